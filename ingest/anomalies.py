@@ -1,0 +1,47 @@
+"""Counts what a reader could not use, so that a thousand damaged lines make one warning."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+# What a reader runs into when a record has the right type and the wrong shape.
+MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError)
+_MOST_WARNINGS = 20
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+
+class Anomalies:
+    def __init__(self) -> None:
+        self._counts = Counter[tuple[str, str]]()
+        self._first: dict[tuple[str, str], Place] = {}
+
+    def note(self, noun: str, place: Place, detail: str = "") -> None:
+        """`noun` is singular and takes a plain -s; `detail` follows it."""
+        self._counts[noun, detail] += 1
+        self._first.setdefault((noun, detail), place)
+
+    def unknown(self, noun: str, name: object, place: Place) -> None:
+        self.note(noun, place, f"of unknown type {str(name)[:60]!r}")
+
+    @contextmanager
+    def guard(self, place: Place) -> Iterator[None]:
+        """Counts a record that breaks its format, and lets the reader go on to the next."""
+        try:
+            yield
+        except MALFORMED:
+            self.note("malformed record", place)
+
+    def warnings(self) -> tuple[str, ...]:
+        lines = []
+        for (noun, detail), count in self._counts.items():
+            file, line = self._first[noun, detail]
+            what = f"{count:,} {noun}{'s' * (count > 1)} {detail}".rstrip()
+            lines.append(f"{what}, {'first ' * (count > 1)}at line {line} of {file}")
+        if len(lines) > _MOST_WARNINGS:
+            lines[_MOST_WARNINGS:] = [f"and {len(lines) - _MOST_WARNINGS} more kinds of fault"]
+        return tuple(lines)

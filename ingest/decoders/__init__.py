@@ -1,0 +1,1 @@
+"""Providers' messages, responses and streams as parts. Every reader shares these."""

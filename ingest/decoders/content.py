@@ -1,0 +1,117 @@
+"""The content of one message: a string, or Anthropic's and OpenAI's typed parts, whose type names do not clash."""
+
+from typing import Any
+
+from inview.ingest.decoders.harness import sent_text, split_result
+from inview.ingest.decoders.media import media
+from inview.ingest.decoders.parts import Part, as_text
+from inview.ingest.records import Json
+from inview.models.taxonomy import Kind, Role
+from inview.models.trace import Media
+
+_TEXT = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
+_CALLS = {"tool_use", "server_tool_use", "mcp_tool_use"}
+_UNREADABLE_KEYS = {"data", "signature", "encrypted_content", "encrypted_index", "cache_control", "result"}
+_SPOKEN: dict[Role, Kind] = {"assistant": "reply", "user": "user_message", "tool": "tool_result"}
+
+
+def content_parts(content: Any, role: Role, vouched: bool = False) -> list[Part]:
+    parts: list[Part] = []
+    for item in content if isinstance(content, list) else [content]:
+        if isinstance(item, dict) and "type" in item:
+            parts += _typed(item, role, vouched)
+        else:
+            parts += _text(as_text(item), role, vouched)
+    return parts
+
+
+def result_parts(content: Any, call_id: str | None, *, failed: bool = False, tool: str | None = None) -> list[Part]:
+    """A tool's result: its text as one part, then any media, then any reminder that the harness appended."""
+    typed = isinstance(content, list) and all(isinstance(item, dict) and "type" in item for item in content)
+    found = content_parts(content, "tool") if typed else [Part("tool_result", "tool", as_text(content))]
+    if any(part.unfamiliar for part in found) and not any(part.media for part in found):
+        # A list of records that happen to have a `type` key is data, not content parts.
+        found = [Part("tool_result", "tool", as_text(content))]
+    plain = [part for part in found if not (part.opaque or part.artifact)]
+    others = [part for part in found if part.opaque or part.artifact]
+    joined = [Part("tool_result", "tool", "\n".join(part.text for part in plain))] if plain or not others else []
+    parts = [
+        part._replace(call_id=call_id, failed=failed, tool=tool, continues=place > 0)
+        for place, part in enumerate(joined + others)
+    ]
+    result, *reminders = split_result(parts[0])
+    return [result, *parts[1:], *reminders]
+
+
+def unfamiliar(item: Json, role: Role) -> Part:
+    """Keeps what can be read of a part of unknown type."""
+    readable = {key: value for key, value in item.items() if key not in _UNREADABLE_KEYS}
+    kind = "reasoning" if role == "assistant" else _SPOKEN.get(role, "system_prompt")
+    return Part(kind, role, as_text(readable), str(item.get("type")), opaque=readable != item, unfamiliar=True)
+
+
+def _text(text: str, role: Role, vouched: bool) -> list[Part]:
+    if not text:
+        return []
+    return [Part(_SPOKEN[role], role, text)] if role in ("assistant", "tool") else sent_text(text, role, vouched)
+
+
+def _typed(item: Json, role: Role, vouched: bool) -> list[Part]:
+    kind, spoken = item["type"], _SPOKEN.get(role, "system_prompt")
+    if kind in _TEXT:
+        return _text(as_text(item.get("text") or item.get("refusal")), role, vouched)
+    if kind in ("thinking", "redacted_thinking"):
+        thought = as_text(item.get("thinking"))
+        return [Part("reasoning", role, thought, opaque=not thought)]
+    if kind in _CALLS:
+        return [Part("tool_call", role, as_text(item.get("input")), tool=item["name"], call_id=item.get("id"))]
+    if kind == "tool_result" or kind == "mcp_tool_result":
+        return result_parts(item.get("content"), item.get("tool_use_id"), failed=bool(item.get("is_error")))
+    if kind.endswith("_tool_result"):
+        return _server_result(item)
+    if kind == "compaction":
+        return [Part("summary", role, as_text(item["content"]), "compaction")] if item.get("content") else []
+    if kind == "tool_reference":
+        return [Part(spoken, role, item["tool_name"], "tool_reference", opaque=True)]
+    if kind == "encrypted_content":
+        return [Part(spoken, role, label="encrypted", opaque=True)]
+    if kind == "search_result":
+        text = "\n".join([as_text(item.get("title")), *(part.text for part in content_parts(item["content"], "tool"))])
+        return [Part(spoken, role, text, "search_result", artifact=item.get("source"))]
+    if kind == "document" and item["source"].get("type") in ("text", "content"):
+        source = item["source"]
+        text = "\n".join(part.text for part in content_parts(source.get("data") or source.get("content"), "tool"))
+        return [Part(spoken, role, text, "document", artifact=item.get("title"))]
+    if attached := _media(item):
+        name = item.get("title") or item.get("filename") or (item.get("file") or {}).get("filename")
+        return [Part(spoken, role, opaque=True, media=attached, artifact=name)]
+    return [unfamiliar(item, role)]
+
+
+def _media(item: Json) -> Media | None:
+    match item["type"]:
+        case "image" | "document":
+            source = item.get("source") or item
+            return media(source.get("data"), source.get("media_type") or source.get("mimeType") or item["type"])
+        case "image_url" | "input_image" | "computer_screenshot":
+            image = item["image_url"] if isinstance(item.get("image_url"), dict) else item
+            return media(image.get("url") or image.get("image_url"), "image", low_detail=image.get("detail") == "low")
+        case "file" | "input_file" | "container_upload" if item.keys() & {"file", "file_data", "file_id", "file_url"}:
+            return media(None, "file")
+        case "input_audio":
+            return media(None, "audio")
+    return None
+
+
+def _server_result(item: Json) -> list[Part]:
+    content: Any = item.get("content")
+    result = Part("tool_result", "tool", call_id=item.get("tool_use_id"))
+    if isinstance(content, list):
+        # Web search: the model got passages that are logged only in encrypted form.
+        hits = (f"{hit.get('title')} {hit.get('url')}" for hit in content)
+        return [result._replace(text="\n".join(hits), opaque=bool(content))]
+    if content.get("type") == "web_fetch_result":
+        return [part._replace(artifact=content.get("url")) for part in result_parts([content["content"]], result.call_id)]
+    if "tool_references" in content:
+        return result_parts(content["tool_references"], result.call_id)
+    return [result._replace(text=as_text(content), failed="error" in content.get("type", ""))]

@@ -1,0 +1,55 @@
+"""A part is a block before it has an id or a place: cheap to make, since a request log repeats each many times."""
+
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from inview.models.taxonomy import Kind, Role
+from inview.models.trace import Lines, Media, Time
+
+_TIME = TypeAdapter[datetime](Time)
+
+
+class Part(NamedTuple):
+    kind: Kind
+    role: Role
+    text: str = ""
+    label: str | None = None
+    tool: str | None = None
+    call_id: str | None = None
+    continues: bool = False
+    failed: bool = False
+    opaque: bool = False
+    wrapped: bool = False
+    tagged: bool = False
+    media: Media | None = None
+    artifact: str | None = None
+    lines: Lines = ()
+    total_lines: int | None = None
+    author: str | None = None
+    unfamiliar: bool = False
+    """Its type, which is in `label`, is one that no decoder knows."""
+
+
+def cleared(result: Part) -> Part:
+    """What stands in for a result that was cleared. Neither Claude Code nor the API logs the placeholder's words."""
+    return Part("tool_result", "tool", "[tool result cleared]", "placeholder", call_id=result.call_id)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else "" if value is None else to_json(value).decode()
+
+
+def as_time(value: Any) -> datetime | None:
+    """ISO 8601 or Unix time. A time that cannot be read is unknown."""
+    with suppress(ValueError, OverflowError):
+        return _TIME.validate_python(value).astimezone(UTC) if value else None
+    return None
+
+
+def one_message(parts: list[Part]) -> list[Part]:
+    """Marks the parts after the first as the same message, except results, which are framed one by one."""
+    return parts[:1] + [p if p.role == "tool" or p.continues else p._replace(continues=True) for p in parts[1:]]

@@ -1,0 +1,1 @@
+"""inview's own format: versioned JSON Lines that can declare everything that a trace holds."""

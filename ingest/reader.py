@@ -1,0 +1,24 @@
+"""What a format's reader provides."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from inview.ingest.files import LogFile
+from inview.ingest.records import Json
+from inview.models.trace import Trace
+
+
+@dataclass(frozen=True)
+class Reader:
+    name: str
+    recognises: Callable[[Json], bool]
+    """Whether one record, from near the start of a file, marks the file as this format."""
+    read: Callable[[list[LogFile]], Iterable[Trace]]
+    """Reads one group of files."""
+    group: Callable[[list[LogFile]], Iterable[list[LogFile]]] = lambda files: ([file] for file in files)
+    """Sorts the recognised files of a folder or archive into those that are read together."""
+    companions: Callable[[Path, Json], Iterable[Path]] = lambda path, record: ()
+    """The files on disk that belong with one that was opened alone, given the record that was recognised."""
+    version: int = 1
+    """Raise it when the same log would give other facts, and a stored copy is then replaced at its next load."""

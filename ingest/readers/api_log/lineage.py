@@ -1,0 +1,101 @@
+"""Finds the earlier call that a request continues, in a log that interleaves conversations and does not say."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+from itertools import accumulate
+
+from inview.ingest.builder import key_of
+from inview.ingest.decoders.parts import Part
+from inview.ingest.readers.api_log.request import Request
+from inview.models.runs import Runs
+
+# Two conversations can both get the reply "Done."; they are unlikely to share one of this length.
+_DISTINCT = 60
+
+
+@dataclass(eq=False)
+class Call:
+    id: str
+    agent: str
+    head: Runs
+    sent: Runs
+    """The history as the client holds it, before any edit by the server."""
+    seen: Runs
+    output: list[int]
+    instructions: frozenset[Hashable]
+    last_sent: Hashable
+    partial: bool
+    answered: bool
+    compacts: bool
+
+
+class Lineage:
+    def __init__(self) -> None:
+        self.by_id: dict[str, Call] = {}
+        self.by_thread: dict[str, Call] = {}
+        self._by_reply: dict[Hashable, list[Call]] = defaultdict(list)
+        self._by_history: dict[int, Call] = {}
+        self._summaries: list[tuple[str, Call]] = []
+
+    def parent_of(self, request: Request) -> Call | None:
+        if request.previous:
+            return self.by_id.get(request.previous)
+        if request.conversation:
+            return self.by_thread.get(request.conversation)
+        keys = [key_of(part) for part in request.history]
+        found = self._holder_of_reply(request, keys) or self._longest_prefix(request, keys)
+        if request.thread:
+            latest = self.by_thread.get(request.thread)
+            return found if found and latest and found.agent == latest.agent else latest
+        return found or next(filter(None, map(self.summariser_of, request.history[:8])), None)
+
+    def summariser_of(self, part: Part) -> Call | None:
+        """The call that was asked for a summary and wrote this text."""
+        return next((call for text, call in reversed(self._summaries[-8:]) if text in part.text), None)
+
+    def add(self, call: Call, request: Request, reply: list[Part], response_id: str | None) -> None:
+        self.by_id[response_id or call.id] = call
+        if thread := request.conversation or request.thread:
+            self.by_thread[thread] = call
+        if request.history and not request.previous:
+            self._by_history[_prefixes([key_of(part) for part in request.history])[-1]] = call
+        for part in reply:
+            if part.kind in ("reply", "tool_call", "summary"):
+                self._by_reply[key_of(part)].append(call)
+        asked = "".join(part.text for part in [*request.head[-1:], *request.history[-1:]] if part.kind != "tool_definition")
+        said = "".join(part.text for part in reply if part.kind == "reply")
+        summary = said.rpartition("<summary>")[2].partition("</summary>")[0].strip()
+        if "summar" in asked.lower() and len(summary) >= _DISTINCT:
+            self._summaries.append((summary[:200], call))
+
+    def _holder_of_reply(self, request: Request, keys: list[Hashable]) -> Call | None:
+        for place in reversed(range(len(keys))):
+            if not (calls := self._by_reply.get(keys[place])):
+                continue
+            part, start = request.history[place], place
+            while start and request.history[start - 1].role == "assistant":
+                start -= 1
+            asked = [call for call in calls if start and call.last_sent == keys[start - 1]]
+            if asked or len(part.call_id or "") > 8 or len(part.text) >= _DISTINCT or part.kind == "summary":
+                return (asked or calls)[-1]
+        return None
+
+    def _longest_prefix(self, request: Request, keys: list[Hashable]) -> Call | None:
+        """The same messages again are a retry if they got no answer, and otherwise a new run."""
+        for length, prefix in reversed(list(enumerate(_prefixes(keys), 1))):
+            call = self._by_history.get(prefix)
+            if call and (length < len(keys) or not call.answered):
+                mine = instructions_of(request)
+                replied = any(part.role == "assistant" for part in request.history)
+                if replied or not mine or not call.instructions or mine & call.instructions:
+                    return call
+        return None
+
+
+def instructions_of(request: Request) -> frozenset[Hashable]:
+    return frozenset(part.text for part in request.head if part.kind == "system_prompt")
+
+
+def _prefixes(keys: list[Hashable]) -> list[int]:
+    return list(accumulate(keys, lambda so_far, key: hash((so_far, key)), initial=0))[1:]

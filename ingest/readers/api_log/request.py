@@ -1,0 +1,66 @@
+"""A request body as parts, with the ids that tie it to a session and a thread."""
+
+import re
+from dataclasses import dataclass
+
+from inview.ingest.decoders.messages import definition_parts, is_deferred, message_parts, system_parts, tool_name
+from inview.ingest.decoders.parts import Part, as_text
+from inview.ingest.records import Json
+
+_SESSION = re.compile(r'(?:"session_id": ?"|_session_)([\w-]{1,80})')
+_HARNESS = re.compile(r"You are (?:Claude Code|Codex|a Claude agent|an agent for Claude Code)")
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    head: list[Part]
+    """The tools and the system prompt, which no later call inherits."""
+    history: list[Part]
+    session: str | None
+    thread: str | None
+    parent_thread: str | None
+    conversation: str | None
+    """A conversation whose history the server keeps."""
+    previous: str | None
+    output_reserve: int | None
+
+
+def read_request(body: Json) -> Request:
+    client = body.get("client_metadata") or {}
+    tools = body.get("tools") or body.get("functions") or []
+    system = system_parts(body.get("system") or body.get("instructions"))
+    items = body.get("messages") or body.get("input") or []
+    if isinstance(items, str):
+        items = [{"role": "user", "content": items}]
+    vouched = "thread_id" in client or any(_HARNESS.match(part.text) for part in system)
+    history = [part for item in items for part in message_parts(item, vouched)]
+    # Chat Completions keeps the system prompt in the history, and the others keep it apart.
+    leading = 0
+    while "messages" in body and leading < len(history) and history[leading].role in ("system", "developer"):
+        leading += 1
+    session = _SESSION.search(as_text((body.get("metadata") or {}).get("user_id")))
+    conversation = body.get("conversation")
+    return Request(
+        head=definition_parts(tools) + system + history[:leading],
+        history=_with_found_tools(history[leading:], tools),
+        session=as_text(client.get("session_id")) or (session[1] if session else None),
+        thread=as_text(client.get("thread_id")) or None,
+        parent_thread=as_text(client.get("x-codex-parent-thread-id")) or None,
+        conversation=as_text(conversation.get("id") if isinstance(conversation, dict) else conversation) or None,
+        previous=as_text(body.get("previous_response_id")) or None,
+        output_reserve=body.get("max_tokens") or body.get("max_completion_tokens") or body.get("max_output_tokens"),
+    )
+
+
+def _with_found_tools(history: list[Part], tools: list[Json]) -> list[Part]:
+    """The server puts a deferred tool's schema where a search result refers to it."""
+    deferred = {tool_name(tool): tool for tool in tools if is_deferred(tool)}
+    if not deferred:
+        return history
+    expanded: list[Part] = []
+    for part in history:
+        if part.label == "tool_reference" and part.text in deferred:
+            expanded += [part._replace(opaque=False), *definition_parts([deferred[part.text]], preamble=False, deferred=True)]
+        else:
+            expanded.append(part)
+    return expanded

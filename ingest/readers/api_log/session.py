@@ -1,0 +1,147 @@
+"""Builds one trace from a session's exchanges. Each conversation in it is an agent."""
+
+from collections.abc import Hashable
+from itertools import takewhile
+
+from inview.ingest.anomalies import Anomalies, Place
+from inview.ingest.builder import TraceBuilder, key_of
+from inview.ingest.decoders.parts import Part
+from inview.ingest.readers.api_log.exchanges import Exchange
+from inview.ingest.readers.api_log.lineage import Call, Lineage, instructions_of
+from inview.ingest.readers.api_log.request import Request
+from inview.ingest.readers.api_log.server_edits import after_compaction, apply_edits
+from inview.models import runs
+from inview.models.ids import stable_id
+from inview.models.taxonomy import CutKind
+from inview.models.trace import MAIN, Agent, Cut, Trace
+
+
+class Session:
+    def __init__(self, anomalies: Anomalies) -> None:
+        self.builder, self.lineage = TraceBuilder(anomalies), Lineage()
+        self.written_inline: set[int] = set()
+        self.with_tools: list[str] = []
+        self.replies: dict[str, str] = {}
+
+    def add(self, request: Request, exchange: Exchange, place: Place) -> None:
+        builder, response = self.builder, exchange.response
+        twin = self.lineage.by_id.get(response.id or "")
+        if twin and builder.calls[twin.id].usage == response.usage and twin.last_sent == _last(request):
+            return builder.anomalies.note("repeated call", place, "counted once")
+        parent = self.lineage.parent_of(request)
+        agent = parent.agent if parent else self._new_agent(request)
+        head = builder.align(agent, request.head, list(runs.members(parent.head)) if parent else [], place)
+        sent = self._sent(request, parent, agent, place)
+        output = self._output(exchange, sent, agent, place)
+        seen, cuts = self._seen(sent, output, parent, exchange, agent, place)
+        if parent and parent.compacts:
+            cuts.append(Cut(kind="compacted", trigger="the compact endpoint"))
+        lost = bool(request.previous and not parent)
+        if lost:
+            builder.anomalies.note("call", place, "continuing a response that is not in the log")
+        partial = lost or bool(parent and parent.partial and (request.previous or request.conversation))
+        call = builder.call(
+            response.id or stable_id(parent and parent.id, *(builder[n].id for n in head + sent[-3:])),
+            place,
+            agent=agent,
+            parent=parent and parent.id,
+            input=runs.of(head + seen),
+            output=runs.of(number for number in output if number not in seen[-1:]),
+            fidelity="partial" if partial else "exact",
+            model=response.model or exchange.body.get("model"),
+            time=exchange.time,
+            usage=response.usage,
+            error=response.error,
+            stop_reason=response.stop_reason,
+            output_reserve=request.output_reserve,
+            cuts=tuple(cuts),
+        )
+        known = Call(
+            call.id,
+            agent,
+            runs.of(head),
+            runs.of(sent),
+            runs.of(seen),
+            output,
+            instructions_of(request),
+            _last(request),
+            partial,
+            answered=not response.error and bool(output or response.usage.input_tokens),
+            compacts=exchange.compacts,
+        )
+        self.lineage.add(known, request, response.parts, response.id)
+        if any(part.kind == "tool_definition" for part in request.head + request.history[:2]):
+            self.with_tools.append(agent)
+        self.replies.update((part.text.strip()[:200], agent) for part in response.parts if part.kind == "reply")
+        return None
+
+    def build(self, name: str | None, format_name: str) -> Trace:
+        """The main agent is the first that has tools: a harness often asks for a title before it starts work."""
+        first = next(iter(self.builder.calls.values()), None)
+        opening = [self.builder[number].id for number in runs.members(first.input)] if first else []
+        identity = stable_id(format_name, name) if name else stable_id(first and first.id, *opening)
+        main = next(iter(self.with_tools or self.builder.agents), MAIN)
+        return self.builder.build(identity, format_name, main=main)
+
+    def _new_agent(self, request: Request) -> str:
+        agent = f"agent-{len(self.builder.agents) + 1}"
+        starter = self.lineage.by_thread.get(request.parent_thread or "")
+        self.builder.agents[agent] = Agent(id=agent, parent=starter and starter.agent)
+        return agent
+
+    def _sent(self, request: Request, parent: Call | None, agent: str, place: Place) -> list[int]:
+        history = [self._with_author(part, agent) for part in request.history]
+        if parent is None:
+            return self.builder.add(agent, history, place)
+        before = list(runs.members(parent.sent))
+        if request.previous or request.conversation:
+            return (parent.output if parent.compacts else before + parent.output) + self.builder.add(agent, history, place)
+        known = list(dict.fromkeys(before + parent.output))
+        sent = self.builder.align(agent, history, known, place)
+        if not parent.output and not self.builder.calls[parent.id].error:
+            # The log lacks the parent's response, and this request repeats it.
+            fresh = runs.members(runs.minus(runs.of(sent), parent.sent))
+            parent.output = list(takewhile(lambda number: self.builder[number].role == "assistant", fresh))
+            self.builder.amend_call(parent.id, output=runs.of(parent.output))
+        return sent
+
+    def _with_author(self, part: Part, agent: str) -> Part:
+        """Text that another call in the log wrote is that call's summary or report, whatever role it now has."""
+        if part.kind == "tool_result" and len(part.text) > 60:
+            author = self.replies.get(part.text[:300].strip()[:200])
+            return part._replace(author=author) if author and author != agent else part
+        if part.kind == "user_message" and (summariser := self.lineage.summariser_of(part)):
+            return part._replace(kind="summary", author=summariser.agent)
+        return part
+
+    def _output(self, exchange: Exchange, sent: list[int], agent: str, place: Place) -> list[int]:
+        output = self.builder.align(agent, exchange.response.parts, sent if exchange.compacts else [], place)
+        if not exchange.compacts:
+            self.written_inline.update(number for number in output if self.builder[number].label == "compaction")
+        return output
+
+    def _seen(
+        self, sent: list[int], output: list[int], parent: Call | None, exchange: Exchange, agent: str, place: Place
+    ) -> tuple[list[int], list[Cut]]:
+        builder, cuts = self.builder, []
+        was_seen = list(runs.members(parent.seen)) if parent else []
+
+        def declare(kind: CutKind, trigger: str, before: list[int], after: list[int]) -> None:
+            hidden_already = runs.minus(parent.sent, parent.seen) if parent else ()
+            if gone := runs.minus(runs.of(before), runs.of(after) + hidden_already):
+                cuts.append(Cut(kind=kind, trigger=trigger, blocks=tuple(builder[n].id for n in runs.members(gone))))
+
+        # A response that opens with a summary was written from that summary alone.
+        held = sent + output[:1] if len(output) > 1 and output[0] in self.written_inline else sent
+        seen = after_compaction(held, builder, self.written_inline)
+        if len(seen) < len(held):
+            declare("compacted", "server compaction", held, seen)
+        if edits := exchange.response.edits:
+            parts = apply_edits([builder.part(number) for number in seen], edits, exchange.body)
+            held, seen = seen, builder.align(agent, parts, list(dict.fromkeys(was_seen + seen)), place)
+            declare("cleared", ", ".join(edit["type"] for edit in edits), held, seen)
+        return seen, cuts
+
+
+def _last(request: Request) -> Hashable:
+    return key_of(request.history[-1]) if request.history else None

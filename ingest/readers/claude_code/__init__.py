@@ -1,0 +1,66 @@
+"""Claude Code sessions, with their subagents."""
+
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from inview.ingest.anomalies import Anomalies
+from inview.ingest.builder import TraceBuilder
+from inview.ingest.files import LogFile
+from inview.ingest.reader import Reader
+from inview.ingest.readers.claude_code.replay import Replay
+from inview.ingest.readers.claude_code.tree import Tree
+from inview.ingest.records import Json
+from inview.models.ids import stable_id
+from inview.models.trace import Trace
+
+
+def _recognises(record: Json) -> bool:
+    return {"type", "uuid", "parentUuid"} <= record.keys()
+
+
+def _is_subagent(record: Json) -> bool:
+    return bool(record.get("isSidechain") and record.get("agentId"))
+
+
+def _companions(path: Path, first: Json) -> Iterator[Path]:
+    """Subagents are in a folder named after the session. Versions up to 2.1.1 kept them beside it."""
+    if _is_subagent(first):
+        return
+    session = str(first.get("sessionId"))
+    for name in dict.fromkeys([path.name.partition(".")[0], PurePosixPath(session).name]):
+        if name not in ("", ".."):
+            yield from sorted((path.parent / name / "subagents").rglob("agent-*.jsonl*"))
+    for sibling in sorted(path.parent.glob("agent-*.jsonl")):
+        if sibling != path and sibling.is_file():
+            with sibling.open("rb") as stream:
+                if f'"{session}"'.encode() in stream.read(2000):
+                    yield sibling
+
+
+def _group(files: list[LogFile]) -> list[list[LogFile]]:
+    """A subagent joins the session that it names, so that files uploaded with no folders still meet."""
+    sessions = {file: [file] for file in files if not _is_subagent(file.first)}
+    by_id = {str(file.first.get("sessionId")): file for file in sorted(sessions, key=lambda file: file.size)}
+    by_id |= {file.stem: file for file in sessions}
+    orphans = []
+    for file in files:
+        if _is_subagent(file.first):
+            folder = PurePosixPath(file.name.partition("/subagents/")[0]).name
+            if parent := by_id.get(folder) or by_id.get(str(file.first.get("sessionId"))):
+                sessions[parent].append(file)
+            else:
+                orphans.append([file])
+    return [*sessions.values(), *orphans]
+
+
+def _read(files: list[LogFile]) -> Iterator[Trace]:
+    builder = TraceBuilder(Anomalies())
+    tree = Tree(files, builder.anomalies)
+    Replay(tree, builder).run()
+    identity = tree.session or stable_id(next(iter(builder.calls), None))
+    if _is_subagent(files[0].first):
+        identity = f"{identity}-{files[0].first['agentId']}"
+    yield builder.build(identity, READER.name, by_time=True, title=tree.title, project=tree.project)
+
+
+READER = Reader("claude-code", _recognises, _read, _group, _companions)

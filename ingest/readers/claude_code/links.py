@@ -1,0 +1,142 @@
+"""Follows a session's links, and mends those that parallel calls, compaction and gaps leave wrong."""
+
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from inview.ingest.decoders.parts import as_text
+from inview.ingest.readers.claude_code.tree import Node, Tree
+from inview.ingest.records import parse
+
+
+@dataclass(slots=True)
+class Path:
+    """The records between a call and the response or the compaction that it continues."""
+
+    nodes: list[Node] = field(default_factory=list)
+    response: Node | None = None
+    boundary: Node | None = None
+    broken: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Delegation:
+    call_id: str | None
+    parent: str
+    description: str | None
+
+
+class Links:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self._preserved: dict[Node, tuple[Node, list[Node]]] = {}
+        self._keepers: dict[Node, list[Node]] = {}
+        for node in tree.nodes.values():
+            if node.record.get("subtype") == "compact_boundary":
+                with tree.anomalies.guard(node.place):
+                    self._index_preserved(node)
+
+    def path_to(self, first: Node, replayed: Container[Node]) -> Path:
+        """`replayed` holds the first lines of the responses whose context is known."""
+        path, node, visited = Path(), first, {first}
+        while (above := self._parent(node, path)) is not None:
+            if above in visited:
+                self.tree.anomalies.note("record", above.place, "in a cycle of parents")
+                path.broken = True
+                break
+            visited.add(above)
+            path.broken |= above.damaged
+            if spliced := self._splice(node, above):
+                above, kept = spliced
+                path.nodes += reversed(kept)
+            node = above
+            if node.record.get("subtype") == "compact_boundary":
+                path.boundary = node
+                break
+            if node.response and node.response[0] in replayed:
+                path.response = node.response[0]
+                break
+            path.nodes.append(node)
+        path.nodes.reverse()
+        if path.response:
+            path.nodes = self._answers(path.response, path.nodes, first)
+        return path
+
+    def response_before(self, boundary: Node, replayed: Container[Node]) -> Node | None:
+        node = self.tree.nodes.get(as_text(boundary.record.get("logicalParentUuid")))
+        for _ in self.tree.nodes:
+            if node is None or (node.response and node.response[0] in replayed):
+                break
+            node = self.tree.nodes.get(node.parent or "")
+        return node.response[0] if node and node.response and node.response[0] in replayed else None
+
+    def delegations(self) -> dict[str, Delegation]:
+        nodes = self.tree.nodes.values()
+        prompts = {part.text: node.agent for node in nodes for part in node.parts if part.kind == "task"}
+        authors = {part.call_id: part.author for node in nodes for part in node.parts if part.call_id and part.author}
+        found: dict[str, Delegation] = {}
+        for node in nodes:
+            for part in node.parts:
+                if part.kind == "tool_call" and part.tool in ("Task", "Agent"):
+                    with suppress(ValueError, AttributeError):
+                        arguments = parse(part.text)
+                        if agent := authors.get(part.call_id) or prompts.get(as_text(arguments.get("prompt"))):
+                            name = as_text(arguments.get("description")) or None
+                            found.setdefault(agent, Delegation(part.call_id, node.agent, name))
+        return found
+
+    def _parent(self, node: Node, path: Path) -> Node | None:
+        if node.parent is None:
+            return None
+        if node.parent in self.tree.nodes:
+            return self.tree.nodes[node.parent]
+        self.tree.anomalies.note("record", node.place, "whose parent is missing from the log")
+        path.broken = True
+        return node.before
+
+    def _index_preserved(self, boundary: Node) -> None:
+        details, nodes = boundary.record.get("compactMetadata") or {}, self.tree.nodes
+        listed, segment = details.get("preservedMessages") or {}, details.get("preservedSegment") or {}
+        kept = [nodes[uuid] for uuid in listed.get("uuids") or () if uuid in nodes]
+        node = None if listed else nodes.get(segment.get("tailUuid") or "")
+        while node and node not in kept:
+            kept.insert(0, node)
+            node = None if node.record["uuid"] == segment.get("headUuid") else nodes.get(node.parent or "")
+        if kept and (anchor := nodes.get((listed or segment).get("anchorUuid") or "")):
+            self._preserved[boundary] = anchor, kept
+            for member in [anchor, *kept]:
+                self._keepers.setdefault(member, []).append(boundary)
+
+    def _splice(self, child: Node, parent: Node) -> tuple[Node, list[Node]] | None:
+        """Kept records follow their anchor, the summary, although their links still lead into the old history."""
+        for boundary in reversed(self._keepers.get(parent, ())):
+            if boundary.order < child.order:
+                anchor, kept = self._preserved[boundary]
+                return anchor, self._with_results(kept if parent is anchor else kept[: kept.index(parent) + 1])
+        return None
+
+    def _with_results(self, kept: list[Node]) -> list[Node]:
+        ordered = (line for node in kept for line in node.response or [node])
+        lines = list(dict.fromkeys(ordered))
+        return lines + [result for line in lines for result in self._results(line) if result not in lines]
+
+    def _results(self, line: Node) -> Iterator[Node]:
+        for part in line.parts:
+            if part.kind == "tool_call":
+                yield from [node for node in self.tree.results.get(part.call_id, ()) if node.agent == line.agent][:1]
+
+    def _answers(self, response: Node, walked: list[Node], call: Node) -> list[Node]:
+        """Adds the results that hang off other lines of the response, and what the harness attached to them."""
+        on_path = {part.call_id for node in walked for part in node.parts if part.kind == "tool_result"}
+        lines = response.response or []
+        found = [r for line in lines for r in self._results(line) if not on_path & {p.call_id for p in r.parts if p.call_id}]
+        side, visited = list(found), {*walked, *found}
+        for node in side:
+            for child in self.tree.children.get(node.record["uuid"], ()):
+                attached = child.record["type"] in ("attachment", "progress") or child.record.get("isMeta")
+                if attached and child not in visited and child.order < call.order and child.agent == node.agent:
+                    visited.add(child)
+                    side.append(child)
+        merged = list(dict.fromkeys(side + walked))
+        results = sorted((n for n in merged if any(p.kind == "tool_result" for p in n.parts)), key=lambda n: n.order)
+        return results + [node for node in merged if node not in set(results)]

@@ -1,0 +1,66 @@
+"""The requests that newer versions log: a shape (system prompt and tools) and a list of messages by hash."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+from inview.ingest.anomalies import Place
+from inview.ingest.decoders.messages import definition_parts, message_parts, system_parts
+from inview.ingest.decoders.parts import Part
+from inview.ingest.records import Json
+
+REQUEST_TYPES = {"api-request", "api-request-shape", "api-request-blob"}
+
+
+@dataclass(frozen=True, slots=True)
+class LoggedRequest:
+    place: Place
+    head: list[Part] | None
+    history: list[Part] | None
+    """None when a message could be found neither as a blob nor among the ordinary records."""
+    output_reserve: int | None
+
+
+class RequestLog:
+    def __init__(self) -> None:
+        self._shapes: dict[str, list[Part]] = {}
+        self._messages: dict[str, list[Part]] = {}
+        self._requests: dict[str, tuple[Json, Place]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._requests)
+
+    def add(self, record: Json, place: Place) -> None:
+        if record["type"] == "api-request-shape":
+            shape = record["shape"]
+            self._shapes[record["shapeHash"]] = definition_parts(shape.get("tools")) + system_parts(shape.get("system"))
+        elif record["type"] == "api-request-blob":
+            self._messages[record["hash"]] = message_parts(record["message"], vouched=True)
+        else:
+            base = self._requests.get(record.get("base") or "")
+            keep = record.get("keep") or 0
+            kept = base[0]["hashes"][:keep] if base else []
+            record["hashes"] = kept + [None] * min(1, keep - len(kept)) + list(record.get("tail") or ())
+            self._requests[record["id"]] = record, place
+
+    def offer(self, role: str, contents: Iterable[Any]) -> None:
+        """Rebuilds a message from ordinary records, in case a request names it by hash alone."""
+        contents = list(contents)
+        blocks = [b for content in contents for b in ([{"type": "text", "text": content}] if isinstance(content, str) else content)]
+        for content in [blocks, *contents]:
+            message = {"role": role, "content": content}
+            compact = json.dumps(message, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+            digest = sha256(compact.encode()).hexdigest()
+            if digest not in self._messages:
+                self._messages[digest] = message_parts(message, vouched=True)
+
+    def get(self, reference: Any) -> LoggedRequest | None:
+        if reference not in self._requests:
+            return None
+        record, place = self._requests[reference]
+        whole = record["hashes"] and all(digest in self._messages for digest in record["hashes"])
+        history = [part for digest in record["hashes"] for part in self._messages[digest]] if whole else None
+        reserve = (record.get("params") or {}).get("max_tokens")
+        return LoggedRequest(place, self._shapes.get(record.get("shapeHash") or ""), history, reserve)

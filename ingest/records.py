@@ -1,0 +1,106 @@
+"""Streams the JSON objects of a file: JSON Lines, one array, or pretty-printed documents one after another."""
+
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from inview.ingest.anomalies import Anomalies, Place
+from inview.ingest.files import LogFile, NotATrace, Unreadable
+
+Json = dict[str, Any]
+
+_ESCAPE = re.compile(r"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w")
+_OPENS_DOCUMENT = re.compile(r'\s*(?:\[\s*(?:\{|$)|\{\s*(?:"|$))')
+_BETWEEN = re.compile(r"[\s,]*")
+
+
+class Record(NamedTuple):
+    value: Json
+    place: Place
+    array: int | None = None
+    """The line of the top-level array that holds it, if one does."""
+
+
+def parse(text: str) -> Any:
+    """JSON, with half a surrogate pair read as U+FFFD. Logs that cut text by UTF-16 length hold those."""
+    try:
+        return from_json(text)
+    except ValueError:
+        return from_json(_ESCAPE.sub(lambda escape: escape[1] or r"\ufffd", text))
+
+
+def read_records(file: LogFile, anomalies: Anomalies, most_lines: int | None = None) -> Iterator[Record]:
+    """Damage is counted and passed over. It raises only when nothing at all could be read."""
+    found, place = False, Place(file.name, 0)
+    try:
+        with file.open() as stream:
+            encoding = json.detect_encoding(stream.read(4))
+            stream.seek(0)
+            text = io.TextIOWrapper(stream, encoding, errors="replace", newline="\n")
+            for number, line in enumerate(islice(text, most_lines), 1):
+                file.on_read(len(line))
+                place = Place(file.name, number)
+                if line.isspace():
+                    continue
+                if number == 1 and "\0" in line[:1000]:
+                    raise NotATrace("binary, not a trace")
+                try:
+                    value = parse(line.removeprefix("\ufeff"))
+                except ValueError:
+                    if not found and _OPENS_DOCUMENT.match(line):
+                        yield from _documents(line + text.read(), place, anomalies)
+                        return
+                    value = None
+                for record in _objects(value, place, anomalies):
+                    found = True
+                    yield record
+    except Unreadable as error:
+        if not found:
+            raise
+        anomalies.note("file", place, f"cut short ({error})")
+
+
+def _objects(value: Any, place: Place, anomalies: Anomalies, array: int | None = None) -> Iterable[Record]:
+    values, array = (value, place.line) if isinstance(value, list) else ([value], array)
+    for member in values:
+        if isinstance(member, dict):
+            yield Record(member, place, array)
+        elif isinstance(member, list) and member and all(isinstance(inner, dict) for inner in member):
+            yield Record({"messages": member}, place, array)
+        else:
+            anomalies.note("unreadable line", place)
+
+
+def _documents(text: str, place: Place, anomalies: Anomalies) -> Iterator[Record]:
+    """Values that span lines. After damage it resumes at the next object that is indented alike."""
+    decoder, position, array = json.JSONDecoder(), 0, None
+    while True:
+        start = _skip(text, position)
+        place = Place(place.file, place.line + text.count("\n", position, start))
+        if start == len(text):
+            return
+        if text[start] == "]" or (text[start] == "[" and array is None):
+            position, array = start + 1, place.line if text[start] == "[" else None
+            continue
+        try:
+            end = decoder.raw_decode(text, start)[1]
+            value = parse(text[start:end])
+            wrapped = [value] if isinstance(value, list) else value
+            yield from _objects(wrapped, place, anomalies, array)
+        except (ValueError, RecursionError):
+            anomalies.note("unreadable line", place)
+            indent = text[text.rfind("\n", 0, start) + 1 : start]
+            end = text.find(f"\n{indent if indent.isspace() else ''}{{", start)
+            if end < 0:
+                return
+        position, place = end, Place(place.file, place.line + text.count("\n", start, end))
+
+
+def _skip(text: str, position: int) -> int:
+    gap = _BETWEEN.match(text, position)
+    return gap.end() if gap else position

@@ -1,0 +1,106 @@
+"""Gives each block its source and tier, and records which rule decided."""
+
+from collections.abc import Container, Iterable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Literal
+
+from inview.models import runs
+from inview.models.policy import Action, Policy, Rule, default_policy, names_tool
+from inview.models.taxonomy import Kind, Role, Source, Tier, lowest
+from inview.models.tool_calls import ToolCall
+from inview.models.trace import Block, Invocation, Trace
+
+Decider = Literal["your policy", "the trace", "the default policy"]
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    source: Source
+    tier: Tier
+    rule: str
+    decided_by: Decider
+    inherited: bool = False
+
+
+def classify(trace: Trace, policy: Policy, calls: dict[int, ToolCall], printed_files: Container[int]) -> list[Label]:
+    """`printed_files` holds the shell results that are file content."""
+    rules: list[tuple[Decider, str, Rule]] = [
+        ("your policy", rule.id or f"rules.{place}", rule) for place, rule in enumerate(policy.rules)
+    ]
+    rules += [("the default policy", rule.id or "", rule) for rule in default_policy().rules]
+
+    @cache
+    def candidates(
+        kind: Kind, role: Role, tool: str, action: Action | None, failed: bool
+    ) -> list[tuple[Decider, str, Rule]]:
+        return [entry for entry in rules if _meets(entry[2], kind, role, tool, action, failed)]
+
+    labels: list[Label] = []
+    for number, block in enumerate(trace.blocks):
+        call = calls.get(number)
+        tool, action = (call.tool, call.action) if call else (block.tool or "", None)
+        met = candidates(block.kind, block.role, tool, "read" if number in printed_files else action, block.failed)
+        decider, name, rule = next(entry for entry in met if not entry[2].pattern or entry[2].pattern.search(block.text))
+        label = _label(block, policy, decider, name, rule)
+        if block.tagged and label.decided_by == "the default policy":
+            results = [labels[result].tier for result in call.results if result < number] if call else []
+            carriers = results or ["EXTERNAL_UNTRUSTED" if block.role == "tool" else "USER"]
+            label = replace(label, tier=lowest(label.tier, *carriers))
+        labels.append(label)
+    _inherit(trace, labels, calls)
+    return labels
+
+
+def _meets(rule: Rule, kind: Kind, role: Role, tool: str, action: Action | None, failed: bool) -> bool:
+    kinds = rule.kind or (("tool_result",) if rule.tool or rule.action else (kind,))
+    return (
+        kind in kinds
+        and (not rule.role or role in rule.role)
+        and (not rule.tool or names_tool(rule.tool, tool))
+        and (not rule.action or action in rule.action)
+        and rule.failed in (None, failed)
+    )
+
+
+def _label(block: Block, policy: Policy, decider: Decider, name: str, rule: Rule) -> Label:
+    source, tier = rule.source, rule.tier
+    if decider != "your policy" and (block.source or block.tier):
+        tier = block.tier or (tier if block.source == source else None)
+        source, decider, name = block.source or source, "the trace", "declared"
+    own_tier = policy.sources[source].tier if source in policy.sources else None
+    if own_tier and decider != "your policy":
+        tier, decider, name = own_tier, "your policy", f"sources.{source}.tier"
+    if tier == "inherit":
+        return Label(source, "EXTERNAL_UNTRUSTED", name, decider, inherited=True)
+    usual = own_tier or default_policy().sources[source].tier
+    assert usual, "the default policy gives every source a tier"
+    return Label(source, tier or usual, name, decider)
+
+
+def _inherit(trace: Trace, labels: list[Label], calls: dict[int, ToolCall]) -> None:
+    """Stand-in text takes the lowest tier that went into it. If the log does not show that, it stays untrusted."""
+    waiting = runs.of(number for number, label in enumerate(labels) if label.inherited)
+    latest: dict[str, Invocation] = {}
+    for call in trace.invocations:
+        parent = trace.invocations[trace.step_numbers[call.parent] - 1] if call.parent else None
+        later = runs.minus(waiting, call.input + call.output)
+        for number in runs.members(runs.minus(waiting, later)):
+            block = trace.blocks[number]
+            inputs: Iterable[int] = ()
+            if block.author in latest:
+                inputs = runs.members(latest[block.author].input)
+            elif runs.holds(call.output, number):
+                inputs = runs.members(call.input)
+            elif block.kind == "summary":
+                cut = [trace.block_numbers[i] for cut in call.cuts for i in cut.blocks if i in trace.block_numbers]
+                inputs = cut or (_summarised(parent, calls) if parent else ())
+            if tiers := {labels[other].tier for other in inputs}:
+                labels[number] = replace(labels[number], tier=lowest("RETRIEVED", *tiers))
+        waiting, latest[call.agent] = later, call
+
+
+def _summarised(parent: Invocation, calls: dict[int, ToolCall]) -> list[int]:
+    """The parent's input, and the results that answered it and went into the summary without reaching any call."""
+    answers = (result for number in runs.members(parent.output) if number in calls for result in calls[number].results)
+    return [*runs.members(parent.input), *answers]

@@ -1,0 +1,55 @@
+"""The one type that every analysis reports through, and the registry of its rules."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from inview.models.ids import stable_id
+from inview.models.steps import Step
+from inview.models.taxonomy import SEVERITIES, Severity
+
+
+@dataclass(frozen=True, slots=True)
+class FindingRule:
+    severity: Severity
+    advice: str
+
+
+RULES: dict[str, FindingRule] = {
+    "claim.unread": FindingRule(
+        "error", "Treat the statement as unverified, and have the agent open an artifact before it describes one."
+    ),
+    "budget.exceeded": FindingRule("error", "Prune before the call, lower the output reserve, or use a larger window."),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    id: str
+    rule: str
+    severity: Severity
+    step: int
+    invocation: str
+    agent: str
+    message: str
+    artifact: str | None
+    quote: str | None
+    evidence: tuple[int, ...]
+    """Block numbers, the most telling first."""
+
+    @classmethod
+    def at(
+        cls,
+        step: Step,
+        rule: str,
+        message: str,
+        *,
+        artifact: str | None = None,
+        quote: str | None = None,
+        evidence: tuple[int, ...] = (),
+    ) -> Self:
+        call = step.call
+        identity = stable_id(rule, call.id, artifact)
+        return cls(identity, rule, RULES[rule].severity, step.number, call.id, call.agent, message, artifact, quote, evidence)
+
+    def reaches(self, severity: Severity) -> bool:
+        return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)

@@ -1,0 +1,83 @@
+"""Policies: the rules that give each block its source and tier."""
+
+import re
+import tomllib
+from fnmatch import fnmatchcase
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from inview.models.errors import InviewError, first_problem
+from inview.models.taxonomy import Kind, Role, Source, Tier
+
+T = TypeVar("T")
+OneOrMore = Annotated[tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Action = Literal["read", "search", "list", "write", "edit", "shell", "digest", "delegate", "none"]
+
+
+class PolicyError(InviewError):
+    pass
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class SourcePolicy(_Table):
+    origin: str | None = None
+    tier: Tier | None = None
+    retention: Literal["pinned", "task", "turn", "refetchable"] | None = None
+    pruning: Literal["never", "drop", "truncate", "summarise", "externalise"] | None = None
+
+
+class Rule(_Table):
+    """Applies to a block that meets every condition given."""
+
+    id: str | None = None
+    kind: OneOrMore[Kind] = ()
+    role: OneOrMore[Role] = ()
+    tool: OneOrMore[str] = ()
+    action: OneOrMore[Action] = ()
+    failed: bool | None = None
+    pattern: re.Pattern[str] | None = None
+    source: Source
+    tier: Tier | Literal["inherit"] | None = None
+
+
+class ToolPolicy(_Table):
+    """What a tool does with the artifacts that it is given."""
+
+    name: OneOrMore[str]
+    action: Action
+
+
+class Policy(_Table):
+    version: Literal[1] = 1
+    sources: dict[Source, SourcePolicy] = {}
+    tools: tuple[ToolPolicy, ...] = ()
+    rules: tuple[Rule, ...] = ()
+
+
+def names_tool(patterns: tuple[str, ...], tool: str) -> bool:
+    """Shell-style patterns, tried without case on the whole name and on the name without its server's prefix."""
+    names = {tool.lower(), re.split(r"__|\.", tool.lower())[-1]}
+    return any(fnmatchcase(name, pattern.lower()) for pattern in patterns for name in names)
+
+
+def load_policy(path: Path) -> Policy:
+    try:
+        return Policy.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise PolicyError(f"{path}: {error.strerror}") from None
+    except ValidationError as error:
+        raise PolicyError(f"{path}: {first_problem(error)}") from None
+    except ValueError as error:
+        raise PolicyError(f"{path}: not TOML in UTF-8: {error}") from None
+
+
+@cache
+def default_policy() -> Policy:
+    return Policy.model_validate(tomllib.loads((files("inview.models") / "default_policy.toml").read_text("utf-8")))

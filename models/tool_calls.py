@@ -1,0 +1,54 @@
+"""Pairs each tool result with the call that asked for it."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from pydantic_core import from_json
+
+from inview.models import runs
+from inview.models.policy import Action, Policy, default_policy, names_tool
+from inview.models.trace import Trace
+
+
+@dataclass(slots=True)
+class ToolCall:
+    block: int
+    tool: str
+    action: Action | None
+    arguments: dict[str, Any]
+    cwd: str | None
+    results: list[int] = field(default_factory=list)
+
+
+def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
+    """The call behind each block that is a tool call or came back from one, by block number."""
+
+    @cache
+    def action_of(tool: str) -> Action | None:
+        return next((t.action for t in policy.tools + default_policy().tools if names_tool(t.name, tool)), None)
+
+    folders = {number: call.cwd for call in trace.invocations for number in runs.members(call.output)}
+    calls: dict[int, ToolCall] = {}
+    # Some servers number their calls afresh each turn, so the latest call with an id is the one answered.
+    latest: dict[str | None, ToolCall] = {}
+    for number, block in enumerate(trace.blocks):
+        if block.kind == "tool_call":
+            tool, cwd = block.tool or "", folders.get(number) or trace.project
+            calls[number] = latest[block.call_id] = ToolCall(number, tool, action_of(tool), _arguments(block.text), cwd)
+        elif (block.call_id or block.kind == "tool_result") and block.call_id in latest:
+            calls[number] = latest[block.call_id]
+            if block.kind == "tool_result":
+                calls[number].results.append(number)
+        elif block.kind == "tool_result" and block.tool:
+            calls[number] = ToolCall(number, block.tool, action_of(block.tool), {}, trace.project, [number])
+    return calls
+
+
+def _arguments(text: str) -> dict[str, Any]:
+    """Free-form input, such as a patch or a script, goes under `input`."""
+    with suppress(ValueError):
+        if isinstance(parsed := from_json(text), dict):
+            return parsed
+    return {"input": text}
