@@ -47,12 +47,16 @@ class TraceBuilder:
     def align(self, agent: str, parts: Sequence[Part], known: Sequence[int], place: Place) -> list[int]:
         """Block numbers for `parts`: those of `known` that they repeat, and new blocks for the rest."""
         wanted, held = list(map(key_of, parts)), [self._keys[number] for number in known]
-        same = next((n for n, (a, b) in enumerate(zip(wanted, held, strict=False)) if a != b), min(len(wanted), len(held)))
+        same = next(
+            (n for n, (a, b) in enumerate(zip(wanted, held, strict=False)) if a != b), min(len(wanted), len(held))
+        )
         found = dict(enumerate(known[:same]))
         if same < len(held):
             # By sequence first, so that of two equal messages the right one is seen to have left.
             for old, new, size in SequenceMatcher(None, held[same:], wanted[same:]).get_matching_blocks():
-                found.update(zip(range(same + new, same + new + size), known[same + old : same + old + size], strict=True))
+                found.update(
+                    zip(range(same + new, same + new + size), known[same + old : same + old + size], strict=True)
+                )
         spare, used = defaultdict(list), set(found.values())
         for number in reversed(known[same:]):
             if number not in used:

@@ -112,7 +112,9 @@ class _Load:
             self._refuse(group[0].name, error)
         except (*MALFORMED, RecursionError) as error:
             reason = str(error).partition("\n")[0]
-            self._refuse(group[0].name, Unreadable(f"cannot be read as {reader.name}: {type(error).__name__}: {reason}"))
+            self._refuse(
+                group[0].name, Unreadable(f"cannot be read as {reader.name}: {type(error).__name__}: {reason}")
+            )
 
     def _watch(self, group: list[LogFile], start: int, total: int) -> None:
         # A gzipped file gives more characters than it has bytes.

@@ -75,7 +75,11 @@ def build_budgets(
 
 
 def _first_known(given: int | None, declared: int | None, listed: int | None) -> tuple[int | None, Origin | None]:
-    options: list[tuple[int | None, Origin]] = [(given, "you"), (declared, "the trace"), (listed, "the model's listing")]
+    options: list[tuple[int | None, Origin]] = [
+        (given, "you"),
+        (declared, "the trace"),
+        (listed, "the model's listing"),
+    ]
     return next((option for option in options if option[0] is not None), (None, None))
 
 

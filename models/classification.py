@@ -1,6 +1,6 @@
 """Gives each block its source and tier, and records which rule decided."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
@@ -23,8 +23,8 @@ class Label:
     inherited: bool = False
 
 
-def classify(trace: Trace, policy: Policy, calls: dict[int, ToolCall], printed_files: Container[int]) -> list[Label]:
-    """`printed_files` holds the shell results that are file content."""
+def classify(trace: Trace, policy: Policy, calls: dict[int, ToolCall], reads: dict[int, bool]) -> list[Label]:
+    """`reads` holds the results that deliver an artifact's content, and whether that came from a URL."""
     rules: list[tuple[Decider, str, Rule]] = [
         ("your policy", rule.id or f"rules.{place}", rule) for place, rule in enumerate(policy.rules)
     ]
@@ -40,8 +40,12 @@ def classify(trace: Trace, policy: Policy, calls: dict[int, ToolCall], printed_f
     for number, block in enumerate(trace.blocks):
         call = calls.get(number)
         tool, action = (call.tool, call.action) if call else (block.tool or "", None)
-        met = candidates(block.kind, block.role, tool, "read" if number in printed_files else action, block.failed)
-        decider, name, rule = next(entry for entry in met if not entry[2].pattern or entry[2].pattern.search(block.text))
+        if action == "shell" and number in reads:
+            action = "fetch" if reads[number] else "read"
+        met = candidates(block.kind, block.role, tool, action, block.failed)
+        decider, name, rule = next(
+            entry for entry in met if not entry[2].pattern or entry[2].pattern.search(block.text)
+        )
         label = _label(block, policy, decider, name, rule)
         if block.tagged and label.decided_by == "the default policy":
             results = [labels[result].tier for result in call.results if result < number] if call else []

@@ -49,7 +49,9 @@ class Finding:
     ) -> Self:
         call = step.call
         identity = stable_id(rule, call.id, artifact)
-        return cls(identity, rule, RULES[rule].severity, step.number, call.id, call.agent, message, artifact, quote, evidence)
+        return cls(
+            identity, rule, RULES[rule].severity, step.number, call.id, call.agent, message, artifact, quote, evidence
+        )
 
     def reaches(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)

@@ -15,7 +15,7 @@ from inview.models.taxonomy import Kind, Role, Source, Tier
 
 T = TypeVar("T")
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
-Action = Literal["read", "search", "list", "write", "edit", "shell", "digest", "delegate", "none"]
+Action = Literal["read", "fetch", "search", "list", "write", "edit", "shell", "digest", "delegate", "none"]
 
 
 class PolicyError(InviewError):

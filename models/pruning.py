@@ -57,7 +57,9 @@ class _StepCuts:
             shared = step.parent.call.input if step.parent else ()
             if abandoned := tuple(runs.members(runs.minus(step.previous.call.input, shared + call.input))):
                 declared = next((cut for cut in call.cuts if cut.kind == "rewound"), None)
-                yield self._entry("rewound", "declared" if declared else "diff", declared and declared.trigger, abandoned)
+                yield self._entry(
+                    "rewound", "declared" if declared else "diff", declared and declared.trigger, abandoned
+                )
         same_window = step.parent and step.parent.call.agent == call.agent
         left = list(runs.members(step.left)) if same_window else []
         for cut in sorted(call.cuts, key=lambda cut: not cut.blocks):
@@ -94,7 +96,9 @@ class _StepCuts:
         profile = (step.parent or step).profile
         tokens = sum(self.estimator.size(number, profile) or 0 for number in blocks) if blocks else declared
         slots = dict.fromkeys(_slot(self.trace.blocks[number]) for number in blocks)
-        replacements = self.summaries if kind == "compacted" else [self.successors[s] for s in slots if s in self.successors]
+        replacements = (
+            self.summaries if kind == "compacted" else [self.successors[s] for s in slots if s in self.successors]
+        )
         return Departure(step.number, step.call.agent, kind, basis, trigger, tokens, blocks, tuple(replacements))
 
 

@@ -41,4 +41,6 @@ class Residency:
 
     def arrival(self, step: Step, number: int) -> int | None:
         """The step at which a resident block entered; None if it is not resident."""
-        return next((first for first, last in self.stays(step.call.agent, number) if first <= step.number <= last), None)
+        return next(
+            (first for first, last in self.stays(step.call.agent, number) if first <= step.number <= last), None
+        )

@@ -1,0 +1,1 @@
+"""What a person looks at: the command line and the pages. Its modules are internal."""

@@ -111,7 +111,9 @@ def _server_result(item: Json) -> list[Part]:
         hits = (f"{hit.get('title')} {hit.get('url')}" for hit in content)
         return [result._replace(text="\n".join(hits), opaque=bool(content))]
     if content.get("type") == "web_fetch_result":
-        return [part._replace(artifact=content.get("url")) for part in result_parts([content["content"]], result.call_id)]
+        return [
+            part._replace(artifact=content.get("url")) for part in result_parts([content["content"]], result.call_id)
+        ]
     if "tool_references" in content:
         return result_parts(content["tool_references"], result.call_id)
     return [result._replace(text=as_text(content), failed="error" in content.get("type", ""))]

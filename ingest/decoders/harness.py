@@ -81,7 +81,9 @@ def split_result(result: Part) -> list[Part]:
     notices: list[Part] = []
     while len(pieces) > 1 and pieces[-1][1]:
         text = pieces.pop()[0]
-        notices.append(Part("notice", "tool", text, "system-reminder", call_id=result.call_id, continues=True, tagged=True))
+        notices.append(
+            Part("notice", "tool", text, "system-reminder", call_id=result.call_id, continues=True, tagged=True)
+        )
     return [result._replace(text="".join(text for text, _ in pieces)), *reversed(notices)]
 
 

@@ -28,7 +28,9 @@ def message_parts(item: Json, vouched: bool = False) -> list[Part]:
         return _message(item, vouched)
     if kind == "reasoning":
         written = content_parts([*(item.get("summary") or ()), *(item.get("content") or ())], "assistant")
-        return [Part("reasoning", "assistant", "\n".join(part.text for part in written), opaque=not item.get("content"))]
+        return [
+            Part("reasoning", "assistant", "\n".join(part.text for part in written), opaque=not item.get("content"))
+        ]
     if kind in ("compaction", "compaction_summary"):
         return [Part("summary", "assistant", label="compaction", opaque=True)]
     if kind == "agent_message":
@@ -102,4 +104,9 @@ def _call_item(item: Json, kind: str) -> list[Part]:
     if item.get("call_id") or kind in ("function_call", "custom_tool_call", "local_shell_call"):
         return [call]
     result = next((item[key] for key in _RESULT_KEYS if item.get(key)), None)
-    return [call, Part("tool_result", "tool", as_text(result), call_id=call_id, failed=bool(item.get("error")), opaque=not result)]
+    return [
+        call,
+        Part(
+            "tool_result", "tool", as_text(result), call_id=call_id, failed=bool(item.get("error")), opaque=not result
+        ),
+    ]

@@ -64,7 +64,10 @@ def _chat(chunks: list[Json]) -> Json:
                 function = piece.get("function") or {}
                 call["name"] = function.get("name") or call["name"]
                 _append(call, function, "arguments")
-    return {**response, "choices": [{"message": {**message, "tool_calls": list(calls.values())}, "finish_reason": finish}]}
+    return {
+        **response,
+        "choices": [{"message": {**message, "tool_calls": list(calls.values())}, "finish_reason": finish}],
+    }
 
 
 def _responses(events: list[Json]) -> Json:

@@ -184,7 +184,7 @@ class _Thread:
             return
         parent = self.lineage[-1][1].id if self.lineage else None
         call = self.builder.call(
-            stable_id(self.meta.get("id"), parent, *(self.builder[number].id for number in response.output)),
+            stable_id(self.meta.get("id"), parent, response.place.line),
             response.place,
             agent=self.agent,
             parent=parent,
@@ -225,7 +225,9 @@ class _Thread:
         if not starts or turns < 1:
             return
         end = starts[max(0, len(starts) - turns)]
-        while end > starts[0] and (blocks[end - 1].role == "developer" or blocks[end - 1].label == "environment_context"):
+        while end > starts[0] and (
+            blocks[end - 1].role == "developer" or blocks[end - 1].label == "environment_context"
+        ):
             end -= 1
         self._replace_history(self.history[:end])
         self.lineage = [(length, call) for length, call in self.lineage if length <= end]
@@ -274,4 +276,6 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
     yield builder.build(identity, READER.name, by_time=True, project=as_text(root.get("cwd")) or None)
 
 
-READER = Reader("codex", lambda record: record.get("type") in _TYPES and isinstance(record.get("payload"), dict), _read, _group)
+READER = Reader(
+    "codex", lambda record: record.get("type") in _TYPES and isinstance(record.get("payload"), dict), _read, _group
+)

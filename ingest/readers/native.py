@@ -55,7 +55,9 @@ class _Section:
             parent = self.latest.get(record.agent)
         (given, whole), (output, _) = self._runs(record.input, place), self._runs(record.output, place)
         fidelity = record.fidelity if whole or record.fidelity == "usage_only" else "partial"
-        self.calls[record.id] = _fact(Invocation, record, place, parent=parent, input=given, output=output, fidelity=fidelity)
+        self.calls[record.id] = _fact(
+            Invocation, record, place, parent=parent, input=given, output=output, fidelity=fidelity
+        )
         self.agents.setdefault(record.agent, Agent(id=record.agent))
         self.latest[record.agent] = record.id
 
@@ -63,7 +65,10 @@ class _Section:
         """The blocks, and whether all were found."""
         found: list[runs.Run] = []
         for entry in entries:
-            first, last = (self.numbers.get(name) for name in ((entry, entry) if isinstance(entry, str) else (entry.first, entry.last)))
+            first, last = (
+                self.numbers.get(name)
+                for name in ((entry, entry) if isinstance(entry, str) else (entry.first, entry.last))
+            )
             if first is None or last is None or first > last:
                 self.anomalies.note("reference", place, "to a block that no earlier line defines")
             else:
@@ -77,7 +82,9 @@ class _Section:
     def trace(self) -> Trace:
         for event in self.events:
             if event.invocation not in self.calls or (event.block and event.block not in self.numbers):
-                self.anomalies.note("event", Place(event.file or "", event.line or 0), "naming an unknown invocation or block")
+                self.anomalies.note(
+                    "event", Place(event.file or "", event.line or 0), "naming an unknown invocation or block"
+                )
         first = next(iter(self.calls.values()), None)
         opening = (self.blocks[number].text for number in runs.members(first.input + first.output if first else ()))
         facts = {name: getattr(self.header, name) for name in TraceFacts.model_fields}
@@ -129,7 +136,11 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
         if isinstance(record, records.TraceRecord):
             sections.append(_Section(record, anomalies))
         elif _is_header(value) or (record and not sections):
-            problem = anomalies.warnings()[-1] if record is None else f'line {place.line} comes before {{"type": "trace", "inview": 1}}'
+            problem = (
+                anomalies.warnings()[-1]
+                if record is None
+                else f'line {place.line} comes before {{"type": "trace", "inview": 1}}'
+            )
             raise (Unreadable if _is_header(value) else NotATrace)(f"a native trace needs a valid header: {problem}")
         elif record:
             sections[-1].add(record, place)

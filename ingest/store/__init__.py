@@ -1,0 +1,1 @@
+"""The store: one DuckDB file of facts, derived tables and notes."""

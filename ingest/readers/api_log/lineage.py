@@ -63,7 +63,9 @@ class Lineage:
         for part in reply:
             if part.kind in ("reply", "tool_call", "summary"):
                 self._by_reply[key_of(part)].append(call)
-        asked = "".join(part.text for part in [*request.head[-1:], *request.history[-1:]] if part.kind != "tool_definition")
+        asked = "".join(
+            part.text for part in [*request.head[-1:], *request.history[-1:]] if part.kind != "tool_definition"
+        )
         said = "".join(part.text for part in reply if part.kind == "reply")
         summary = said.rpartition("<summary>")[2].partition("</summary>")[0].strip()
         if "summar" in asked.lower() and len(summary) >= _DISTINCT:

@@ -60,7 +60,10 @@ def _with_found_tools(history: list[Part], tools: list[Json]) -> list[Part]:
     expanded: list[Part] = []
     for part in history:
         if part.label == "tool_reference" and part.text in deferred:
-            expanded += [part._replace(opaque=False), *definition_parts([deferred[part.text]], preamble=False, deferred=True)]
+            expanded += [
+                part._replace(opaque=False),
+                *definition_parts([deferred[part.text]], preamble=False, deferred=True),
+            ]
         else:
             expanded.append(part)
     return expanded

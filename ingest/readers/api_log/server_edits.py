@@ -16,7 +16,9 @@ def after_compaction(history: list[int], blocks: TraceBuilder, written_inline: C
     roles = [blocks[number].role for number in history[:last]]
     if not last or (history[last] not in written_inline and not {"assistant", "tool"} & set(roles)):
         return history
-    return [number for number, role in zip(history, roles, strict=False) if role in ("system", "developer")] + history[last:]
+    return [number for number, role in zip(history, roles, strict=False) if role in ("system", "developer")] + history[
+        last:
+    ]
 
 
 def apply_edits(history: list[Part], edits: list[Json], body: Json) -> list[Part]:

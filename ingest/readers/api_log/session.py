@@ -95,7 +95,9 @@ class Session:
             return self.builder.add(agent, history, place)
         before = list(runs.members(parent.sent))
         if request.previous or request.conversation:
-            return (parent.output if parent.compacts else before + parent.output) + self.builder.add(agent, history, place)
+            return (parent.output if parent.compacts else before + parent.output) + self.builder.add(
+                agent, history, place
+            )
         known = list(dict.fromkeys(before + parent.output))
         sent = self.builder.align(agent, history, known, place)
         if not parent.output and not self.builder.calls[parent.id].error:

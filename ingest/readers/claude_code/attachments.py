@@ -86,11 +86,27 @@ def _ingredients(attachment: Json, label: str) -> list[Part]:
         return [Part("file", "user", numbered, wrapped=True, opaque="content" not in file, **coverage)]
     if label == "edited_text_file":
         snippet = as_text(attachment.get("snippet"))
-        return [Part("file" if snippet else "notice", "user", snippet or attachment["filename"], wrapped=True, artifact=attachment["filename"] if snippet else None)]
-    if label in ("nested_memory", "instructions"):
-        files = attachment["files"] if label == "instructions" else [{**attachment["content"], "path": attachment["path"]}]
         return [
-            Part(_RULE_FILES.get(file.get("type"), "project_rules"), "user", as_text(file.get("content")), wrapped=True, artifact=file.get("path"))
+            Part(
+                "file" if snippet else "notice",
+                "user",
+                snippet or attachment["filename"],
+                wrapped=True,
+                artifact=attachment["filename"] if snippet else None,
+            )
+        ]
+    if label in ("nested_memory", "instructions"):
+        files = (
+            attachment["files"] if label == "instructions" else [{**attachment["content"], "path": attachment["path"]}]
+        )
+        return [
+            Part(
+                _RULE_FILES.get(file.get("type"), "project_rules"),
+                "user",
+                as_text(file.get("content")),
+                wrapped=True,
+                artifact=file.get("path"),
+            )
             for file in files
         ]
     if label == "queued_command":

@@ -129,7 +129,9 @@ class Links:
         """Adds the results that hang off other lines of the response, and what the harness attached to them."""
         on_path = {part.call_id for node in walked for part in node.parts if part.kind == "tool_result"}
         lines = response.response or []
-        found = [r for line in lines for r in self._results(line) if not on_path & {p.call_id for p in r.parts if p.call_id}]
+        found = [
+            r for line in lines for r in self._results(line) if not on_path & {p.call_id for p in r.parts if p.call_id}
+        ]
         side, visited = list(found), {*walked, *found}
         for node in side:
             for child in self.tree.children.get(node.record["uuid"], ()):

@@ -73,11 +73,15 @@ class Replay:
             input=runs.join(context.head, given),
             output=output,
             fidelity=fidelity,
-            unrecorded=() if shaped else ("system",) * ("system_prompt" not in kinds) + ("tools",) * ("tool_definition" not in kinds),
+            unrecorded=()
+            if shaped
+            else ("system",) * ("system_prompt" not in kinds) + ("tools",) * ("tool_definition" not in kinds),
             model=None if failed else messages[0].get("model"),
             time=as_time(record.get("timestamp")),
             usage=Usage() if failed else max((read_usage(m.get("usage")) for m in messages), key=_completeness),
-            error=" ".join(part.text for part in content_parts(messages[0]["content"], "assistant")) if failed else None,
+            error=" ".join(part.text for part in content_parts(messages[0]["content"], "assistant"))
+            if failed
+            else None,
             stop_reason=None if failed else messages[-1].get("stop_reason"),
             output_reserve=logged and logged.output_reserve,
             cwd=as_text(record.get("cwd")) or None,
@@ -96,7 +100,9 @@ class Replay:
             context = _Context(context.head, parent=context.parent, cuts=(Cut(kind="compacted", trigger=trigger),))
         context = replace(context, partial=context.partial or path.broken)
         if self.tree.requests:
-            self.tree.requests.offer("user", (n.record["message"]["content"] for n in path.nodes if n.record["type"] == "user"))
+            self.tree.requests.offer(
+                "user", (n.record["message"]["content"] for n in path.nodes if n.record["type"] == "user")
+            )
         for node in path.nodes:
             if node.record.get("subtype") == "microcompact_boundary":
                 context = self._microcompact(context, node)

@@ -48,7 +48,11 @@ class RequestLog:
     def offer(self, role: str, contents: Iterable[Any]) -> None:
         """Rebuilds a message from ordinary records, in case a request names it by hash alone."""
         contents = list(contents)
-        blocks = [b for content in contents for b in ([{"type": "text", "text": content}] if isinstance(content, str) else content)]
+        blocks = [
+            b
+            for content in contents
+            for b in ([{"type": "text", "text": content}] if isinstance(content, str) else content)
+        ]
         for content in [blocks, *contents]:
             message = {"role": role, "content": content}
             compact = json.dumps(message, sort_keys=True, separators=(",", ":"), ensure_ascii=False)

@@ -1,0 +1,68 @@
+"""A trace's facts as tables, and back."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+import pyarrow as pa
+from pydantic import BaseModel
+from pydantic_core import from_json
+
+from inview.ingest.store.database import Connection
+from inview.models.ids import stable_id
+from inview.models.trace import Trace, TraceFacts
+
+# The fields that have a column of their own. The rest go in `details`, so a new field needs no migration.
+COLUMNS = {
+    "agents": ("id", "name", "parent"),
+    "blocks": ("id", "kind", "role", "tool", "call_id", "file", "line"),
+    "invocations": ("id", "agent", "parent", "model", "time", "fidelity", "error", "input", "output", "file", "line"),
+    "events": ("artifact", "rung", "invocation"),
+    "contracts": ("pointer",),
+}
+HEADER = ("id", "format", *TraceFacts.model_fields)
+
+
+def table(rows: Iterable[dict[str, Any]]) -> pa.Table:
+    def stored(value: Any) -> Any:
+        return value.replace(tzinfo=None) if isinstance(value, datetime) else value
+
+    return pa.Table.from_pylist([{name: stored(value) for name, value in row.items()} for row in rows])
+
+
+def fact_tables(trace: Trace) -> tuple[dict[str, pa.Table], str]:
+    """The tables, and a revision that is the same for the same log under any file name."""
+    hashes = {text: stable_id(text, length=32) for text in {block.text for block in trace.blocks}}
+    rows = {name: [_row(trace.id, n, fact, name) for n, fact in enumerate(getattr(trace, name))] for name in COLUMNS}
+    for row, block in zip(rows["blocks"], trace.blocks, strict=True):
+        row["text_hash"] = hashes[block.text]
+    content = ([value for key, value in row.items() if key != "file"] for facts in rows.values() for row in facts)
+    revision = stable_id(trace.title, trace.description, trace.project, trace.constructed, *content)
+    rows["texts"] = [{"hash": digest, "text": text} for text, digest in hashes.items()]
+    return {name: table(facts) for name, facts in rows.items()}, revision
+
+
+def _row(trace_id: str, number: int, fact: BaseModel, name: str) -> dict[str, Any]:
+    row = {"trace_id": trace_id, "number": number, **{column: getattr(fact, column) for column in COLUMNS[name]}}
+    if name != "agents":
+        row["details"] = fact.model_dump_json(exclude={*COLUMNS[name], "text"}, exclude_defaults=True)
+    return row
+
+
+def fetch_facts(connection: Connection, trace_id: str) -> dict[str, pa.Table]:
+    queries = {name: f"SELECT * FROM {name} WHERE trace_id = ? ORDER BY number" for name in COLUMNS}
+    queries["traces"] = "SELECT * FROM traces WHERE id = ?"
+    queries["texts"] = "SELECT * FROM texts WHERE hash IN (SELECT text_hash FROM blocks WHERE trace_id = ?)"
+    return {name: connection.execute(query, [trace_id]).to_arrow_table() for name, query in queries.items()}
+
+
+def trace_from(tables: dict[str, pa.Table]) -> Trace:
+    texts = {row["hash"]: row["text"] for row in tables["texts"].to_pylist()}
+
+    def fields(row: dict[str, Any], name: str) -> dict[str, Any]:
+        text = {"text": texts[row["text_hash"]]} if name == "blocks" else {}
+        return {column: row[column] for column in COLUMNS[name]} | from_json(row.get("details", "{}")) | text
+
+    (header,) = tables["traces"].to_pylist()
+    facts = {name: [fields(row, name) for row in tables[name].to_pylist()] for name in COLUMNS}
+    return Trace.model_validate({name: header[name] for name in HEADER} | facts)

@@ -1,0 +1,96 @@
+"""Runs the analyses over a trace. Each is worked out when it is first asked for, so a search pays for no audit."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from inview.models.budget import Budget, budget_findings, build_budgets
+from inview.models.classification import Label, classify
+from inview.models.findings import Finding
+from inview.models.policy import Policy
+from inview.models.pruning import Departure, pruning_log
+from inview.models.references.deliveries import find_deliveries
+from inview.models.references.delivery import Delivery
+from inview.models.references.ledger import Reference, build_ledger
+from inview.models.references.names import is_url
+from inview.models.residency import Residency
+from inview.models.steps import Step, build_steps
+from inview.models.taxonomy import SEVERITIES
+from inview.models.tokens.estimator import Estimator
+from inview.models.tool_calls import ToolCall, pair_tool_calls
+from inview.models.trace import Trace
+
+# Raise it when the same facts would give other results, and stores then rebuild their derived tables.
+VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    trace: Trace
+    policy: Policy = field(default_factory=Policy)
+    """The user's own, which is laid over the defaults."""
+    window: int | None = None
+    output_reserve: int | None = None
+
+    @cached_property
+    def tool_calls(self) -> dict[int, ToolCall]:
+        return pair_tool_calls(self.trace, self.policy)
+
+    @cached_property
+    def deliveries(self) -> list[Delivery]:
+        return find_deliveries(self.trace, self.tool_calls)
+
+    @cached_property
+    def labels(self) -> list[Label]:
+        printed = {
+            delivery.block: is_url(delivery.artifact)
+            for delivery in sorted(self.deliveries, key=lambda delivery: is_url(delivery.artifact))
+            if delivery.has_content and delivery.asked is not None and delivery.block in self.tool_calls
+        }
+        return classify(self.trace, self.policy, self.tool_calls, printed)
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        return Estimator(self.trace)
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return build_steps(self.trace, self.labels, self.estimator)
+
+    @cached_property
+    def peak(self) -> Step:
+        return max(self.steps, key=lambda step: step.input_tokens)
+
+    @cached_property
+    def residency(self) -> Residency:
+        return Residency(self.steps)
+
+    @cached_property
+    def budgets(self) -> list[Budget]:
+        return build_budgets(self.trace, self.steps, self.estimator, self.window, self.output_reserve)
+
+    @cached_property
+    def pruning(self) -> list[Departure]:
+        return pruning_log(self.trace, self.steps, self.estimator)
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        return build_ledger(self.trace, self.steps, self.deliveries, self.residency)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """The most severe first, and then in order of step."""
+        found = [*budget_findings(self.steps, self.budgets)]
+        return sorted(found, key=lambda finding: (-SEVERITIES.index(finding.severity), finding.step))
+
+    def unexplained_fall(self, step: Step) -> int | None:
+        """The agent's latest unexplained fall up to this step. What entered before it may be gone."""
+        return next((fall for fall in reversed(self._falls[step.call.agent]) if fall <= step.number), None)
+
+    @cached_property
+    def _falls(self) -> dict[str, list[int]]:
+        falls = defaultdict(list)
+        for departure in self.pruning:
+            if departure.kind == "unexplained":
+                falls[departure.agent].append(departure.step)
+        return falls

@@ -1,0 +1,121 @@
+"""What a shell call delivered: its command says what was asked for, and its output what came."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from pydantic_core import from_json
+
+from inview.models.references.delivery import Delivery
+from inview.models.references.names import canonical, fits, is_file_name
+from inview.models.references.programs import END, Access, Script
+from inview.models.references.results import Result, merged
+from inview.models.references.shell import read_script
+from inview.models.tool_calls import ToolCall
+
+# In code mode a script calls the shell tool, with the command as a string literal.
+_LITERAL = r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"""
+_SCRIPTED = re.compile(rf"""\b(cmd|command|workdir)["']?\s?:\s?{_LITERAL}""", re.DOTALL)
+_UNOPENED = re.compile(
+    r"^[\w-]{1,20}: (?:can't read |cannot open )?'?([^:'\n]{1,300})'?(?: for reading)?: (?:No such file|Permission denied|Is a dir)",
+    re.MULTILINE,
+)
+
+
+def script_of(call: ToolCall) -> Script:
+    arguments = call.arguments
+    command = next((arguments[key] for key in ("command", "cmd", "script", "input") if arguments.get(key)), "")
+    folder = arguments.get("workdir") or arguments.get("cwd") or arguments.get("working_directory")
+    if isinstance(command, list):
+        words = list(map(str, command))
+        command = words[-1] if len(words) == 3 and words[1].endswith("c") else " ".join(words)
+    if isinstance(command, str) and "tools." in command and (found := _SCRIPTED.findall(command)):
+        folder = next((_unquoted(value) for key, value in found if key == "workdir"), None)
+        command = "\n".join(f"({_unquoted(value)}\n)" for key, value in found if key != "workdir")
+    return read_script(str(command), canonical(folder, call.cwd) if isinstance(folder, str) else call.cwd)
+
+
+def command_deliveries(script: Script, call: int, block: int | None, result: Result) -> Iterator[Delivery]:
+    unopened = [canonical(path) for path in _UNOPENED.findall(result.body)]
+    shown = [access for access in script.accesses if access.mode in ("print", "fetch")]
+    for access in script.accesses:
+        asked = Delivery(access.path, call if block is None else block, "nothing", "a command", asked=call)
+        if access.mode in ("write", "edit", "change"):
+            yield _written(access, call)
+        elif access.mode == "use":
+            yield replace(asked, extent="derived", how="a program's output")
+        elif access in shown:
+            alone = script.printers == 1 and len(shown) == 1
+            refused = any(fits(path, access.path) for path in unopened) or (alone and result.failed and result.is_error)
+            if refused or block is None or result.is_stand_in or (result.failed and not result.body.strip()):
+                yield replace(asked, failed=refused or result.failed)
+            else:
+                yield _printed(access, result, asked, alone)
+    if block is not None and not result.is_stand_in:
+        searched = [access for access in script.accesses if access.mode == "search"]
+        yield from hit_deliveries(searched, call, block, result, alone=script.printers == 1)
+        yield from _diffs(script, call, block, result)
+
+
+def hit_deliveries(searched: list[Access], call: int, block: int, result: Result, alone: bool) -> Iterator[Delivery]:
+    if not searched:
+        return
+    hits = result.hits()
+    named = {path: lines for path, lines in hits.items() if is_file_name(path) and " " not in path}
+    for path, lines in named.items():
+        yield Delivery(canonical(path, searched[-1].cwd), block, "part", "search hits", lines, asked=call)
+    nothing = not result.body.strip() or result.is_error
+    for access in searched:
+        if is_file_name(access.path) and not nothing and not any(fits(access.path, canonical(path)) for path in named):
+            if len(searched) == 1 or not named:
+                lines = hits[""] if alone and len(searched) == 1 else ()
+                yield Delivery(access.path, block, "part", "search hits", lines, asked=call)
+        # A search covers what it does not print: finding nothing is evidence too.
+        scope = access.path if is_file_name(access.path) or "*" in access.path else f"{access.path}/*"
+        yield Delivery(scope, block, "derived", "a search", asked=call)
+
+
+def _diffs(script: Script, call: int, block: int, result: Result) -> Iterator[Delivery]:
+    """A diff is known by its form, whichever program printed it. Its paths start at a root that is not logged."""
+    hunks = result.hunks() if "\n@@ -" in result.body else {}
+    for path, lines in hunks.items():
+        starts = bool(lines) and lines[0][0] == 1 and len(lines) == 1
+        yield Delivery(canonical(path), block, "part", "a diff", lines, may_be_whole=starts, asked=call)
+    for access in script.accesses:
+        if access.mode == "diff" and is_file_name(access.path) and not any(fits(access.path, path) for path in hunks):
+            yield Delivery(access.path, block, "derived", "a filtered diff", asked=call)
+
+
+def _printed(access: Access, result: Result, asked: Delivery, alone: bool) -> Delivery:
+    part, count, window = replace(asked, extent="part"), result.line_count, access.window
+    if "*" in access.path or "{" in access.path:
+        return replace(asked, extent="derived")
+    if result.is_cut:
+        lines = result.numbered if access.numbered and alone else ()
+        return replace(part, how="a command, with its output cut", lines=lines, may_be_whole=not alone)
+    if not window:
+        short = access.most is not None and count < access.most
+        return replace(part, extent="whole") if short else replace(part, may_be_whole=access.most is None or not alone)
+    first, last = window[0][0], window[-1][1]
+    # Fewer lines than were asked for means that the file ended.
+    ended = len(window) == 1 and (last >= END or count < last - first + 1)
+    total = first + count - 1 if ended and alone and count else None
+    if ended and first == 1:
+        return replace(part, extent="whole", lines=((1, total),) if total else (), total_lines=total)
+    if alone and not count:
+        return asked
+    lines = merged(tuple((a, min(b, a + count - 1)) for a, b in window))
+    return replace(part, lines=lines, total_lines=total, may_be_whole=not alone and (first == 1 or ended))
+
+
+def _written(access: Access, call: int) -> Delivery:
+    if access.mode == "write":
+        return Delivery(access.path, call, "whole", "its own write", changes=True)
+    return Delivery(access.path, call, "derived", "its own change", changes=True)
+
+
+def _unquoted(literal: str) -> str:
+    with suppress(ValueError):
+        return str(from_json(literal))
+    return literal[1:-1]

@@ -1,0 +1,61 @@
+"""Every delivery in a trace: those that blocks and events declare, and those that tool calls imply."""
+
+from collections.abc import Container, Iterator
+from dataclasses import replace
+
+from inview.models.references.commands import command_deliveries, script_of
+from inview.models.references.delivery import Delivery
+from inview.models.references.names import canonical, is_file_name, is_url
+from inview.models.references.results import Result, merged
+from inview.models.references.tools import tool_deliveries
+from inview.models.tool_calls import ToolCall
+from inview.models.trace import Block, Lines, Trace
+
+
+def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
+    deliveries: list[Delivery] = []
+    declared = {event.block: event for event in trace.events if event.rung == "admitted" and event.ok and event.block}
+    for number, block in enumerate(trace.blocks):
+        call = calls.get(number)
+        if event := declared.get(block.id):
+            deliveries.append(_declared(number, block, event.artifact, event.lines, event.total_lines, call, trace))
+        elif block.artifact and block.kind != "raw_output":
+            deliveries.append(_declared(number, block, block.artifact, block.lines, block.total_lines, call, trace))
+        if call and call.block == number:
+            deliveries += _implied(trace, call, declared)
+    return [delivery for delivery in dict.fromkeys(deliveries) if delivery.artifact.strip(".")]
+
+
+def _implied(trace: Trace, call: ToolCall, declared: Container[str | None]) -> Iterator[Delivery]:
+    """A call has several results where one was later cleared or cut, and each delivers for itself."""
+    script = script_of(call) if call.action == "shell" else None
+    for number in call.results or [None]:
+        block = trace.blocks[number] if number is not None else None
+        if block and (block.artifact or block.id in declared or (block.continues and not block.media)):
+            continue
+        result = Result(block.text, block.failed) if block else Result("", False)
+        yield from (
+            command_deliveries(script, call.block, number, result) if script else tool_deliveries(call, number, result)
+        )
+
+
+def _declared(
+    number: int, block: Block, name: str, lines: Lines, total: int | None, call: ToolCall | None, trace: Trace
+) -> Delivery:
+    is_id = not (is_url(name) or is_file_name(name) or name.startswith(("/", "~")) or "\\" in name)
+    artifact = name if is_id else canonical(name, call.cwd if call else trace.project)
+    how = "a read" if block.kind == "tool_result" else "an attachment"
+    found = Delivery(
+        artifact, number, "part", how, merged(lines), total, asked=call.block if call else None, is_id=is_id
+    )
+    result = Result(block.text, block.failed)
+    if block.failed:
+        return replace(found, extent="nothing", how="a failed read", lines=(), failed=True)
+    if block.kind in ("summary", "report"):
+        return replace(found, extent="digest", how="a digest", lines=())
+    if block.label == "edited_text_file":
+        return replace(found, how="a changed part", lines=result.numbered, changes=True)
+    if result.is_cut and not (result.numbered and result.numbered == found.lines):
+        return replace(found, how=f"{how} that was cut", lines=result.numbered)
+    whole = not lines or (total is not None and found.lines == ((1, total),))
+    return replace(found, extent="whole") if whole else found

@@ -1,0 +1,166 @@
+"""The reference ledger: for each agent and artifact, how far up the ladder it came, and when."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+
+from inview.models import runs
+from inview.models.references.delivery import Delivery
+from inview.models.references.names import NameIndex, canonical, mentions, short
+from inview.models.references.results import merged
+from inview.models.residency import Residency
+from inview.models.steps import Step
+from inview.models.taxonomy import RUNGS, Rung
+from inview.models.trace import Lines, Trace
+
+# A name inside a file's content, a schema or the model's own words is not something that the agent was pointed to.
+_NAMING = {"user_message", "task", "tool_result", "summary", "report", "notice", "command_output", "memory", "plan"}
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One thing that happened to an artifact."""
+
+    step: int
+    rung: Rung
+    how: str
+    block: int | None
+    ok: bool = True
+    delivery: Delivery | None = None
+    stays: tuple[tuple[int, int], ...] = ()
+    """The spans of steps during which its block was in the input."""
+
+
+@dataclass(slots=True)
+class Reference:
+    artifact: str
+    """Relative to the project, where it lies inside it."""
+    agent: str
+    history: list[Entry] = field(default_factory=list)
+
+    @property
+    def state(self) -> Rung:
+        """The highest rung reached."""
+        return max((entry.rung for entry in self.history if entry.ok), key=RUNGS.index, default="attempted")
+
+    @property
+    def admitted(self) -> list[Entry]:
+        return [entry for entry in self.history if entry.rung == "admitted" and entry.ok]
+
+    @property
+    def lines(self) -> Lines:
+        return merged(*(entry.delivery.lines for entry in self.admitted if entry.delivery))
+
+    @property
+    def total_lines(self) -> int | None:
+        totals = (entry.delivery.total_lines for entry in reversed(self.history) if entry.delivery)
+        return next(filter(None, totals), None)
+
+    @property
+    def first_step(self) -> int:
+        """When it reached its state."""
+        state = self.state
+        return next((entry for entry in self.history if entry.rung == state and entry.ok), self.history[0]).step
+
+    @property
+    def last_resident_step(self) -> int | None:
+        return max((last for entry in self.admitted for _, last in entry.stays), default=None)
+
+
+def build_ledger(trace: Trace, steps: list[Step], deliveries: list[Delivery], residency: Residency) -> list[Reference]:
+    written = {number: step for step in steps for number in runs.members(step.call.output)}
+    carrying: dict[int, list[Delivery]] = defaultdict(list)
+    for delivery in deliveries:
+        if delivery.extent != "derived" and "*" not in delivery.artifact:
+            carrying[delivery.block].append(delivery)
+
+    @cache
+    def names_in(text: str) -> list[str]:
+        return list(dict.fromkeys(canonical(mention.name) for mention in mentions(text)))
+
+    responses: dict[str, set[int]] = defaultdict(set)
+    for number, found in carrying.items():
+        for step in filter(None, (written.get(number), written.get(found[0].asked or -1))):
+            responses[step.call.agent].add(number)
+
+    ledger: list[Reference] = []
+    for agent in trace.agents:
+        book, held = _Book(trace, agent.id), residency.blocks(agent.id)
+        for number in sorted(responses[agent.id].union(held) & carrying.keys()):
+            for delivery in carrying[number]:
+                for entry in _entries(delivery, tuple(residency.stays(agent.id, number)), written, trace):
+                    book.reference(delivery.artifact).history.append(entry)
+        for event in trace.events:
+            step = steps[trace.step_numbers[event.invocation] - 1] if event.invocation in trace.step_numbers else None
+            block = trace.block_numbers.get(event.block or "")
+            if (
+                step
+                and step.call.agent == agent.id
+                and not (event.rung == "admitted" and event.ok and block is not None)
+            ):
+                stays = ((step.number, step.number),) if event.rung == "admitted" else ()
+                entry = Entry(step.number, event.rung, event.detail or "declared", block, event.ok, stays=stays)
+                book.reference(canonical(event.artifact)).history.append(entry)
+        for number in held:
+            if trace.blocks[number].kind in _NAMING and not any(d.has_content for d in carrying.get(number, ())):
+                stays = tuple(residency.stays(agent.id, number))
+                for name in names_in(trace.blocks[number].text):
+                    book.named(name, Entry(stays[0][0], "rendered", "named", number, stays=stays))
+        ledger += book.finished()
+    return ledger
+
+
+class _Book:
+    def __init__(self, trace: Trace, agent: str) -> None:
+        self.project, self.agent = trace.project, agent
+        self.index = NameIndex[Reference]()
+        self.references: list[Reference] = []
+
+    def reference(self, artifact: str) -> Reference:
+        """A spelling that fits exactly one known artifact is that artifact, unless both are absolute."""
+        fitting = self.index.fitting(artifact)
+        if artifact in fitting:
+            return fitting[artifact]
+        if len(fitting) == 1:
+            return next(iter(fitting.values()))
+        rooted = canonical(artifact, self.project)
+        if rooted in fitting:
+            return fitting[rooted]
+        self.references.append(Reference(short(artifact, self.project), self.agent))
+        return self.index.setdefault(artifact, self.references[-1])
+
+    def named(self, name: str, entry: Entry) -> None:
+        fitting = self.index.fitting(name)
+        if len(fitting) < 2 or name in fitting or canonical(name, self.project) in fitting:
+            self.reference(name).history.append(entry)
+
+    def finished(self) -> list[Reference]:
+        for reference in self.references:
+            reference.history.sort(key=lambda entry: (entry.step, RUNGS.index(entry.rung)))
+        return sorted(self.references, key=lambda reference: (reference.history[0].step, reference.artifact))
+
+
+def _entries(
+    delivery: Delivery, stays: tuple[tuple[int, int], ...], written: dict[int, Step], trace: Trace
+) -> Iterator[Entry]:
+    block, asker = delivery.block, written.get(delivery.asked) if delivery.asked is not None else None
+    if asker and block in written and block != delivery.asked:
+        # A server-side tool's result is read within the response that holds it.
+        stays = ((asker.number, asker.number), *stays)
+    if delivery.extent == "name":
+        if stays:
+            yield Entry(stays[0][0], "rendered", delivery.how, block, stays=stays)
+        return
+    if asker:
+        yield Entry(
+            asker.number, "attempted", f"asked for with {trace.blocks[delivery.asked or 0].tool}", delivery.asked
+        )
+    if block == delivery.asked:
+        return
+    if delivery.has_content and stays:
+        yield Entry(stays[0][0], "admitted", delivery.how, block, delivery=delivery, stays=stays)
+    elif stays or asker:
+        step = stays[0][0] if stays else asker.number if asker else 0
+        how = f"{delivery.how} that reached no call" if delivery.has_content else delivery.how
+        yield Entry(step, "returned", how, block, not delivery.failed, delivery, stays)

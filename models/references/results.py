@@ -1,0 +1,165 @@
+"""Reads what a tool's result says about itself: that it failed, was cut, is one page, or stands in for something."""
+
+import re
+from collections import defaultdict
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from pydantic_core import from_json
+
+from inview.models import runs
+from inview.models.trace import Lines
+
+_HEADER = re.compile(
+    r"(?:Command: .*?\n)?(?:(?:Chunk ID|Wall time|Process |Original token|Exit code|Total output|Script )[^\n]*\n)+Output:\n*",
+    re.DOTALL,
+)
+_EXIT = re.compile(r"(?:exited with code|Exit code:?) ([0-9]{1,4})|Script (failed)")
+_GONE = r"truncat|omit|elid|clipp|cut off|shortened|not shown|more (?:lines|rows|bytes|char)"
+_CUT = re.compile(
+    r"\A<persisted-output>|…\d+ \w+ truncated…|\"(?:is_)?truncated\": ?true"
+    rf"|^[ \t]{{0,8}}(?:\.\.\.|…|\[|<|\(|--|Warning:|Note:|Output )[^\n]{{0,80}}?(?:{_GONE})[^\n]{{0,200}}$"
+    rf"|(?:\.\.\.|…) ?[\[(<][^\n]{{0,40}}?(?:{_GONE})[^\n]{{0,60}}\s*\Z|[\[(<](?:{_GONE})\w*[\])>]\s*\Z",
+    re.MULTILINE | re.IGNORECASE,
+)
+_MORE = re.compile(r'"(?:has_?more|more)": ?true|"next_?(?:page|cursor|offset)\w*": ?(?:"[^"]|[1-9])', re.IGNORECASE)
+_PAGE = re.compile(
+    r'\b(?:page|part|chunk) ([0-9]{1,5}) ?(?:of|/) ?([0-9]{1,5})|"page": ?([0-9]{1,5}),\s*"\w*pages": ?([0-9]{1,5})',
+    re.IGNORECASE,
+)
+_SHOWING = re.compile(r"\blines ([0-9]{1,7}) ?(?:-|–|to) ?([0-9]{1,7}) (?:of|out of|/) ([0-9]{1,7})", re.IGNORECASE)
+_ERROR = re.compile(
+    r"\W{0,3}(?:tool_use_error|(?:\w*error|\w*exception)\b(?!\"?: ?(?:null|false))|failed|failure|fatal|traceback|ENOENT|EACCES"
+    r"|(?:HTTP )?[45]\d\d\b|(?:could not|couldn't|cannot|can't|unable to) \w+|no (?:such|results?|match\w*|files?) )"
+    r"|[^\n]{0,200}?\b(?:not found|does not exist|no such file|(?:permission|access) denied|timed out|exceeds maximum)",
+    re.IGNORECASE,
+)
+_STAND_IN = re.compile(
+    r"\b(?:cleared|dropped|omitted|removed|pruned|masked|evicted|elided|withheld|discarded|redacted|unchanged|truncated"
+    r"|offloaded|externali[sz]ed|too large|not included|not modified)\b",
+    re.IGNORECASE,
+)
+_ABOUT_RESULT = re.compile(r"\b(?:result|output|content|response|payload|file|observation|body)s?\b", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"\W{0,4}(?:(?:auto\w*|ai|generated|short|brief)[ -]){0,2}(?:summary|digest|summari[sz]ed)\b(?: of\b|:|\"|\]|\))",
+    re.IGNORECASE,
+)
+_NUMBERED = re.compile(r"^ {0,8}([0-9]{1,7})(?:→|\t| ?\|(?: |$)|: )", re.MULTILINE)
+_HIT = re.compile(
+    r"^((?:[A-Za-z]:)?[^\s:][^:\n]{0,300}?):(?:([0-9]{1,7}):)?|^(\S{1,300}?\.\w{1,8})-([0-9]{1,7})-", re.MULTILINE
+)
+_BARE_HIT = re.compile(r"^([0-9]{1,7})[:-]", re.MULTILINE)
+_DIFF = re.compile(r"^\+\+\+ (?:b/)?(\S+)|^--- a/(\S+)|^@@ -[0-9,]+ \+([0-9]{1,7})(?:,([0-9]{1,7}))? @@", re.MULTILINE)
+
+
+def as_lines(numbers: list[int]) -> Lines:
+    return merged(tuple((number, number) for number in numbers))
+
+
+def merged(*sets: Lines) -> Lines:
+    joined = runs.union((first, last + 1) for lines in sets for first, last in lines if first <= last)
+    return tuple((start, stop - 1) for start, stop in joined)
+
+
+def uncovered(wanted: Lines, held: Lines) -> Lines:
+    missing = runs.minus(((a, b + 1) for a, b in wanted), ((a, b + 1) for a, b in held))
+    return tuple((start, stop - 1) for start, stop in missing)
+
+
+class Result:
+    def __init__(self, text: str, failed: bool) -> None:
+        header = _HEADER.match(text, 0, 20_000)
+        status = _EXIT.search(header[0][-300:] if header else text[:20])
+        self.body = text[header.end() :] if header else text
+        self.failed = failed or bool(status and status[1] != "0")
+        self.running = bool(header and "running with" in header[0])
+
+    @cached_property
+    def data(self) -> Any:
+        with suppress(ValueError):
+            return from_json(self.body) if self.body.lstrip()[:1] in ("{", "[") else None
+        return None
+
+    @cached_property
+    def line_count(self) -> int:
+        return self.body.rstrip("\n").count("\n") + 1 if self.body else 0
+
+    @cached_property
+    def is_error(self) -> bool:
+        """It is an error message and nothing else."""
+        if isinstance(self.data, dict):
+            status = str(self.data.get("status")).lower()
+            wrong = (
+                self.data.get("error")
+                or status in ("error", "failed")
+                or self.data.get("ok", self.data.get("success")) is False
+            )
+            return bool(wrong) and len(self.body) < 1000
+        return len(self.body) < 600 and self.line_count <= 3 and bool(_ERROR.match(self.body))
+
+    @cached_property
+    def is_stand_in(self) -> bool:
+        """It is only a notice that the content is somewhere else: cleared, dropped, or unchanged."""
+        text = self.body.strip()
+        if len(text) > 400 or self.line_count > 2 or not _STAND_IN.search(text):
+            return False
+        return bool(_ABOUT_RESULT.search(text[:60])) or (text[0] in "[<(" and text[-1] in "]>)")
+
+    @cached_property
+    def is_cut(self) -> bool:
+        return self.running or bool(_CUT.search(self.body))
+
+    @cached_property
+    def is_summary(self) -> bool:
+        if isinstance(self.data, dict):
+            return "summary" in self.data and not self.data.keys() & {"content", "text", "body"} and len(self.data) <= 4
+        return bool(_SUMMARY.match(self.body))
+
+    @cached_property
+    def _edges(self) -> str:
+        return self.body if len(self.body) < 600 else f"{self.body[:300]}\n{self.body[-300:]}"
+
+    @cached_property
+    def page(self) -> tuple[int, int] | None:
+        """Its number, and how many there are."""
+        found = _PAGE.findall(self._edges)
+        pages = {(int(a or c), int(b or d)) for a, b, c, d in found}
+        # A document's own footers name both its first page and its last.
+        return next((page for page in pages if 1 < page[1] >= page[0]), None) if len(pages) == 1 else None
+
+    @cached_property
+    def has_more(self) -> bool:
+        return bool(_MORE.search(self._edges))
+
+    @cached_property
+    def showing(self) -> tuple[Lines, int] | None:
+        """The lines that a footer says were returned, and the total."""
+        found = _SHOWING.search(self._edges)
+        return (((int(found[1]), int(found[2])),), int(found[3])) if found else None
+
+    @cached_property
+    def numbered(self) -> Lines:
+        """The numbers that prefix its lines, if most lines have one and they count upwards."""
+        numbers = [int(number) for number in _NUMBERED.findall(self.body)]
+        lines = as_lines(numbers)
+        return lines if 2 * len(numbers) > self.line_count and len(lines) <= max(1, len(numbers) // 2) else ()
+
+    def hits(self) -> dict[str, Lines]:
+        """Search hits, by the path that prefixes them. Hits with only a line number are under the empty path."""
+        found: dict[str, list[int]] = defaultdict(list)
+        for path, number, near, near_number in _HIT.findall(self.body):
+            found[path or near] += [int(number or near_number)] if number or near_number else []
+        found[""] = [int(number) for number in _BARE_HIT.findall(self.body)]
+        return {path: as_lines(numbers) for path, numbers in found.items()}
+
+    def hunks(self) -> dict[str, Lines]:
+        """A unified diff's lines, on its new side, by path."""
+        found: dict[str, list[tuple[int, int]]] = {}
+        path = None
+        for new, old, start, count in _DIFF.findall(self.body):
+            if (new or old) and new != "/dev/null":
+                found.setdefault(path := new or old, [])
+            elif start and path:
+                found[path].append((int(start), int(start) + int(count or 1) - 1))
+        return {path: merged(tuple(lines)) for path, lines in found.items()}

@@ -1,0 +1,93 @@
+"""The JSON that commands print. Fields are only ever added."""
+
+from dataclasses import asdict
+from typing import Any
+
+from pydantic_core import to_json
+
+from inview.ingest.loading import Problem
+from inview.ingest.store.library import Stored
+from inview.models.analysis import Analysis
+from inview.models.budget import Budget
+from inview.models.search import Seen
+from inview.models.steps import Step
+from inview.models.summary import title_of
+
+SCHEMA_VERSION = 1
+Json = dict[str, Any]
+
+
+def document(traces: list[Json], problems: list[Problem]) -> bytes:
+    errors, skipped = ([_pick(p, "path message") for p in problems if p.skipped is flag] for flag in (False, True))
+    report = {"schema_version": SCHEMA_VERSION, "traces": traces, "errors": errors, "skipped": skipped}
+    return to_json(report, ensure_ascii=True)
+
+
+def analysis_json(analysis: Analysis, path: str) -> Json:
+    return findings_json(analysis, path) | {
+        "agents": [agent.model_dump() for agent in analysis.trace.agents],
+        "invocations": list(map(_invocation, analysis.steps, analysis.budgets)),
+        "pruning": [_pick(cut, "step agent kind basis trigger tokens") for cut in analysis.pruning],
+        "references": [
+            _pick(reference, "artifact agent state lines total_lines first_step last_resident_step")
+            for reference in analysis.references
+        ],
+    }
+
+
+def findings_json(analysis: Analysis, path: str) -> Json:
+    findings = [
+        _pick(finding, "id rule severity step invocation agent artifact quote message")
+        | {"evidence": [_evidence(analysis, number) for number in finding.evidence]}
+        for finding in analysis.findings
+    ]
+    return _header(analysis, path) | {"findings": findings}
+
+
+def seen_json(analysis: Analysis, path: str, found: Seen) -> Json:
+    return _header(analysis, path) | {
+        "invocations": [
+            {"id": s.step.call.id, "step": s.step.number, "agent": s.step.call.agent}
+            | {
+                "reported_tokens": s.step.reported_tokens,
+                "resident": s.resident,
+                "certain": not s.doubt,
+                "doubt": s.doubt,
+            }
+            for s in found.sightings
+        ],
+        "in_log": [_evidence(analysis, match.block) for match in found.matches],
+    }
+
+
+def stored_json(stored: Stored) -> Json:
+    return asdict(stored.summary) | _pick(stored, "path loaded_at")
+
+
+def _header(analysis: Analysis, path: str) -> Json:
+    trace = analysis.trace
+    return {"id": trace.id, "path": path, "format": trace.format, "title": title_of(trace), "warnings": trace.warnings}
+
+
+def _invocation(step: Step, budget: Budget) -> Json:
+    return (
+        {"step": step.number}
+        | _pick(step.call, "id agent parent model time fidelity error")
+        | _pick(step, "reported_tokens estimated_tokens unrecorded_tokens")
+        | _pick(step.call.usage, "cache_read_tokens cache_write_tokens output_tokens")
+        | _pick(step, "by_source by_tier")
+        | {
+            "budget": _pick(
+                budget, "window output_reserve tool_definitions rules objective unrecorded_overhead allocatable"
+            )
+        }
+    )
+
+
+def _evidence(analysis: Analysis, number: int) -> Json:
+    block = analysis.trace.blocks[number]
+    return {"block": block.id, "kind": block.kind, "file": block.file, "line": block.line}
+
+
+def _pick(record: object, names: str) -> Json:
+    return {name: getattr(record, name) for name in names.split()}

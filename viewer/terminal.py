@@ -1,0 +1,179 @@
+"""Output for people: a verdict first, then a compact table. Trace text is never markup or a terminal escape."""
+
+import re
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Self
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from inview.ingest.store.library import Stored
+from inview.models.analysis import Analysis
+from inview.models.findings import RULES, Finding
+from inview.models.search import Seen
+from inview.models.summary import title_of
+from inview.viewer import wording
+from inview.viewer.wording import counted, estimate, figure
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "cyan"}
+_MOST_ROWS = 10
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(_CONTROL.sub(lambda found: " " if found[0].isspace() else "\ufffd", str(text)), style)
+
+
+def say(text: object = "", style: str = "") -> None:
+    Console().print(plain(text, style), soft_wrap=True)
+
+
+def tell(text: object, style: str = "") -> None:
+    """A message, on standard error."""
+    Console(stderr=True).print(plain(text, style), soft_wrap=True)
+
+
+class Progress:
+    """A bar on standard error, if that is a terminal. It makes way whenever something is printed."""
+
+    def __init__(self) -> None:
+        console = Console(stderr=True)
+        columns = progress.BarColumn(), progress.TextColumn("{task.percentage:3.0f}% {task.description}", markup=False)
+        self._bar = progress.Progress(*columns, console=console, transient=True, redirect_stdout=False)
+        self._task = self._bar.add_task("", total=1)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.hide()
+
+    def show(self, share: float, name: str) -> None:
+        self._bar.update(self._task, completed=share, description=plain(name[-50:]).plain)
+        if self._bar.console.is_terminal:
+            self._bar.start()
+
+    def hide(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+
+def show_analysis(analysis: Analysis) -> None:
+    _heading(analysis)
+    say(f"{wording.trace_verdict(analysis)} {wording.findings_verdict(analysis)}")
+    peak, names = analysis.peak, wording.agent_names(analysis.trace)
+    parts = sorted(peak.by_source.items(), key=lambda part: -part[1])
+    rows: list[tuple[str, int]] = [*parts, *([("unrecorded", gap)] if (gap := peak.unrecorded_tokens) else [])]
+    whole = max(peak.input_tokens, 1)
+    _table(
+        [f"Input at step {peak.number}", ">Tokens", ">Share", ""],
+        [
+            (name, estimate(tokens), f"{tokens / whole:.0%}", "█" * round(24 * min(1, tokens / whole)))
+            for name, tokens in rows
+        ],
+    )
+    largest = sorted(analysis.pruning, key=lambda cut: -(cut.tokens or 0))[:_MOST_ROWS]
+    _table(
+        [">Step", "Agent", "Cut", ">Tokens", "Basis", "Trigger"],
+        [
+            (cut.step, names[cut.agent], cut.kind, estimate(cut.tokens), cut.basis, cut.trigger or "")
+            for cut in sorted(largest, key=lambda cut: cut.step)
+        ],
+    )
+    _more(len(analysis.pruning), "smaller cut", "--json")
+    _findings(analysis, analysis.findings[:_MOST_ROWS])
+    _more(len(analysis.findings), "more finding", "inview audit")
+    say()
+
+
+def show_audit(analysis: Analysis) -> None:
+    _heading(analysis)
+    say(wording.findings_verdict(analysis))
+    _findings(analysis, analysis.findings)
+    if analysis.findings:
+        say()
+    for rule in dict.fromkeys(finding.rule for finding in analysis.findings):
+        say(f"{rule}: {RULES[rule].advice}", "dim")
+    say()
+
+
+def show_seen(analysis: Analysis, found: Seen) -> None:
+    _heading(analysis)
+    say(wording.seen_verdict(found))
+    rows = []
+    for agent, name in wording.agent_names(analysis.trace).items():
+        own = [sighting for sighting in found.sightings if sighting.step.call.agent == agent]
+        for (resident, doubt), series in groupby(own, lambda sighting: (sighting.resident, sighting.doubt)):
+            steps = [sighting.step.number for sighting in series]
+            if any(sighting.resident for sighting in own):
+                rows.append((wording.spans(((steps[0], steps[-1]),)), name, "yes" if resident else "no", doubt or ""))
+    _table([">Steps", "Agent", "In the input", "Not certain, because"], rows)
+    blocks = [(analysis.trace.blocks[match.block], match.block) for match in found.matches[:_MOST_ROWS]]
+    _table([">Line", "File", "Block"], [(b.line, b.file, wording.block_name(analysis, number)) for b, number in blocks])
+    _more(len(found.matches), "more block", "--json")
+    say()
+
+
+def show_library(traces: list[Stored]) -> None:
+    if not traces:
+        return say("The store is empty. Add a trace with `inview ingest PATH`, or try `inview view --demo`.")
+    say(f"{counted(len(traces), 'trace')} stored.")
+    ids = [stored.summary.id for stored in traces]
+    length = next((n for n in (8, 13, 18) if len({identity[:n] for identity in ids}) == len(ids)), None)
+    return _table(
+        ["=Id", "=Started", ">Calls", ">Peak", ">Cuts", ">Errors", "Title"],
+        [
+            (
+                s.id[:length],
+                f"{s.started:%Y-%m-%d}" if s.started else "",
+                s.calls,
+                figure(s.peak_tokens),
+                s.cuts,
+                s.error_findings,
+                s.title,
+            )
+            for s in (stored.summary for stored in traces)
+        ],
+    )
+
+
+def _heading(analysis: Analysis) -> None:
+    trace = analysis.trace
+    details = f"  {trace.format}{', constructed' * trace.constructed}, {trace.id}"
+    Console().print(plain(title_of(trace), "bold") + plain(details, "dim"), soft_wrap=True)
+
+
+def _findings(analysis: Analysis, findings: list[Finding]) -> None:
+    names = wording.agent_names(analysis.trace)
+    for finding in findings:
+        agent = f" ({names[finding.agent]})" if len(names) > 1 else ""
+        where = plain(f" {finding.rule} at step {finding.step}{agent}", "bold")
+        Console().print(
+            Text("\n") + plain(finding.severity, _SEVERITY_STYLES[finding.severity]) + where, soft_wrap=True
+        )
+        if finding.quote:
+            say(f"  “{wording.snippet(finding.quote, 300)}”", "italic")
+        say(f"  {finding.message}")
+
+
+def _more(total: int, noun: str, where: str) -> None:
+    if total > _MOST_ROWS:
+        say(f"…and {counted(total - _MOST_ROWS, noun)}; see {where}.", "dim")
+
+
+def _table(headers: list[str], rows: Iterable[Iterable[object]]) -> None:
+    """A header that starts with > is a column of figures, and one that starts with = is never wrapped."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for header in headers:
+        fixed = header.startswith((">", "="))
+        table.add_column(
+            header.lstrip(">="), justify="right" if header[:1] == ">" else "left", no_wrap=fixed, overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*map(plain, row))
+    if table.rows:
+        say()
+        Console().print(table)

@@ -1,0 +1,132 @@
+"""Sentences and figures that the terminal and the pages share."""
+
+import re
+
+from inview.models.analysis import Analysis
+from inview.models.pruning import Departure
+from inview.models.search import Seen
+from inview.models.steps import Step
+from inview.models.trace import Block, Lines, Trace
+
+OUTCOMES = {
+    "added": "added",
+    "replaced": "updated",
+    "unchanged": "already stored",
+    "reanalysed": "analysed again with the new policy",
+    "kept": "not loaded: the stored trace with this id has calls or blocks that this copy lacks",
+}
+BASES = {
+    "declared": "the log says so",
+    "diff": "the input differs from its parent's",
+    "usage": "only the provider's total fell",
+}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def estimate(tokens: int | None) -> str:
+    """Estimates carry a tilde, to tell them from a provider's figures."""
+    return "unknown" if tokens is None else f"~{tokens:,}"
+
+
+def figure(tokens: int | None) -> str:
+    return "unknown" if tokens is None else f"{tokens:,}"
+
+
+def input_size(step: Step) -> str:
+    return estimate(step.estimated_tokens) if step.reported_tokens is None else figure(step.reported_tokens)
+
+
+def spans(pairs: Lines, most: int = 6) -> str:
+    shown = [f"{first}" if first == last else f"{first}–{last}" for first, last in pairs[:most]]
+    return ", ".join(shown) + (f" and {len(pairs) - most} more" if len(pairs) > most else "")
+
+
+def snippet(text: str, length: int = 120) -> str:
+    flat = " ".join(text[: 4 * length].split())
+    return flat if len(flat) <= length else flat[: length - 1] + "…"
+
+
+def agent_names(trace: Trace) -> dict[str, str]:
+    """A name for each agent, made unique by the start of its id where two share one."""
+    names = [agent.name for agent in trace.agents]
+    return {
+        agent.id: agent.id if not agent.name else agent.name + f" ({agent.id[:7]})" * (names.count(agent.name) > 1)
+        for agent in trace.agents
+    }
+
+
+def block_name(analysis: Analysis, number: int) -> str:
+    """What a block is, and what it is about: `Read result: src/a.py`."""
+    block, call = analysis.trace.blocks[number], analysis.tool_calls.get(number)
+    kind = block.kind.replace("_", " ")
+    if call and block.kind in ("tool_call", "tool_result"):
+        kind = f"{call.tool} {kind.removeprefix('tool ')}"
+    subject = block.artifact or (block.tool if block.kind == "tool_definition" else None)
+    if call and block.kind == "tool_result" and not subject:
+        keys = ("file_path", "path", "url", "uri", "id", "command", "cmd", "pattern", "query", "description")
+        subject = next((value for key in keys if isinstance(value := call.arguments.get(key), str)), None)
+    if subject and (project := analysis.trace.project):
+        subject = re.sub(re.escape(project) + r"[\\/]", "", subject)
+    subject = subject or block.label
+    return f"{kind}: {snippet(subject, 100)}" if subject else kind
+
+
+def content_note(block: Block) -> str | None:
+    """Stands in for text that the log does not have."""
+    if block.media:
+        size = f", {block.media.width} × {block.media.height}" if block.media.width else ""
+        return f"Not text: {block.media.type}{size}."
+    if block.kind == "tool_preamble":
+        return "The provider adds this when a request has tools. It is in no log; its size is a fitted constant."
+    return "The model got content here that the log does not show." if block.opaque else None
+
+
+def trace_verdict(analysis: Analysis) -> str:
+    trace, peak = analysis.trace, analysis.peak
+    agents = f" by {len(trace.agents)} agents" if len(trace.agents) > 1 else ""
+    window = analysis.budgets[peak.number - 1].window
+    share = f" ({peak.input_tokens / window:.0%} of the window)" if window else ""
+    sentences = [
+        f"{counted(len(trace.invocations), 'call')}{agents}; the input peaked at {input_size(peak)} tokens{share} "
+        f"at step {peak.number}."
+    ]
+    if cuts := analysis.pruning:
+        largest = max(cuts, key=lambda cut: cut.tokens or 0)
+        most = "" if len(cuts) == 1 else f" {len(cuts)} times, most"
+        sentences.append(f"Content left the window{most} at step {largest.step} ({cut_size(largest)}).")
+    else:
+        sentences.append("The log shows nothing leaving the window.")
+    if failed := sum(bool(call.error) for call in trace.invocations):
+        sentences.append(f"{counted(failed, 'call')} failed.")
+    return " ".join(sentences)
+
+
+def cut_size(cut: Departure) -> str:
+    return cut.kind if cut.tokens is None else f"{cut.kind}, {estimate(cut.tokens)} tokens"
+
+
+def findings_verdict(analysis: Analysis) -> str:
+    severities = [finding.severity for finding in analysis.findings]
+    counts = [counted(severities.count(name), name) for name in ("error", "warning", "note") if name in severities]
+    return ", ".join(counts) + "." if counts else "No findings."
+
+
+def seen_verdict(found: Seen) -> str:
+    sightings = found.sightings
+    resident = [sighting for sighting in sightings if sighting.resident]
+    if resident:
+        doubtful = sum(bool(sighting.doubt) for sighting in resident)
+        unsure = f" At {doubtful:,} of them that is not certain." if doubtful else ""
+        return (
+            f"Yes: the text was in the input of {len(resident):,} of {counted(len(sightings), 'call')}, "
+            f"first at step {resident[0].step.number} and last at step {resident[-1].step.number}.{unsure}"
+        )
+    doubt = next((sighting.doubt for sighting in sightings if sighting.doubt), None)
+    if found.matches:
+        start = "In the log, but in no call's recorded input."
+    else:
+        start = "Not in any recorded input or output." if doubt else "No: the text was in no call's input."
+    return f"{start} It could still have been sent unrecorded: {doubt}." if doubt else start
