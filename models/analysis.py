@@ -74,6 +74,11 @@ class Analysis:
         return pruning_log(self.trace, self.steps, self.estimator)
 
     @cached_property
+    def cuts(self) -> list[Departure]:
+        """The departures that a person needs to know of."""
+        return [departure for departure in self.pruning if not departure.routine]
+
+    @cached_property
     def references(self) -> list[Reference]:
         return build_ledger(self.trace, self.steps, self.deliveries, self.residency)
 

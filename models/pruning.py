@@ -16,6 +16,7 @@ Basis = Literal["declared", "diff", "usage"]
 
 # A fall in the provider's total below both of these is the harness rewording its own unlogged text.
 _LEAST_FALL, _LEAST_SHARE = 500, 0.1
+_NEW_TURN = "a new user turn, which sheds earlier reasoning"
 _STANDING = {"system_prompt", "managed_policy", "tool_definition", "tool_preamble", "budget_notice"}
 _POINTER = re.compile(r"artifact://|\b(?:saved|stored|written|moved) (?:to|in|at)\b")
 
@@ -32,12 +33,17 @@ class Departure:
     blocks: tuple[int, ...] = ()
     replaced_by: tuple[int, ...] = ()
 
+    @property
+    def routine(self) -> bool:
+        """Only the model's earlier reasoning went, as it does at every turn with some providers."""
+        return self.trigger == _NEW_TURN
+
 
 def pruning_log(trace: Trace, steps: list[Step], estimator: Estimator) -> list[Departure]:
     log: list[Departure] = []
     for step in steps:
         entries = list(_StepCuts(trace, step, estimator).departures())
-        if all(entry.kind == "truncated" for entry in entries):
+        if all(entry.kind == "truncated" or entry.routine for entry in entries):
             entries += _fall(trace, step, estimator)
         log += entries
     return log
@@ -75,7 +81,8 @@ class _StepCuts:
             if kind := self._infer(self.trace.blocks[number]):
                 by_kind[kind].append(number)
         for kind, numbers in by_kind.items():
-            yield self._entry(kind, "diff", None, numbers)
+            routine = all(self.trace.blocks[number].kind == "reasoning" for number in numbers)
+            yield self._entry(kind, "diff", _NEW_TURN if routine and _opens_turn(self.trace, step) else None, numbers)
 
     def _infer(self, block: Block) -> CutKind | None:
         """None for a prompt, schema or result that was only rewritten."""
@@ -109,6 +116,10 @@ def _slot(block: Block) -> tuple[str, str | None] | None:
     return (block.kind, block.call_id) if block.call_id else None
 
 
+def _opens_turn(trace: Trace, step: Step) -> bool:
+    return any(trace.blocks[number].role == "user" for number in runs.members(step.entered))
+
+
 def _fall(trace: Trace, step: Step, estimator: Estimator) -> list[Departure]:
     """A fall in the provider's total that no recorded change accounts for."""
     now, before = step.reported_tokens, step.previous
@@ -121,15 +132,17 @@ def _fall(trace: Trace, step: Step, estimator: Estimator) -> list[Departure]:
     # With server-side tools the provider adds up several passes, so the earlier total was never one window.
     if any(trace.blocks[number].kind == "tool_result" for number in runs.members(before.call.output)):
         return []
+    # A call that writes an encrypted summary is billed by rules of its own.
+    if any(trace.blocks[number].kind == "summary" for number in runs.members(step.call.output)):
+        return []
     missing = was - now + step.estimated_tokens - before.estimated_tokens
     if step.profile is not before.profile:
         missing = was - now
     if missing < min(_LEAST_FALL, _LEAST_SHARE * was):
         return []
-    if any(trace.blocks[number].kind in ("user_message", "task") for number in runs.members(step.entered)):
+    if _opens_turn(trace, step):
         thoughts = tuple(n for n in runs.members(step.call.input) if trace.blocks[n].kind == "reasoning")
         if missing <= 1.1 * sum(estimator.size(number, step.profile) or 0 for number in thoughts):
-            trigger = "a new user turn, probably shedding earlier reasoning"
-            return [Departure(step.number, step.call.agent, "dropped", "usage", trigger, missing)]
+            return [Departure(step.number, step.call.agent, "dropped", "usage", _NEW_TURN, missing)]
     changed = "a change of model" if step.call.model != before.call.model else None
     return [Departure(step.number, step.call.agent, "unexplained", "usage", changed, missing)]

@@ -43,7 +43,7 @@ def summarise(analysis: Analysis) -> Summary:
         agents=len(trace.agents),
         peak_tokens=analysis.peak.input_tokens,
         peak_step=analysis.peak.number,
-        cuts=len(analysis.pruning),
+        cuts=len(analysis.cuts),
         error_findings=severities["error"],
         warning_findings=severities["warning"],
     )

@@ -75,7 +75,7 @@ def show_analysis(analysis: Analysis) -> None:
             for name, tokens in rows
         ],
     )
-    largest = sorted(analysis.pruning, key=lambda cut: -(cut.tokens or 0))[:_MOST_ROWS]
+    largest = sorted(analysis.cuts, key=lambda cut: -(cut.tokens or 0))[:_MOST_ROWS]
     _table(
         [">Step", "Agent", "Cut", ">Tokens", "Basis", "Trigger"],
         [
@@ -83,7 +83,7 @@ def show_analysis(analysis: Analysis) -> None:
             for cut in sorted(largest, key=lambda cut: cut.step)
         ],
     )
-    _more(len(analysis.pruning), "smaller cut", "--json")
+    _more(len(analysis.cuts), "smaller cut", "--json")
     _findings(analysis, analysis.findings[:_MOST_ROWS])
     _more(len(analysis.findings), "more finding", "inview audit")
     say()

@@ -93,7 +93,7 @@ def trace_verdict(analysis: Analysis) -> str:
         f"{counted(len(trace.invocations), 'call')}{agents}; the input peaked at {input_size(peak)} tokens{share} "
         f"at step {peak.number}."
     ]
-    if cuts := analysis.pruning:
+    if cuts := analysis.cuts:
         largest = max(cuts, key=lambda cut: cut.tokens or 0)
         most = "" if len(cuts) == 1 else f" {len(cuts)} times, most"
         sentences.append(f"Content left the window{most} at step {largest.step} ({cut_size(largest)}).")

@@ -56,7 +56,7 @@ class Estimator:
             return profile.schema * self._count(shown, profile.vocabulary)
         tokens = self._count(block.text, profile.vocabulary)
         if block.kind == "tool_call":
-            return profile.output * (tokens + self._count(block.tool or "", profile.vocabulary))
+            return profile.arguments * (tokens + self._count(block.tool or "", profile.vocabulary))
         if block.kind not in _OUTPUT_LIKE:
             return profile.prose * tokens
         prefixes = ((profile.arrow_prefix, _ARROW_PREFIX), (profile.tab_prefix, _TAB_PREFIX))
@@ -68,9 +68,7 @@ class Estimator:
             return LONG_WRAPPERS.get(block.label or "", profile.wrapper)
         if block.kind == "tool_call":
             return profile.call
-        if block.kind == "tool_definition":
-            return profile.definition
-        if block.continues:
+        if block.continues or block.kind == "tool_definition":
             return 0
         return profile.result if block.kind == "tool_result" else profile.message
 
@@ -90,8 +88,8 @@ class Estimator:
             sizes.update(_share(thought, dict.fromkeys(hidden, 1)))
         else:
             thought = reasoning or 0
-        # Far more output than text means reasoning that was not logged, and so is not sent again either.
-        if shown and 0 < total - thought <= 2 * shown:
+        # Far less output than text is a placeholder still. Far more is unlogged reasoning, which is not sent again.
+        if shown and 0.7 * shown <= total - thought <= 2 * shown:
             sizes.update(_share(round(total - thought), visible))
         return sizes
 

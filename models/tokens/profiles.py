@@ -18,12 +18,12 @@ class Profile:
     prose: float = 1
     schema: float = 1
     output: float = 1
+    arguments: float = 1
     arrow_prefix: float = 0
     tab_prefix: float = 0
     message: float = 4
     call: float = 8
     result: float = 6
-    definition: float = 0
     preamble: float = 15
     turn: float = 2
     wrapper: float = 25
@@ -37,15 +37,16 @@ GPT_4 = Profile("GPT-4 and 3.5", vocabulary="cl100k_base")
 CLAUDE_4 = Profile(
     "Claude up to 4.6",
     "anthropic",
-    prose=1.13,
+    prose=1.18,
     schema=1.13,
     output=1.22,
+    arguments=1.18,
     arrow_prefix=-1.8,
     message=3,
-    call=20,
-    result=46,
-    preamble=500,
-    turn=-31,
+    call=31,
+    result=52,
+    preamble=490,
+    turn=-36,
     image_edge=1568,
     image_limit=1600,
 )
@@ -54,7 +55,8 @@ CLAUDE_5 = Profile(
     "anthropic",
     prose=1.6,
     schema=1.6,
-    output=1.6,
+    output=1.58,
+    arguments=1.6,
     message=3,
     call=20,
     result=30,

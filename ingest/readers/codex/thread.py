@@ -1,34 +1,31 @@
-"""Codex CLI rollouts. Each thread is one file; opened as a folder, a subagent's thread joins its parent's trace."""
+"""Replays one rollout. A call's input is the history before the first item of its response."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from inview.ingest.anomalies import Anomalies, Place
+from inview.ingest.anomalies import Place
 from inview.ingest.builder import TraceBuilder
 from inview.ingest.decoders.messages import definition_parts, message_parts, system_parts
 from inview.ingest.decoders.parts import Part, as_text, as_time
 from inview.ingest.decoders.usage import read_usage
 from inview.ingest.files import LogFile
-from inview.ingest.reader import Reader
 from inview.ingest.records import Json, read_records
 from inview.models import runs
 from inview.models.ids import stable_id
-from inview.models.trace import MAIN, Agent, Cut, Invocation, Trace, Usage
+from inview.models.trace import Cut, Invocation, Usage
 
-_TYPES = {"session_meta", "response_item", "event_msg", "turn_context", "compacted"}
 _NOT_INPUT = {"world_state", "token_usage_record", "ghost_snapshot"}
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+# The API leaves out these models' reasoning from before the latest user message. Later models keep theirs.
+_SHEDS_REASONING = re.compile(r"o\d|gpt-5(?!\.[6-9]|\.\d\d)")
 _FINISHED_AGENT = re.compile(r'\{"status": ?\{"([\w-]{1,80})": ?\{"completed"')
 
 
 @dataclass
 class _Response:
     input: runs.Runs
-    history_length: int
     place: Place
     time: datetime | None
     output: list[int] = field(default_factory=list)
@@ -36,9 +33,7 @@ class _Response:
     answered: bool = False
 
 
-class _Thread:
-    """Replays one rollout. A call's input is the history before the first item of its response."""
-
+class Thread:
     def __init__(self, builder: TraceBuilder, agent: str) -> None:
         self.builder, self.agent = builder, agent
         self.meta: Json = {}
@@ -47,7 +42,7 @@ class _Thread:
         self.head: runs.Runs = ()
         self.history: list[int] = []
         self.held: runs.Runs = ()
-        self.lineage: list[tuple[int, Invocation]] = []
+        self.lineage: list[Invocation] = []
         self.cuts: list[Cut] = []
         self.response: _Response | None = None
         self.total: Any = None
@@ -104,6 +99,8 @@ class _Thread:
             self._close()
         if written and not self.response:
             self.response = self._open()
+        if parts[0].kind in ("user_message", "task") and _SHEDS_REASONING.match(as_text(self.settings.get("model"))):
+            self._replace_history([number for number in self.history if self.builder[number].kind != "reasoning"])
         numbers = self.builder.add(self.agent, parts, self.place)
         self.history += numbers
         self.held = runs.join(self.held, runs.of(numbers))
@@ -120,7 +117,7 @@ class _Thread:
 
     def _delivered(self, part: Part) -> Part:
         """Codex cuts the middle out of a result longer than 1.2 times its policy, after it has logged it whole."""
-        if part.kind == "user_message" and _parent_of(self.meta) and not self.inherited:
+        if part.kind == "user_message" and parent_of(self.meta) and not self.inherited:
             return part._replace(kind="task", author=self.builder.agents[self.agent].parent)
         if part.kind != "tool_result":
             return part
@@ -175,14 +172,14 @@ class _Thread:
             self._close()
 
     def _open(self) -> _Response:
-        return _Response(runs.join(self.head, self.held), len(self.history), self.place, self.time)
+        return _Response(runs.join(self.head, self.held), self.place, self.time)
 
     def _close(self, error: str | None = None) -> None:
         response, self.response = self.response, None
         if response is None or self.inherited:
             self.cuts = [] if self.inherited else self.cuts
             return
-        parent = self.lineage[-1][1].id if self.lineage else None
+        parent = self.lineage[-1].id if self.lineage else None
         call = self.builder.call(
             stable_id(self.meta.get("id"), parent, response.place.line),
             response.place,
@@ -200,7 +197,7 @@ class _Thread:
             cwd=self.settings.get("cwd") or self.meta.get("cwd"),
             cuts=tuple(self.cuts),
         )
-        self.lineage.append((response.history_length, call))
+        self.lineage.append(call)
         self.cuts = []
 
     def _compact(self, compaction: Json) -> None:
@@ -215,7 +212,6 @@ class _Thread:
         if not any(self.builder[number].kind == "summary" for number in kept):
             kept += self.builder.add(self.agent, [Part("summary", "user", summary, opaque=not summary)], self.place)
         self._replace_history(kept)
-        self.lineage = [(0, call) for _, call in self.lineage[-1:]]
         self.cuts = [Cut(kind="compacted")]
 
     def _roll_back(self, turns: int) -> None:
@@ -225,57 +221,23 @@ class _Thread:
         if not starts or turns < 1:
             return
         end = starts[max(0, len(starts) - turns)]
+        undone = self.history[end]
         while end > starts[0] and (
             blocks[end - 1].role == "developer" or blocks[end - 1].label == "environment_context"
         ):
             end -= 1
         self._replace_history(self.history[:end])
-        self.lineage = [(length, call) for length, call in self.lineage if length <= end]
+        while self.lineage and runs.holds(self.lineage[-1].input, undone):
+            self.lineage.pop()
         self.cuts.append(Cut(kind="rewound", trigger="rollback"))
 
     def _replace_history(self, numbers: list[int]) -> None:
         self.history, self.held = numbers, runs.of(numbers)
 
 
-def _parent_of(meta: Json) -> str | None:
+def parent_of(meta: Json) -> str | None:
     source = meta.get("source")
     subagent = source.get("subagent") if isinstance(source, dict) else None
     spawn = subagent.get("thread_spawn") if isinstance(subagent, dict) else None
     parent = (spawn if isinstance(spawn, dict) else meta).get("parent_thread_id")
     return parent if isinstance(parent, str) else None
-
-
-def _meta(file: LogFile) -> Json:
-    meta: Json = file.first["payload"] if file.first["type"] == "session_meta" else {}
-    return meta
-
-
-def _group(files: list[LogFile]) -> list[list[LogFile]]:
-    threads = {as_text(_meta(file).get("id")): file for file in files}
-    families: dict[LogFile, list[LogFile]] = defaultdict(list)
-    for file in files:
-        line = [file]
-        while (parent := threads.get(_parent_of(_meta(line[-1])) or "-")) and parent not in line:
-            line.append(parent)
-        families[line[-1]].append(file)
-    return [sorted(family, key=lambda file: file is not root) for root, family in families.items()]
-
-
-def _read(files: list[LogFile]) -> Iterator[Trace]:
-    builder, root = TraceBuilder(Anomalies()), _meta(files[0])
-    for file in files:
-        meta = _meta(file)
-        agent = MAIN if file is files[0] else as_text(meta.get("id")) or file.name
-        if agent in builder.agents:
-            continue
-        parent = None if agent == MAIN else MAIN if _parent_of(meta) == root.get("id") else _parent_of(meta)
-        name = " ".join(as_text(meta[key]) for key in ("agent_nickname", "agent_role") if meta.get(key))
-        builder.agents[agent] = Agent(id=agent, name=name or None, parent=parent)
-        _Thread(builder, agent).read(file)
-    identity = as_text(root.get("id")) or stable_id(next(iter(builder.calls), None))
-    yield builder.build(identity, READER.name, by_time=True, project=as_text(root.get("cwd")) or None)
-
-
-READER = Reader(
-    "codex", lambda record: record.get("type") in _TYPES and isinstance(record.get("payload"), dict), _read, _group
-)

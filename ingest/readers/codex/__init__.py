@@ -1,0 +1,52 @@
+"""Codex CLI rollouts. Each thread is one file; opened as a folder, a subagent's thread joins its parent's trace."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from inview.ingest.anomalies import Anomalies
+from inview.ingest.builder import TraceBuilder
+from inview.ingest.decoders.parts import as_text
+from inview.ingest.files import LogFile
+from inview.ingest.reader import Reader
+from inview.ingest.readers.codex.thread import Thread, parent_of
+from inview.ingest.records import Json
+from inview.models.ids import stable_id
+from inview.models.trace import MAIN, Agent, Trace
+
+_TYPES = {"session_meta", "response_item", "event_msg", "turn_context", "compacted"}
+
+
+def _meta(file: LogFile) -> Json:
+    meta: Json = file.first["payload"] if file.first["type"] == "session_meta" else {}
+    return meta
+
+
+def _group(files: list[LogFile]) -> list[list[LogFile]]:
+    threads = {as_text(_meta(file).get("id")): file for file in files}
+    families: dict[LogFile, list[LogFile]] = defaultdict(list)
+    for file in files:
+        line = [file]
+        while (parent := threads.get(parent_of(_meta(line[-1])) or "-")) and parent not in line:
+            line.append(parent)
+        families[line[-1]].append(file)
+    return [sorted(family, key=lambda file: file is not root) for root, family in families.items()]
+
+
+def _read(files: list[LogFile]) -> Iterator[Trace]:
+    builder, root = TraceBuilder(Anomalies()), _meta(files[0])
+    for file in files:
+        meta = _meta(file)
+        agent = MAIN if file is files[0] else as_text(meta.get("id")) or file.name
+        if agent in builder.agents:
+            continue
+        parent = None if agent == MAIN else MAIN if parent_of(meta) == root.get("id") else parent_of(meta)
+        name = " ".join(as_text(meta[key]) for key in ("agent_nickname", "agent_role") if meta.get(key))
+        builder.agents[agent] = Agent(id=agent, name=name or None, parent=parent)
+        Thread(builder, agent).read(file)
+    identity = as_text(root.get("id")) or stable_id(next(iter(builder.calls), None))
+    yield builder.build(identity, READER.name, by_time=True, project=as_text(root.get("cwd")) or None)
+
+
+READER = Reader(
+    "codex", lambda record: record.get("type") in _TYPES and isinstance(record.get("payload"), dict), _read, _group
+)
