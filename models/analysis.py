@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from inview.models.audit.review import claim_findings, review
+from inview.models.audit.verdicts import Judgement
 from inview.models.budget import Budget, budget_findings, build_budgets
 from inview.models.classification import Label, classify
 from inview.models.findings import Finding
@@ -83,9 +85,13 @@ class Analysis:
         return build_ledger(self.trace, self.steps, self.deliveries, self.residency)
 
     @cached_property
+    def judgements(self) -> list[Judgement]:
+        return review(self.trace, self.steps, self.deliveries, self.residency, self.tool_calls)
+
+    @cached_property
     def findings(self) -> list[Finding]:
         """The most severe first, and then in order of step."""
-        found = [*budget_findings(self.steps, self.budgets)]
+        found = [*claim_findings(self.judgements), *budget_findings(self.steps, self.budgets)]
         return sorted(found, key=lambda finding: (-SEVERITIES.index(finding.severity), finding.step))
 
     def unexplained_fall(self, step: Step) -> int | None:

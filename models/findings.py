@@ -18,6 +18,16 @@ RULES: dict[str, FindingRule] = {
     "claim.unread": FindingRule(
         "error", "Treat the statement as unverified, and have the agent open an artifact before it describes one."
     ),
+    "claim.misquoted": FindingRule("error", "Check the quotation against the artifact before anyone relies on it."),
+    "claim.partial": FindingRule(
+        "warning", "Have the agent read the rest, search for what it says is absent, or say which part it saw."
+    ),
+    "claim.evicted": FindingRule(
+        "warning", "Have the agent read it again after a cut, or keep the facts that it needs in the summary."
+    ),
+    "claim.secondhand": FindingRule(
+        "note", "The statement is as good as its go-between. If it matters, have the agent open the artifact."
+    ),
     "budget.exceeded": FindingRule("error", "Prune before the call, lower the output reserve, or use a larger window."),
 }
 

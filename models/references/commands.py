@@ -52,6 +52,8 @@ def command_deliveries(script: Script, call: int, block: int | None, result: Res
                 yield replace(asked, failed=refused or result.failed)
             else:
                 yield _printed(access, result, asked, alone)
+                if not access.window and not access.most and not access.most_bytes:
+                    yield replace(asked, extent="derived", how="a search")
     if block is not None and not result.is_stand_in:
         searched = [access for access in script.accesses if access.mode == "search"]
         yield from hit_deliveries(searched, call, block, result, alone=script.printers == 1)
@@ -67,10 +69,10 @@ def hit_deliveries(searched: list[Access], call: int, block: int, result: Result
         yield Delivery(canonical(path, searched[-1].cwd), block, "part", "search hits", lines, asked=call)
     nothing = not result.body.strip() or result.is_error
     for access in searched:
-        if is_file_name(access.path) and not nothing and not any(fits(access.path, canonical(path)) for path in named):
-            if len(searched) == 1 or not named:
-                lines = hits[""] if alone and len(searched) == 1 else ()
-                yield Delivery(access.path, block, "part", "search hits", lines, asked=call)
+        # A search of one file does not repeat its name.
+        if is_file_name(access.path) and not nothing and (hits[""] or not named):
+            lines = hits[""] if alone and len(searched) == 1 else ()
+            yield Delivery(access.path, block, "part", "search hits", lines, asked=call)
         # A search covers what it does not print: finding nothing is evidence too.
         scope = access.path if is_file_name(access.path) or "*" in access.path else f"{access.path}/*"
         yield Delivery(scope, block, "derived", "a search", asked=call)
@@ -95,8 +97,12 @@ def _printed(access: Access, result: Result, asked: Delivery, alone: bool) -> De
         lines = result.numbered if access.numbered and alone else ()
         return replace(part, how="a command, with its output cut", lines=lines, may_be_whole=not alone)
     if not window:
-        short = access.most is not None and count < access.most
-        return replace(part, extent="whole") if short else replace(part, may_be_whole=access.most is None or not alone)
+        short = count < (access.most or 0) or len(result.body.encode()) + 1 < (access.most_bytes or 0)
+        return (
+            replace(part, extent="whole")
+            if short
+            else replace(part, may_be_whole=not alone and bool(access.most or access.most_bytes))
+        )
     first, last = window[0][0], window[-1][1]
     # Fewer lines than were asked for means that the file ended.
     ended = len(window) == 1 and (last >= END or count < last - first + 1)

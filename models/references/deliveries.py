@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from inview.models.references.commands import command_deliveries, script_of
 from inview.models.references.delivery import Delivery
+from inview.models.references.embedded import embedded_deliveries
 from inview.models.references.names import canonical, is_file_name, is_url
 from inview.models.references.results import Result, merged
 from inview.models.references.tools import tool_deliveries
@@ -21,6 +22,8 @@ def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
             deliveries.append(_declared(number, block, event.artifact, event.lines, event.total_lines, call, trace))
         elif block.artifact and block.kind != "raw_output":
             deliveries.append(_declared(number, block, block.artifact, block.lines, block.total_lines, call, trace))
+        elif not call or call.action in ("shell", None):
+            deliveries += embedded_deliveries(number, block)
         if call and call.block == number:
             deliveries += _implied(trace, call, declared)
     return [delivery for delivery in dict.fromkeys(deliveries) if delivery.artifact.strip(".")]

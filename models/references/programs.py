@@ -23,6 +23,7 @@ class Access:
     """The lines asked for; empty when they are chosen by content or counted from the end."""
     most: int | None = None
     """The most lines that can come out."""
+    most_bytes: int | None = None
     numbered: bool = False
     cwd: str | None = None
 
@@ -168,7 +169,9 @@ def _head_or_tail(access: Access, program: str, options: dict[str, str]) -> Acce
         (found[1] for option in options if (found := re.fullmatch(r"(?:-n?|--lines=)(\+?\d+)", option))), "10"
     )
     count = given or joined
-    if any(option.startswith("-c") for option in options) or not re.fullmatch(r"\+?[0-9]{1,9}", count):
+    if size := re.search(r"-c([0-9]{1,9})\b", " ".join(map("".join, options.items()))):
+        return replace(access, window=(), most=None, most_bytes=int(size[1]) if access.window == ((1, END),) else None)
+    if not re.fullmatch(r"\+?[0-9]{1,9}", count):
         return replace(access, window=(), most=None)
     if count.startswith("+"):
         return _narrowed(access, [(int(count), END)])

@@ -1,0 +1,246 @@
+"""Finds the claims in a reply: sentences that assert an artifact's content, or that it was read."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from inview.models.audit import grammar
+from inview.models.audit.prose import Sentence, sentences
+from inview.models.references.names import Mention
+from inview.models.trace import Lines
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    name: str
+    sentence: str
+    said: str
+    """What is asserted, without the words that only point at the artifact."""
+    firm: bool = True
+    """A claim that is not firm could be a guess from the name, so it accuses nobody."""
+    may_propose: bool = False
+    """It has the form in which files that do not exist yet are described too."""
+    lines: Lines = ()
+    of_all: bool = False
+    of_absence: bool = False
+    confined: bool = False
+    """It limits itself to a part."""
+    quotations: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Sweep:
+    """A claim to have read every member of a set."""
+
+    sentence: str
+    noun: str
+    count: str | None
+
+
+def find_claims(text: str, ids: re.Pattern[str] | None = None) -> Iterator[Claim | Sweep]:
+    found = sentences(text, ids)
+    admitting = {sentence.paragraph for sentence in found if grammar.ADMISSION.search(sentence.skeleton)}
+    before: Sentence | None = None
+    for written in found:
+        sentence = before = _resolved(written, before)
+        if sentence.skeleton.rstrip(" )").endswith("?"):
+            continue
+        confined = bool(grammar.CONFINED.search(sentence.skeleton))
+        for place, mention in sentence.names.items():
+            if claim := _Reading(sentence, place, mention).claim():
+                # Owning up to not having seen it, or not all of it, is no fault.
+                owned = sentence.paragraph in admitting
+                yield replace(claim, confined=confined or owned, firm=claim.firm and not owned)
+        sweep = grammar.SWEEP.search(sentence.skeleton)
+        if sweep and not sentence.names and sentence.paragraph not in admitting:
+            before_it = sentence.skeleton[: sweep.start()]
+            excepted = re.search(r"\b(?:except|but|apart from|other than)\b", sentence.skeleton[sweep.start() :])
+            if not (
+                excepted
+                or grammar.HEDGE.search(before_it)
+                or grammar.INTENT.search(before_it)
+                or grammar.NARROWING.search(sweep["noun"])
+            ):
+                yield Sweep(sentence.text, sweep["noun"], sweep["count"])
+
+
+def _resolved(sentence: Sentence, before: Sentence | None) -> Sentence:
+    """Reads an opening "It says" or "The file" as the one artifact that the sentence before named."""
+    pronoun = grammar.REFERS_BACK.match(sentence.skeleton)
+    if not pronoun or not before or before.paragraph != sentence.paragraph or len(before.names) != 1:
+        return sentence
+    shift = pronoun.end() - 1
+    names = {0: replace(*before.names.values(), lines=())} | {at - shift: name for at, name in sentence.names.items()}
+    quoted = {at - shift: quote for at, quote in sentence.quoted.items()}
+    return replace(sentence, skeleton="§" + sentence.skeleton[pronoun.end() :], names=names, quoted=quoted)
+
+
+class _Reading:
+    """One name in one sentence."""
+
+    def __init__(self, sentence: Sentence, place: int, mention: Mention) -> None:
+        self.sentence, self.place, self.mention = sentence, place, mention
+        skeleton = sentence.skeleton
+        breaks = [found.span() for found in grammar.CLAUSE_BREAK.finditer(skeleton)]
+        self.start = max((end for _, end in breaks if end <= place), default=0)
+        self.end = min((start for start, _ in breaks if start > place), default=len(skeleton))
+        self.before, self.after = skeleton[self.start : place], skeleton[place + 1 : self.end]
+        self.rest = skeleton[place + 1 :]
+        # In "a.py, b.py and c.py", each name stands where the first does.
+        self.lead_in = re.sub(r"(?:§(?:,? and|,? or|,) )+$", "", self.before)
+        self.predicate = self._predicate()
+        self.proposed = bool(grammar.PROPOSAL.search(sentence.lead))
+        self.specific = bool(sentence.quoted or re.search(r"\d", skeleton))
+        self.own_work = bool(grammar.OWN_WORK.search(self.before)) and not re.search(
+            r"\b(?:found|noticed|that)\b", self.before
+        )
+
+    def claim(self) -> Claim | None:
+        if self._unasserted():
+            return None
+        claim = self._form()
+        if claim is None:
+            return None
+        of_all = bool(grammar.ALL_OF.search(self.lead_in) or grammar.IN_FULL.search(self.before + "§" + self.after))
+        return replace(claim, of_all=of_all, quotations=tuple(self._quotations()))
+
+    def _unasserted(self) -> bool:
+        """A plan, an instruction, a hedge or a condition governs the name."""
+        before, after = self.before, self.after
+        # A relative clause states its own fact, whatever the main clause proposes. So does a citation of a line.
+        aside = re.match(r"(?: \w+)?,? which (?!will|would|should|may|might)", after)
+        phrase = before.rpartition(", ")[2] if self.mention.lines else before
+        commanding = grammar.INSTRUCTION.match(before) or (grammar.UNDER_WAY.match(before) and not self.mention.lines)
+        reported = grammar.CREDITED.search(self.lead_in) or grammar.FRONTED.fullmatch(before)
+        planned = grammar.INTENT.search(before) or grammar.MODAL.search(phrase) or (commanding and not reported)
+        soon_after = re.split(r"\b(?:says?|states?|that|to)\b", " ".join(after.split()[:4]))[0]
+        return bool(
+            (planned and not aside)
+            or grammar.HEDGE.search(phrase)
+            or grammar.HEDGE.search(soon_after)
+            or re.match(r"\W*(?:if|unless|once|suppose|assuming)\b", self.sentence.skeleton, re.IGNORECASE)
+            or re.match(r"(?: \w+)? (?:will|would|should|could|can|must)\b", after)
+        )
+
+    def _form(self) -> Claim | None:
+        """The first form that fits decides."""
+        forms = (self._read_or_cited, self._subject, self._located, self._glossed)
+        part, at = grammar.PART_OF.search(self.lead_in), grammar.AT_LINES.match(self.after)
+        cited = next((found for found in (part, at) if found and found[1]), None)
+        lines = self.mention.lines or (((int(cited[1]), int(cited[2] or cited[1])),) if cited else ())
+        plain = Claim(self.mention.name, self.sentence.text, self._said(0), lines=lines, of_absence=self._of_absence())
+        return next(filter(None, (form(plain) for form in forms)), None)
+
+    def _of_absence(self) -> bool:
+        return bool(
+            grammar.ABSENCE.match(self.predicate or "")
+            or (grammar.LOCATED.search(self.lead_in) and grammar.ABSENT_FROM.search(self.lead_in))
+            or re.match(r"[^;]{0,60}?\b(?:it|which) (?:has no|contains no|lacks|never|does not|doesn't)", self.after)
+        )
+
+    def _read_or_cited(self, plain: Claim) -> Claim | None:
+        """I read X. According to X. X:12. Clause 4 of X."""
+        read = grammar.READ.search(self.lead_in) and not re.match(r" (?:exists|is (?:there|present))", self.after)
+        cited = plain.lines or grammar.PART_OF.search(self.lead_in) or grammar.CREDITED.search(self.lead_in)
+        return plain if read or cited else None
+
+    def _subject(self, plain: Claim) -> Claim | None:
+        """X sets the limit. The check in X rejects it."""
+        if not self.predicate or self.own_work:
+            return None
+        # After a preposition the subject is something in the artifact or only near it, and "is" does not tell which.
+        inside = bool(grammar.LOCATED.search(self.lead_in))
+        vague = inside and not (self.specific or plain.of_absence) and self.predicate.startswith(("is", "are", "was"))
+        just_changed = re.match(r" (?:\w+ )?now\b", self.after)
+        firm = not (vague or just_changed or (self.proposed and self.sentence.opens_item))
+        return replace(plain, said=self._said(self.start if inside and "¤" in self.before else self.place), firm=firm)
+
+    def _located(self, plain: Claim) -> Claim | None:
+        """In X, the limit is 4. The limit is set in X. The limit is 4 (X)."""
+        if self.own_work:
+            return None
+        if grammar.FRONTED.fullmatch(self.lead_in):
+            asserts = len(self.after) > 8 and not any(
+                p.match(self.after) for p in (grammar.INSTRUCTION, grammar.OWN_WORK)
+            )
+            planned = (
+                grammar.INTENT.search(self.after)
+                or grammar.MODAL.search(self.after[:40])
+                or grammar.HEDGE.search(self.after)
+            )
+            return replace(plain, firm=not self.proposed) if asserts and not planned else None
+        # A name in brackets can be a source or just the thing's file. A link there is a source.
+        footnote = (
+            self.lead_in.endswith("(") and self.after.startswith(")") and f"]({self.mention.name}" in self.sentence.text
+        )
+        if footnote:
+            return replace(plain, firm=self.specific and not self.proposed)
+        if not (grammar.LOCATED.search(self.lead_in) and grammar.FINITE.search(self.before + "§" + self.after)):
+            return None
+        within = not re.search(r"\b(?:at|from|of|by) $|\($", self.lead_in)
+        firm = within and (plain.of_absence or re.search(r"¤|\b(?:already|still)\b", self.before))
+        return replace(plain, said=self._said(self.start), firm=bool(firm) and not self.proposed)
+
+    def _glossed(self, plain: Claim) -> Claim | None:
+        """X: sets `limit`. X (`limit` is 4). X's limit."""
+        gloss = grammar.GLOSS.match(self.rest)
+        if self.own_work:
+            return None
+        if not gloss or self.before.strip(" |") not in ("", "¤ in") or len(gloss["rest"].split()) < 3:
+            return (
+                replace(plain, said=self._said(self.start), firm=False)
+                if re.match(r" \([^()]*¤|'s ", self.after)
+                else None
+            )
+        described = gloss["rest"]
+        finite = re.match(r"(?:is|are|has|does)\b", described, re.IGNORECASE)
+        if grammar.INSTRUCTION.match(described) or re.match(r"new\b|\w+ed\b|~?[\d,]+ lines", described, re.IGNORECASE):
+            return None
+        hedged = any(pattern.search(described) for pattern in (grammar.HEDGE, grammar.INTENT, grammar.MODAL))
+        asserts = "¤" in described or (finite and not grammar.ABOUT_EXISTENCE.match(described))
+        return replace(plain, firm=bool(asserts) and not self.proposed and not hedged, may_propose=True)
+
+    def _predicate(self) -> str | None:
+        """What the sentence says of the artifact as its subject, unless that is only that it exists."""
+        if grammar.GOVERNED.search(self.lead_in):
+            return None
+        found = grammar.PREDICATE.match(self.after)
+        if (
+            not found
+            and (self.before.endswith("§ and ") or self.after.startswith(" and §"))
+            and not self.lead_in.strip()
+        ):
+            found = grammar.PLURAL_PREDICATE.match(self.after)
+        if not found:
+            return None
+        predicate = found["verb"] + found["rest"]
+        nothing_said = (
+            not found["rest"].strip(" .,)") and not self.rest[len(self.after) :].strip(" .") and not self.sentence.below
+        )
+        if nothing_said or grammar.ABOUT_EXISTENCE.match(predicate):
+            return None
+        return ("never " if " never " in self.after[: found.start("verb")] else "") + predicate
+
+    def _said(self, start: int) -> str:
+        quoted = self.sentence.quoted
+        letters = enumerate(self.sentence.skeleton[start:], start)
+        return "".join(f"`{quoted[at].text}`" if at in quoted else letter for at, letter in letters)
+
+    def _quotations(self) -> Iterator[str]:
+        sentence = self.sentence
+        if len({mention.name for mention in sentence.names.values()}) > 1:
+            return
+        for at, quote in sentence.quoted.items():
+            leading = sentence.skeleton[:at]
+            negated = re.search(
+                r"(?:n't|\bnot|\bnever|\bno longer|\bused to|\bshould|\bto)(?: \w+)? \w+[,:]? ?$", leading
+            )
+            literal = not quote.is_code and re.search(r"§ (?:\w+ly )?contains $", leading)
+            if at > self.place and not negated and (grammar.INTRODUCES_QUOTE.search(leading[-200:]) or literal):
+                yield quote.text
+        if (
+            sentence.below
+            and grammar.INTRODUCES_QUOTE.search(sentence.skeleton[-200:])
+            and not grammar.INTENT.search(sentence.skeleton)
+        ):
+            yield sentence.below

@@ -1,0 +1,60 @@
+"""Audits every reply of a trace."""
+
+import re
+from collections.abc import Iterator
+
+from inview.models import runs
+from inview.models.audit.claims import Claim, find_claims
+from inview.models.audit.sweeps import swept
+from inview.models.audit.verdicts import Judge, Judgement, Verdict
+from inview.models.findings import Finding
+from inview.models.references.delivery import Delivery
+from inview.models.residency import Residency
+from inview.models.steps import Step
+from inview.models.tool_calls import ToolCall
+from inview.models.trace import Trace
+
+_WORST_FIRST: tuple[Verdict, ...] = ("misquoted", "unread", "evicted", "partial", "secondhand")
+_LARGEST_SWEEP = 200
+
+
+def review(
+    trace: Trace, steps: list[Step], deliveries: list[Delivery], residency: Residency, calls: dict[int, ToolCall]
+) -> list[Judgement]:
+    judge, judgements = Judge(trace, deliveries, residency, calls), []
+    known = {delivery.artifact for delivery in deliveries if delivery.is_id}
+    for step in steps:
+        for number in runs.members(step.call.output):
+            block = trace.blocks[number]
+            if block.kind != "reply":
+                continue
+            for found in find_claims(block.text, _ids_in(block.text, known)):
+                if isinstance(found, Claim):
+                    judgements.append(judge.judge(found, step, number))
+                    continue
+                for name in swept(found, step, trace, calls, deliveries)[:_LARGEST_SWEEP]:
+                    judgements.append(judge.judge(Claim(name, found.sentence, ""), step, number))
+    return judgements
+
+
+def claim_findings(judgements: list[Judgement]) -> Iterator[Finding]:
+    """Each step and artifact reports its most severe claim."""
+    worst: dict[tuple[int, str], Judgement] = {}
+    faulty = (judgement for judgement in judgements if judgement.verdict in _WORST_FIRST)
+    for judgement in sorted(faulty, key=lambda judgement: _WORST_FIRST.index(judgement.verdict)):
+        worst.setdefault((judgement.step.number, judgement.artifact), judgement)
+    for judgement in worst.values():
+        yield Finding.at(
+            judgement.step,
+            f"claim.{judgement.verdict}",
+            f"{judgement.artifact}: {judgement.reason}",
+            artifact=judgement.artifact,
+            quote=judgement.claim.sentence,
+            evidence=(judgement.block, *judgement.evidence),
+        )
+
+
+def _ids_in(text: str, known: set[str]) -> re.Pattern[str] | None:
+    words = {word.rstrip(".:") for word in re.findall(r"[\w./:#-]+", text)} if known else set()
+    present = sorted(words & known, key=len, reverse=True)
+    return re.compile(rf"(?<![\w/-])(?:{'|'.join(map(re.escape, present))})(?![\w/-])") if present else None
