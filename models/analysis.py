@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from inview.models import runs
+from inview.models.audit.digests import digest_findings
 from inview.models.audit.review import claim_findings, review
 from inview.models.audit.verdicts import Judgement
 from inview.models.budget import Budget, budget_findings, build_budgets
@@ -11,6 +13,8 @@ from inview.models.classification import Label, classify
 from inview.models.findings import Finding
 from inview.models.policy import Policy
 from inview.models.pruning import Departure, pruning_log
+from inview.models.recovery.attempts import Recovery, build_recoveries, recovery_findings
+from inview.models.recovery.payloads import Payload, find_payloads
 from inview.models.references.deliveries import find_deliveries
 from inview.models.references.delivery import Delivery
 from inview.models.references.ledger import Reference, build_ledger
@@ -89,10 +93,29 @@ class Analysis:
         return review(self.trace, self.steps, self.deliveries, self.residency, self.tool_calls)
 
     @cached_property
+    def payloads(self) -> list[Payload]:
+        return find_payloads(self.trace, self.deliveries, self.tool_calls)
+
+    @cached_property
+    def recoveries(self) -> list[Recovery]:
+        ledger = self.references if self.payloads else []
+        return build_recoveries(self.trace, self.steps, self.payloads, self.deliveries, ledger, self.tool_calls)
+
+    @cached_property
     def findings(self) -> list[Finding]:
         """The most severe first, and then in order of step."""
-        found = [*claim_findings(self.judgements), *budget_findings(self.steps, self.budgets)]
+        found = [
+            *claim_findings(self.judgements),
+            *digest_findings(self.trace, self.steps, self.cuts, self.recoveries),
+            *recovery_findings(self.trace, self.steps, self.recoveries),
+            *budget_findings(self.steps, self.budgets),
+        ]
         return sorted(found, key=lambda finding: (-SEVERITIES.index(finding.severity), finding.step))
+
+    @cached_property
+    def homes(self) -> dict[int, Step]:
+        """For each block, the step that wrote it, or else the first that held it."""
+        return {n: step for step in reversed(self.steps) for n in runs.members(step.entered + step.call.output)}
 
     def unexplained_fall(self, step: Step) -> int | None:
         """The agent's latest unexplained fall up to this step. What entered before it may be gone."""

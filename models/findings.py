@@ -28,6 +28,14 @@ RULES: dict[str, FindingRule] = {
     "claim.secondhand": FindingRule(
         "note", "The statement is as good as its go-between. If it matters, have the agent open the artifact."
     ),
+    "digest.overstated": FindingRule(
+        "warning", "Carry the source's doubt into the cue or summary, or confirm it first."
+    ),
+    "recovery.failed": FindingRule(
+        "error", "Mend the part of the contract that failed, and test it with inview verify."
+    ),
+    "recovery.unsound": FindingRule("warning", "Give each pointer one object, and record where its content came from."),
+    "recovery.wrong_choice": FindingRule("warning", "Write cues that tell the artifacts apart."),
     "budget.exceeded": FindingRule("error", "Prune before the call, lower the output reserve, or use a larger window."),
 }
 

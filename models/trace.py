@@ -20,6 +20,7 @@ Count = Annotated[int, Field(ge=0, le=10**12)]
 Id = Annotated[str, Field(min_length=1)]
 Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC))]
 Lines = tuple[tuple[Count, Count], ...]
+Failure = Literal["identity", "resolution", "integrity", "access", "representation", "interpretability", "selection"]
 
 
 class Fact(BaseModel):
@@ -166,10 +167,12 @@ class ReferenceEvent(Placed):
     version: str | None = None
     representation: str | None = None
     sha256: str | None = None
-    failure: Literal["identity", "resolution", "integrity", "access", "representation", "interpretability"] | None = (
-        None
-    )
-    """The class of a failure, where the runtime or a person knows it."""
+    locator: str | None = None
+    """Where the runtime found it, if that is not where its contract says."""
+    candidates: tuple[str, ...] = ()
+    """The objects that its name fitted, if there were several."""
+    failure: Failure | None = None
+    """The class of a failure, where the runtime or a person knows it. Selection means that the agent chose wrongly."""
     detail: str | None = None
     tokens: Count | None = None
     """What this step of the recovery cost."""

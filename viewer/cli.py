@@ -219,6 +219,32 @@ def audit(
     _finish(workspace, rows if as_json else None, int(failing))
 
 
+@app.command()
+def verify(
+    paths: Paths,
+    root: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="Where the payloads are kept. Nothing outside it is read.")
+    ],
+    store: StorePath = None,
+    policy: PolicyPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Test a trace's recovery contracts against real files."""
+    from inview.ingest.verification import Folder
+    from inview.viewer import json_report, terminal
+    from inview.viewer.workspace import Workspace
+
+    workspace, folder, rows, failing = Workspace(store, policy), Folder(root), [], False
+    for path, analysis in workspace.analyses(paths):
+        verified = folder.verify(analysis)
+        failing |= any(outcome.faults for _, outcome in verified)
+        if as_json:
+            rows.append(json_report.verified_json(analysis, path, verified))
+        else:
+            terminal.show_verified(analysis, verified)
+    _finish(workspace, rows if as_json else None, int(failing))
+
+
 def _finish(workspace: "Workspace", traces: list[dict[str, Any]] | None, status: int = 0) -> None:
     if traces is not None:
         from inview.viewer.json_report import document

@@ -1,5 +1,6 @@
 """The JSON that commands print. Fields are only ever added."""
 
+from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
@@ -9,6 +10,8 @@ from inview.ingest.loading import Problem
 from inview.ingest.store.library import Stored
 from inview.models.analysis import Analysis
 from inview.models.budget import Budget
+from inview.models.recovery.checks import Outcome
+from inview.models.recovery.payloads import Payload
 from inview.models.search import Seen
 from inview.models.steps import Step
 from inview.models.summary import title_of
@@ -30,7 +33,12 @@ def analysis_json(analysis: Analysis, path: str) -> Json:
         "pruning": [_pick(cut, "step agent kind basis trigger tokens") for cut in analysis.pruning],
         "references": [
             _pick(reference, "artifact agent state lines total_lines first_step last_resident_step")
+            | {"rungs": reference.rungs()}
             for reference in analysis.references
+        ],
+        "contracts": [
+            _contract(recovery.payload, recovery.outcome) | {"states": list(map(asdict, recovery.presence.phases))}
+            for recovery in analysis.recoveries
         ],
     }
 
@@ -41,7 +49,7 @@ def findings_json(analysis: Analysis, path: str) -> Json:
         | {"evidence": [_evidence(analysis, number) for number in finding.evidence]}
         for finding in analysis.findings
     ]
-    return _header(analysis, path) | {"findings": findings}
+    return _header(analysis, path) | {"findings": findings, "claims": Counter(j.verdict for j in analysis.judgements)}
 
 
 def seen_json(analysis: Analysis, path: str, found: Seen) -> Json:
@@ -58,6 +66,16 @@ def seen_json(analysis: Analysis, path: str, found: Seen) -> Json:
         ],
         "in_log": [_evidence(analysis, match.block) for match in found.matches],
     }
+
+
+def verified_json(analysis: Analysis, path: str, verified: list[tuple[Payload, Outcome]]) -> Json:
+    return _header(analysis, path) | {"contracts": [_contract(payload, outcome) for payload, outcome in verified]}
+
+
+def _contract(payload: Payload, outcome: Outcome) -> Json:
+    faults = [_pick(fault, "diagnosis failure_class detail step") for fault in outcome.faults]
+    promised = _pick(payload.contract, "pointer locator") | _pick(payload, "origin promise")
+    return promised | _pick(outcome, "checks endpoint") | {"faults": faults}
 
 
 def stored_json(stored: Stored) -> Json:

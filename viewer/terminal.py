@@ -13,6 +13,8 @@ from rich.text import Text
 from inview.ingest.store.library import Stored
 from inview.models.analysis import Analysis
 from inview.models.findings import RULES, Finding
+from inview.models.recovery.checks import Outcome
+from inview.models.recovery.payloads import Payload
 from inview.models.search import Seen
 from inview.models.summary import title_of
 from inview.viewer import wording
@@ -91,7 +93,7 @@ def show_analysis(analysis: Analysis) -> None:
 
 def show_audit(analysis: Analysis) -> None:
     _heading(analysis)
-    say(wording.findings_verdict(analysis))
+    say(f"{wording.findings_verdict(analysis)} {wording.claims_verdict(analysis)}")
     _findings(analysis, analysis.findings)
     if analysis.findings:
         say()
@@ -114,6 +116,25 @@ def show_seen(analysis: Analysis, found: Seen) -> None:
     blocks = [(analysis.trace.blocks[match.block], match.block) for match in found.matches[:_MOST_ROWS]]
     _table([">Line", "File", "Block"], [(b.line, b.file, wording.block_name(analysis, number)) for b, number in blocks])
     _more(len(found.matches), "more block", "--json")
+    say()
+
+
+def show_verified(analysis: Analysis, verified: list[tuple[Payload, Outcome]]) -> None:
+    _heading(analysis)
+    say(wording.recovery_verdict([outcome for _, outcome in verified]))
+    for payload, outcome in verified:
+        result, style = (
+            ("failed", "bold red")
+            if outcome.faults
+            else ("passed", "bold green")
+            if outcome.endpoint
+            else ("unchecked", "bold")
+        )
+        Console().print(Text("\n") + plain(result, style) + plain(f" {payload.contract.pointer}"), soft_wrap=True)
+        for fault in outcome.faults:
+            say(f"  {fault.diagnosis} ({fault.failure_class}): {fault.detail}")
+        unchecked = ", ".join(name for name, status in outcome.checks.items() if status == "unchecked")
+        say(f"  reached: {wording.ENDPOINTS[outcome.endpoint]}; unchecked: {unchecked or 'nothing'}", "dim")
     say()
 
 

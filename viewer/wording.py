@@ -4,6 +4,7 @@ import re
 
 from inview.models.analysis import Analysis
 from inview.models.pruning import Departure
+from inview.models.recovery.checks import Outcome
 from inview.models.search import Seen
 from inview.models.steps import Step
 from inview.models.trace import Block, Lines, Trace
@@ -15,6 +16,7 @@ OUTCOMES = {
     "reanalysed": "analysed again with the new policy",
     "kept": "not loaded: the stored trace with this id has calls or blocks that this copy lacks",
 }
+ENDPOINTS = {None: "nothing", "found": "found", "bytes_match": "bytes match", "admitted": "admitted"}
 BASES = {
     "declared": "the log says so",
     "diff": "the input differs from its parent's",
@@ -84,22 +86,23 @@ def content_note(block: Block) -> str | None:
     return "The model got content here that the log does not show." if block.opaque else None
 
 
-def trace_verdict(analysis: Analysis) -> str:
-    trace, peak = analysis.trace, analysis.peak
-    agents = f" by {len(trace.agents)} agents" if len(trace.agents) > 1 else ""
+def trace_verdict(analysis: Analysis, agent: str | None = None) -> str:
+    """Of one agent, or of all."""
+    steps = [step for step in analysis.steps if agent in (None, step.call.agent)]
+    peak, agents = max(steps, key=lambda step: step.input_tokens), len({step.call.agent for step in steps})
     window = analysis.budgets[peak.number - 1].window
     share = f" ({peak.input_tokens / window:.0%} of the window)" if window else ""
     sentences = [
-        f"{counted(len(trace.invocations), 'call')}{agents}; the input peaked at {input_size(peak)} tokens{share} "
-        f"at step {peak.number}."
+        f"{counted(len(steps), 'call')}{f' by {agents} agents' * (agents > 1)}; "
+        f"the input peaked at {input_size(peak)} tokens{share} at step {peak.number}."
     ]
-    if cuts := analysis.cuts:
+    if cuts := [cut for cut in analysis.cuts if agent in (None, cut.agent)]:
         largest = max(cuts, key=lambda cut: cut.tokens or 0)
         most = "" if len(cuts) == 1 else f" {len(cuts)} times, most"
         sentences.append(f"Content left the window{most} at step {largest.step} ({cut_size(largest)}).")
     else:
-        sentences.append("The log shows nothing leaving the window.")
-    if failed := sum(bool(call.error) for call in trace.invocations):
+        sentences.append("The log shows no cut.")
+    if failed := sum(bool(step.call.error) for step in steps):
         sentences.append(f"{counted(failed, 'call')} failed.")
     return " ".join(sentences)
 
@@ -108,10 +111,28 @@ def cut_size(cut: Departure) -> str:
     return cut.kind if cut.tokens is None else f"{cut.kind}, {estimate(cut.tokens)} tokens"
 
 
-def findings_verdict(analysis: Analysis) -> str:
-    severities = [finding.severity for finding in analysis.findings]
+def findings_verdict(analysis: Analysis, agent: str | None = None) -> str:
+    severities = [finding.severity for finding in analysis.findings if agent in (None, finding.agent)]
     counts = [counted(severities.count(name), name) for name in ("error", "warning", "note") if name in severities]
     return ", ".join(counts) + "." if counts else "No findings."
+
+
+def claims_verdict(analysis: Analysis, agent: str | None = None) -> str:
+    verdicts = [j.verdict for j in analysis.judgements if agent in (None, j.step.call.agent)]
+    if not verdicts:
+        return "No reply makes a claim about an artifact."
+    return (
+        f"{counted(len(verdicts), 'claim')} examined: {verdicts.count('supported'):,} supported, "
+        f"{verdicts.count('unknown'):,} could not be decided."
+    )
+
+
+def recovery_verdict(outcomes: list[Outcome]) -> str:
+    if not outcomes:
+        return "Nothing in this trace was externalised."
+    failed = sum(bool(outcome.faults) for outcome in outcomes)
+    untested = sum(not outcome.faults and not outcome.endpoint for outcome in outcomes)
+    return f"{counted(len(outcomes), 'contract')}: {failed} failed, {len(outcomes) - failed - untested} held, {untested} not tested."
 
 
 def seen_verdict(found: Seen) -> str:

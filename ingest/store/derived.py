@@ -7,7 +7,6 @@ from typing import Any
 import pyarrow as pa
 
 from inview.ingest.store.facts import table
-from inview.models import runs
 from inview.models.analysis import Analysis
 from inview.models.summary import summarise
 
@@ -15,11 +14,7 @@ DERIVED = ("summaries", "steps", "composition", "labels", "pruning", "ledger", "
 
 
 def derived_tables(analysis: Analysis) -> dict[str, pa.Table]:
-    sizes = {
-        number: analysis.estimator.size(number, step.profile)
-        for step in reversed(analysis.steps)
-        for number in runs.members(step.entered)
-    }
+    sizes = {number: analysis.estimator.size(number, step.profile) for number, step in analysis.homes.items()}
     summary = {
         k: v for k, v in asdict(summarise(analysis)).items() if k not in ("id", "format", "project", "constructed")
     }

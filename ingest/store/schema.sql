@@ -83,7 +83,7 @@ CREATE TABLE composition (
 CREATE TABLE labels (
     trace_id VARCHAR NOT NULL, block INTEGER NOT NULL, source VARCHAR NOT NULL, tier VARCHAR NOT NULL,
     rule VARCHAR NOT NULL, decided_by VARCHAR NOT NULL,
-    tokens BIGINT                      -- at the first call that held it; null if none did, or its size is unknown
+    tokens BIGINT                      -- at the first call that wrote or held it; null if none did, or its size is unknown
 );
 
 CREATE TABLE pruning (

@@ -12,7 +12,7 @@ from inview.models.audit.claims import Claim
 from inview.models.audit.hearsay import Hearsay
 from inview.models.audit.quotations import is_quoted_from
 from inview.models.audit.terms import Terms
-from inview.models.references.delivery import Delivery
+from inview.models.references.delivery import Delivery, is_whole
 from inview.models.references.names import NameIndex, canonical, short
 from inview.models.references.results import merged, uncovered
 from inview.models.residency import Residency
@@ -112,16 +112,8 @@ class _Case:
 
     def _with_content(self, content: list[Delivery]) -> Ruling:
         claim, evidence = self.claim, [delivery.block for delivery in reversed(content)]
-        lines = merged(*(delivery.lines for delivery in content))
-        total = next((delivery.total_lines for delivery in reversed(content) if delivery.total_lines), None)
-        pages = {delivery.page for delivery in content if delivery.page}
-        whole = (
-            any(delivery.extent == "whole" for delivery in content)
-            or (total is not None and not uncovered(((1, total),), lines))
-            or any(len(pages) >= count for _, count in pages)
-        )
         texts = [self.blocks[number].text for number in evidence]
-        if whole:
+        if is_whole(content):
             wrong = next((quote for quote in claim.quotations if not is_quoted_from(quote, texts)), None)
             altered = any(delivery.changes and not delivery.has_content for delivery in self.resident)
             if wrong and (altered or any(self.blocks[number].opaque for number in evidence)):
@@ -129,11 +121,11 @@ class _Case:
             if wrong:
                 return "misquoted", "The whole of it was in the input, and the quoted words are not in it.", evidence
             return "supported", "The whole of it was in the input.", evidence
-        held = _described(content, lines, total)
+        held = _described(content)
         if claim.confined or any(delivery.may_be_whole for delivery in content):
             return "supported", f"The input held {held}.", evidence
         if claim.lines:
-            beyond = self._beyond(content, lines) and not any(
+            beyond = self._beyond(content) and not any(
                 self.claimed.telling & self.judge.terms(n).telling - _numbers(claim.lines) for n in evidence
             )
             if beyond:
@@ -144,13 +136,13 @@ class _Case:
             return "partial", f"The claim is of an absence, and the input held only {held}.", evidence
         return "supported", f"The input held {held}.", evidence
 
-    def _beyond(self, content: list[Delivery], lines: Lines) -> bool:
+    def _beyond(self, content: list[Delivery]) -> bool:
         """Line numbers can be compared only if every part has them and no edit has moved them."""
         if not all(delivery.lines for delivery in content) or any(d.changes for d in self.resident + self.gone):
             return False
         first, last = self.claim.lines[0]
         near = ((first - _LINE_SLACK, last + _LINE_SLACK),)
-        return first > 1 and uncovered(near, lines) == near
+        return first > 1 and uncovered(near, merged(*(delivery.lines for delivery in content))) == near
 
     def _matching(self) -> list[Delivery]:
         """Resident output of programs that were run on the artifact, by name or by pattern."""
@@ -194,11 +186,19 @@ class _Case:
             return None
         call = self.judge.calls.get(sources[0])
         kind = "report" if call and call.action == "delegate" else self.blocks[sources[0]].kind.replace("_", " ")
-        return (
-            "secondhand",
-            f"Its content was not in the input; a {kind} there says some of this about it.",
-            sources[:3],
-        )
+        reason = f"Its content was not in the input; a {kind} there says some of this about it."
+        witnessed, saw = self._witnessed(sources[0])
+        return "secondhand", reason + witnessed, sources[:3] + saw
+
+    def _witnessed(self, report: int) -> tuple[str, list[int]]:
+        """What the agent that wrote a report itself had of the artifact."""
+        author = self.blocks[report].author
+        if author == self.step.call.agent or author not in {agent.id for agent in self.judge.trace.agents}:
+            return "", []
+        fitting = (delivery for found in self.judge.index.fitting(self.name).values() for delivery in found)
+        content = [d for d in fitting if d.has_content and self.judge.residency.stays(author or "", d.block)]
+        had = "none of it" if not content else "the whole of it" if is_whole(content) else _described(content)
+        return f" Its author had {had}.", [delivery.block for delivery in content[:5]]
 
     def _unknown(self) -> Ruling | None:
         if "system" in self.step.call.unrecorded and _LOADED_UNLOGGED.search(self.name):
@@ -265,7 +265,9 @@ def _distinct(artifacts: list[str]) -> list[str]:
     ]
 
 
-def _described(content: list[Delivery], lines: Lines, total: int | None) -> str:
+def _described(content: list[Delivery]) -> str:
+    lines = merged(*(delivery.lines for delivery in content))
+    total = next((delivery.total_lines for delivery in reversed(content) if delivery.total_lines), None)
     hows = ", ".join(dict.fromkeys(delivery.how for delivery in content))
     if not lines:
         return f"a part ({hows})"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from inview.models.references.results import merged, uncovered
 from inview.models.trace import Lines
 
 Extent = Literal["whole", "part", "digest", "derived", "name", "nothing"]
@@ -34,3 +35,14 @@ class Delivery:
     @property
     def has_content(self) -> bool:
         return self.extent in ("whole", "part")
+
+
+def is_whole(parts: list[Delivery]) -> bool:
+    """Parts add up, by their lines or by their pages."""
+    total = next((part.total_lines for part in reversed(parts) if part.total_lines), None)
+    pages = {part.page for part in parts if part.page}
+    return (
+        any(part.extent == "whole" for part in parts)
+        or (total is not None and not uncovered(((1, total),), merged(*(part.lines for part in parts))))
+        or any(len(pages) >= count for _, count in pages)
+    )

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import groupby
+from typing import Literal
 
 from inview.models import runs
-from inview.models.references.delivery import Delivery
+from inview.models.references.delivery import Delivery, is_whole
 from inview.models.references.names import NameIndex, canonical, mentions, short
 from inview.models.references.results import merged
 from inview.models.residency import Residency
@@ -16,6 +18,8 @@ from inview.models.trace import Lines, Trace
 
 # A name inside a file's content, a schema or the model's own words is not something that the agent was pointed to.
 _NAMING = {"user_message", "task", "tool_result", "summary", "report", "notice", "command_output", "memory", "plan"}
+
+Standing = Literal["whole", "part", "out of date", "digest", "evicted", "asked for", "named"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +42,50 @@ class Reference:
     """Relative to the project, where it lies inside it."""
     agent: str
     history: list[Entry] = field(default_factory=list)
+    changes: list[tuple[int, int]] = field(default_factory=list)
+    """For each change to it, the first step whose input shows the change, and the block that does."""
+
+    def outdated_from(self, entry: Entry) -> int | None:
+        """The step from which a copy that was still resident no longer matched the artifact."""
+        if not (entry.delivery and entry.delivery.has_content) or entry.how == "its own edit":
+            return None
+        later = (
+            step
+            for step, block in self.changes
+            if (step, block) > (entry.step, entry.delivery.block) and block != entry.delivery.asked
+        )
+        return next((step for step in later if any(first <= step <= last for first, last in entry.stays)), None)
+
+    def rungs(self) -> dict[Rung, bool | None]:
+        """Passed, failed, or None where the log does not show it. Reaching a higher rung passes no lower one."""
+        shown = {rung: [entry.ok for entry in self.history if entry.rung == rung] for rung in RUNGS}
+        if any(entry.delivery and entry.delivery.asked is not None for entry in self.admitted):
+            shown["returned"].append(True)
+        return {rung: any(outcomes) if outcomes else None for rung, outcomes in shown.items()}
+
+    def spans(self, last_step: int) -> list[tuple[int, int, Standing]]:
+        """Its standing over the steps, as first step, last step and standing."""
+        turns = {entry.step for entry in self.history} | {step for step, _ in self.changes}
+        turns |= {edge for entry in self.admitted for first, last in entry.stays for edge in (first, last + 1)}
+        starts = [(step, self._standing(step)) for step in sorted(turns) if step <= last_step]
+        starts = [next(series) for _, series in groupby(starts, lambda start: start[1])]
+        ends = [step - 1 for step, _ in starts[1:]] + [last_step]
+        return [(first, last, standing) for (first, standing), last in zip(starts, ends, strict=False) if standing]
+
+    def _standing(self, step: int) -> Standing | None:
+        so_far = [entry for entry in self.history if entry.step <= step]
+        copies = [entry for entry in so_far if entry.rung == "admitted" and entry.ok]
+        resident = [entry for entry in copies if any(first <= step <= last for first, last in entry.stays)]
+        current = [entry for entry in resident if (self.outdated_from(entry) or step + 1) > step]
+        if resident and len(current) < len(resident) and all(entry.how == "its own edit" for entry in current):
+            return "out of date"
+        if current:
+            return "whole" if is_whole([entry.delivery for entry in current if entry.delivery]) else "part"
+        if copies:
+            return "evicted"
+        if any(entry.delivery and entry.delivery.extent == "digest" for entry in so_far):
+            return "digest"
+        return "asked for" if any(entry.rung != "rendered" for entry in so_far) else "named" if so_far else None
 
     @property
     def state(self) -> Rung:
@@ -47,6 +95,10 @@ class Reference:
     @property
     def admitted(self) -> list[Entry]:
         return [entry for entry in self.history if entry.rung == "admitted" and entry.ok]
+
+    @property
+    def seen_whole(self) -> bool:
+        return is_whole([entry.delivery for entry in self.admitted if entry.delivery])
 
     @property
     def lines(self) -> Lines:
@@ -84,6 +136,7 @@ def build_ledger(trace: Trace, steps: list[Step], deliveries: list[Delivery], re
         for step in filter(None, (written.get(number), written.get(found[0].asked or -1))):
             responses[step.call.agent].add(number)
 
+    changes = [delivery for delivery in deliveries if delivery.changes]
     ledger: list[Reference] = []
     for agent in trace.agents:
         book, held = _Book(trace, agent.id), residency.blocks(agent.id)
@@ -91,6 +144,10 @@ def build_ledger(trace: Trace, steps: list[Step], deliveries: list[Delivery], re
             for delivery in carrying[number]:
                 for entry in _entries(delivery, tuple(residency.stays(agent.id, number)), written, trace):
                     book.reference(delivery.artifact).history.append(entry)
+        for delivery in changes:
+            if (first := residency.first_step(agent.id, delivery.block)) is not None:
+                for reference in book.index.fitting(delivery.artifact).values():
+                    reference.changes.append((first, delivery.block))
         for event in trace.events:
             step = steps[trace.step_numbers[event.invocation] - 1] if event.invocation in trace.step_numbers else None
             block = trace.block_numbers.get(event.block or "")

@@ -1,0 +1,1 @@
+"""One module a page. A page shows an analysis and computes none."""

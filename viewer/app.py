@@ -1,0 +1,85 @@
+"""The frame around every page: navigation, and the choice of trace and agent."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib.resources import files
+
+import streamlit as st
+
+from inview.ingest.store.library import Store
+from inview.models.errors import InviewError
+from inview.models.policy import Policy
+from inview.viewer import markup, wording
+from inview.viewer.screens import audit, recovery, references, search, step, timeline, traces
+from inview.viewer.selection import ALL_AGENTS, Selection, choose, go_to, register_pages, selection_from_url
+
+_ICON = (
+    '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path fill="#1286df" d="M1 9h4v6H1zM6 5h4v10H6z"/>'
+    '<path fill="#e45214" d="M11 1h4v14h-4z"/></svg>'
+)
+_SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
+    "What was in context": [
+        ("timeline", "stacked_bar_chart", timeline.show),
+        ("step", "view_agenda", step.show),
+        ("search", "search", search.show),
+    ],
+    "What it relied on": [
+        ("audit", "fact_check", audit.show),
+        ("references", "description", references.show),
+        ("recovery", "link", recovery.show),
+    ],
+}
+
+
+def main(store: Store, policy: Policy | None) -> None:
+    st.set_page_config(page_title="inview", page_icon=_ICON, layout="wide", initial_sidebar_state=260)
+    st.html(f"<style>{(files('inview.viewer') / 'style.css').read_text('utf-8')}</style>")
+    home = st.Page(partial(traces.show, store, policy), title="Traces", icon=":material/inventory_2:", default=True)
+    sections = {
+        section: [
+            st.Page(partial(_screen, store, show), title=name.title(), icon=f":material/{icon}:", url_path=name)
+            for name, icon, show in screens
+        ]
+        for section, screens in _SCREENS.items()
+    }
+    register_pages([home, *(page for pages in sections.values() for page in pages)])
+    try:
+        st.navigation({"": [home], **sections}).run()
+    except InviewError as error:
+        markup.callout(str(error), "error")
+
+
+def _screen(store: Store, show: Callable[[Selection], None]) -> None:
+    library = store.traces()
+    selection = selection_from_url(store, library)
+    if selection is None:
+        markup.verdict("That trace is not in the store." if library else "No trace is loaded yet.")
+        if st.button("Choose or load a trace", type="primary"):
+            go_to("traces", trace=None)
+        return
+    titles = {stored.summary.id: stored.summary.title for stored in library}
+    agents = wording.agent_names(selection.trace)
+    with st.sidebar:
+        _picker("Trace", "trace", titles, selection.trace.id)
+        if len(agents) > 1:
+            _picker(
+                "Agent", "agent", {ALL_AGENTS: f"All {len(agents)} agents", **agents}, selection.agent or ALL_AGENTS
+            )
+    trace = selection.trace
+    markup.heading(titles[trace.id], [trace.format, *(["constructed, not a real run"] * trace.constructed)])
+    show(selection)
+
+
+def _picker(label: str, name: str, options: dict[str, str], current: str) -> None:
+    # A select box tells its options apart by their labels.
+    repeated = len(set(options.values())) < len(options)
+    labels = {value: f"{text} ({value[:13]})" if repeated else text for value, text in options.items()}
+    key = f"pick-{name}"
+    st.session_state[key] = current
+    st.selectbox(
+        label,
+        labels,
+        format_func=labels.__getitem__,
+        key=key,
+        on_change=lambda: choose(**{name: st.session_state[key]}),
+    )

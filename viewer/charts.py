@@ -1,0 +1,39 @@
+"""What the Plotly figures share: their look, safe labels, and clicks."""
+
+from html import escape
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+
+def label(text: str, length: int = 60) -> str:
+    """Plotly renders tags. A long path is cut at its start, where paths are alike."""
+    return escape(text if len(text) <= length else "…" + text[-length + 1 :], quote=False).replace("%{", "%\u200b{")
+
+
+def styled(figure: go.Figure, height: int, *, legend: bool = True) -> go.Figure:
+    figure.update_layout(
+        height=height,
+        margin={"l": 0, "r": 8, "t": 8, "b": 0},
+        showlegend=legend,
+        legend={"orientation": "h", "yanchor": "bottom", "y": 1.0, "x": 0, "traceorder": "normal"},
+        dragmode=False,
+        hovermode="closest",
+        paper_bgcolor="rgba(0,0,0,0)",
+        plot_bgcolor="rgba(0,0,0,0)",
+    )
+    figure.update_traces(unselected={"marker": {"opacity": 1}})
+    figure.update_xaxes(fixedrange=True, automargin=True)
+    return figure.update_yaxes(fixedrange=True, automargin=True)
+
+
+def clicked(figure: go.Figure, key: str) -> Any:
+    """Draws the figure, and gives the `customdata` of a point once, on the run after it is clicked."""
+    clicks = st.session_state.setdefault(f"clicks-{key}", 0)
+    config = {"displayModeBar": False}
+    event = st.plotly_chart(figure, key=f"{key}-{clicks}", on_select="rerun", selection_mode="points", config=config)
+    data = next((point["customdata"] for point in event.selection.points if "customdata" in point), None)
+    if data is not None:
+        st.session_state[f"clicks-{key}"] += 1
+    return data

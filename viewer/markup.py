@@ -1,0 +1,98 @@
+"""HTML that is escaped by construction.
+
+Streamlit reads Markdown in nearly every label, and Markdown fetches the images that it names. So trace text reaches a
+page only through here, where any string that is not already `Html` is escaped.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+
+import streamlit as st
+
+from inview.viewer import palette
+
+
+class Html(str):
+    __slots__ = ()
+
+
+def join(parts: Iterable[object]) -> Html:
+    # Streamlit dedents what it is given, which would change lines that hold only spaces.
+    return Html("".join(part if isinstance(part, Html) else escape(str(part)).replace("\n", "&#10;") for part in parts))
+
+
+def tag(name: str, *children: object, cls: str = "", **attributes: str | None) -> Html:
+    pairs = {"class": cls or None, **attributes}
+    written = "".join(f' {key}="{escape(value)}"' for key, value in pairs.items() if value is not None)
+    return Html(f"<{name}{written}>{join(child for child in children if child is not None)}</{name}>")
+
+
+def show(*children: object) -> None:
+    st.html(tag("div", *children, cls="iv"))
+
+
+def link(text: object, url: str) -> Html:
+    return tag("a", text, href=url, target="_self")
+
+
+def swatch(name: str, colours: Mapping[str, str]) -> Html:
+    colour = colours.get(name)
+    mark = tag("i", cls="swatch" if colour else "swatch hatched", style=colour and f"background:{colour}")
+    return tag("span", mark, name, cls="keyed")
+
+
+def badge(text: object, colour: str = palette.NEUTRAL) -> Html:
+    return tag("span", text, cls="badge", style=f"--tone:{colour}")
+
+
+def dim(*children: object) -> Html:
+    return tag("span", *children, cls="dim")
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
+    """A header that starts with > heads a column of figures."""
+    classes = ["figure" if header.startswith(">") else "" for header in headers]
+    head = tag("tr", *(tag("th", header.lstrip(">"), cls=cls) for header, cls in zip(headers, classes, strict=True)))
+    body = (tag("tr", *(tag("td", cell, cls=cls) for cell, cls in zip(row, classes, strict=True))) for row in rows)
+    return tag("table", tag("thead", head), tag("tbody", *body))
+
+
+def stacked_bar(parts: Mapping[str, int], colours: Mapping[str, str]) -> Html:
+    segments = (
+        tag(
+            "i",
+            cls="" if name in colours else "hatched",
+            style=f"flex:{size} 0 0" + (f";background:{colours[name]}" if name in colours else ""),
+            title=f"{name}: {size:,}",
+        )
+        for name, size in parts.items()
+        if size > 0
+    )
+    return tag("div", *segments, cls="stack")
+
+
+def heading(title: str, badges: Iterable[str]) -> None:
+    show(tag("div", tag("h1", title), *map(badge, badges), cls="heading"))
+
+
+def verdict(*sentence: object) -> None:
+    show(tag("p", *sentence, cls="verdict"))
+
+
+def section(title: str, explanation: str | None = None) -> None:
+    show(tag("h2", title), explanation and tag("p", explanation, cls="dim"))
+
+
+def callout(text: object, severity: str = "note") -> None:
+    show(tag("div", text, cls="callout", style=f"--tone:{palette.SEVERITIES[severity]}"))
+
+
+def paged(count: int, size: int, key: str, start: int = 0) -> slice:
+    """Offers a choice of page when `count` items need several. `start` is an item to open on."""
+    if count <= size:
+        return slice(0, count)
+    pages = {first: f"{first + 1:,}–{min(first + size, count):,} of {count:,}" for first in range(0, count, size)}
+    first = st.selectbox(
+        "Page", pages, start // size, pages.__getitem__, f"{key}-{count}", label_visibility="collapsed", width=220
+    )
+    return slice(first, first + size)

@@ -1,0 +1,255 @@
+"""Step: one call's input, what changed since its parent, its response and its budget."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import streamlit as st
+
+from inview.models import runs
+from inview.viewer import charts, markup, palette, wording
+from inview.viewer.blocks import block_list, block_row
+from inview.viewer.markup import Html, dim, link, table, tag
+from inview.viewer.selection import Selection, choose
+from inview.viewer.timeline_figure import scrubber_figure
+from inview.viewer.wording import counted, estimate, figure
+
+_PAGE = 100
+_FIDELITY = {
+    "exact": "The request is recorded.",
+    "replayed": "The input is rebuilt from the transcript.",
+    "partial": "The log lacks part of this call's history.",
+    "usage_only": "The log has this call's usage and not its input.",
+}
+
+
+def show(selection: Selection) -> None:
+    step = selection.step
+    _navigation(selection)
+    _summary(selection)
+    views = {"Input": _input, "Changes": _changes, "Response": _response, "Budget": _budget}
+    wanted = _linked_block(selection)
+    if (linked := (selection.trace.id, wanted)) != st.session_state.get("linked") and wanted is not None:
+        st.session_state["view"] = "Response" if runs.holds(step.call.output, wanted) else "Input"
+    st.session_state["linked"] = linked
+    if st.query_params.get("view") in views:
+        st.session_state["view"] = st.query_params.pop("view")
+    st.session_state.setdefault("view", "Input")
+    view = st.segmented_control(
+        "Show", views, required=True, key="view", label_visibility="collapsed", persist_state="session"
+    )
+    views[view](selection)
+
+
+def _linked_block(selection: Selection) -> int | None:
+    return selection.trace.block_numbers.get(st.query_params.get("block", ""))
+
+
+def _navigation(selection: Selection) -> None:
+    steps, step = selection.steps, selection.step
+    place = steps.index(step)
+
+    def jump() -> None:
+        nearest = min(steps, key=lambda other: abs(other.number - (st.session_state["step-number"] or step.number)))
+        choose(step=nearest.call.id)
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        before, after = steps[max(0, place - 1)], steps[min(len(steps) - 1, place + 1)]
+        st.button(
+            "Previous",
+            icon=":material/chevron_left:",
+            disabled=before is step,
+            on_click=choose,
+            kwargs={"step": before.call.id},
+        )
+        st.session_state["step-number"] = step.number
+        last = len(selection.analysis.steps)
+        st.number_input("Step", 1, last, key="step-number", on_change=jump, label_visibility="collapsed", width=76)
+        st.button(
+            "Next",
+            icon=":material/chevron_right:",
+            icon_position="right",
+            disabled=after is step,
+            on_click=choose,
+            kwargs={"step": after.call.id},
+        )
+        if number := charts.clicked(scrubber_figure(steps, step), "scrubber"):
+            choose(step=selection.analysis.steps[number - 1].call.id)
+            st.rerun()
+
+
+def _summary(selection: Selection) -> None:
+    step, call, analysis = selection.step, selection.step.call, selection.analysis
+    agent = f" ({wording.agent_names(selection.trace)[call.agent]})" if len(selection.trace.agents) > 1 else ""
+    largest = max(step.by_source.items(), key=lambda part: part[1], default=None)
+    most = f"; of what is recorded, {largest[0]} is the most, at {estimate(largest[1])}" if largest else ""
+    blocks = counted(sum(stop - start for start, stop in call.input), "block")
+    markup.verdict(
+        tag("b", f"Step {step.number} of {len(analysis.steps)}{agent}"),
+        f" held {wording.input_size(step)} tokens in {blocks}{most}.",
+    )
+    if call.error:
+        markup.callout(f"The call failed: {call.error}", "error")
+    for finding in [finding for finding in analysis.findings if finding.step == step.number][:4]:
+        markup.callout(
+            markup.join([link(finding.rule, selection.url("audit", finding=finding.id)), f" {finding.message}"]),
+            finding.severity,
+        )
+    if fall := analysis.unexplained_fall(step):
+        markup.callout(
+            f"The provider's total fell at step {fall} with no marker, so blocks from before then may be gone.",
+            "warning",
+        )
+
+    usage, gap = call.usage, step.unrecorded_tokens
+    figures = {
+        "Reported by the provider": figure(step.reported_tokens),
+        "Estimated from the blocks": estimate(step.estimated_tokens),
+        "Unrecorded": "unknown" if gap is None else f"{gap:+,}",
+        "Read from cache": figure(usage.cache_read_tokens),
+        "Output": figure(usage.output_tokens),
+    }
+    when = f", {call.time:%Y-%m-%d %H:%M:%S} UTC" if call.time else ""
+    markup.show(
+        tag("div", *(tag("div", dim(name), tag("b", value)) for name, value in figures.items()), cls="figures"),
+        tag("p", f"{call.model or 'Unknown model'}{when}. {_FIDELITY[call.fidelity]}", cls="dim"),
+    )
+    by_source, by_tier = st.columns([3, 2], gap="medium")
+    with by_source:
+        markup.show(_composition(step.by_source, gap, palette.SOURCES))
+    with by_tier:
+        markup.show(_composition(step.by_tier, gap, palette.TIERS))
+
+
+def _composition(parts: Mapping[Any, int], gap: int | None, colours: Mapping[str, str]) -> Html:
+    sizes = {**({"unrecorded": gap} if gap and gap > 0 else {}), **parts}
+    keys = (
+        tag("span", markup.swatch(name, colours), dim(f" {estimate(size)}"), cls="keyed")
+        for name, size in sizes.items()
+    )
+    return tag("div", markup.stacked_bar(sizes, colours), tag("div", *keys, cls="legend"))
+
+
+def _input(selection: Selection) -> None:
+    analysis, step, wanted = selection.analysis, selection.step, _linked_block(selection)
+    placed = list(enumerate(runs.members(step.call.input), 1))
+    with st.container(horizontal=True):
+        kept: dict[str, Any] = {"label_visibility": "collapsed", "persist_state": "page"}
+        classes = [*palette.SOURCES, *palette.TIERS]
+        only = st.selectbox(
+            "Source or tier", classes, None, key="only", placeholder="Any source or tier", width=220, **kept
+        )
+        text = st.text_input("Containing", key="containing", placeholder="Containing…", **kept).casefold()
+        order = st.selectbox("Order", ["In order", "Newest first", "Largest first"], key="order", width=160, **kept)
+        placed = [
+            (place, number)
+            for place, number in placed
+            if only in (None, analysis.labels[number].source, analysis.labels[number].tier)
+            if not text or text in selection.trace.blocks[number].text.casefold()
+        ]
+        if order != "In order":
+            placed.reverse()
+        if order == "Largest first":
+            placed.sort(key=lambda entry: -(analysis.estimator.size(entry[1], step.profile) or 0))
+        start = next((index for index, (_, number) in enumerate(placed) if number == wanted), 0)
+        # A link to a block starts the list there, since the page cannot be scrolled to it.
+        if start:
+            placed = placed[start:]
+        page = placed[markup.paged(len(placed), _PAGE, "blocks")]
+    if start:
+        markup.show(
+            dim(
+                "From the linked block on. ",
+                link(f"Show the {counted(start, 'block')} before it", selection.url("step")),
+            )
+        )
+    rows = (block_row(selection, number, step, place=place, opened=number == wanted) for place, number in page)
+    markup.show(*rows if page else [dim("No block fits.")])
+
+
+def _changes(selection: Selection) -> None:
+    step = selection.step
+    since = link(f"step {step.parent.number}", selection.url("step", step.parent)) if step.parent else None
+    markup.show(
+        dim("Compared with its parent, ", since, ".")
+        if since
+        else dim("This call continues no other, so all of it is new.")
+    )
+    cuts = [cut for cut in selection.analysis.pruning if cut.step == step.number]
+    for cut in cuts:
+        trigger = f" Trigger: {cut.trigger}." if cut.trigger else ""
+        markup.callout(
+            f"{wording.cut_size(cut).capitalize()}: {wording.BASES[cut.basis]}.{trigger}",
+            "note" if cut.routine else "warning",
+        )
+    left = list(dict.fromkeys([*runs.members(step.left), *(number for cut in cuts for number in cut.blocks)]))
+    for title, numbers, sizer in (
+        ("Came in", list(runs.members(step.entered)), step),
+        ("Left", left, step.parent or step),
+    ):
+        tokens = sum(selection.analysis.estimator.size(number, sizer.profile) or 0 for number in numbers)
+        markup.section(
+            f"{title}: {counted(len(numbers), 'block')}, {estimate(tokens)} tokens" if numbers else f"{title}: nothing"
+        )
+        if numbers:
+            markup.show(block_list(selection, numbers[markup.paged(len(numbers), _PAGE, title)], sizer))
+
+
+def _response(selection: Selection) -> None:
+    call = selection.step.call
+    if call.stop_reason:
+        markup.show(dim(f"Stop reason: {call.stop_reason}."))
+    rows = block_list(selection, runs.members(call.output), selection.step, opened=True)
+    markup.show(rows or dim("The log has no response for this call."))
+
+
+def _budget(selection: Selection) -> None:
+    step = selection.step
+    budget = selection.analysis.budgets[step.number - 1]
+    unlogged = "Not in the log; part of the unrecorded overhead"
+    bound = "at most " if budget.output_reserve is None and budget.window else ""
+    rows = [
+        (
+            "Window",
+            figure(budget.window),
+            f"From {budget.window_from}" if budget.window_from else "Neither the log nor the model's listing gives it",
+        ),
+        (
+            "less the output reserve",
+            figure(budget.output_reserve),
+            f"From {budget.output_reserve_from}" if budget.output_reserve_from else "Not in the log",
+        ),
+        (
+            "less the tool definitions",
+            estimate(budget.tool_definitions),
+            unlogged if budget.tool_definitions is None else "The blocks of that source",
+        ),
+        (
+            "less the rules",
+            estimate(budget.rules),
+            unlogged if budget.rules is None else "System instructions of tier SYSTEM or ORGANIZATION",
+        ),
+        (
+            "less the objective",
+            estimate(budget.objective),
+            "A guess: the first and the latest request" if budget.objective_guessed else "Declared by the trace",
+        ),
+        (
+            "less the unrecorded overhead",
+            estimate(budget.unrecorded_overhead),
+            "What this agent's first call had beyond its blocks, if the log lacks tools or rules",
+        ),
+        (
+            tag("b", "Allocatable"),
+            tag("b", bound + estimate(budget.allocatable)),
+            "What is left for history, files and results",
+        ),
+        (
+            tag("b", "Used"),
+            tag("b", estimate(step.input_tokens - budget.fixed)),
+            "The input, less the four parts above",
+        ),
+    ]
+    markup.show(table(["", ">Tokens", "Where the figure comes from"], rows))
+    if budget.objective_blocks:
+        markup.section("The objective")
+        markup.show(block_list(selection, budget.objective_blocks, step))

@@ -1,0 +1,119 @@
+"""Timeline: tokens at each step."""
+
+from collections import defaultdict
+
+import streamlit as st
+
+from inview.models.steps import Step
+from inview.viewer import charts, markup, palette, wording
+from inview.viewer.markup import badge, link, table, tag
+from inview.viewer.selection import Selection, go_to
+from inview.viewer.timeline_figure import MOST_BARS, drawn_window, timeline_figure
+
+_ZOOM_FROM = 120
+
+
+def show(selection: Selection) -> None:
+    analysis, steps = selection.analysis, selection.steps
+    findings = wording.findings_verdict(analysis, selection.agent)
+    markup.verdict(
+        wording.trace_verdict(analysis, selection.agent),
+        " ",
+        link(findings, selection.url("audit")) if analysis.findings else findings,
+    )
+    if selection.trace.description:
+        markup.show(markup.dim(selection.trace.description))
+    if selection.trace.warnings:
+        markup.callout(markup.join(tag("p", warning) for warning in selection.trace.warnings), "warning")
+
+    with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+        stacking = st.segmented_control(
+            "Stack by",
+            ["By source", "By trust tier"],
+            default="By source",
+            required=True,
+            key="stack",
+            label_visibility="collapsed",
+            persist_state="session",
+        )
+        if len(steps) > _ZOOM_FROM:
+            ends = steps[0].number, steps[-1].number
+            first, last = st.slider(
+                "Steps", *ends, ends, label_visibility="collapsed", key=f"zoom-{selection.trace.id}-{ends}"
+            )
+            steps = [step for step in steps if first <= step.number <= last] or steps
+    if number := charts.clicked(timeline_figure(analysis, steps, stacking != "By source"), "timeline"):
+        go_to("step", step=analysis.steps[number - 1].call.id)
+    markup.show(markup.dim(" ".join(_notes(selection, steps))))
+    _cuts(selection)
+    if len(selection.trace.agents) > 1:
+        _agents(selection)
+
+
+def _notes(selection: Selection, steps: list[Step]) -> list[str]:
+    notes = ["Click a bar to open its step."]
+    if any(step.unrecorded_tokens for step in steps):
+        lacking = (
+            "mostly the system prompt and tool schemas, which this log leaves out"
+            if steps[0].call.unrecorded
+            else "the estimate's error"
+        )
+        notes.append(
+            f"Hatched is the provider's total less our estimate: {lacking}. Below zero, the estimate is too high."
+        )
+    if not drawn_window(selection.analysis, steps):
+        window = selection.analysis.budgets[steps[-1].number - 1].window
+        notes.append(
+            f"The window, {window:,} tokens, is far above the chart." if window else "The window is not known."
+        )
+    if len(steps) > MOST_BARS:
+        notes.append("Each bar is the largest of several neighbouring steps; narrow the range to see them all.")
+    return notes
+
+
+def _cuts(selection: Selection) -> None:
+    names = wording.agent_names(selection.trace)
+    cuts = [cut for cut in selection.analysis.cuts if selection.shows(cut.agent)]
+    routine = sum(cut.routine and selection.shows(cut.agent) for cut in selection.analysis.pruning)
+    if not cuts and not routine:
+        return
+    shed = f" Earlier reasoning was also shed at {wording.counted(routine, 'new user turn')}, which is routine." * bool(
+        routine
+    )
+    markup.section("What left the window", f"The step is the first call without the content.{shed}")
+    rows = [
+        (
+            link(cut.step, selection.url("step", selection.analysis.steps[cut.step - 1], view="Changes")),
+            names[cut.agent],
+            badge(cut.kind, palette.SEVERITIES["warning"]),
+            wording.estimate(cut.tokens),
+            len(cut.blocks) or "unknown",
+            cut.trigger or "not logged",
+            wording.BASES[cut.basis],
+        )
+        for cut in cuts[markup.paged(len(cuts), 50, "cuts")]
+    ]
+    if rows:
+        markup.show(table([">Step", "Agent", "Kind", ">Tokens", ">Blocks", "Trigger", "How we know"], rows))
+
+
+def _agents(selection: Selection) -> None:
+    names, own = wording.agent_names(selection.trace), defaultdict(list)
+    for step in selection.analysis.steps:
+        own[step.call.agent].append(step)
+    markup.section(
+        "Agents", "Each has a context window of its own. A parent sees a subagent's report, and not what it read."
+    )
+    rows = []
+    for agent in selection.trace.agents:
+        peak = max(own[agent.id], key=lambda step: step.input_tokens)
+        rows.append(
+            (
+                link(names[agent.id], selection.url("timeline", peak, agent=agent.id)),
+                names.get(agent.parent or "", ""),
+                peak.call.model or "unknown",
+                len(own[agent.id]),
+                link(wording.input_size(peak), selection.url("step", peak)),
+            )
+        )
+    markup.show(table(["Agent", "Started by", "Model", ">Calls", ">Peak input"], rows))

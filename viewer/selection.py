@@ -1,0 +1,93 @@
+"""The chosen trace, agent and step. They live in the URL as ids, and carry over from page to page."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import urlencode
+
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from inview.ingest.store.library import Store, Stored
+from inview.models.analysis import Analysis
+from inview.models.steps import Step
+from inview.models.trace import Trace
+
+ALL_AGENTS = "*"
+_KEPT = ("trace", "agent", "step")
+
+
+@dataclass(frozen=True)
+class Selection:
+    store: Store
+    analysis: Analysis
+    agent: str | None
+    step: Step
+
+    @property
+    def trace(self) -> Trace:
+        return self.analysis.trace
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        return [step for step in self.analysis.steps if self.shows(step.call.agent)]
+
+    def shows(self, agent: str) -> bool:
+        return self.agent in (None, agent)
+
+    def url(self, page: str, step: Step | None = None, **more: str) -> str:
+        step = step or self.step
+        agent = self.agent if self.agent == step.call.agent else ALL_AGENTS
+        return f"{page}?{urlencode({'trace': self.trace.id, 'agent': agent, 'step': step.call.id, **more})}"
+
+    def step_url(self, number: int) -> str:
+        return self.url("step", self.analysis.steps[number - 1])
+
+
+def selection_from_url(store: Store, library: list[Stored]) -> Selection | None:
+    """Streamlit empties the URL at a change of page, so the session remembers the choice and puts it back."""
+    wanted = _wanted()
+    stored = next((stored for stored in library if wanted.get("trace") in (None, stored.summary.id)), None)
+    if stored is None:
+        return None
+    analysis = _analysis(store, str(store.path), stored.summary.id, stored.revision)
+    agent = next((agent.id for agent in analysis.trace.agents if agent.id == wanted.get("agent")), None)
+    steps = [step for step in analysis.steps if agent in (None, step.call.agent)]
+    # People write step numbers; links carry ids, which survive a log that grows.
+    named = next((s for s in steps if wanted.get("step") in (s.call.id, str(s.number))), None)
+    step = named or max(steps, key=lambda step: step.input_tokens)
+    _remember({"trace": stored.summary.id, "agent": agent or ALL_AGENTS, "step": step.call.id})
+    return Selection(store, analysis, agent, step)
+
+
+def choose(**changes: str | None) -> None:
+    """Another trace starts afresh. None forgets a choice."""
+    chosen = {} if "trace" in changes else _wanted()
+    st.query_params.clear()
+    _remember({name: value for name, value in {**chosen, **changes}.items() if value is not None})
+
+
+def go_to(page: str, **changes: str | None) -> None:
+    choose(**changes)
+    st.switch_page(st.session_state["pages"][page], query_params=st.session_state["chosen"])
+
+
+def register_pages(pages: list[StreamlitPage]) -> None:
+    st.session_state["pages"] = {page.title.lower(): page for page in pages}
+
+
+def _wanted() -> dict[str, str]:
+    source = st.query_params if "trace" in st.query_params else st.session_state.get("chosen", {})
+    return {name: source[name] for name in _KEPT if name in source}
+
+
+def _remember(chosen: dict[str, str]) -> None:
+    st.session_state["chosen"] = chosen
+    if any(st.query_params.get(name) != value for name, value in chosen.items()):
+        st.query_params.update(chosen)
+
+
+@st.cache_resource(max_entries=6, show_spinner="Analysing the trace…")
+def _analysis(_store: Store, path: str, trace_id: str, revision: str) -> Analysis:
+    analysis = Analysis(*_store.open(trace_id))
+    analysis.findings  # noqa: B018
+    return analysis
