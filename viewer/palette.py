@@ -13,8 +13,8 @@ SOURCES = {
     "retrieved_data": "#e45d92",
     "files": "#1286df",
     "memory": "#1a7260",
-    "intermediate_results": "#c9c224",
-    "plan": "#a6c757",
+    "intermediate_results": "#e3b23c",
+    "plan": "#b4d178",
     "budget": "#a11540",
     "environment_feedback": "#e45214",
 }

@@ -154,7 +154,7 @@ def show_library(traces: list[Stored]) -> None:
                 figure(s.peak_tokens),
                 s.cuts,
                 s.error_findings,
-                s.title,
+                wording.snippet(s.title, max(24, Console().width - 52)),
             )
             for s in (stored.summary for stored in traces)
         ],

@@ -12,6 +12,7 @@ from inview.viewer import charts, palette, wording
 
 MOST_BARS = 500
 _LANE = 20
+_HEADROOM = 2
 
 
 def thinned(steps: list[Step]) -> list[Step]:
@@ -22,10 +23,10 @@ def thinned(steps: list[Step]) -> list[Step]:
     ]
 
 
-def drawn_window(analysis: Analysis, steps: list[Step]) -> bool:
+def _window_fits(analysis: Analysis, steps: list[Step]) -> bool:
     """A window far above the input would flatten every bar."""
     windows = [analysis.budgets[step.number - 1].window for step in steps]
-    return any(window and window <= 2.6 * max(step.input_tokens for step in steps) for window in windows)
+    return any(window and window <= _HEADROOM * max(step.input_tokens for step in steps) for window in windows)
 
 
 def timeline_figure(analysis: Analysis, steps: list[Step], by_tier: bool) -> go.Figure:
@@ -52,14 +53,19 @@ def timeline_figure(analysis: Analysis, steps: list[Step], by_tier: bool) -> go.
             )
 
     top = max(max(step.input_tokens, step.estimated_tokens) for step in steps) or 1
-    if drawn_window(analysis, steps):
+    if _window_fits(analysis, steps):
         windows = [analysis.budgets[number - 1].window for number in numbers]
-        windows = [window if window and window <= 2.6 * top else None for window in windows]
+        windows = [window if window and window <= _HEADROOM * top else None for window in windows]
         top = max(top, *filter(None, windows))
         edges = [number + side for number in numbers for side in (-0.5, 0.5)]
         line = {"color": palette.NEUTRAL, "dash": "dash", "width": 1.5}
         figure.add_scatter(
             name="window", x=edges, y=[w for w in windows for _ in "ab"], mode="lines", line=line, hoverinfo="skip"
+        )
+    elif window := analysis.budgets[max(steps, key=lambda step: step.input_tokens).number - 1].window:
+        corner = {"xref": "paper", "x": 0, "xanchor": "left", "yref": "y domain", "y": 1, "yanchor": "top"}
+        figure.add_annotation(
+            text=f"↑ the window is {window:,}", showarrow=False, font={"color": palette.NEUTRAL}, **corner
         )
     _mark(figure, analysis, steps, top)
 
@@ -123,6 +129,10 @@ def _mark(figure: go.Figure, analysis: Analysis, steps: list[Step], top: int) ->
         ("finding", faults, "diamond", palette.SEVERITIES["error"]),
         ("failed call", failures, "x", palette.SEVERITIES["error"]),
     ]
+    if edges := [(step - 0.5, height) for step, _ in cuts if step in shown for height in (0, top * 1.03, None)]:
+        line = {"color": palette.SEVERITIES["warning"], "width": 1, "dash": "dot"}
+        xs, ys = zip(*edges, strict=True)
+        figure.add_scatter(x=xs, y=ys, mode="lines", line=line, hoverinfo="skip", showlegend=False)
     level = 1.0
     for name, found, symbol, colour in rows:
         if marks := [(step, text) for step, text in found if step in shown]:

@@ -90,8 +90,9 @@ def trace_verdict(analysis: Analysis, agent: str | None = None) -> str:
     """Of one agent, or of all."""
     steps = [step for step in analysis.steps if agent in (None, step.call.agent)]
     peak, agents = max(steps, key=lambda step: step.input_tokens), len({step.call.agent for step in steps})
-    window = analysis.budgets[peak.number - 1].window
-    share = f" ({peak.input_tokens / window:.0%} of the window)" if window else ""
+    budget = analysis.budgets[peak.number - 1]
+    listed = "model's listed " * (budget.window_from == "the model's listing")
+    share = f" ({peak.input_tokens / budget.window:.0%} of the {listed}window)" if budget.window else ""
     sentences = [
         f"{counted(len(steps), 'call')}{f' by {agents} agents' * (agents > 1)}; "
         f"the input peaked at {input_size(peak)} tokens{share} at step {peak.number}."
@@ -114,7 +115,7 @@ def cut_size(cut: Departure) -> str:
 def findings_verdict(analysis: Analysis, agent: str | None = None) -> str:
     severities = [finding.severity for finding in analysis.findings if agent in (None, finding.agent)]
     counts = [counted(severities.count(name), name) for name in ("error", "warning", "note") if name in severities]
-    return ", ".join(counts) + "." if counts else "No findings."
+    return f"Findings: {', '.join(counts)}." if counts else "No findings."
 
 
 def claims_verdict(analysis: Analysis, agent: str | None = None) -> str:

@@ -53,7 +53,7 @@ def fetch_facts(connection: Connection, trace_id: str) -> dict[str, pa.Table]:
     queries = {name: f"SELECT * FROM {name} WHERE trace_id = ? ORDER BY number" for name in COLUMNS}
     queries["traces"] = "SELECT * FROM traces WHERE id = ?"
     queries["texts"] = "SELECT * FROM texts WHERE hash IN (SELECT text_hash FROM blocks WHERE trace_id = ?)"
-    return {name: connection.execute(query, [trace_id]).to_arrow_table() for name, query in queries.items()}
+    return {name: connection.sql(query, params=[trace_id]).to_arrow_table() for name, query in queries.items()}
 
 
 def trace_from(tables: dict[str, pa.Table]) -> Trace:

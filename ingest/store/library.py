@@ -70,7 +70,7 @@ class Store:
             return []
         with connect(self.path) as connection:
             rows = (
-                connection.execute(
+                connection.sql(
                     """SELECT s.*, t.id, t.format, t.project, t.constructed, t.path, t.loaded_at, t.analysis_version,
                           t.revision || md5(t.policy) AS revision
                    FROM traces t JOIN summaries s ON s.trace_id = t.id ORDER BY t.loaded_at DESC, t.id"""

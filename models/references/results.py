@@ -40,6 +40,7 @@ _STAND_IN = re.compile(
     r"|offloaded|externali[sz]ed|too large|not included|not modified)\b",
     re.IGNORECASE,
 )
+_MOVED = re.compile(r"\W?(?:\w+ ){0,3}(?:stored|saved|moved) (?:as|at|to|in):? \S*[/\\]", re.IGNORECASE)
 _ABOUT_RESULT = re.compile(r"\b(?:result|output|content|response|payload|file|observation|body)s?\b", re.IGNORECASE)
 _SUMMARY = re.compile(
     r"\W{0,4}(?:(?:auto\w*|ai|generated|short|brief)[ -]){0,2}(?:summary|digest|summari[sz]ed)\b(?: of\b|:|\"|\]|\))",
@@ -102,6 +103,8 @@ class Result:
     def is_stand_in(self) -> bool:
         """It is only a notice that the content is somewhere else: cleared, dropped, or unchanged."""
         text = self.body.strip()
+        if len(text) <= 400 and _MOVED.match(text):
+            return True
         if len(text) > 400 or self.line_count > 2 or not _STAND_IN.search(text):
             return False
         return bool(_ABOUT_RESULT.search(text[:60])) or (text[0] in "[<(" and text[-1] in "]>)")

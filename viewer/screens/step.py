@@ -81,7 +81,7 @@ def _summary(selection: Selection) -> None:
     step, call, analysis = selection.step, selection.step.call, selection.analysis
     agent = f" ({wording.agent_names(selection.trace)[call.agent]})" if len(selection.trace.agents) > 1 else ""
     largest = max(step.by_source.items(), key=lambda part: part[1], default=None)
-    most = f"; of what is recorded, {largest[0]} is the most, at {estimate(largest[1])}" if largest else ""
+    most = f". The largest recorded source is {largest[0]}, at {estimate(largest[1])}" if largest else ""
     blocks = counted(sum(stop - start for start, stop in call.input), "block")
     markup.verdict(
         tag("b", f"Step {step.number} of {len(analysis.steps)}{agent}"),

@@ -8,7 +8,7 @@ from inview.models.steps import Step
 from inview.viewer import charts, markup, palette, wording
 from inview.viewer.markup import badge, link, table, tag
 from inview.viewer.selection import Selection, go_to
-from inview.viewer.timeline_figure import MOST_BARS, drawn_window, timeline_figure
+from inview.viewer.timeline_figure import MOST_BARS, timeline_figure
 
 _ZOOM_FROM = 120
 
@@ -58,14 +58,11 @@ def _notes(selection: Selection, steps: list[Step]) -> list[str]:
             if steps[0].call.unrecorded
             else "the estimate's error"
         )
-        notes.append(
-            f"Hatched is the provider's total less our estimate: {lacking}. Below zero, the estimate is too high."
-        )
-    if not drawn_window(selection.analysis, steps):
-        window = selection.analysis.budgets[steps[-1].number - 1].window
-        notes.append(
-            f"The window, {window:,} tokens, is far above the chart." if window else "The window is not known."
-        )
+        notes.append(f"Hatched is the provider's total less our estimate: {lacking}.")
+    if any((step.unrecorded_tokens or 0) < 0 for step in steps):
+        notes.append("Below zero, the estimate is too high.")
+    if not any(selection.analysis.budgets[step.number - 1].window for step in steps):
+        notes.append("The window is not known.")
     if len(steps) > MOST_BARS:
         notes.append("Each bar is the largest of several neighbouring steps; narrow the range to see them all.")
     return notes
