@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+# setuptools warns of a clash between folder and package names that cannot happen here.
+INSTALL := PYTHONWARNINGS=ignore $(BIN)/pip install --quiet --disable-pip-version-check --editable
 PACKAGES := ingest models sample_traces viewer
 
 .PHONY: run test lint format bench samples schema
@@ -30,16 +32,16 @@ samples: $(VENV)/.product
 	$(BIN)/python -m inview.sample_traces.make
 
 schema: $(VENV)/.product
-	$(BIN)/python -m inview.ingest.native.records > docs/native.schema.json
+	$(BIN)/python -c 'import json; from inview.ingest.native.records import json_schema; print(json.dumps(json_schema(), indent=2))' > docs/native.schema.json
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "inview needs Python 3.11 or later: try make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.product: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(INSTALL) .
 	touch $@
 
 $(VENV)/.tools: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(INSTALL) '.[dev]'
 	touch $@ $(VENV)/.product

@@ -50,9 +50,12 @@ class TraceBuilder:
         same = next(
             (n for n, (a, b) in enumerate(zip(wanted, held, strict=False)) if a != b), min(len(wanted), len(held))
         )
+        # Of two equal messages, the one that left is the one whose neighbours left, so those are matched by sequence.
+        later = set(held[same:])
+        while same and held[same - 1] in later:
+            same -= 1
         found = dict(enumerate(known[:same]))
-        if same < len(held):
-            # By sequence first, so that of two equal messages the right one is seen to have left.
+        if later:
             for old, new, size in SequenceMatcher(None, held[same:], wanted[same:]).get_matching_blocks():
                 found.update(
                     zip(range(same + new, same + new + size), known[same + old : same + old + size], strict=True)

@@ -76,7 +76,7 @@ def unpack(path: Path, name: str, stack: ExitStack) -> list[LogFile]:
             raise NotATrace("not a regular file")
         with path.open("rb") as stream:
             if stream.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
-                return [LogFile(printable(name), size, partial(path.open, "rb"))]
+                return [LogFile(printable(name), size, lambda: path.open("rb"))]
         archive = stack.enter_context(zipfile.ZipFile(path))
     except _FAULTS as error:
         raise Unreadable(cause(error)) from None

@@ -150,4 +150,7 @@ def _recognise(file: LogFile) -> Reader:
                     return reader
     if records:
         raise NotATrace(f"JSON, but not a trace that inview reads ({', '.join(reader.name for reader in READERS)})")
+    with file.open() as stream:
+        if b"\0" in stream.read(8192):
+            raise NotATrace("binary, not a trace")
     raise NotATrace("not JSON, or cut off or nested too deeply to read" if anomalies.warnings() else "empty")

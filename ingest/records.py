@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json
 
 from inview.ingest.anomalies import Anomalies, Place
-from inview.ingest.files import LogFile, NotATrace, Unreadable
+from inview.ingest.files import LogFile, Unreadable
 
 Json = dict[str, Any]
 
@@ -47,8 +47,6 @@ def read_records(file: LogFile, anomalies: Anomalies, most_lines: int | None = N
                 place = Place(file.name, number)
                 if line.isspace():
                     continue
-                if number == 1 and "\0" in line[:1000]:
-                    raise NotATrace("binary, not a trace")
                 try:
                     value = parse(line.removeprefix("\ufeff"))
                 except ValueError:

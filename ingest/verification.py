@@ -1,4 +1,4 @@
-"""Looks for contracts' payloads among real files. Nothing outside the root is opened, whatever a locator or link says."""
+"""Looks for payloads among real files. Nothing outside the root is opened, whatever a locator or a link says."""
 
 import hashlib
 import os
@@ -68,7 +68,7 @@ class Folder:
         return Path(os.path.realpath(path)).is_relative_to(self.root)
 
     def _rebased(self, locator: str) -> Path | None:
-        """An absolute path is often another machine's. The longest end of it that exists under the root stands for it."""
+        """An absolute path is often another machine's. Its longest end that exists under the root stands for it."""
         if Path(locator).is_absolute() and self._inside(Path(locator)):
             return Path(locator)
         parts = PurePosixPath(locator).parts
@@ -90,7 +90,7 @@ class Folder:
         return replace(seen, found=True, sha256=self._hash(path), **described.model_dump())
 
     def _elsewhere(self, contract: Contract, locator: str, seen: Observation) -> Observation:
-        """A pattern or a bare name is an alias. Any other locator has moved if its bytes, or its name, are elsewhere."""
+        """A pattern or a bare name is an alias. Any other locator has moved if its bytes or name are elsewhere."""
         name = PurePosixPath(locator).name
         is_pattern = "*" in locator
         named = [

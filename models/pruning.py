@@ -64,7 +64,7 @@ class _StepCuts:
             if abandoned := tuple(runs.members(runs.minus(step.previous.call.input, shared + call.input))):
                 declared = next((cut for cut in call.cuts if cut.kind == "rewound"), None)
                 yield self._entry(
-                    "rewound", "declared" if declared else "diff", declared and declared.trigger, abandoned
+                    "rewound", "declared" if declared else "diff", declared.trigger if declared else None, abandoned
                 )
         same_window = step.parent and step.parent.call.agent == call.agent
         left = list(runs.members(step.left)) if same_window else []

@@ -49,7 +49,11 @@ def timeline_figure(analysis: Analysis, steps: list[Step], by_tier: bool) -> go.
     for name, colour in (palette.TIERS if by_tier else palette.SOURCES).items():
         if any(sizes := [part.get(name, 0) for part in parts]):
             figure.add_bar(
-                name=name, y=sizes, marker={"color": colour, "line": {"width": 0}}, hovertemplate=hover, **shared
+                name=name,
+                y=sizes,
+                marker={"color": colour, "line": {"color": colour, "width": 0.6}},
+                hovertemplate=hover,
+                **shared,
             )
 
     top = max(max(step.input_tokens, step.estimated_tokens) for step in steps) or 1

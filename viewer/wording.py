@@ -7,7 +7,7 @@ from inview.models.pruning import Departure
 from inview.models.recovery.checks import Outcome
 from inview.models.search import Seen
 from inview.models.steps import Step
-from inview.models.trace import Block, Lines, Trace
+from inview.models.trace import MAIN, Block, Lines, Trace
 
 OUTCOMES = {
     "added": "added",
@@ -133,7 +133,10 @@ def recovery_verdict(outcomes: list[Outcome]) -> str:
         return "Nothing in this trace was externalised."
     failed = sum(bool(outcome.faults) for outcome in outcomes)
     untested = sum(not outcome.faults and not outcome.endpoint for outcome in outcomes)
-    return f"{counted(len(outcomes), 'contract')}: {failed} failed, {len(outcomes) - failed - untested} held, {untested} not tested."
+    return (
+        f"{counted(len(outcomes), 'contract')}: {failed} failed, {len(outcomes) - failed - untested} held, "
+        f"{untested} not tested."
+    )
 
 
 def seen_verdict(found: Seen) -> str:
@@ -142,6 +145,9 @@ def seen_verdict(found: Seen) -> str:
     if resident:
         doubtful = sum(bool(sighting.doubt) for sighting in resident)
         unsure = f" At {doubtful:,} of them that is not certain." if doubtful else ""
+        readers = {sighting.step.call.agent for sighting in resident}
+        if MAIN not in readers and any(sighting.step.call.agent == MAIN for sighting in sightings):
+            unsure += f" Only {counted(len(readers), 'subagent')} had it, not the main agent."
         return (
             f"Yes: the text was in the input of {len(resident):,} of {counted(len(sightings), 'call')}, "
             f"first at step {resident[0].step.number} and last at step {resident[-1].step.number}.{unsure}"

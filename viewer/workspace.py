@@ -67,7 +67,7 @@ class Workspace:
         if (
             output
             and output.exists()
-            and any(Path(name).exists() and output.samefile(name) for name in [*names, self.store.path])
+            and any(Path(name).exists() and output.samefile(name) for name in [*names, str(self.store.path)])
         ):
             raise InviewError(f"{output}: that would overwrite the log or the store")
         lines = [line for name in names for trace, _ in self._traces(name) for line in native_lines(trace)]

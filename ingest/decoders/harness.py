@@ -62,7 +62,7 @@ def sent_text(text: str, role: Role, vouched: bool) -> list[Part]:
     parts = []
     for piece, is_reminder in _pieces(text) if role == "user" and _OPEN in text else [(text, False)]:
         if is_reminder:
-            kind = next((kind for phrase, kind in _REMINDERS.items() if phrase in piece[:300]), "notice")
+            kind: Kind = next((kind for phrase, kind in _REMINDERS.items() if phrase in piece[:300]), "notice")
             parts.append(Part(kind, role, piece, "system-reminder", tagged=tagged, author=_author(kind, piece)))
         elif opening := _OPENING.match(piece):
             kind = _OPENINGS[opening[1]]

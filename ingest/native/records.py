@@ -1,6 +1,5 @@
-"""The records of the native format. `python -m inview.ingest.native.records` prints their JSON Schema."""
+"""The records of the native format. `make schema` publishes their JSON Schema."""
 
-import json
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
@@ -74,7 +73,3 @@ def json_schema() -> dict[str, Any]:
         "title": f"One line of an inview trace, version {VERSION}",
         **RECORD.json_schema(),
     }
-
-
-if __name__ == "__main__":
-    print(json.dumps(json_schema(), indent=2))

@@ -61,7 +61,7 @@ def trace_from(tables: dict[str, pa.Table]) -> Trace:
 
     def fields(row: dict[str, Any], name: str) -> dict[str, Any]:
         text = {"text": texts[row["text_hash"]]} if name == "blocks" else {}
-        return {column: row[column] for column in COLUMNS[name]} | from_json(row.get("details", "{}")) | text
+        return {**{column: row[column] for column in COLUMNS[name]}, **from_json(row.get("details", "{}")), **text}
 
     (header,) = tables["traces"].to_pylist()
     facts = {name: [fields(row, name) for row in tables[name].to_pylist()] for name in COLUMNS}

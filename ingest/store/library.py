@@ -39,7 +39,7 @@ class Store:
         self.path = path
 
     def add(self, trace: Trace, path: str, reader_version: int = 1, policy: Policy | None = None) -> Outcome:
-        """Without a policy, a trace that is already stored keeps its own. `kept` means that the stored copy is fuller."""
+        """Without a policy, a stored trace keeps its own. `kept` means that the stored one is fuller."""
         facts, revision = fact_tables(trace)
         with connect(self.path) as connection:
             outcome, policy = _decide(connection, trace, revision, reader_version, policy)

@@ -26,9 +26,9 @@ def digest_findings(
         presence, pointer = recovery.presence, recovery.payload.contract.pointer
         shown = next((phase for phase in presence.phases if phase.state == "semantic reference"), None)
         if presence.cue and shown:
-            block = next(number for number in presence.pointers if presence.cue in trace.blocks[number].text)
+            shown_in = next(number for number in presence.pointers if presence.cue in trace.blocks[number].text)
             if found := next(overstatements.find(presence.cue, presence.copies, is_cue=True), None):
-                yield finding(steps[shown.first_step - 1], f"The cue for {pointer}", block, found, pointer)
+                yield finding(steps[shown.first_step - 1], f"The cue for {pointer}", shown_in, found, pointer)
 
     replaced = {number: cut.blocks for cut in cuts if cut.kind == "compacted" for number in cut.replaced_by}
     latest: dict[str, Step] = {}

@@ -8,11 +8,13 @@ from typing import Self
 from inview.models.references.names import mentions
 
 _COMMON = frozenset(
-    """about above after again all also already and any are because been before being both but can could did does done
-    each else every file files for from had has have here how into its just like made make may might more most much must
-    myself need new not now off once one only other our out over own same says should show shows some still such than that
-    the their them then there these they this those through too under use used uses very want was well were what when where
-    which while who why will with would yet you your line lines read checked looked went opened contains""".split()  # noqa: SIM905
+    """about above after again all also already and any are because been before being both but can
+    could did does done each else every file files for from had has have here how into its just like
+    made make may might more most much must myself need new not now off once one only other our out
+    over own same says should show shows some still such than that the their them then there these
+    they this those through too under use used uses very want was well were what when where which
+    while who why will with would yet you your line lines read checked looked went opened
+    contains""".split()  # noqa: SIM905
 )
 _TOKEN = re.compile(r"[^\W_][\w-]{0,80}(?:[.,]\d+)*")
 _TELLING = re.compile(r"\d.|.\d|\w_\w|[a-z][A-Z]")

@@ -139,7 +139,10 @@ def recovery_findings(trace: Trace, steps: list[Step], recoveries: list[Recovery
             )
     for event in trace.events:
         if event.failure == "selection" and event.invocation in trace.step_numbers:
-            message = f"{event.artifact}: The agent chose the wrong artifact; its contract is not at fault. {event.detail or ''}"
+            message = (
+                f"{event.artifact}: The agent chose the wrong artifact; its contract is not at fault. "
+                f"{event.detail or ''}"
+            )
             block = trace.block_numbers.get(event.block or "")
             step = steps[trace.step_numbers[event.invocation] - 1]
             yield Finding.at(

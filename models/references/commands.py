@@ -18,7 +18,8 @@ from inview.models.tool_calls import ToolCall
 _LITERAL = r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"""
 _SCRIPTED = re.compile(rf"""\b(cmd|command|workdir)["']?\s?:\s?{_LITERAL}""", re.DOTALL)
 _UNOPENED = re.compile(
-    r"^[\w-]{1,20}: (?:can't read |cannot open )?'?([^:'\n]{1,300})'?(?: for reading)?: (?:No such file|Permission denied|Is a dir)",
+    r"^[\w-]{1,20}: (?:can't read |cannot open )?'?([^:'\n]{1,300})'?(?: for reading)?: (?:No such file"
+    r"|Permission denied|Is a dir)",
     re.MULTILINE,
 )
 

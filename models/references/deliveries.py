@@ -22,7 +22,8 @@ def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
             deliveries.append(_declared(number, block, event.artifact, event.lines, event.total_lines, call, trace))
         elif block.artifact and block.kind != "raw_output":
             deliveries.append(_declared(number, block, block.artifact, block.lines, block.total_lines, call, trace))
-        elif not call or call.action in ("shell", None):
+        elif not call or call.action is None or (call.action == "shell" and "*" in trace.blocks[call.block].text):
+            # A command that names its files needs no labels, and the banners that it echoes prove nothing.
             deliveries += embedded_deliveries(number, block)
         if call and call.block == number:
             deliveries += _implied(trace, call, declared)
@@ -32,7 +33,8 @@ def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
 def _implied(trace: Trace, call: ToolCall, declared: Container[str | None]) -> Iterator[Delivery]:
     """A call has several results where one was later cleared or cut, and each delivers for itself."""
     script = script_of(call) if call.action == "shell" else None
-    for number in call.results or [None]:
+    results: list[int | None] = [*call.results]
+    for number in results or [None]:
         block = trace.blocks[number] if number is not None else None
         if block and (block.artifact or block.id in declared or (block.continues and not block.media)):
             continue

@@ -11,7 +11,7 @@ Extent = Literal["whole", "part", "digest", "derived", "name", "nothing"]
 
 @dataclass(frozen=True, slots=True)
 class Delivery:
-    """A `digest` is someone's description. `derived` is a program's output, which may or may not tell of the content."""
+    """A `digest` is someone's description. `derived` is a program's output, which may tell of the content."""
 
     artifact: str
     """Canonical. It has wildcards where a command named its files by a pattern or a variable."""

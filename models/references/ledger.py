@@ -9,7 +9,7 @@ from typing import Literal
 
 from inview.models import runs
 from inview.models.references.delivery import Delivery, is_whole
-from inview.models.references.names import NameIndex, canonical, mentions, short
+from inview.models.references.names import NameIndex, canonical, fits, mentions, short
 from inview.models.references.results import merged
 from inview.models.residency import Residency
 from inview.models.steps import Step
@@ -148,17 +148,8 @@ def build_ledger(trace: Trace, steps: list[Step], deliveries: list[Delivery], re
             if (first := residency.first_step(agent.id, delivery.block)) is not None:
                 for reference in book.index.fitting(delivery.artifact).values():
                     reference.changes.append((first, delivery.block))
-        for event in trace.events:
-            step = steps[trace.step_numbers[event.invocation] - 1] if event.invocation in trace.step_numbers else None
-            block = trace.block_numbers.get(event.block or "")
-            if (
-                step
-                and step.call.agent == agent.id
-                and not (event.rung == "admitted" and event.ok and block is not None)
-            ):
-                stays = ((step.number, step.number),) if event.rung == "admitted" else ()
-                entry = Entry(step.number, event.rung, event.detail or "declared", block, event.ok, stays=stays)
-                book.reference(canonical(event.artifact)).history.append(entry)
+        for artifact, entry in _declared(trace, steps, agent.id):
+            book.reference(artifact).history.append(entry)
         for number in held:
             if trace.blocks[number].kind in _NAMING and not any(d.has_content for d in carrying.get(number, ())):
                 stays = tuple(residency.stays(agent.id, number))
@@ -166,6 +157,25 @@ def build_ledger(trace: Trace, steps: list[Step], deliveries: list[Delivery], re
                     book.named(name, Entry(stays[0][0], "rendered", "named", number, stays=stays))
         ledger += book.finished()
     return ledger
+
+
+def _declared(trace: Trace, steps: list[Step], agent: str) -> Iterator[tuple[str, Entry]]:
+    """An admission that names its block is a delivery, and is entered as one."""
+    for event in trace.events:
+        number, block = trace.step_numbers.get(event.invocation), trace.block_numbers.get(event.block or "")
+        admitted = event.rung == "admitted" and event.ok
+        if number and steps[number - 1].call.agent == agent and not (admitted and block is not None):
+            stays = ((number, number),) if admitted else ()
+            yield (
+                canonical(event.artifact),
+                Entry(number, event.rung, event.detail or "declared", block, event.ok, stays=stays),
+            )
+
+
+def find_reference(ledger: list[Reference], artifact: str, agent: str) -> Reference | None:
+    """By its own name, or by a spelling that fits it alone."""
+    fitting = [r for r in ledger if r.agent == agent and fits(artifact, r.artifact)]
+    return next((r for r in fitting if r.artifact == artifact or len(fitting) == 1), None)
 
 
 class _Book:

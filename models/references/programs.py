@@ -87,7 +87,7 @@ def accesses_of(pipeline: list[list[str]]) -> tuple[list[Access], bool]:
 def _split(words: list[str]) -> tuple[dict[str, str], list[str]]:
     """Options with their values, and operands."""
     valued = _VALUED.get("search" if words[0] in _SEARCH else words[0], "").split()
-    options, operands, rest = {}, [], iter(words[1:])
+    options, operands, rest = dict[str, str](), list[str](), iter(words[1:])
     for word in rest:
         if word == "--":
             operands += rest

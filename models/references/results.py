@@ -12,7 +12,8 @@ from inview.models import runs
 from inview.models.trace import Lines
 
 _HEADER = re.compile(
-    r"(?:Command: .*?\n)?(?:(?:Chunk ID|Wall time|Process |Original token|Exit code|Total output|Script )[^\n]*\n)+Output:\n*",
+    r"(?:Command: .*?\n)?(?:(?:Chunk ID|Wall time|Process |Original token|Exit code|Total output"
+    r"|Script )[^\n]*\n)+Output:\n*",
     re.DOTALL,
 )
 _EXIT = re.compile(r"(?:exited with code|Exit code:?) ([0-9]{1,4})|Script (failed)")
@@ -30,7 +31,8 @@ _PAGE = re.compile(
 )
 _SHOWING = re.compile(r"\blines ([0-9]{1,7}) ?(?:-|–|to) ?([0-9]{1,7}) (?:of|out of|/) ([0-9]{1,7})", re.IGNORECASE)
 _ERROR = re.compile(
-    r"\W{0,3}(?:tool_use_error|(?:\w*error|\w*exception)\b(?!\"?: ?(?:null|false))|failed|failure|fatal|traceback|ENOENT|EACCES"
+    r"\W{0,3}(?:tool_use_error|(?:\w*error|\w*exception)\b(?!\"?: ?(?:null|false))|failed|failure|fatal|traceback"
+    r"|ENOENT|EACCES"
     r"|(?:HTTP )?[45]\d\d\b|(?:could not|couldn't|cannot|can't|unable to) \w+|no (?:such|results?|match\w*|files?) )"
     r"|[^\n]{0,200}?\b(?:not found|does not exist|no such file|(?:permission|access) denied|timed out|exceeds maximum)",
     re.IGNORECASE,

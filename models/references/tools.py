@@ -74,7 +74,8 @@ def _named(call: ToolCall) -> Iterator[tuple[str, bool]]:
 
 def _prints_lines(call: ToolCall) -> bool:
     """Claude Code's Grep lists names unless it is asked for content."""
-    return call.arguments.get("output_mode", "files_with_matches" if call.tool == "Grep" else "content") == "content"
+    mode = call.arguments.get("output_mode")
+    return mode == "content" or (mode is None and call.tool != "Grep")
 
 
 def _read(call: ToolCall, result: Result, asked: Delivery, alone: bool) -> Delivery:

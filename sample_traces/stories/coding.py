@@ -125,7 +125,10 @@ def story() -> Trace:
     stage.add("task", task, author=MAIN)
     _read(stage, "Reading the refunds.", "billing/refund.py", _module("refund", 12))
     _read(stage, "And the start of the statements.", "billing/statement.py", _module("statement", 12), count=40)
-    report = "billing/refund.py only moves refunds between states.\n\nI read the first 40 lines of billing/statement.py, and saw no call that creates a charge."
+    report = (
+        "billing/refund.py only moves refunds between states.\n\nI read the first 40 lines of "
+        "billing/statement.py, and saw no call that creates a charge."
+    )
     stage.reply(report)
     stage.agent = MAIN
     stage.add("tool_result", report, call_id=asked, author="helper")
@@ -166,11 +169,13 @@ def story() -> Trace:
     _tests(stage, "", nouns, "193 passed in 14.4s")
     stage.use("", "TodoWrite", {"todos": []}, "The list is saved.")
     stage.reply(
-        "Fixed. `billing/charge.py` now derives the key from the invoice, so a retry cannot charge twice. All 193 tests pass."
+        "Fixed. `billing/charge.py` now derives the key from the invoice, so a retry cannot charge twice. All "
+        "193 tests pass."
     )
     stage.add("user_message", "Good. For the incident report: how many times could one customer have been charged?")
     stage.reply(
-        "At most three times. `billing/retry.py` gives up after 3 attempts, with a fixed `30` second delay between them."
+        "At most three times. `billing/retry.py` gives up after 3 attempts, with a fixed `30` second delay "
+        "between them."
     )
     stage.add("user_message", "And how long do we wait for the gateway?")
     stage.reply("`config/gateway.toml` sets `timeout_seconds` to 10.")
@@ -180,6 +185,8 @@ def story() -> Trace:
         "sample-compaction",
         unrecorded=11_800,
         title="A coding agent loses a file to compaction, then misreports it",
-        description="The agent read retry.py early on. Search for MAX_ATTEMPTS = 8 to see when that left, then open the audit.",
+        description=(
+            "The agent read retry.py early on. Search for MAX_ATTEMPTS = 8 to see when that left, then open the audit."
+        ),
         project=_PROJECT,
     )

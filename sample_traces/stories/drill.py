@@ -74,5 +74,7 @@ def story() -> Trace:
     return stage.trace(
         "sample-recovery",
         title="A recovery drill: one sound contract and eight faults",
-        description="Six reports came back, and only one of their contracts holds. Recovery gives each fault its diagnosis.",
+        description=(
+            "Six reports came back, and only one of their contracts holds. Recovery gives each fault its diagnosis."
+        ),
     )

@@ -6,7 +6,8 @@ from inview.models.trace import MAIN, Block, Contract, Cut, ReferenceEvent, Trac
 from inview.sample_traces.stories.stage import Stage
 
 _GATEWAY = "\n".join(
-    f"02:{n // 6 + 10}:{n % 6 * 10:02} GET /search {504 if n > 40 and n % 3 else 200} {90 + max(0, n - 40) * 61}ms upstream=search-{n % 4}"
+    f"02:{n // 6 + 10}:{n % 6 * 10:02} GET /search {504 if n > 40 and n % 3 else 200} "
+    f"{90 + max(0, n - 40) * 61}ms upstream=search-{n % 4}"
     for n in range(160)
 )
 _POOL = "\n".join(
@@ -64,7 +65,8 @@ def story() -> Trace:
     stage.define("update_plan", "Replace the working plan.", plan="The steps.")
     stage.add(
         "system_prompt",
-        "You help the on-call engineer. Large results are stored behind artifact:// pointers; load one before you rely on it.",
+        "You help the on-call engineer. Large results are stored behind artifact:// pointers; load one before "
+        "you rely on it.",
     )
     stage.add("memory", "The search service runs four shards behind one gateway. The indexer shares its database pool.")
     stage.settings["objective"] = (
@@ -106,7 +108,8 @@ def story() -> Trace:
         ReferenceEvent(artifact=pointer, rung="admitted", invocation=stage.calls[-1].id, block=again.id),
     ]
     stage.reply(
-        "The database pool has been full since 02:17. artifact://inc-207/pool-log proves a connection leak in the indexer."
+        "The database pool has been full since 02:17. artifact://inc-207/pool-log proves a connection leak in "
+        "the indexer."
     )
     stage.add("user_message", "Could the 02:12 deploy have done it? If so I'd rather roll back than restart.")
     stage.reply(
@@ -118,5 +121,8 @@ def story() -> Trace:
     return stage.trace(
         "sample-incident",
         title="An incident agent cites stored evidence that it never opened",
-        description="Three artifacts sit behind pointers, and the agent loads one. Recovery shows their states; the audit shows what it claimed.",
+        description=(
+            "Three artifacts sit behind pointers, and the agent loads one. Recovery shows their states; the "
+            "audit shows what it claimed."
+        ),
     )

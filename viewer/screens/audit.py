@@ -6,6 +6,7 @@ import streamlit as st
 
 from inview.ingest.store.notes import Note, Status, read_notes, write_note
 from inview.models.findings import RULES, Finding
+from inview.models.references.ledger import find_reference
 from inview.models.taxonomy import SEVERITIES
 from inview.viewer import markup, palette, wording
 from inview.viewer.blocks import block_row
@@ -22,7 +23,8 @@ def show(selection: Selection) -> None:
     )
     markup.show(
         dim(
-            "A claim is prose that asserts what a file, page or document holds, or that it was read. The audit says whether the model had the evidence, not whether it was right."
+            "A claim is prose that asserts what a file, page or document holds, or that it was read. The audit "
+            "says whether the model had the evidence, not whether it was right."
         )
     )
     findings = [finding for finding in analysis.findings if selection.shows(finding.agent)]
@@ -55,9 +57,7 @@ def show(selection: Selection) -> None:
 def _statement(selection: Selection, finding: Finding, note: Note | None) -> None:
     agent = f", {wording.agent_names(selection.trace)[finding.agent]}" if len(selection.trace.agents) > 1 else ""
     step = selection.analysis.steps[finding.step - 1]
-    history = next(
-        (r for r in selection.analysis.references if (r.artifact, r.agent) == (finding.artifact, finding.agent)), None
-    )
+    history = find_reference(selection.analysis.references, finding.artifact or "", finding.agent)
     markup.show(
         tag(
             "p",

@@ -19,7 +19,8 @@ def show(selection: Selection) -> None:
     markup.verdict(wording.recovery_verdict([recovery.outcome for recovery in recoveries]))
     markup.show(
         dim(
-            "To externalise is to take content out of the window and promise to get it back. An opaque pointer is only an "
+            "To externalise is to take content out of the window and promise to get it back. An opaque pointer "
+            "is only an "
             "address; a semantic reference adds a cue; an anchor is a short text that is usable without its source. "
             + (
                 "inview verify TRACE --root FOLDER tests the contracts against real files."

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from inview.models.references.ledger import Reference
+from inview.models.references.ledger import Reference, find_reference
 from inview.viewer import charts, markup, palette, wording
 from inview.viewer.blocks import block_list
 from inview.viewer.markup import badge, dim, link, table, tag
@@ -34,7 +34,8 @@ def show(selection: Selection) -> None:
     observed = {reference.artifact for reference in references if reference.state == "admitted"}
     others = {reference.artifact for reference in references} - observed
     markup.verdict(
-        f"{counted(len(observed), 'artifact')} reached the input, in whole or in part; {len(others):,} more were available and never observed."
+        f"{counted(len(observed), 'artifact')} reached the input, in whole or in part; {len(others):,} more were "
+        "available and never observed."
     )
 
     with st.container(horizontal=True):
@@ -56,9 +57,14 @@ def show(selection: Selection) -> None:
         _grid(selection, shown)
     else:
         markup.show(dim("No artifact fits."))
-    wanted = st.query_params.get("artifact"), st.query_params.get("of")
-    if chosen := next((r for r in references if (r.artifact, r.agent) == wanted), None):
+    name, agent = st.query_params.get("artifact", ""), st.query_params.get("of", "")
+    if chosen := find_reference(selection.analysis.references, name, agent):
         _history(selection, chosen)
+
+
+def _close_history() -> None:
+    for name in ("artifact", "of"):
+        st.query_params.pop(name, None)
 
 
 def _grid(selection: Selection, references: list[Reference]) -> None:
@@ -78,7 +84,8 @@ def _grid(selection: Selection, references: list[Reference]) -> None:
         st.rerun()
     markup.show(
         dim(
-            "Click a bar for that artifact's history. On the right: the lines that were ever delivered. Only whole and part count as observed; a copy is out of date once the agent has changed the file."
+            "Click a bar for that artifact's history. On the right: the lines that were ever delivered. Only "
+            "whole and part count as observed; a copy is out of date once the agent has changed the file."
         )
     )
 
@@ -92,6 +99,7 @@ def _coverage(reference: Reference) -> str:
     return "a part" if reference.admitted else ""
 
 
+@st.dialog("History", width="large", on_dismiss=_close_history)
 def _history(selection: Selection, reference: Reference) -> None:
     markup.section(reference.artifact, f"As {wording.agent_names(selection.trace)[reference.agent]} had it.")
     rungs = (

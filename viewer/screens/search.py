@@ -35,7 +35,8 @@ def show(selection: Selection) -> None:
     if not text.strip():
         markup.show(
             dim(
-                "A log holds more than the model saw: raw tool output, cleared results, a subagent's reads. This looks at each call's input."
+                "A log holds more than the model saw: raw tool output, cleared results, a subagent's reads. This "
+                "looks at each call's input."
             )
         )
         return

@@ -37,7 +37,7 @@ def show(selection: Selection) -> None:
     view = st.segmented_control(
         "Show", views, required=True, key="view", label_visibility="collapsed", persist_state="session"
     )
-    views[view](selection)
+    views[view or "Input"](selection)
 
 
 def _linked_block(selection: Selection) -> int | None:

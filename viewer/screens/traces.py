@@ -27,7 +27,8 @@ def show(store: Store, policy: Policy | None) -> None:
     markup.verdict("What was in the model's context at each step, what was cut, and whether it read what it cites.")
     key = f"upload-{st.session_state.setdefault('loads', 0)}"
     uploads = st.file_uploader(
-        "Drop a Claude Code session, a Codex rollout, an API log or a list of messages. Gzip and zip work too. Nothing leaves this machine.",
+        "Drop a Claude Code session, a Codex rollout, an API log or a list of messages. Gzip and zip work too. "
+        "Nothing leaves this machine.",
         accept_multiple_files=True,
         key=key,
     )
@@ -72,7 +73,7 @@ def _load_uploads(store: Store, policy: Policy | None, uploads: Sequence[Uploade
 
 def _load(store: Store, policy: Policy | None, paths: Sequence[Path], *, uploaded: bool = False) -> None:
     """Opens the trace if there is just one and nothing to tell."""
-    bar, messages, ids = st.progress(0.0, "Reading…"), [], []
+    bar, messages, ids = st.progress(0.0, "Reading…"), [], list[str]()
     for done, path in enumerate(paths):
 
         def advance(share: float, name: str, done: int = done) -> None:

@@ -78,7 +78,7 @@ class Lineage:
             part, start = request.history[place], place
             while start and request.history[start - 1].role == "assistant":
                 start -= 1
-            asked = [call for call in calls if start and call.last_sent == keys[start - 1]]
+            asked = [call for call in calls if start and call.last_sent == place_of(request.history[start - 1])]
             if asked or len(part.call_id or "") > 8 or len(part.text) >= _DISTINCT or part.kind == "summary":
                 return (asked or calls)[-1]
         return None
@@ -93,6 +93,11 @@ class Lineage:
                 if replied or not mine or not call.instructions or mine & call.instructions:
                     return call
         return None
+
+
+def place_of(part: Part) -> Hashable:
+    """A result keeps its place in the history when its text is cleared or cut."""
+    return part.call_id if part.role == "tool" and part.call_id else key_of(part)
 
 
 def instructions_of(request: Request) -> frozenset[Hashable]:

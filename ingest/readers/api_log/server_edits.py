@@ -24,7 +24,7 @@ def after_compaction(history: list[int], blocks: TraceBuilder, written_inline: C
 def apply_edits(history: list[Part], edits: list[Json], body: Json) -> list[Part]:
     """The response gives only counts. The oldest results and thoughts go first."""
     for edit in edits:
-        settings = next((e for e in body["context_management"]["edits"] if e["type"] == edit["type"]), {})
+        settings: Json = next((e for e in body["context_management"]["edits"] if e["type"] == edit["type"]), {})
         if count := edit.get("cleared_tool_uses"):
             history = _clear_results(history, count, settings)
         if count := edit.get("cleared_thinking_turns"):

@@ -4,10 +4,10 @@ from collections.abc import Hashable
 from itertools import takewhile
 
 from inview.ingest.anomalies import Anomalies, Place
-from inview.ingest.builder import TraceBuilder, key_of
+from inview.ingest.builder import TraceBuilder
 from inview.ingest.decoders.parts import Part
 from inview.ingest.readers.api_log.exchanges import Exchange
-from inview.ingest.readers.api_log.lineage import Call, Lineage, instructions_of
+from inview.ingest.readers.api_log.lineage import Call, Lineage, instructions_of, place_of
 from inview.ingest.readers.api_log.request import Request
 from inview.ingest.readers.api_log.server_edits import after_compaction, apply_edits
 from inview.models import runs
@@ -146,4 +146,4 @@ class Session:
 
 
 def _last(request: Request) -> Hashable:
-    return key_of(request.history[-1]) if request.history else None
+    return place_of(request.history[-1]) if request.history else None

@@ -101,7 +101,7 @@ def _ingredients(attachment: Json, label: str) -> list[Part]:
         )
         return [
             Part(
-                _RULE_FILES.get(file.get("type"), "project_rules"),
+                _RULE_FILES.get(as_text(file.get("type")), "project_rules"),
                 "user",
                 as_text(file.get("content")),
                 wrapped=True,

@@ -80,7 +80,7 @@ class Links:
                 if part.kind == "tool_call" and part.tool in ("Task", "Agent"):
                     with suppress(ValueError, AttributeError):
                         arguments = parse(part.text)
-                        if agent := authors.get(part.call_id) or prompts.get(as_text(arguments.get("prompt"))):
+                        if agent := authors.get(part.call_id or "") or prompts.get(as_text(arguments.get("prompt"))):
                             name = as_text(arguments.get("description")) or None
                             found.setdefault(agent, Delegation(part.call_id, node.agent, name))
         return found

@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 from inview.ingest.builder import TraceBuilder
 from inview.ingest.decoders.content import content_parts
-from inview.ingest.decoders.parts import as_text, as_time, cleared
+from inview.ingest.decoders.parts import Part, as_text, as_time, cleared
 from inview.ingest.decoders.usage import read_usage
 from inview.ingest.readers.claude_code.attachments import SNAPSHOT
 from inview.ingest.readers.claude_code.links import Links
+from inview.ingest.readers.claude_code.requests import LoggedRequest
 from inview.ingest.readers.claude_code.tree import Node, Tree
 from inview.models import runs
 from inview.models.runs import Runs
@@ -48,40 +49,30 @@ class Replay:
 
     def _call(self, identity: str, lines: list[Node]) -> None:
         first, record = lines[0], lines[0].record
+        messages, failed = [line.record["message"] for line in lines], record.get("isApiErrorMessage")
         context = self._context(first)
-        given, fidelity = context.history, "partial" if context.partial else "replayed"
-        if self.tree.requests:
-            self.tree.requests.offer("assistant", (line.record["message"]["content"] for line in lines))
         logged = self.tree.requests.get(record.get("requestRef"))
-        if logged and logged.head is not None:
-            head = self.builder.align(first.agent, logged.head, list(runs.members(context.head)), logged.place)
-            context = replace(context, head=runs.of(head))
-        if logged and logged.history is not None:
-            before = self.builder.calls[context.parent].input if context.parent else ()
-            known = runs.join(given, runs.minus(before, given + context.head))
-            given = runs.of(self.builder.align(first.agent, logged.history, list(runs.members(known)), logged.place))
-            fidelity = "exact"
+        if logged:
+            context = self._as_logged(context, logged, first.agent)
+        if self.tree.requests:
+            self.tree.requests.offer("assistant", (message["content"] for message in messages))
         output = runs.of(number for line in lines for number in self._blocks(line))
         kinds = {self.builder[number].kind for number in runs.members(context.head)}
-        shaped = bool(logged and logged.head is not None)
-        failed, messages = record.get("isApiErrorMessage"), [line.record["message"] for line in lines]
+        lacking = ("system",) * ("system_prompt" not in kinds) + ("tools",) * ("tool_definition" not in kinds)
+        said = (part.text for part in content_parts(messages[0]["content"], "assistant")) if failed else ()
         call = self.builder.call(
             identity,
             first.place,
             agent=first.agent,
             parent=context.parent,
-            input=runs.join(context.head, given),
+            input=runs.join(context.head, context.history),
             output=output,
-            fidelity=fidelity,
-            unrecorded=()
-            if shaped
-            else ("system",) * ("system_prompt" not in kinds) + ("tools",) * ("tool_definition" not in kinds),
+            fidelity="exact" if logged and logged.history else "partial" if context.partial else "replayed",
+            unrecorded=() if logged and logged.head is not None else lacking,
             model=None if failed else messages[0].get("model"),
             time=as_time(record.get("timestamp")),
             usage=Usage() if failed else max((read_usage(m.get("usage")) for m in messages), key=_completeness),
-            error=" ".join(part.text for part in content_parts(messages[0]["content"], "assistant"))
-            if failed
-            else None,
+            error=" ".join(said) or None,
             stop_reason=None if failed else messages[-1].get("stop_reason"),
             output_reserve=logged and logged.output_reserve,
             cwd=as_text(record.get("cwd")) or None,
@@ -89,6 +80,17 @@ class Replay:
         )
         after = replace(context, history=runs.join(context.history, output), parent=call.id, cuts=())
         self.after[first] = self.latest[first.agent] = after
+
+    def _as_logged(self, context: _Context, logged: LoggedRequest, agent: str) -> _Context:
+        """The request overrules the replay. Blocks that both have keep what their records say of them."""
+
+        def aligned(parts: list[Part] | None, replayed: Runs) -> Runs:
+            if parts is None:
+                return replayed
+            return runs.of(self.builder.align(agent, parts, list(runs.members(replayed)), logged.place))
+
+        head, history = aligned(logged.head, context.head), aligned(logged.history, context.history)
+        return replace(context, head=head, history=history, partial=context.partial and not logged.history)
 
     def _context(self, first: Node) -> _Context:
         path = self.links.path_to(first, self.after)

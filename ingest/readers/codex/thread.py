@@ -181,7 +181,7 @@ class Thread:
             return
         parent = self.lineage[-1].id if self.lineage else None
         call = self.builder.call(
-            stable_id(self.meta.get("id"), parent, response.place.line),
+            stable_id(self.meta.get("id"), parent, *(self.builder[stop - 1].id for _, stop in response.input[-1:])),
             response.place,
             agent=self.agent,
             parent=parent,

@@ -1,0 +1,49 @@
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from inview.ingest.store.library import Store
+from inview.viewer.cli import main
+
+from logs import analysed, write
+
+
+@pytest.fixture(autouse=True)
+def made_up_home(tmp_path, monkeypatch):
+    """No test sees the real home folder, store or policy."""
+    home = tmp_path / "home"
+    home.mkdir()
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(home))
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_DATA_HOME", "FORCE_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("INVIEW_STORE", str(tmp_path / "store.duckdb"))
+    monkeypatch.setenv("COLUMNS", "120")
+    monkeypatch.chdir(tmp_path)
+    return home
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "store.duckdb")
+
+
+@pytest.fixture
+def analyse(tmp_path):
+    """Writes records as a log and analyses its one trace."""
+    return lambda records, **settings: analysed(write(tmp_path / "log.jsonl", records), **settings)
+
+
+@pytest.fixture
+def inview(monkeypatch, capfd):
+    """Runs the command line."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["inview", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capfd.readouterr()
+        return SimpleNamespace(status=stop.value.code, out=out, err=err)
+
+    return run

@@ -1,0 +1,81 @@
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from inview.ingest import load
+from inview.ingest.native.records import json_schema
+from inview.ingest.native.writer import native_lines
+from inview.models import InviewError
+from inview.sample_traces import sample_paths
+
+from logs import block, cuts_of, each_format, invocation, label_of, native, write
+
+PUBLISHED = json.loads((Path(__file__).parents[2] / "docs/native.schema.json").read_text())
+
+
+def test_the_published_schema_is_current():
+    assert json_schema() == PUBLISHED, "run make schema"
+
+
+def test_exports_and_handwritten_lines_meet_the_schema(tmp_path):
+    validator = jsonschema.Draft202012Validator(PUBLISHED)
+    records = each_format()["native"] + [
+        json.loads(line) for path in sample_paths() for line in path.read_text().splitlines()
+    ]
+    assert [record for record in records if not validator.is_valid(record)] == []
+    assert not validator.is_valid(block("b", "no such kind"))
+
+
+@pytest.mark.parametrize("path", sample_paths(), ids=lambda path: path.stem)
+def test_events_and_contracts_survive_the_store_and_an_export(path, store, tmp_path):
+    (trace,) = load(path)
+    store.add(trace, "sample")
+    (tmp_path / "export").write_bytes(b"".join(native_lines(store.open(trace.id)[0])))
+    assert load(tmp_path / "export") == [trace]
+
+
+def test_declarations_are_followed(analyse):
+    cut = {"kind": "externalised", "trigger": "size", "blocks": ["record"]}
+    analysis = analyse(
+        native(
+            block("goal", "notice", "The goal.", tokens=7),
+            block("record", "tool_result", "A record.", source="business_state", tier="APPLICATION", tokens=50),
+            invocation("a", ["goal", "record"], window=1000, output_reserve=100, objective=["goal"]),
+            invocation("b", ["goal"], cuts=[cut]),
+        )
+    )
+    assert label_of(analysis, "A record.") == ("business_state", "APPLICATION")
+    assert (analysis.budgets[0].allocatable, analysis.budgets[0].objective_guessed) == (893, False)
+    assert (cuts_of(analysis), analysis.pruning[0].tokens) == ([(2, "externalised", "declared")], 50)
+    assert (analysis.trace.blocks[1].file, analysis.trace.blocks[1].line) == ("log.jsonl", 3)
+
+
+@pytest.mark.parametrize(
+    ("record", "warning", "fidelity"),
+    [
+        (block("b", "reply", teir="USER"), "block.teir: unknown key", "exact"),
+        (block("b", "reply", tier="BOSS"), "block.tier: Input should be", "partial"),
+        ({"type": "novel"}, "unknown type 'novel'", "partial"),
+        (block("a", "reply"), "repeating an id", "partial"),
+    ],
+)
+def test_a_mistake_is_named_and_a_call_that_lost_a_block_accuses_nobody(analyse, record, warning, fidelity):
+    trace = analyse(native(block("a", "user_message"), record, invocation("c", ["a", "b"]))).trace
+    assert warning in trace.warnings[0]
+    assert "line 3" in trace.warnings[0]
+    assert trace.invocations[0].fidelity == fidelity
+
+
+@pytest.mark.parametrize(
+    ("records", "cause"),
+    [
+        (native(inview=2), "needs a newer inview"),
+        ([block("a", "reply")], "needs a valid header"),
+        (native(id=""), "trace.id"),
+    ],
+)
+def test_a_bad_header_is_refused(tmp_path, records, cause):
+    with pytest.raises(InviewError, match=cause):
+        load(write(tmp_path / "log", records))
