@@ -1,5 +1,6 @@
 """Pairs each tool result with the call that asked for it."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,7 +10,10 @@ from pydantic_core import from_json
 
 from inview.models import runs
 from inview.models.policy import Action, Policy, default_policy, names_tool
+from inview.models.references.names import mentions
 from inview.models.trace import Trace
+
+_SHELL_FENCE = re.compile(r"^```\w{0,20}(?:bash|sh|shell)\w{0,20}\n((?:(?!```)[^\n]*\n)*+)```", re.MULTILINE)
 
 
 @dataclass(slots=True)
@@ -43,7 +47,18 @@ def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
                 calls[number].results.append(number)
         elif block.kind == "tool_result" and block.tool:
             calls[number] = ToolCall(number, block.tool, action_of(block.tool), {}, trace.project, [number])
+        elif block.kind == "tool_result" and number and trace.blocks[number - 1].kind == "reply":
+            calls[number - 1] = calls[number] = _written_out(trace, number - 1, folders.get(number - 1))
     return calls
+
+
+def _written_out(trace: Trace, reply: int, cwd: str | None) -> ToolCall:
+    """A call that a reply spells out in its text: a shell fence, or an action followed by its input."""
+    text = trace.blocks[reply].text
+    if commands := _SHELL_FENCE.findall(text):
+        return ToolCall(reply, "bash", "shell", {"command": commands[-1]}, cwd, [reply + 1])
+    named = [mention.name for mention in mentions(text.rpartition("Action")[2])]
+    return ToolCall(reply, "tool", None, {"paths": named}, cwd, [reply + 1])
 
 
 def _arguments(text: str) -> dict[str, Any]:

@@ -36,6 +36,13 @@ _OPENINGS: dict[str, Kind] = {
     "<subagent_notification>": "report",
     "<user_action>": "report",
     "Another language model started to solve this problem": "summary",
+    # Agents that call tools in plain text, and get the result as a user message
+    "Observation:": "tool_result",
+    "OBSERVATION:": "tool_result",
+    "<observation>": "tool_result",
+    "<returncode>": "tool_result",
+    "<tool_response>": "tool_result",
+    "<tool_result>": "tool_result",
 }
 _OPENING = re.compile(r"\s{0,8}(" + "|".join(map(re.escape, _OPENINGS)) + ")")
 

@@ -83,26 +83,39 @@ class _Reading:
         skeleton = sentence.skeleton
         breaks = [found.span() for found in grammar.CLAUSE_BREAK.finditer(skeleton)]
         self.start = max((end for _, end in breaks if end <= place), default=0)
-        self.end = min((start for start, _ in breaks if start > place), default=len(skeleton))
-        self.before, self.after = skeleton[self.start : place], skeleton[place + 1 : self.end]
-        self.rest = skeleton[place + 1 :]
-        # In "a.py, b.py and c.py", each name stands where the first does.
-        self.lead_in = re.sub(r"(?:§(?:,? and|,? or|,) )+$", "", self.before)
-        self.predicate = self._predicate()
-        self.proposed = bool(grammar.PROPOSAL.search(sentence.lead))
-        self.specific = bool(sentence.quoted or re.search(r"\d", skeleton))
-        self.own_work = bool(grammar.OWN_WORK.search(self.before)) and not re.search(
-            r"\b(?:found|noticed|that)\b", self.before
+        end = min((start for start, _ in breaks if start > place), default=len(skeleton))
+        self.before, self.after, self.rest = (
+            skeleton[self.start : place],
+            skeleton[place + 1 : end],
+            skeleton[place + 1 :],
         )
+        self.clause = f"{self.before}§{self.after}"
+        # In "a.py, b.py and c.py", each name stands where the first does.
+        self.lead_in = re.sub(r"(?:§(?:,? and|,? or|,) ){1,30}$", "", self.before)
+        self.specific = bool(grammar.SPECIFIC.search(skeleton))
+        self.proposed = bool(grammar.PROPOSAL.search(sentence.lead))
+        self.predicate = self._predicate()
 
     def claim(self) -> Claim | None:
+        """The first form that fits decides."""
         if self._unasserted():
             return None
-        claim = self._form()
-        if claim is None:
+        part, at = grammar.PART_OF.search(self.lead_in), grammar.AT_LINES.match(self.after)
+        cited = next((found for found in (part, at) if found and found[1]), None)
+        plain = Claim(
+            self.mention.name,
+            self.sentence.text,
+            self._said(0),
+            lines=self.mention.lines or (((int(cited[1]), int(cited[2] or cited[1])),) if cited else ()),
+            of_all=bool(grammar.ALL_OF.search(self.lead_in) or grammar.IN_FULL.search(self.clause)),
+            of_absence=self._of_absence(),
+            quotations=tuple(self._quotations()),
+        )
+        if self._read() or plain.lines or plain.quotations or part or grammar.CREDITED.search(self.lead_in):
+            return plain
+        if grammar.OWN_WORK.search(self.before) and not re.search(r"\b(?:found|noticed|that)\b", self.before):
             return None
-        of_all = bool(grammar.ALL_OF.search(self.lead_in) or grammar.IN_FULL.search(self.before + "§" + self.after))
-        return replace(claim, of_all=of_all, quotations=tuple(self._quotations()))
+        return self._subject(plain) or self._located(plain) or self._glossed(plain)
 
     def _unasserted(self) -> bool:
         """A plan, an instruction, a hedge or a condition governs the name."""
@@ -117,19 +130,15 @@ class _Reading:
         return bool(
             (planned and not aside)
             or grammar.HEDGE.search(phrase)
+            or grammar.INDEFINITE.search(before)
             or grammar.HEDGE.search(soon_after)
             or re.match(r"\W*(?:if|unless|once|suppose|assuming)\b", self.sentence.skeleton, re.IGNORECASE)
             or re.match(r"(?: \w+)? (?:will|would|should|could|can|must)\b", after)
         )
 
-    def _form(self) -> Claim | None:
-        """The first form that fits decides."""
-        forms = (self._read_or_cited, self._subject, self._located, self._glossed)
-        part, at = grammar.PART_OF.search(self.lead_in), grammar.AT_LINES.match(self.after)
-        cited = next((found for found in (part, at) if found and found[1]), None)
-        lines = self.mention.lines or (((int(cited[1]), int(cited[2] or cited[1])),) if cited else ())
-        plain = Claim(self.mention.name, self.sentence.text, self._said(0), lines=lines, of_absence=self._of_absence())
-        return next(filter(None, (form(plain) for form in forms)), None)
+    def _read(self) -> bool:
+        only_there = re.match(r" (?:exists|is (?:there|present))", self.after)
+        return bool((grammar.READ.search(self.lead_in) and not only_there) or (grammar.WAS_READ.match(self.after) and not self.lead_in.strip()))
 
     def _of_absence(self) -> bool:
         return bool(
@@ -138,88 +147,67 @@ class _Reading:
             or re.match(r"[^;]{0,60}?\b(?:it|which) (?:has no|contains no|lacks|never|does not|doesn't)", self.after)
         )
 
-    def _read_or_cited(self, plain: Claim) -> Claim | None:
-        """I read X. According to X. X:12. Clause 4 of X."""
-        read = grammar.READ.search(self.lead_in) and not re.match(r" (?:exists|is (?:there|present))", self.after)
-        cited = plain.lines or grammar.PART_OF.search(self.lead_in) or grammar.CREDITED.search(self.lead_in)
-        return plain if read or cited else None
-
     def _subject(self, plain: Claim) -> Claim | None:
-        """X sets the limit. The check in X rejects it."""
-        if not self.predicate or self.own_work:
+        """X sets the limit. The check in X rejects it. X's limit is 4."""
+        if grammar.POSSESSED.match(self.after) and not grammar.METADATA.search(self.after):
+            return replace(plain, said=self._said(self.place), firm=self.specific and not self.proposed)
+        if not self.predicate:
             return None
         # After a preposition the subject is something in the artifact or only near it, and "is" does not tell which.
-        inside = bool(grammar.LOCATED.search(self.lead_in))
-        vague = inside and not (self.specific or plain.of_absence) and self.predicate.startswith(("is", "are", "was"))
+        inside, copula = bool(grammar.LOCATED.search(self.lead_in)), self.predicate.startswith(("is", "are", "was"))
+        vague = inside and copula and not (self.specific or plain.of_absence or plain.of_all)
         just_changed = re.match(r" (?:\w+ )?now\b", self.after)
         firm = not (vague or just_changed or (self.proposed and self.sentence.opens_item))
         return replace(plain, said=self._said(self.start if inside and "¤" in self.before else self.place), firm=firm)
 
     def _located(self, plain: Claim) -> Claim | None:
-        """In X, the limit is 4. The limit is set in X. The limit is 4 (X)."""
-        if self.own_work:
-            return None
+        """In X, the limit is 4. The limit is set to 4 in X. The limit is 4 ([docs](X))."""
         if grammar.FRONTED.fullmatch(self.lead_in):
-            asserts = len(self.after) > 8 and not any(
-                p.match(self.after) for p in (grammar.INSTRUCTION, grammar.OWN_WORK)
-            )
-            planned = (
-                grammar.INTENT.search(self.after)
-                or grammar.MODAL.search(self.after[:40])
-                or grammar.HEDGE.search(self.after)
-            )
-            return replace(plain, firm=not self.proposed) if asserts and not planned else None
+            acts = grammar.INSTRUCTION.match(self.after) or grammar.OWN_WORK.match(self.after)
+            planned = any(pattern.search(self.after[:60]) for pattern in (grammar.INTENT, grammar.MODAL, grammar.HEDGE))
+            return replace(plain, firm=not self.proposed) if len(self.after) > 8 and not acts and not planned else None
         # A name in brackets can be a source or just the thing's file. A link there is a source.
-        footnote = (
-            self.lead_in.endswith("(") and self.after.startswith(")") and f"]({self.mention.name}" in self.sentence.text
-        )
-        if footnote:
+        if self.lead_in.endswith("(") and self.after.startswith(")") and f"]({self.mention.name}" in self.sentence.text:
             return replace(plain, firm=self.specific and not self.proposed)
-        if not (grammar.LOCATED.search(self.lead_in) and grammar.FINITE.search(self.before + "§" + self.after)):
+        if not (grammar.LOCATED.search(self.lead_in) and grammar.FINITE.search(self.clause)):
             return None
-        within = not re.search(r"\b(?:at|from|of|by) $|\($", self.lead_in)
-        firm = within and (plain.of_absence or re.search(r"¤|\b(?:already|still)\b", self.before))
-        return replace(plain, said=self._said(self.start), firm=bool(firm) and not self.proposed)
+        within = not re.search(r"\b(?:at|of|by) $|\($", self.lead_in) and (
+            plain.of_absence or "from " not in self.lead_in[-5:]
+        )
+        stated = grammar.PASSIVE.search(self.before) or re.search(r"¤|\b(?:already|still)\b", self.before)
+        counted = grammar.SPECIFIC.search(self.before) and re.search(r"\b(?:is|are) (?:\w+ed|set) in", self.before)
+        firm = within and (plain.of_absence or plain.of_all or stated or counted) and not self.proposed
+        return replace(plain, said=self._said(self.start), firm=bool(firm))
 
     def _glossed(self, plain: Claim) -> Claim | None:
         """X: sets `limit`. X (`limit` is 4). X's limit."""
         gloss = grammar.GLOSS.match(self.rest)
-        if self.own_work:
-            return None
         if not gloss or self.before.strip(" |") not in ("", "¤ in") or len(gloss["rest"].split()) < 3:
-            return (
-                replace(plain, said=self._said(self.start), firm=False)
-                if re.match(r" \([^()]*¤|'s ", self.after)
-                else None
-            )
+            aside = re.match(r" \([^()]*¤|'s ", self.after)
+            return replace(plain, said=self._said(self.start), firm=False) if aside else None
         described = gloss["rest"]
-        finite = re.match(r"(?:is|are|has|does)\b", described, re.IGNORECASE)
-        if grammar.INSTRUCTION.match(described) or re.match(r"new\b|\w+ed\b|~?[\d,]+ lines", described, re.IGNORECASE):
+        if grammar.INSTRUCTION.match(described) or re.match(r"(?i)new\b|\w+ed\b|~?[\d,]+ lines", described):
             return None
         hedged = any(pattern.search(described) for pattern in (grammar.HEDGE, grammar.INTENT, grammar.MODAL))
-        asserts = "¤" in described or (finite and not grammar.ABOUT_EXISTENCE.match(described))
+        verb = grammar.PREDICATE.match(f" {described}") and not grammar.ABOUT_EXISTENCE.match(described)
+        asserts = "¤" in described or (verb and (self.specific or re.match(r"(?i)(?:is|has|does)\b", described)))
         return replace(plain, firm=bool(asserts) and not self.proposed and not hedged, may_propose=True)
 
     def _predicate(self) -> str | None:
-        """What the sentence says of the artifact as its subject, unless that is only that it exists."""
+        """What the sentence says of the artifact as its subject, unless that could be known without opening it."""
         if grammar.GOVERNED.search(self.lead_in):
             return None
+        paired = (self.before.endswith("§ and ") or self.after.startswith(" and §")) and not self.lead_in.strip()
         found = grammar.PREDICATE.match(self.after)
-        if (
-            not found
-            and (self.before.endswith("§ and ") or self.after.startswith(" and §"))
-            and not self.lead_in.strip()
-        ):
-            found = grammar.PLURAL_PREDICATE.match(self.after)
+        if not found and (paired or grammar.AUTHORED.search(self.lead_in)):
+            found = grammar.BARE_PREDICATE.match(self.after)
         if not found:
             return None
         predicate = found["verb"] + found["rest"]
-        nothing_said = (
-            not found["rest"].strip(" .,)") and not self.rest[len(self.after) :].strip(" .") and not self.sentence.below
-        )
-        if nothing_said or grammar.ABOUT_EXISTENCE.match(predicate):
+        nothing_said = not self.rest[found.end("verb") :].strip(" .,)") and not self.sentence.below
+        if nothing_said or grammar.ABOUT_EXISTENCE.match(predicate) or grammar.METADATA.search(predicate):
             return None
-        return ("never " if " never " in self.after[: found.start("verb")] else "") + predicate
+        return "never " * bool(re.search(" never | no longer ", self.after[: found.start("verb")])) + predicate
 
     def _said(self, start: int) -> str:
         quoted = self.sentence.quoted
@@ -227,20 +215,17 @@ class _Reading:
         return "".join(f"`{quoted[at].text}`" if at in quoted else letter for at, letter in letters)
 
     def _quotations(self) -> Iterator[str]:
-        sentence = self.sentence
+        sentence, skeleton = self.sentence, self.sentence.skeleton
         if len({mention.name for mention in sentence.names.values()}) > 1:
             return
         for at, quote in sentence.quoted.items():
-            leading = sentence.skeleton[:at]
+            leading = skeleton[max(0, at - 200) : at]
             negated = re.search(
                 r"(?:n't|\bnot|\bnever|\bno longer|\bused to|\bshould|\bto)(?: \w+)? \w+[,:]? ?$", leading
             )
             literal = not quote.is_code and re.search(r"§ (?:\w+ly )?contains $", leading)
-            if at > self.place and not negated and (grammar.INTRODUCES_QUOTE.search(leading[-200:]) or literal):
+            introduced = at > self.place and not negated and (grammar.INTRODUCES_QUOTE.search(leading) or literal)
+            if introduced or (not quote.is_code and grammar.CREDITS_QUOTE.match(skeleton, at + 1)):
                 yield quote.text
-        if (
-            sentence.below
-            and grammar.INTRODUCES_QUOTE.search(sentence.skeleton[-200:])
-            and not grammar.INTENT.search(sentence.skeleton)
-        ):
+        if sentence.below and grammar.INTRODUCES_QUOTE.search(skeleton[-200:]) and not grammar.INTENT.search(skeleton):
             yield sentence.below

@@ -1,177 +1,221 @@
 """The shapes of English that make a sentence a claim about an artifact, or stop it from being one.
 
-Patterns read a skeleton (see `prose`). Those ending in `$` look at the words before a name, and those matched from the
-start look at the words after it. They rest on closed classes, such as modals, auxiliaries and prepositions, and on
-word endings. Only the verbs of reading, of reporting and of instructing are listed.
+Patterns read a skeleton (see `prose`), in which `§` is a name and `¤` a code span or quotation. Those ending in `$`
+look at the words before a name. They rest on closed classes (modals, auxiliaries, prepositions) and on word endings,
+so that any verb can carry a claim. Only the verbs of reading, saying and instructing are listed.
 """
 
 import re
 
 
-def _any(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
+def _any(*alternatives: str) -> re.Pattern[str]:
+    return re.compile("|".join(alternatives), re.IGNORECASE)
 
 
-CLAUSE_BREAK = _any(r";|\s[—–]\s|—|\s--?\s|:\s|\s\|\s|,? (?:but|so|because|since|while|whereas|although|though)\s")
+def _of(words: str) -> str:
+    """A group that matches any of the words. An underscore stands for a space."""
+    return "(?:" + "|".join(words.split()).replace("_", " ") + ")"
 
-_INSTRUCTING = (
-    "add|apply|ask|build|call|change|check|commit|compare|consider|copy|create|define|delete|do|document|drop|edit|embed"
-    "|ensure|extend|extract|fix|follow|give|implement|import|include|install|keep|let|look|make|merge|move|open|pass|paste"
-    "|pin|point|put|refactor|refer|register|remove|rename|replace|reuse|review|rewrite|run|save|see|send|set|share|split"
-    "|start|store|switch|take|tell|test|try|update|use|verify|wire|wrap|write"
+
+_SELF = r"\b(?:I|we)(?:'ve| have| had)?(?: (?:just|also|already|now|then|\w+ly))* "
+_BE = r"(?:is|are|was|were)(?:n't)?"
+_AUXILIARY = r"(?:is|are|was|were|has|have|had|does|do|did)(?:n't)?"
+_DETERMINED = r"(?: (?:the|your|our|my|this|that|their)(?: [\w-]+){0,2})?"
+_NUMBER = _of(
+    "two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty sixty ninety"
 )
-_OPENER = r"\W*(?:(?:now|then|next|first|also|just|finally|please|and|so|ok|okay|or),? )*"
-INSTRUCTION = _any(rf"{_OPENER}(?:to \w+|(?:{_INSTRUCTING})\b(?! (?:is|are|was|has|\d)))")
-UNDER_WAY = _any(
-    rf"{_OPENER}(?!according|nothing|everything|something|missing|existing|following|having)\w+ing\b(?! (?:is|are|was))"
+
+CLAUSE_BREAK = _any(
+    r";|\s[—–]\s|—|\s--?\s|:\s|\s\|\s", rf",? {_of('but so because since while whereas although though')}\s"
 )
+SPECIFIC = _any(r"\d|¤", rf"\b{_NUMBER}\b")
+
+# What keeps a sentence from asserting anything.
+
+_INSTRUCTING = _of(
+    """add apply ask attach build call change check commit compare confirm consider copy create define delete do document
+    double-check drop edit embed ensure extend extract fix follow give implement import include inspect install keep let
+    look make merge move open pass paste pin point put refactor refer register remove rename replace reuse review rewrite
+    run save see send set share split start store switch take tell test try update upload use verify wire wrap write"""
+)
+_OPENER = rf"\W*(?:{_of('now then next first also just finally please and so ok okay or todo')},? )*"
+INSTRUCTION = _any(rf"{_OPENER}(?:to \w+|{_INSTRUCTING}\b(?! (?:is|are|was|has|\d)))", r"\[ \]")
+_NOT_GERUNDS = _of("according nothing everything something missing existing following having")
+UNDER_WAY = _any(rf"{_OPENER}(?!{_NOT_GERUNDS})\w+ing\b(?! {_BE})")
 INTENT = _any(
-    r"\b(?:let me|let's|(?:I|we|you)(?:'ll|'d| will| would| can| could| should| need| want| plan)"
-    r"|(?:I|we)(?:'m|'re| am| are)(?: \w+)? \w+ing|going to|about to|recommend|suggest|propose)\b"
+    r"\b(?:let me|let's|going to|about to|recommend|suggest|propose|worth \w+ing)\b",
+    r"\b(?:I|we|you)(?:'ll|'d| will| would| can(?! (?:confirm|see|say|tell))| could| should| need| want| plan)\b",
+    r"\b(?:I|we)(?:'m|'re| am| are)(?: \w+)? \w+ing\b",
+    r"\b(?:to (?:verify|confirm|check|ensure)|mak\w+ sure)\b",
 )
-MODAL = _any(r"\b(?:will|shall|should|must|would|could|can|(?:needs?|wants?|plan|have|has|had|like|time|is) to)\b")
+MODAL = _any(
+    r"\b(?:will|shall|should|must|would|could|can(?! (?:confirm|see|say|tell)))\b",
+    rf"\b{_of('needs? wants? plan have has had like time is ought')} to\b",
+)
 HEDGE = _any(
-    r"\b(?:probably|likely|presumably|possibly|perhaps|maybe|might|may|seems?|appears?|apparently|looks like|suspect\w*"
-    r"|assum\w+|guess\w*|I (?:think|believe|expect|imagine|recall|remember)|typically|usually|often|normally|unsure"
-    r"|not sure|judging|going by|from memory|if|whether|unless|in case|suppos\w+|e\.g|for example)\b"
+    rf"\b{_of('probabl[ey] likely presumably possibl[ey] perhaps maybe might may seems? appears? apparently')}\b",
+    rf"\b{_of('typically usually often normally generally commonly conventionally ideally hopefully sometimes')}\b",
+    r"\b(?:suspect|assum|guess|suppos|expect|imagin|hypothe|wonder)\w*|\bI (?:think|believe|recall|remember|bet"
+    r"|hope)\b",
+    rf"\b{_of('looks_like sounds_like unsure not_sure judging going_by from_memory chances name_suggests')}\b",
+    rf"\b{_of('if whether unless in_case for_example by_convention in_(?:most|many|general|theory) in_a_typical')}\b",
 )
+# "A small x.py" is a file that might be, not one that is.
+INDEFINITE = _any(r"\b(?:an?|another|new)(?: (?!in|of|at|from|to|by|that|like)[\w-]+){0,2} $")
 PROPOSAL = _any(
-    r"\b(?:plan|propos\w+|next steps?|to-?do|recommend\w*|suggest\w*|option|approach|sketch|would|will|should|I'll|I'd"
-    r"|to (?:add|create|change|modify|touch|update|do|read|check|review)|needed|required|example)\b"
+    r"\b(?:propos|recommend|suggest)\w+",
+    rf"\b{_of('plan next_steps? to-?do option approach sketch would will should needed required example')}\b",
+    rf"\bI'(?:ll|d)\b|\bto {_of('add create change modify touch update do read check review')}\b",
 )
-_SEEING = (
-    r"(?:read|open|see|seen|look|check|view|load|fetch|verif|inspect|review|access|confirm|examin|retriev|re-?read)"
+_SEEING = _of("read open see look check view load fetch verif inspect review access confirm examin retriev re-?read")
+_THE_ARTIFACT = _of(
+    """§ it its them that this these those either any yet (?:for_)?myself directly first-?hand by_me beyond past all_of
+    (?:the|your)_(?:\\w+_)?(?:§|rest|remainder|files?|doc|page|log|content|text|source|whole|full|original|article)"""
 )
 ADMISSION = _any(
-    rf"(?:\b(?:I|we)\b[\w' ]{{0,16}}(?:n't|\bnot|\bnever|\bcannot|\bno longer|\bunable|\bfailed)|\bwithout"
-    r"|\bnot (?:yet |been )*)"
-    rf"[\w' ]{{0,20}}?\b{_SEEING}\w*(?: at| into)?(?=\W*$|[,;.)]| (?:§|it|its|them|that|this|these|those|either"
-    r"|any|yet|for myself|myself"
-    r"|directly|first-?hand|by me|beyond|past|all of|(?:the|your) (?:\w+ )?(?:§|rest|remainder|files?|doc|page"
-    r"|log|content|text|source|whole|full|actual"
-    r"|original|article|artifact|trace)))|\b(?:I|we)(?:'ve| have)? only (?:got|saw|seen|read|had|have|looked|received)"
-    r"|\b(?:no longer|not|isn't) in (?:my |the )?context|\bno longer have|\bunverified"
+    r"(?:\b(?:I|we)\b[\w' ]{0,16}(?:n't|\bnot|\bnever|\bcannot|\bno longer|\bunable|\bfailed)|\bwithout|\bnot )"
+    rf"[\w' ]{{0,20}}?\b{_SEEING}\w*(?: at| into)?(?=\W*$|[,;.)]| {_THE_ARTIFACT})",
+    r"\b(?:I|we)(?:'ve| have)? only (?:got|saw|seen|read|had|have|looked|received)",
+    r"\bI (?:had|have|did)(?:n't| not)[,.]|\b(?:no longer|not|isn't) in (?:my |the )?context|\bno longer have"
+    r"|\bunverified",
 )
-CONFINED = _any(
-    r"\b(?:first|last|top|opening|final) (?:~?\d[\w,.]*|few|part|half|page|lines|section)|\bso far\b"
-    r"|\b(?:that|this|the|these|those) (?:visible |returned |shown )?(?:part|portion|excerpt|preview|snippet"
-    r"|section|range|hits"
-    r"|matches|chunk|diff|hunk|head|tail|lines)\b|\bwhat I (?:saw|read|got|could|can|have)|\btruncated|\bcut off"
-    r"|\bpage \d"
+OWN_WORK = _any(
+    rf"(?:{_SELF}|^\W*|\band )(?:\w+ed|{_of('wrote written made put set split built ran left kept sent')})\b"
 )
 
-_READING = (
-    r"(?:re-?)?(?:read|reviewed|checked|examined|inspected|opened|scanned|skimmed|audited|studied|verified|confirmed"
-    r"|analy[sz]ed|consulted|compared|cross-checked|looked (?:at|through|over|in|into)|(?:went|gone|been"
-    r"|worked) (?:through|over))"
+# The forms of a claim.
+
+_READING = "(?:re-?)?" + _of(
+    """read reviewed checked double-checked cross-checked examined inspected opened scanned skimmed audited studied
+    verified confirmed analy[sz]ed consulted compared combed_through looked_(?:at|through|over|in|into)
+    (?:went|gone|been|worked)_(?:through|over) (?:had|took|taken)_a_(?:close_|quick_)?look_at"""
 )
-_SELF = r"\b(?:I|we)(?:'ve| have| had)?(?: (?:just|also|already|now|then|\w+ly))* "
 # The name is the verb's object if only a noun phrase stands between them.
 _OBJECT = r"(?:(?! (?:that|how|what|why|it|they|is|are|was|were|has|have|and \w+ed)\b)[^:;]){0,70}$"
 READ = _any(
-    rf"(?:{_SELF}{_READING}|^\W*(?:reviewed|checked|examined|inspected)|\bhaving {_READING}"
-    rf"|\b(?:after|from|on) (?:reading|reviewing|checking|examining|inspecting)"
+    rf"(?:{_SELF}{_READING}|^\W*(?:reviewed|checked|examined|inspected)|\bhaving (?:\w+ly |now )?{_READING}"
+    r"|\b(?:after|from|on) (?:reading|reviewing|checking|examining|inspecting|going through|looking at)"
     rf"|\bmy (?:reading|review|examination|inspection|analysis) of)\b{_OBJECT}"
 )
+WAS_READ = _any(rf" (?:has|have|was|were)(?: been| now| \w+ly)* {_READING}\b")
 SWEEP = _any(
     rf"(?:{_SELF}|\bhaving |^\W*){_READING}(?: through)? (?:all|every|each)(?: one)?(?: of)?(?: the| these| those"
     r"| your)?"
-    r"(?: (?P<count>\d+|two|three|four|five|six|seven|eight|nine|ten))?(?P<noun>(?: [\w¤.-]+){1,3})"
+    rf"(?: (?P<count>\d+|{_NUMBER}))?(?P<noun>(?: [\w¤.-]+){{1,3}})"
 )
 NARROWING = _any(
-    r"\b(?:relevant|key|main|core|important|necessary|needed|changed|modified|affected|related|remaining|other|new)\b"
+    rf"\b{_of('relevant key main core important necessary changed modified affected related remaining other')}\b"
 )
-OWN_WORK = _any(
-    rf"(?:{_SELF}|^\W*|\band )(?:\w+ed|wrote|written|made|put|set|split|built|ran|left|kept|sent|rewrote)\b(?<!found)"
-)
+_SAYS = _of("says? said reads? states? stated writes? wrote concludes? notes? warns? declares? explains? puts_it")
 CREDITED = _any(
-    r"\b(?:according to|per|as (?:\w+ed|shown|written|seen|set out) in|based on|quoting|citing)(?: [\w'-]+){0,4} $"
+    r"\b(?:according to|per|as (?:\w+ed|shown|written|seen|set out|laid out) (?:in|by)|based on|quoting|citing|to quote"
+    r"|in the words of|sources?:)(?: [\w'-]+){0,4} $",
+    rf"¤,? {_SAYS}{_DETERMINED} $",
 )
-LOCATED = _any(
-    r"\b(?:in|inside|within|from|at|of|throughout|across|by)(?: (?:the|your|our|my|this"
-    r"|that)(?: [\w-]+){0,2})? \(?$|\($"
-)
+LOCATED = _any(rf"\b{_of('in inside within from at of throughout across by')}{_DETERMINED} \(?$", r"\($")
 GOVERNED = _any(
-    r"\b(?:to|into|for|with|on|as|than|like|under|onto|via|about|against|before|after|without)(?: the| your)? $"
+    rf"\b{_of('to into for with on than like under onto via about against before after without')}(?: the| your)? $"
 )
-FRONTED = _any(r"\W*(?:and |but |also,? )?(?:in|inside|within|looking at)(?: (?:the|your|our|my)(?: [\w-]+){0,2})? $")
+FRONTED = _any(rf"\W*(?:and |but |also,? |nowhere )?(?:in|inside|within|looking at){_DETERMINED} $")
 PART_OF = _any(
-    r"\b(?:lines? (\d{1,7})(?: ?(?:-|–|to|through) ?(\d{1,7}))?|(?:clause|step|section|page|row"
-    r"|paragraph) [\d.]+) (?:of|in)(?: the| your)? $"
+    r"\b(?:lines? (\d{1,7})(?: ?(?:-|–|to|through) ?(\d{1,7}))?|(?:clause|step|section|page|row|paragraph"
+    r"|table) [\d.]+)"
+    r" (?:of|in)(?: the| your)? $"
 )
 AT_LINES = _any(r"(?:,? \(?|, )(?:at |on |around )?(?:lines? |L)(\d{1,7})(?: ?(?:-|–|to) ?(\d{1,7}))?")
 
-_THING = r"(?:file|files|config|module|script|doc|document|page|log|article|workflow|itself|here|guide|test|template)"
-_ADVERB = r"(?:\w+ly|also|only|still|already|just|always|never|then|even|both|each|all|now)"
-_SUBJECT = (
-    rf"(?:[,/\d–-]{{0,12}}(?:(?:,|,? and|,? or) §)*)(?: {_THING})?(?: \([^()]{{0,80}}\))?(?:,? which"
-    rf"| that)?(?: {_ADVERB})*"
+_THING = _of("file files config module script doc document page log article workflow itself here guide test template")
+_ADVERB = _of(r"\w+ly also only still already just always never no_longer then even both each all now")
+_NOT_VERBS = _of("as its this plus thus versus vs across unless towards perhaps besides sometimes changes lines")
+_REPORTED = _of(
+    "said showed shown stated listed contained reported defined specified confirmed revealed indicated write"
 )
 PREDICATE = _any(
-    rf"{_SUBJECT},? (?P<verb>(?:is|are|was|were|has|have|had|does|do|did)(?:n't)?|said|showed|shown|stated|listed"
-    r"|contained"
-    r"|reported|defined|specified|confirmed|revealed|indicated|write|(?!as\b|its\b|this\b|plus\b|thus\b|versus\b|vs\b|across\b"
-    r"|unless\b|towards\b|perhaps\b|besides\b|sometimes\b|changes\b|lines\b)[a-z-]+[^\Ws']s)\b(?P<rest>.*)"
+    rf"(?:[,/\d–-]{{0,12}}(?:(?:,|,? and|,? or) §)*)(?: {_THING})?(?: \([^()]{{0,80}}\))?(?:,? which| that)?"
+    rf"(?: {_ADVERB})*,? (?P<verb>{_AUXILIARY}|{_REPORTED}|(?!{_NOT_VERBS}\b)[a-z-]+[^\Ws']s)\b(?P<rest>.*)"
 )
-PLURAL_PREDICATE = _any(
-    rf"(?:(?:,|,? and) §)*(?: {_ADVERB})* (?P<verb>(?!and|for|the|with|from|into|are|too)[a-z]{{3,}}) (?P<rest>.+)"
+# Without an -s to mark it, a verb is known only by its place: after "a and b", or after "the authors of a".
+BARE_PREDICATE = _any(
+    rf"(?:(?:,|,? and) §)*(?: {_ADVERB})* (?P<verb>(?!{_of('and for the with from into are too')}\b)[a-z]{{3,}})(?P<rest> .+)"
 )
-# What can be known of a file from outside it.
-ABOUT_EXISTENCE = _any(
-    r"(?:exists?|existed|remains?|lives?|sits?|stays?|appears?|belongs?|comes?|goes|needs?|gets?|looks?|sounds?|pass(?:es)?|fails?"
-    r"|compiles?|builds?\W*$|works?|loads?\W*$|runs?\W*$|returns? (?:a )?[45]\d\d|weighs|shows up|turns up"
-    r"|(?:does|do|did)(?:n't| not)(?: \w+ly)? (?:exist|load|open|appear|resolve|work|return)"
-    r"|(?:is|are|was|were|has|have|had)(?:n't)?(?: (?:not|now|also|still|already|been|only|just|currently|both"
-    r"|all|never|being))*"
-    r" (?:(?:missing|absent|empty)\W*(?:$|from|in|and|so|on)|(?:there|here|present|gone|located|in|at|on|under"
-    r"|new|ready|done|next|up|open|live|available"
-    r"|unavailable|unreachable|pending|untracked|unchanged|clean|dirty|large|big|huge|small|too|where|what|worth|found|written|left|kept|built"
-    r"|(?!configured|defined|based|limited|scoped|hard-?coded|structured|organi[sz]ed)\w+ed"
-    r"|(?:the|a|an|my|your) (?:\w+ ){0,2}(?:file|one|place|candidate|target|source|match|link|URL|page|article"
-    r"|document|copy|changes)"
-    r"|(?:about |over |~)?[\d,.]+ ?(?:lines|bytes|[KMG]i?B))\b))"
-)
+AUTHORED = _any(r"\b(?:authors?|writers?|study|trial|paper|survey|report) (?:of|in|behind) $")
+POSSESSED = _any(rf"'s(?: [\w¤-]+){{1,3}}? (?:{_AUXILIARY}|[a-z]+[^\Ws']s) \w")
 FINITE = _any(
-    r"\b(?:is|are|was|were|has|have|does|do)(?:n't)?\b|(?:¤|§\)?|\b(?:it|which|that)) (?:\w+ly |only |also "
-    r"|still )?[a-z]+s\b"
-    rf"|{_SELF}(?:found|saw|see|noticed)|\b(?:already|still) \w+(?:ed|s)\b"
+    rf"\b{_AUXILIARY}\b",
+    r"(?:¤|§\)?|\b(?:it|which|that|nothing)) (?:\w+ly |only |also |still )?[a-z]+s\b",
+    rf"{_SELF}(?:found|saw|see|noticed)|\b(?:already|still) \w+(?:ed|s)\b|\b(?:appears?|occurs?|exists?|shows? up)\b",
 )
+_KEPT = _of("saved stored located logged recorded documented described covered tracked captured used reported needed")
+PASSIVE = _any(rf"\b(?:is|are)(?:n't| not)?(?: {_ADVERB})* (?!{_KEPT})(?:\w+ed|set|given) (?!in\b)")
 GLOSS = _any(r"[,/\d–-]{0,12}(?: \([^()]{0,60}\))?(?: ?[—–:|] ?| --? | → )(?P<rest>.+)")
+REFERS_BACK = _any(
+    rf"(?:the|this|that) {_of('file document doc page article log config')}(?= \w+s\b)",
+    r"it(?= (?:\w+ly |also |only )?"
+    rf"{_of('says reads states contains defines lists sets specifies mentions has_no never does_not doesn.t')})",
+)
 
+# What can be known of a file from outside it.
+
+_WHEREABOUTS = _of(
+    """there here present gone located in at on under new ready done next up open live available unavailable unreachable
+    pending untracked unchanged clean dirty large big huge small too where what worth found written left kept built last
+    newer older larger smaller bigger newest oldest largest smallest executable read-only binary out_of off still mine"""
+)
+_OUTSIDE_NOUNS = _of("file one place candidate target source match link URL page article document copy changes symlink")
+ABOUT_EXISTENCE = _any(
+    _of("exists? remains? lives? sits? stays? appears? belongs? comes? goes needs? gets? looks? sounds? pass fails?"),
+    r"compiles?|works?|weighs|shows up|turns up|(?:builds?|loads?|runs?)\W*$|returns? (?:a )?[45]\d\d",
+    rf"(?:does|do|did)(?:n't| not)(?: \w+ly)? {_of('exist load open appear resolve work return need show_up')}",
+    rf"{_AUXILIARY}(?: {_of('not now also already been only just currently both all never being')})* "
+    rf"(?:(?:missing|absent|empty)\W*(?:$|from|in|and|so|on)|{_WHEREABOUTS}\b"
+    rf"|(?!{_of('configured defined based limited scoped hard-?coded structured organi[sz]ed')})\w+ed\b"
+    rf"|(?:the|a|an|my|your) (?:\w+ ){{0,2}}{_OUTSIDE_NOUNS}\b|(?:about |over |~)?[\w,.]+ ?(?:lines|bytes|[KMG]i?B)\b)",
+)
+METADATA = _any(
+    r"\b(?:its|the|same|file) ?(?:name|extension|size|path|permissions?|timestamp|owner)\b|^'s (?:name|size)"
+)
+
+# How much a claim is about.
+
+CONFINED = _any(
+    r"\b(?:first|last|top|opening|final) (?:~?\d[\w,.]*|few|part|half|page|lines|section)",
+    rf"\b(?:first|last) {_NUMBER}\b|\bso far\b|\bwhat I (?:saw|read|got|could|can|have)|\btruncated|\bcut off"
+    r"|\bpage \d",
+    r"\b(?:that|this|the|these|those) (?:visible |returned |shown )?"
+    rf"{_of('part portion excerpt preview snippet section range hits matches chunk diff hunk head tail lines')}\b",
+)
 ABSENCE = _any(
-    r"(?:\w+n't|(?:does|do|did|is|are|has) not|never|lacks?|omits?|is (?:missing|free|silent)"
-    r"|\w+ (?:no|nothing|none|neither|zero|not a single|only))\b"
+    r"(?:\w+n't|(?:does|do|did|is|are|has) not|never|lacks?|omits?|is (?:missing|free|silent|clean))\b",
+    r"\w+ (?:no|nothing|none|neither|zero|not a single|only)\b",
 )
 ABSENT_FROM = _any(
-    r"\b(?:no|not a single|not one|nothing|none|nowhere|never|zero|(?:n't|not)[\w' ¤]{0,30}any\w*|(?:n't"
-    r"|not) (?:\w+ed|appear|set))\b[^,;:]{0,80}$"
+    r"(?:\b(?:no|not one|nothing|none|nowhere|never|zero|absent|missing(?= from))"
+    r"|(?:n't|\bnot) (?:a single|\w+ed|appear|set)|(?:n't|\bnot)[^,;:]{0,40}\bany\w*)\b[^,;:]{0,80}$"
 )
 ALL_OF = _any(
     r"\b(?:all(?: \d[\d,]*)?(?: the)?(?: lines| pages| rows| entries)? (?:of|in)|(?:entire|whole|full"
-    r"|complete)(?: \w+)?(?: of)?"
-    r"|(?:every|each|all(?: the)?|the only)(?: [\w¤-]+){1,3} (?:of|in)|throughout|anywhere in)(?: the| your)? $"
+    r"|complete)(?: \w+)?"
+    r"(?: of)?|(?:every|each|all(?: the)?|the only)(?: [\w¤-]+){1,3} (?:of|in)|throughout|anywhere in)(?: the| your)? $"
 )
 IN_FULL = _any(
-    r"\b(?:in full|in its entirety|top to bottom|end to end|start to (?:finish|end)|beginning to end"
-    r"|cover to cover|line by line"
-    r"|(?:entire|whole|full) (?:file|log|document|page|thing)|every line)\b|(?:^|\b(?:I|I've|have) )(?:completely"
-    r"|fully|thoroughly)"
+    r"\b(?:in full|in its entirety|top to bottom|end to end|start to (?:finish|end)|beginning to end|cover to cover)\b",
+    r"\b(?:line by line|(?:entire|whole|full) (?:file|log|document|page|thing)|every line|all the way through)\b",
+    r"(?:^|\b(?:I|I've|have|been) )(?:completely|fully|thoroughly)",
 )
+
 # A quotation is the artifact's own words when a verb of saying, or a word for exactness, leads straight to it.
+
+_MANNER = _of(
+    "verbatim literally exactly explicitly word_for_word and_I_quote in_full as_follows this(?:_way)? that so"
+)
+_WORDS = _of("lines? sentence text words wording phrase comment entry message warning clause string statement passage")
 INTRODUCES_QUOTE = _any(
-    r"(?:\b(?:says?|said|reads?|states?|stated|writes?|wrote|concludes?|notes?|warns?|declares?|puts it|quot\w+)"
-    r"(?:,? (?:verbatim|literally|exactly|explicitly|word for word|and I quote|in full|as follows|this|that"
-    r"|the following))*"
-    r"|\b(?:verbatim|word for word|exact (?:line|text|wording|words|sentence|quote)|actual (?:line|text|wording)"
-    r"|direct quote)\b[^¤]{0,60}?"
-    r"|\b(?:contains?|has|includes?) (?:the|this|these) (?:following(?: \w+)?|lines?|sentence|text|words|phrase"
-    r"|comment|entry)"
-    r"|\bline \d+ (?:of|in) § is|\b(?:according to|from) §"
-    r"|\bhere(?:'s| is| are) (?:the )?(?:\w+ ){0,2}(?:lines?|text|passage|excerpt|contents?|clause"
-    r"|paragraph) (?:of|from|in) §)[,:]? ?$"
+    rf"(?:\b(?:{_SAYS}|quot\w+)(?: §)?(?:,? (?:{_MANNER}|the following))*"
+    rf"|\b(?:verbatim|word for word|(?:exact|actual|precise|own) (?:{_WORDS}|quote)|direct quote)\b[^¤]{{0,60}}?"
+    r"|\b(?:contains?|has|includes?|shows|(?:opens|ends|begins|starts) with) (?:the|this|these) (?:following"
+    rf"|(?:\w+ )?{_WORDS})"
+    r"|\bline \d+ (?:of|in) § is|\b(?:according to|from|in the words of) §"
+    rf"|\bhere(?:'s| is| are) (?:the )?(?:\w+ ){{0,2}}(?:{_WORDS}|excerpt|contents?|paragraph) (?:of|from"
+    r"|in) §)[,:]? ?$"
 )
-REFERS_BACK = _any(
-    r"(?:(?:the|this|that) (?:file|document|doc|page|article|log|config)(?= \w+s\b)"
-    r"|it(?= (?:\w+ly |also |only )?(?:says|reads|states|contains|defines|lists|sets|specifies|mentions|has no"
-    r"|never|does not|doesn't)))"
-)
+CREDITS_QUOTE = _any(rf",? (?:{_SAYS}|according to){_DETERMINED} §", rf",? § {_SAYS}\W*$", r" [—–(] ?§\W*$")

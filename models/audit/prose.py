@@ -137,7 +137,7 @@ def _skeleton(text: str, ids: re.Pattern[str] | None) -> tuple[str, dict[int, Me
 
 
 def _words(text: str) -> str:
-    return re.sub(r"[*§¤]|\b_|_\b", "", text).replace("’", "'")
+    return re.sub(r"[*§¤]|\b_|_\b|<$|^>", "", text).replace("’", "'")
 
 
 def _names(text: str, ids: re.Pattern[str] | None) -> list[Mention]:

@@ -9,6 +9,7 @@ from inview.models.audit.sweeps import swept
 from inview.models.audit.verdicts import Judge, Judgement, Verdict
 from inview.models.findings import Finding
 from inview.models.references.delivery import Delivery
+from inview.models.references.names import is_file_name, is_url
 from inview.models.residency import Residency
 from inview.models.steps import Step
 from inview.models.tool_calls import ToolCall
@@ -22,13 +23,17 @@ def review(
     trace: Trace, steps: list[Step], deliveries: list[Delivery], residency: Residency, calls: dict[int, ToolCall]
 ) -> list[Judgement]:
     judge, judgements = Judge(trace, deliveries, residency, calls), []
-    known = {delivery.artifact for delivery in deliveries if delivery.is_id}
+    ids = {delivery.artifact for delivery in deliveries if delivery.is_id}
+    opened = (
+        d.artifact for d in deliveries if d.how in ("a read", "a failed read", "a command") and not is_url(d.artifact)
+    )
+    endings = {end for name in opened if "." in (end := name.rpartition("/")[2]) and not is_file_name(end)}
     for step in steps:
         for number in runs.members(step.call.output):
             block = trace.blocks[number]
             if block.kind != "reply":
                 continue
-            for found in find_claims(block.text, _ids_in(block.text, known)):
+            for found in find_claims(block.text, _known_in(block.text, ids, endings)):
                 if isinstance(found, Claim):
                     judgements.append(judge.judge(found, step, number))
                     continue
@@ -54,7 +59,8 @@ def claim_findings(judgements: list[Judgement]) -> Iterator[Finding]:
         )
 
 
-def _ids_in(text: str, known: set[str]) -> re.Pattern[str] | None:
-    words = {word.rstrip(".:") for word in re.findall(r"[\w./:#-]+", text)} if known else set()
-    present = sorted(words & known, key=len, reverse=True)
-    return re.compile(rf"(?<![\w/-])(?:{'|'.join(map(re.escape, present))})(?![\w/-])") if present else None
+def _known_in(text: str, ids: set[str], endings: set[str]) -> re.Pattern[str] | None:
+    """Finds the text's words that look like no file, and that the trace shows to be artifacts."""
+    words = {word.rstrip(".:") for word in re.findall(r"[\w./\\:#-]+", text)} if ids or endings else set()
+    present = sorted((word for word in words if word in ids or re.split(r"[\\/]", word)[-1] in endings), key=len)
+    return re.compile(rf"(?<![\w/-])(?:{'|'.join(map(re.escape, reversed(present)))})(?![\w/-])") if present else None

@@ -35,7 +35,7 @@ def swept(sweep: Sweep, step: Step, trace: Trace, calls: dict[int, ToolCall], de
     stems = [
         word.lower().rstrip("s") for word in sweep.noun.split() if len(word) > 3 and not _ANY_ARTIFACT.fullmatch(word)
     ]
-    count = sweep.count and (_NUMBERS.get(sweep.count.lower()) or int(sweep.count))
+    count = sweep.count and (int(sweep.count) if sweep.count.isdecimal() else _NUMBERS.get(sweep.count.lower(), -1))
     for asked, names in reversed(listings):
         if folder:
             names = names if folder[1] in asked else [name for name in names if folder[1] in name]

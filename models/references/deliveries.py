@@ -33,12 +33,18 @@ def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
 def _implied(trace: Trace, call: ToolCall, declared: Container[str | None]) -> Iterator[Delivery]:
     """A call has several results where one was later cleared or cut, and each delivers for itself."""
     script = script_of(call) if call.action == "shell" else None
+    first = next(iter(call.results), None)
+    original = None if first is None or call.block == first else trace.blocks[first].text
     results: list[int | None] = [*call.results]
     for number in results or [None]:
         block = trace.blocks[number] if number is not None else None
         if block and (block.artifact or block.id in declared or (block.continues and not block.media)):
             continue
-        result = Result(block.text, block.failed) if block else Result("", False)
+        result = (
+            Result(block.text, block.failed, None if number == first or block.media else original)
+            if block
+            else Result("", False)
+        )
         yield from (
             command_deliveries(script, call.block, number, result) if script else tool_deliveries(call, number, result)
         )

@@ -12,11 +12,11 @@ from inview.models import runs
 from inview.models.trace import Lines
 
 _HEADER = re.compile(
-    r"(?:Command: .*?\n)?(?:(?:Chunk ID|Wall time|Process |Original token|Exit code|Total output"
-    r"|Script )[^\n]*\n)+Output:\n*",
+    r"(?:Command: .*?\n)?(?:(?:Chunk ID|Wall time|Process |Original token|Exit code|Total output|Script )[^\n]*\n)+"
+    r"Output:\n*|<returncode>-?\d+</returncode>\n(?:<output>\n)?|Observation:\s",
     re.DOTALL,
 )
-_EXIT = re.compile(r"(?:exited with code|Exit code:?) ([0-9]{1,4})|Script (failed)")
+_EXIT = re.compile(r"(?:exited with code |Exit code:? |<returncode>-?)([0-9]{1,4})|Script (failed)")
 _GONE = r"truncat|omit|elid|clipp|cut off|shortened|not shown|more (?:lines|rows|bytes|char)"
 _CUT = re.compile(
     r"\A<persisted-output>|…\d+ \w+ truncated…|\"(?:is_)?truncated\": ?true"
@@ -37,8 +37,17 @@ _ERROR = re.compile(
     r"|[^\n]{0,200}?\b(?:not found|does not exist|no such file|(?:permission|access) denied|timed out|exceeds maximum)",
     re.IGNORECASE,
 )
+_REFUSAL = re.compile(
+    r"[^\n]{0,50}?(?:\b(?:request|fetch|read|call|lookup|download) (?:failed|was (?:blocked|refused|rejected))|\berror:"
+    r"|\b(?:[45]\d\d (?:forbidden|unauth|too many|bad|internal|service|gateway|gone)|status:? [45]\d\d"
+    r"|rate.limit(?:ed| exceeded))"
+    r"|\b(?:could not|couldn't|cannot|can't|unable to) (?:be )?(?:read|open|fetch|load|retriev|access|reach"
+    r"|resolv|decod|pars))"
+    r"[^\n]{0,250}",
+    re.IGNORECASE,
+)
 _STAND_IN = re.compile(
-    r"\b(?:cleared|dropped|omitted|removed|pruned|masked|evicted|elided|withheld|discarded|redacted|unchanged|truncated"
+    r"\b(?:cleared|dropped|omitted|removed|pruned|masked|evicted|elided|withheld|expired|purged|stripped|discarded|redacted|unchanged|truncated"
     r"|offloaded|externali[sz]ed|too large|not included|not modified)\b",
     re.IGNORECASE,
 )
@@ -71,11 +80,15 @@ def uncovered(wanted: Lines, held: Lines) -> Lines:
 
 
 class Result:
-    def __init__(self, text: str, failed: bool) -> None:
+    def __init__(self, text: str, failed: bool, replaces: str | None = None) -> None:
+        """`replaces` is what the same call returned at first, where this was later put in its place."""
         header = _HEADER.match(text, 0, 20_000)
         status = _EXIT.search(header[0][-300:] if header else text[:20])
-        self.body = text[header.end() :] if header else text
+        self.body = text[header.end() :].removesuffix("</output>") if header else text
         self.failed = failed or bool(status and status[1] != "0")
+        shrunk = replaces is not None and len(text) < len(replaces) + 80 and text != replaces
+        self._shortened = shrunk and any(end in (replaces or "") for end in (text[:40], text[-40:]))
+        self._replacement = shrunk and not self._shortened
         self.running = bool(header and "running with" in header[0])
 
     @cached_property
@@ -99,27 +112,31 @@ class Result:
                 or self.data.get("ok", self.data.get("success")) is False
             )
             return bool(wrong) and len(self.body) < 1000
-        return len(self.body) < 600 and self.line_count <= 3 and bool(_ERROR.match(self.body))
+        return (
+            len(self.body) < 600
+            and self.line_count <= 3
+            and bool(_ERROR.match(self.body) or _REFUSAL.fullmatch(self.body.strip()))
+        )
 
     @cached_property
     def is_stand_in(self) -> bool:
         """It is only a notice that the content is somewhere else: cleared, dropped, or unchanged."""
         text = self.body.strip()
-        if len(text) <= 400 and _MOVED.match(text):
+        if len(text) <= 400 and (_MOVED.match(text) or (self._replacement and not self.is_summary)):
             return True
         if len(text) > 400 or self.line_count > 2 or not _STAND_IN.search(text):
             return False
-        return bool(_ABOUT_RESULT.search(text[:60])) or (text[0] in "[<(" and text[-1] in "]>)")
+        return bool(_ABOUT_RESULT.search(text[:60])) or (text[0] in "[<({" and text[-1] in "]>)}" and len(text) < 200)
 
     @cached_property
     def is_cut(self) -> bool:
-        return self.running or bool(_CUT.search(self.body))
+        return self.running or self._shortened or bool(_CUT.search(self.body))
 
     @cached_property
     def is_summary(self) -> bool:
         if isinstance(self.data, dict):
             return "summary" in self.data and not self.data.keys() & {"content", "text", "body"} and len(self.data) <= 4
-        return bool(_SUMMARY.match(self.body))
+        return bool(_SUMMARY.match(self.body)) or (self._replacement and len(self.body) > 400)
 
     @cached_property
     def _edges(self) -> str:

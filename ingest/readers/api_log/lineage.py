@@ -1,5 +1,6 @@
 """Finds the earlier call that a request continues, in a log that interleaves conversations and does not say."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -12,6 +13,12 @@ from inview.models.runs import Runs
 
 # Two conversations can both get the reply "Done."; they are unlikely to share one of this length.
 _DISTINCT = 60
+_RECAP = re.compile(
+    r"\W{0,3}(?:here is (?:a |the ))?(?:(?:conversation|context|history|chat)[ _](?:summary|so far)|summary ?[:\]>]"
+    r"|(?:summary|recap) (?:of (?:the |our )?(?:earlier|previous|prior|conversation|chat)|so far)"
+    r"|earlier (?:conversation|turns|messages|context))",
+    re.IGNORECASE,
+)
 
 
 @dataclass(eq=False)
@@ -48,7 +55,13 @@ class Lineage:
         if request.thread:
             latest = self.by_thread.get(request.thread)
             return found if found and latest and found.agent == latest.agent else latest
-        return found or next(filter(None, map(self.summariser_of, request.history[:8])), None)
+        found = found or next(filter(None, map(self.summariser_of, request.history[:8])), None)
+        if not found and any(map(is_recap, [*request.head, *request.history[:2]])):
+            calls = reversed(self.by_id.values())
+            return next(
+                (call for call in calls if call.instructions and call.instructions <= instructions_of(request)), None
+            )
+        return found
 
     def summariser_of(self, part: Part) -> Call | None:
         """The call that was asked for a summary and wrote this text."""
@@ -79,7 +92,8 @@ class Lineage:
             while start and request.history[start - 1].role == "assistant":
                 start -= 1
             asked = [call for call in calls if start and call.last_sent == place_of(request.history[start - 1])]
-            if asked or len(part.call_id or "") > 8 or len(part.text) >= _DISTINCT or part.kind == "summary":
+            # A history that opens with a reply has been trimmed, so that reply comes from an earlier call.
+            if asked or not start or len(part.call_id or "") > 8 or len(part.text) >= _DISTINCT or part.kind == "summary":
                 return (asked or calls)[-1]
         return None
 
@@ -93,6 +107,13 @@ class Lineage:
                 if replied or not mine or not call.instructions or mine & call.instructions:
                     return call
         return None
+
+
+def is_recap(part: Part) -> bool:
+    """A message that introduces itself as a summary of the conversation."""
+    return part.kind == "summary" or (
+        part.kind in ("user_message", "system_prompt", "reply") and bool(_RECAP.match(part.text))
+    )
 
 
 def place_of(part: Part) -> Hashable:

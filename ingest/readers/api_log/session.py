@@ -7,7 +7,7 @@ from inview.ingest.anomalies import Anomalies, Place
 from inview.ingest.builder import TraceBuilder
 from inview.ingest.decoders.parts import Part
 from inview.ingest.readers.api_log.exchanges import Exchange
-from inview.ingest.readers.api_log.lineage import Call, Lineage, instructions_of, place_of
+from inview.ingest.readers.api_log.lineage import Call, Lineage, instructions_of, is_recap, place_of
 from inview.ingest.readers.api_log.request import Request
 from inview.ingest.readers.api_log.server_edits import after_compaction, apply_edits
 from inview.models import runs
@@ -114,7 +114,7 @@ class Session:
             return part._replace(author=author) if author and author != agent else part
         if part.kind == "user_message" and (summariser := self.lineage.summariser_of(part)):
             return part._replace(kind="summary", author=summariser.agent)
-        return part
+        return part._replace(kind="summary") if part.role == "user" and is_recap(part) else part
 
     def _output(self, exchange: Exchange, sent: list[int], agent: str, place: Place) -> list[int]:
         output = self.builder.align(agent, exchange.response.parts, sent if exchange.compacts else [], place)
