@@ -13,6 +13,7 @@ from inview.models.policy import Action, Policy, default_policy, names_tool
 from inview.models.references.names import mentions
 from inview.models.trace import Trace
 
+_SUMMARISES = re.compile(r'"description": ?"(?:[^"]{0,40}\b(?:summary|digest)(?: of|\.?")|Summari[sz]e)')
 _SHELL_FENCE = re.compile(r"^```\w{0,20}(?:bash|sh|shell)\w{0,20}\n((?:(?!```)[^\n]*\n)*+)```", re.MULTILINE)
 
 
@@ -29,9 +30,12 @@ class ToolCall:
 def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
     """The call behind each block that is a tool call or came back from one, by block number."""
 
+    summarisers = {b.tool for b in trace.blocks if b.kind == "tool_definition" and _SUMMARISES.search(b.text, 0, 400)}
+
     @cache
     def action_of(tool: str) -> Action | None:
-        return next((t.action for t in policy.tools + default_policy().tools if names_tool(t.name, tool)), None)
+        listed = (entry.action for entry in policy.tools + default_policy().tools if names_tool(entry.name, tool))
+        return next(listed, "digest" if tool in summarisers else None)
 
     folders = {number: call.cwd for call in trace.invocations for number in runs.members(call.output)}
     calls: dict[int, ToolCall] = {}

@@ -17,7 +17,7 @@ _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path fill="#1286df" d="M1 9h4v6H1zM6 5h4v10H6z"/>'
     '<path fill="#e45214" d="M11 1h4v14h-4z"/></svg>'
 )
-_SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
+SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
     "What was in context": [
         ("timeline", "stacked_bar_chart", timeline.show),
         ("step", "view_agenda", step.show),
@@ -40,7 +40,7 @@ def main(store: Store, policy: Policy | None) -> None:
             st.Page(partial(_screen, store, show), title=name.title(), icon=f":material/{icon}:", url_path=name)
             for name, icon, show in screens
         ]
-        for section, screens in _SCREENS.items()
+        for section, screens in SCREENS.items()
     }
     register_pages([home, *(page for pages in sections.values() for page in pages)])
     try:

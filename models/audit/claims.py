@@ -89,6 +89,9 @@ class _Reading:
             skeleton[place + 1 : end],
             skeleton[place + 1 :],
         )
+        if grammar.NAMED_IN_BRACKETS.search(self.before) and self.after.startswith(")"):
+            # In "the fees page (X) says", the name is the subject.
+            self.before, self.after, self.rest = self.before[:-1], self.after[1:], self.rest[1:]
         self.clause = f"{self.before}§{self.after}"
         # In "a.py, b.py and c.py", each name stands where the first does.
         self.lead_in = re.sub(r"(?:§(?:,? and|,? or|,) ){1,30}$", "", self.before)
@@ -113,7 +116,7 @@ class _Reading:
         )
         if self._read() or plain.lines or plain.quotations or part or grammar.CREDITED.search(self.lead_in):
             return plain
-        if grammar.OWN_WORK.search(self.before) and not re.search(r"\b(?:found|noticed|that)\b", self.before):
+        if grammar.OWN_WORK.search(self.before) and not re.search(r"\b(?:found|noticed|that)\b|, $", self.before):
             return None
         return self._subject(plain) or self._located(plain) or self._glossed(plain)
 
@@ -132,13 +135,17 @@ class _Reading:
             or grammar.HEDGE.search(phrase)
             or grammar.INDEFINITE.search(before)
             or grammar.HEDGE.search(soon_after)
-            or re.match(r"\W*(?:if|unless|once|suppose|assuming)\b", self.sentence.skeleton, re.IGNORECASE)
+            or grammar.SUPPOSING.match(self.sentence.skeleton)
+            or (grammar.UNDER_THAT.search(before) and not grammar.COMMITTING.search(before))
             or re.match(r"(?: \w+)? (?:will|would|should|could|can|must)\b", after)
         )
 
     def _read(self) -> bool:
         only_there = re.match(r" (?:exists|is (?:there|present))", self.after)
-        return bool((grammar.READ.search(self.lead_in) and not only_there) or (grammar.WAS_READ.match(self.after) and not self.lead_in.strip()))
+        return bool(
+            (grammar.READ.search(self.lead_in) and not only_there)
+            or (grammar.WAS_READ.match(self.after) and not self.lead_in.strip())
+        )
 
     def _of_absence(self) -> bool:
         return bool(
@@ -182,7 +189,7 @@ class _Reading:
     def _glossed(self, plain: Claim) -> Claim | None:
         """X: sets `limit`. X (`limit` is 4). X's limit."""
         gloss = grammar.GLOSS.match(self.rest)
-        if not gloss or self.before.strip(" |") not in ("", "¤ in") or len(gloss["rest"].split()) < 3:
+        if not gloss or self.before.strip(" |") not in ("", "¤ in") or len(gloss["rest"].split()) < 2:
             aside = re.match(r" \([^()]*¤|'s ", self.after)
             return replace(plain, said=self._said(self.start), firm=False) if aside else None
         described = gloss["rest"]
@@ -199,7 +206,9 @@ class _Reading:
             return None
         paired = (self.before.endswith("§ and ") or self.after.startswith(" and §")) and not self.lead_in.strip()
         found = grammar.PREDICATE.match(self.after)
-        if not found and (paired or grammar.AUTHORED.search(self.lead_in)):
+        if not found and (
+            paired or grammar.AUTHORED.search(self.lead_in) or re.search(r"(?i)^all .*s in $", self.lead_in)
+        ):
             found = grammar.BARE_PREDICATE.match(self.after)
         if not found:
             return None

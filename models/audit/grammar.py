@@ -33,10 +33,11 @@ SPECIFIC = _any(r"\d|¤", rf"\b{_NUMBER}\b")
 # What keeps a sentence from asserting anything.
 
 _INSTRUCTING = _of(
-    """add apply ask attach build call change check commit compare confirm consider copy create define delete do document
-    double-check drop edit embed ensure extend extract fix follow give implement import include inspect install keep let
-    look make merge move open pass paste pin point put refactor refer register remove rename replace reuse review rewrite
-    run save see send set share split start store switch take tell test try update upload use verify wire wrap write"""
+    """add apply ask attach build call change check commit compare confirm consider copy create define delete do
+    document double-check drop edit embed ensure extend extract fix follow give implement import include inspect
+    install keep let look make merge move open pass paste pin point put refactor refer register remove rename
+    replace reuse review rewrite run save see send set share split start store switch take tell test try update
+    upload use verify wire wrap write"""
 )
 _OPENER = rf"\W*(?:{_of('now then next first also just finally please and so ok okay or todo')},? )*"
 INSTRUCTION = _any(rf"{_OPENER}(?:to \w+|{_INSTRUCTING}\b(?! (?:is|are|was|has|\d)))", r"\[ \]")
@@ -53,7 +54,8 @@ MODAL = _any(
     rf"\b{_of('needs? wants? plan have has had like time is ought')} to\b",
 )
 HEDGE = _any(
-    rf"\b{_of('probabl[ey] likely presumably possibl[ey] perhaps maybe might may seems? appears? apparently')}\b",
+    rf"\b{_of('probabl[ey] likely presumably possibl[ey] perhaps maybe might may seems? apparently')}\b",
+    r"\bappears? (?:to|that|as)\b",
     rf"\b{_of('typically usually often normally generally commonly conventionally ideally hopefully sometimes')}\b",
     r"\b(?:suspect|assum|guess|suppos|expect|imagin|hypothe|wonder)\w*|\bI (?:think|believe|recall|remember|bet"
     r"|hope)\b",
@@ -62,6 +64,14 @@ HEDGE = _any(
 )
 # "A small x.py" is a file that might be, not one that is.
 INDEFINITE = _any(r"\b(?:an?|another|new)(?: (?!in|of|at|from|to|by|that|like)[\w-]+){0,2} $")
+SUPPOSING = _any(r"\W*(?:if|unless|once|suppose|assuming|provided|providing|as long as|either|what|how|why|whatever)\b")
+# "That X does Y" is asserted only under a verb that commits the speaker to it.
+UNDER_THAT = _any(r"^(?!.*\bthe \w+ that ).*\bthat(?: the| your)? $")
+COMMITTING = _any(
+    r"^(?!.*(?:n't|\bnot|\bnever|\bno|\btoo)\b).*\b"
+    r"(?:found|confirm\w*|verified|shows?|showed|says|note[ds]?|see|saw|noticed|means|out|is|given|know|reveals?)"
+    r" that(?: the| your)? $"
+)
 PROPOSAL = _any(
     r"\b(?:propos|recommend|suggest)\w+",
     rf"\b{_of('plan next_steps? to-?do option approach sketch would will should needed required example')}\b",
@@ -69,8 +79,10 @@ PROPOSAL = _any(
 )
 _SEEING = _of("read open see look check view load fetch verif inspect review access confirm examin retriev re-?read")
 _THE_ARTIFACT = _of(
-    """§ it its them that this these those either any yet (?:for_)?myself directly first-?hand by_me beyond past all_of
-    (?:the|your)_(?:\\w+_)?(?:§|rest|remainder|files?|doc|page|log|content|text|source|whole|full|original|article)"""
+    """§ it its them that this these those either any yet (?:for_)?myself directly first-?hand by_me beyond past
+    all_of
+    (?:the|your)_(?:\\w+_)?(?:§|rest|remainder|files?|doc|page|log|content|text|source|whole|full|original|article)
+    (?:the|your)_\\w+(?:_itself|_myself|_yet|[,.;])"""
 )
 ADMISSION = _any(
     r"(?:\b(?:I|we)\b[\w' ]{0,16}(?:n't|\bnot|\bnever|\bcannot|\bno longer|\bunable|\bfailed)|\bwithout|\bnot )"
@@ -136,14 +148,17 @@ PREDICATE = _any(
 )
 # Without an -s to mark it, a verb is known only by its place: after "a and b", or after "the authors of a".
 BARE_PREDICATE = _any(
-    rf"(?:(?:,|,? and) §)*(?: {_ADVERB})* (?P<verb>(?!{_of('and for the with from into are too')}\b)[a-z]{{3,}})(?P<rest> .+)"
+    rf"(?:(?:,|,? and) §)*(?: {_ADVERB})* "
+    r"(?P<verb>(?!(?:and|for|the|with|from|into|are|too)\b)[a-z]{3,})(?P<rest> .+)"
 )
 AUTHORED = _any(r"\b(?:authors?|writers?|study|trial|paper|survey|report) (?:of|in|behind) $")
+NAMED_IN_BRACKETS = _any(rf"\b(?:{_THING}|policy|report|paper|site|contract|notice) \($")
 POSSESSED = _any(rf"'s(?: [\w¤-]+){{1,3}}? (?:{_AUXILIARY}|[a-z]+[^\Ws']s) \w")
 FINITE = _any(
     rf"\b{_AUXILIARY}\b",
     r"(?:¤|§\)?|\b(?:it|which|that|nothing)) (?:\w+ly |only |also |still )?[a-z]+s\b",
-    rf"{_SELF}(?:found|saw|see|noticed)|\b(?:already|still) \w+(?:ed|s)\b|\b(?:appears?|occurs?|exists?|shows? up)\b",
+    rf"{_SELF}(?:found|saw|see|noticed)|\b(?:already|still) \w+(?:ed|s)\b|\b(?:gets?|appears?|occurs?|exists?"
+    r"|shows? up)\b",
 )
 _KEPT = _of("saved stored located logged recorded documented described covered tracked captured used reported needed")
 PASSIVE = _any(rf"\b(?:is|are)(?:n't| not)?(?: {_ADVERB})* (?!{_KEPT})(?:\w+ed|set|given) (?!in\b)")
@@ -157,9 +172,10 @@ REFERS_BACK = _any(
 # What can be known of a file from outside it.
 
 _WHEREABOUTS = _of(
-    """there here present gone located in at on under new ready done next up open live available unavailable unreachable
-    pending untracked unchanged clean dirty large big huge small too where what worth found written left kept built last
-    newer older larger smaller bigger newest oldest largest smallest executable read-only binary out_of off still mine"""
+    """there here present gone located in at on under new ready done next up open live available unavailable
+    unreachable pending untracked unchanged clean dirty large big huge small too where what worth found written left
+    kept built last newer older larger smaller bigger newest oldest largest smallest executable read-only binary
+    part_of out_of off still mine"""
 )
 _OUTSIDE_NOUNS = _of("file one place candidate target source match link URL page article document copy changes symlink")
 ABOUT_EXISTENCE = _any(
@@ -193,9 +209,9 @@ ABSENT_FROM = _any(
     r"|(?:n't|\bnot) (?:a single|\w+ed|appear|set)|(?:n't|\bnot)[^,;:]{0,40}\bany\w*)\b[^,;:]{0,80}$"
 )
 ALL_OF = _any(
-    r"\b(?:all(?: \d[\d,]*)?(?: the)?(?: lines| pages| rows| entries)? (?:of|in)|(?:entire|whole|full"
-    r"|complete)(?: \w+)?"
-    r"(?: of)?|(?:every|each|all(?: the)?|the only)(?: [\w¤-]+){1,3} (?:of|in)|throughout|anywhere in)(?: the| your)? $"
+    r"\b(?:all(?: \d[\d,]*)?(?: the)?(?: lines| pages| rows| entries)? (?:of|in)|throughout|anywhere in"
+    r"|(?:entire|whole|full|complete)(?: \w+)?(?: of| at| in)?"
+    r"|(?:every|each|all(?: of)?(?: the)?|the only)(?: [\w¤-]+){1,3} (?:of|in))(?: the| your)? $"
 )
 IN_FULL = _any(
     r"\b(?:in full|in its entirety|top to bottom|end to end|start to (?:finish|end)|beginning to end|cover to cover)\b",
@@ -214,8 +230,14 @@ INTRODUCES_QUOTE = _any(
     rf"|\b(?:verbatim|word for word|(?:exact|actual|precise|own) (?:{_WORDS}|quote)|direct quote)\b[^¤]{{0,60}}?"
     r"|\b(?:contains?|has|includes?|shows|(?:opens|ends|begins|starts) with) (?:the|this|these) (?:following"
     rf"|(?:\w+ )?{_WORDS})"
+    r"|\b(?:contains|has) (?:exactly|literally)(?: this| the following)?"
     r"|\bline \d+ (?:of|in) § is|\b(?:according to|from|in the words of) §"
     rf"|\bhere(?:'s| is| are) (?:the )?(?:\w+ ){{0,2}}(?:{_WORDS}|excerpt|contents?|paragraph) (?:of|from"
     r"|in) §)[,:]? ?$"
 )
-CREDITS_QUOTE = _any(rf",? (?:{_SAYS}|according to){_DETERMINED} §", rf",? § {_SAYS}\W*$", r" [—–(] ?§\W*$")
+CREDITS_QUOTE = _any(
+    rf",? (?:{_SAYS}|according to){_DETERMINED} §",
+    rf",? § {_SAYS}\W*$",
+    r" [—–(] ?§\W*$",
+    rf" is (?:\w+ ){{1,3}}{_WORDS} (?:of|in|from) §",
+)

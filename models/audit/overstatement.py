@@ -9,7 +9,8 @@ from inview.models.audit.terms import Terms
 from inview.models.trace import Trace
 
 _DOUBT = re.compile(
-    r"\b(?:suspect\w*|may|might|possibl[ey]|perhaps|maybe|probabl[ey]|likely|unconfirmed|unverified|unproven|hypothes\w+"
+    r"\b(?:suspect\w*|may|might|possibl[ey]|perhaps|maybe|probabl[ey]|likely|hypothes\w+"
+    r"|unconfirmed|unverified|unproven"
     r"|could (?:be|have|explain)|not (?:yet |been )*(?:confirmed|verified|established|proven)|unclear|candidate"
     r"|tentative\w*"
     r"|seems?|appears?|suggests?|guess|theory|whether|potential\w*)\b|\?$",

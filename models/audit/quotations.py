@@ -4,16 +4,20 @@ import re
 
 _NUMBERING = re.compile(r"^ {0,8}\d{1,7}(?:→|\t| ?\| ?|: )", re.MULTILINE)
 _GAP = re.compile(r"\.\.\.|…|\[[^\]\n]{0,40}\]|\n")
-_ESCAPE = re.compile(r"\\[nrt]")
+_ESCAPE = re.compile(r"\\[nrt]|\\u([0-9a-fA-F]{4})")
 _REMARK = re.compile(r"\s(?://|#|<-|←)\s.*")
 
 
 def is_quoted_from(quotation: str, texts: list[str]) -> bool:
     """Case, spacing, punctuation, line numbers, elisions and remarks added at a line's end make no difference."""
-    sources = [_letters(_NUMBERING.sub("", form)) for text in texts for form in {text, _ESCAPE.sub("\n", text)}]
+    sources = [_letters(_NUMBERING.sub("", form)) for text in texts for form in {text, _ESCAPE.sub(_unescaped, text)}]
     sources += [_letters(text) for text in texts]
     pieces = (_letters(_REMARK.sub("", piece)) for piece in _GAP.split(_NUMBERING.sub("", quotation)))
     return all(any(piece in source for source in sources) for piece in pieces if len(piece) > 2)
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else "\n"
 
 
 def _letters(text: str) -> str:

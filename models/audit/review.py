@@ -25,7 +25,7 @@ def review(
     judge, judgements = Judge(trace, deliveries, residency, calls), []
     ids = {delivery.artifact for delivery in deliveries if delivery.is_id}
     opened = (
-        d.artifact for d in deliveries if d.how in ("a read", "a failed read", "a command") and not is_url(d.artifact)
+        d.artifact for d in deliveries if d.asked is not None and d.extent != "derived" and not is_url(d.artifact)
     )
     endings = {end for name in opened if "." in (end := name.rpartition("/")[2]) and not is_file_name(end)}
     for step in steps:

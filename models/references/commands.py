@@ -17,9 +17,10 @@ from inview.models.tool_calls import ToolCall
 # In code mode a script calls the shell tool, with the command as a string literal.
 _LITERAL = r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"""
 _SCRIPTED = re.compile(rf"""\b(cmd|command|workdir)["']?\s?:\s?{_LITERAL}""", re.DOTALL)
+_SUFFIXED = re.compile(r"(?=.*[./\\]|[A-Z]\w+file$)(?=.*[A-Za-z])\S+")
 _UNOPENED = re.compile(
-    r"^[\w-]{1,20}: (?:can't read |cannot open )?'?([^:'\n]{1,300})'?(?: for reading)?: (?:No such file"
-    r"|Permission denied|Is a dir)",
+    r"^(?:cat|sed|head|tail|nl|bat|less|awk|jq): (?:can't read |cannot open |error reading )?"
+    r"'?([^:'\n]{1,300})'?(?: for reading)?: [A-Z]",
     re.MULTILINE,
 )
 
@@ -52,7 +53,8 @@ def command_deliveries(script: Script, call: int, block: int | None, result: Res
             if refused or block is None or result.is_stand_in or (result.failed and not result.body.strip()):
                 yield replace(asked, failed=refused or result.failed)
             else:
-                yield _printed(access, result, asked, alone)
+                section = result.section(access.path) if script.printers == 1 and not result.is_cut else None
+                yield _printed(access, section or result, asked, alone or bool(section))
                 if not access.window and not access.most and not access.most_bytes:
                     yield replace(asked, extent="derived", how="a search")
     if block is not None and not result.is_stand_in:
@@ -65,17 +67,20 @@ def hit_deliveries(searched: list[Access], call: int, block: int, result: Result
     if not searched:
         return
     hits = result.hits()
-    named = {path: lines for path, lines in hits.items() if is_file_name(path) and " " not in path}
+    named = {path: lines for path, lines in hits.items() if _SUFFIXED.fullmatch(path) and (lines or is_file_name(path))}
     for path, lines in named.items():
         yield Delivery(canonical(path, searched[-1].cwd), block, "part", "search hits", lines, asked=call)
     nothing = not result.body.strip() or result.is_error
     for access in searched:
         # A search of one file does not repeat its name.
-        if is_file_name(access.path) and not nothing and (hits[""] or not named):
+        is_file = is_file_name(access.path) or bool(
+            hits[""] and (len(searched) == 1 or _SUFFIXED.fullmatch(access.path))
+        )
+        if is_file and not nothing and (hits[""] or not named):
             lines = hits[""] if alone and len(searched) == 1 else ()
             yield Delivery(access.path, block, "part", "search hits", lines, asked=call)
         # A search covers what it does not print: finding nothing is evidence too.
-        scope = access.path if is_file_name(access.path) or "*" in access.path else f"{access.path}/*"
+        scope = access.path if is_file or "*" in access.path else f"{access.path}/*"
         yield Delivery(scope, block, "derived", "a search", asked=call)
 
 

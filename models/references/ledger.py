@@ -133,8 +133,8 @@ def build_ledger(trace: Trace, steps: list[Step], deliveries: list[Delivery], re
 
     responses: dict[str, set[int]] = defaultdict(set)
     for number, found in carrying.items():
-        for step in filter(None, (written.get(number), written.get(found[0].asked or -1))):
-            responses[step.call.agent].add(number)
+        for source in {number, *(delivery.asked for delivery in found)} & written.keys():
+            responses[written[source].call.agent].add(number)
 
     changes = [delivery for delivery in deliveries if delivery.changes]
     ledger: list[Reference] = []

@@ -14,18 +14,20 @@ from inview.models.trace import Lines
 T = TypeVar("T")
 
 _EXTENSIONS = frozenset(
-    """adoc astro avro bash bat bats bazel bib bicep c cc cfg cjs clj cmake cnf conf config cpp cs csproj css csv cu dart diff
-    doc dockerfile docx eml env erb erl ex exs feature fish gemspec gif go gql gradle graphql groovy h har hbs hcl heex hpp hs htm
-    html ics ini ipynb j2 java jinja jl jpeg jpg js json json5 jsonc jsonl jsx kt kts less lock log lua m md mdc mdx mjs
-    mk ml mod ndjson nix nu odt parquet patch pdf pem php pkl pl plist png po pptx prisma properties proto ps1 psm1 py
-    pyi r rb rs rst rtf sass sbt scala scss service sh sln snap sol sql sum svelte svg swift tex tf tfvars tmpl toml tpl
-    ts tsv tsx txt vue webp xaml xls xlsx xml xsd yaml yml zig zsh""".split()  # noqa: SIM905
+    """adoc astro avro bash bat bats bazel bib bicep c cc cfg cjs clj cmake cnf conf config cpp cs
+    csproj css csv cu dart diff doc dockerfile docx eml env erb erl ex exs feature fish gemspec gif
+    go gql gradle graphql groovy h har hbs hcl heex hpp hs htm html ics ini ipynb j2 java jinja jl
+    jpeg jpg js json json5 jsonc jsonl jsx kt kts less lock log lua m md mdc mdx mjs mk ml mod
+    ndjson nix nu odt parquet patch pdf pem php pkl pl plist png po pptx prisma properties proto ps1
+    psm1 py pyi r rb rs rst rtf sass sbt scala scss service sh sln snap sol sql sum svelte svg swift
+    tex tf tfvars tmpl toml tpl ts tsv tsx txt vue webp xaml xls xlsx xml xsd yaml yml zig zsh""".split()  # noqa: SIM905
 )
 _PLAIN_FILES = r"Makefile|Dockerfile|Gemfile|Jenkinsfile|Procfile|Justfile|CODEOWNERS"
 _DOT_FILE = re.compile(r"\.(?:env[\w.-]*|[a-z]+(?:rc|ignore|config|attributes|profile))")
 # These look like files and are code or products.
 _NOT_FILES = re.compile(
-    r"(?:process|console|self|this|import\.meta|res|resp|response|req|request|Math|math|np|os|window|[a-z])\.(?:config|env|log|json|lock|sum|sh|m|r|h|mod|diff|patch|service|properties)"
+    r"(?:process|console|self|this|import\.meta|res|resp|response|req|request|Math|math|np|os|window|[a-z])"
+    r"\.(?:config|env|log|json|lock|sum|sh|m|r|h|mod|diff|patch|service|properties)"
     r"|(?:[A-Z][a-z]+|D3|node|next|vue)\.js|[\d.]+\.\w+|[ap]\.m"
 )
 _CHARACTER = r"[\w.~@$/\\:+%#?=&*{}–-]"
@@ -71,7 +73,9 @@ def is_file_name(name: str) -> bool:
     if re.search(r"[*{}$\n]", name) or _NOT_FILES.fullmatch(name):
         return False
     return bool(
-        (stem and (extension.lower() if extension.isupper() else extension) in _EXTENSIONS) or _DOT_FILE.fullmatch(base) or re.fullmatch(_PLAIN_FILES, base)
+        (stem and (extension.lower() if extension.isupper() else extension) in _EXTENSIONS)
+        or _DOT_FILE.fullmatch(base)
+        or re.fullmatch(_PLAIN_FILES, base)
     )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from inview.models import runs
+from inview.models.references.names import canonical, fits
 from inview.models.trace import Lines
 
 _HEADER = re.compile(
@@ -26,7 +27,8 @@ _CUT = re.compile(
 )
 _MORE = re.compile(r'"(?:has_?more|more)": ?true|"next_?(?:page|cursor|offset)\w*": ?(?:"[^"]|[1-9])', re.IGNORECASE)
 _PAGE = re.compile(
-    r'\b(?:page|part|chunk) ([0-9]{1,5}) ?(?:of|/) ?([0-9]{1,5})|"page": ?([0-9]{1,5}),\s*"\w*pages": ?([0-9]{1,5})',
+    r'\b(?:page|part|chunk) ([0-9]{1,5}) ?(?:of|/) ?([0-9]{1,5})|"page": ?([0-9]{1,5}),\s*"\w*page(?:s'
+    r'|_?count)": ?([0-9]{1,5})',
     re.IGNORECASE,
 )
 _SHOWING = re.compile(r"\blines ([0-9]{1,7}) ?(?:-|–|to) ?([0-9]{1,7}) (?:of|out of|/) ([0-9]{1,7})", re.IGNORECASE)
@@ -47,7 +49,8 @@ _REFUSAL = re.compile(
     re.IGNORECASE,
 )
 _STAND_IN = re.compile(
-    r"\b(?:cleared|dropped|omitted|removed|pruned|masked|evicted|elided|withheld|expired|purged|stripped|discarded|redacted|unchanged|truncated"
+    r"\b(?:cleared|dropped|omitted|removed|pruned|masked|evicted|elided|withheld|expired|purged"
+    r"|stripped|discarded|redacted|unchanged|truncated"
     r"|offloaded|externali[sz]ed|too large|not included|not modified)\b",
     re.IGNORECASE,
 )
@@ -57,6 +60,7 @@ _SUMMARY = re.compile(
     r"\W{0,4}(?:(?:auto\w*|ai|generated|short|brief)[ -]){0,2}(?:summary|digest|summari[sz]ed)\b(?: of\b|:|\"|\]|\))",
     re.IGNORECASE,
 )
+_BANNER = re.compile(r"^==> (.{1,300}) <==\n", re.MULTILINE)
 _NUMBERED = re.compile(r"^ {0,8}([0-9]{1,7})(?:→|\t| ?\|(?: |$)|: )", re.MULTILINE)
 _HIT = re.compile(
     r"^((?:[A-Za-z]:)?[^\s:][^:\n]{0,300}?):(?:([0-9]{1,7}):)?|^(\S{1,300}?\.\w{1,8})-([0-9]{1,7})-", re.MULTILINE
@@ -122,11 +126,23 @@ class Result:
     def is_stand_in(self) -> bool:
         """It is only a notice that the content is somewhere else: cleared, dropped, or unchanged."""
         text = self.body.strip()
-        if len(text) <= 400 and (_MOVED.match(text) or (self._replacement and not self.is_summary)):
-            return True
-        if len(text) > 400 or self.line_count > 2 or not _STAND_IN.search(text):
+        if len(text) > 400:
             return False
-        return bool(_ABOUT_RESULT.search(text[:60])) or (text[0] in "[<({" and text[-1] in "]>)}" and len(text) < 200)
+        if _MOVED.match(text) or (self._replacement and not self.is_summary):
+            return True
+        if isinstance(self.data, dict):
+            flagged = any(
+                value is True and key != "truncated" and _STAND_IN.search(key) for key, value in self.data.items()
+            )
+            return flagged or any(_STAND_IN.search(str(self.data.get(key))) for key in ("status", "note", "notice"))
+        bracketed = text[:1] in ("[", "<", "(") and text[-1:] in ("]", ">", ")") and self.data is None
+        return self.line_count <= 2 and bool(_STAND_IN.search(text) and (bracketed or _ABOUT_RESULT.search(text[:60])))
+
+    def section(self, path: str) -> "Result | None":
+        """One file's share of the output, where head or tail put a banner above each."""
+        _, *parts = _BANNER.split(self.body)
+        own = (text for name, text in zip(parts[::2], parts[1::2], strict=True) if fits(canonical(name), path))
+        return next((Result(text, False) for text in own), None)
 
     @cached_property
     def is_cut(self) -> bool:

@@ -24,7 +24,7 @@ _WORDS = {
     "expansion",
     "command_substitution",
 }
-_MOST_DEPTH, _MOST_LOOP = 100, 50
+_MOST_DEPTH, _MOST_LOOP, _LONGEST_WORD = 100, 50, 8000
 
 
 @cache
@@ -138,22 +138,33 @@ class _Walk:
                 yield _Redirect(modes[found[1]], self._word(child.child_by_field_name("destination")))
 
     def _words(self, command: "Node") -> list[str]:
-        words = [self._word(child) for child in command.named_children if child.type in _WORDS | {"command_name"}]
+        pieces: list[str] = []
+        end = -1
+        for child in command.named_children:
+            if child.type in _WORDS | {"command_name"}:
+                # The grammar splits `$a/$b.py` in two, with nothing between the halves.
+                pieces.append((pieces.pop() if child.start_byte == end else "") + _unquoted(child))
+                end = child.end_byte
+        words = list(map(self._expanded, pieces))
         while words and (words[0] in _WRAPPERS or "=" in words[0]):
             words.pop(0)
         return [words[0].rpartition("/")[2], *words[1:]] if words else []
 
     def _word(self, node: "Node | None") -> str:
-        """A word's value. What only running the command would tell becomes a wildcard."""
-        text = _source(node)
-        if node is None or node.type == "raw_string":
-            return text[1:-1]
-        if node.type == "concatenation":
-            return "".join(map(self._word, node.children))
-        text = re.sub(r"\$\([^()]{0,500}\)", "*", text[1:-1] if node.type == "string" else text.replace("\\ ", " "))
-        return re.sub(
-            r"\$\{?(\w+)\}?", lambda name: self.variables.get(name[1], "~" if name[1] == "HOME" else "*"), text
-        )[:4000]
+        return self._expanded(_unquoted(node))
+
+    def _expanded(self, text: str) -> str:
+        """What only running the command would tell becomes a wildcard."""
+        variables = {"HOME": "~", **self.variables}
+        text = re.sub(r"\$\([^()]{0,500}\)", "*", text[:_LONGEST_WORD])
+        return re.sub(r"\$\{?(\w+)\}?", lambda name: variables.get(name[1], "*")[:500], text)
+
+
+def _unquoted(node: "Node | None") -> str:
+    if node and node.type == "concatenation":
+        return "".join(map(_unquoted, node.children))
+    quoted = node and node.type in ("string", "raw_string")
+    return _source(node)[1:-1] if quoted else _source(node).replace("\\ ", " ")
 
 
 def _stages(pipeline: "Node") -> Iterator["Node"]:

@@ -93,7 +93,13 @@ class Lineage:
                 start -= 1
             asked = [call for call in calls if start and call.last_sent == place_of(request.history[start - 1])]
             # A history that opens with a reply has been trimmed, so that reply comes from an earlier call.
-            if asked or not start or len(part.call_id or "") > 8 or len(part.text) >= _DISTINCT or part.kind == "summary":
+            if (
+                asked
+                or not start
+                or len(part.call_id or "") > 8
+                or len(part.text) >= _DISTINCT
+                or part.kind == "summary"
+            ):
                 return (asked or calls)[-1]
         return None
 

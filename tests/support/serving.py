@@ -1,0 +1,28 @@
+"""Runs the viewer on a loopback port."""
+
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+INVIEW = (sys.executable, "-c", "from inview.viewer.cli import main; main()")
+
+
+@contextmanager
+def viewer(*arguments, command=INVIEW, **options):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with subprocess.Popen(
+        [*command, "view", "--no-browser", "--port", str(port), *map(str, arguments)], **options
+    ) as server:
+        try:
+            for _ in range(1200):
+                assert server.poll() is None, "the viewer stopped"
+                with socket.socket() as client:
+                    if client.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.kill()

@@ -1,0 +1,176 @@
+"""The viewer in Chromium, as a person uses it."""
+
+import http.client
+import os
+import re
+import shutil
+import subprocess
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from inview.sample_traces import sample_paths
+
+from logs import block, each_format, invocation, native, write
+from serving import INVIEW, viewer
+
+CHROMIUM = os.environ.get("INVIEW_CHROMIUM") or next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH; install it, or set INVIEW_CHROMIUM")
+PAGES = ("Timeline", "Step", "Search", "Audit", "References", "Recovery")
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context(viewport={"width": 1360, "height": 1000}) as context:
+        context.set_default_timeout(60_000)
+        yield context.new_page()
+
+
+@pytest.fixture
+def empty():
+    with viewer() as url:
+        yield url
+
+
+@pytest.fixture
+def demo():
+    with viewer("--demo") as url:
+        yield url
+
+
+def chosen(page):
+    return {name: values[0] for name, values in parse_qs(urlsplit(page.url).query).items()}
+
+
+def settle(page):
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    expect(page.locator("[data-stale=true]")).to_have_count(0)
+
+
+def open_page(page, name):
+    page.get_by_test_id("stSidebarNav").get_by_role("link", name=name).click()
+    expect(page).to_have_url(re.compile(f"/{name.lower()}\\?.*trace="))
+    settle(page)
+
+
+def click_bar(page, place):
+    """Plotly hears clicks on a layer above its bars, and only after a hover."""
+    bar = page.locator(".barlayer .trace").first.locator(".point path").nth(place)
+    expect(bar).to_be_attached()
+    settle(page)
+    bar.hover(force=True)
+    expect(page.locator(".hoverlayer .hovertext")).to_have_count(1)
+    bar.click(force=True)
+
+
+def test_upload_a_sample_click_a_step_and_find_its_blocks(page, empty):
+    page.goto(empty)
+    expect(page.get_by_text("No trace yet?")).to_be_visible()
+    page.locator("input[type=file]").set_input_files(sample_paths()[-1])
+    expect(page.get_by_text("26 calls by 2 agents")).to_be_visible()
+    click_bar(page, 18)
+    expect(page.get_by_text("Step 19 of 26")).to_be_visible()
+    blocks = page.locator("details.block")
+    expect(blocks).to_have_count(2)
+    blocks.filter(has_text="The conversation so far").locator("summary").click()
+    expect(page.locator("pre", has_text="Left to do: run the tests")).to_be_visible()
+
+    page.get_by_role("button", name="Next").click()
+    expect(page.get_by_text("Step 20 of 26")).to_be_visible()
+    open_page(page, "Search")
+    assert chosen(page) == {"trace": "sample-compaction", "agent": "*", "step": "c20"}
+    page.get_by_label("Did the model see this text?").fill("MAX_ATTEMPTS = 8")
+    page.get_by_role("button", name="Search").click()
+    expect(page.get_by_text("first at step 5 and last at step 18")).to_be_visible()
+    open_page(page, "Step")
+    page.reload()
+    expect(page.get_by_text("Step 20 of 26")).to_be_visible()
+
+
+def test_a_bad_upload_is_named_and_another_terminal_can_load_meanwhile(page, empty, tmp_path):
+    good = write(tmp_path / "good.jsonl", each_format()["codex"])
+    (tmp_path / "notes.txt").write_text("Not a trace.")
+    page.goto(empty)
+    page.locator("input[type=file]").set_input_files([good, tmp_path / "notes.txt"])
+    expect(page.get_by_text("notes.txt: not JSON")).to_be_visible()
+    expect(page.get_by_text("1 stored trace")).to_be_visible()
+    subprocess.run([*INVIEW, "ingest", write(tmp_path / "other", each_format()["chat"])], check=True)
+    page.reload()
+    expect(page.get_by_text("2 stored traces")).to_be_visible()
+    page.get_by_role("button", name="Remove").first.click()
+    page.get_by_role("button", name="Remove it").click()
+    expect(page.get_by_text("1 stored trace", exact=True)).to_be_visible()
+
+
+def test_the_usual_folders_are_read_only_when_asked(page, empty, made_up_home):
+    write(made_up_home / ".claude/projects/-repo/one.jsonl", each_format()["claude-code"])
+    page.goto(empty)
+    expect(page.get_by_text("No trace yet?")).to_be_visible()
+    expect(page.get_by_text("1 log found")).to_have_count(0)
+    page.get_by_role("button", name="Find my Claude Code and Codex logs").click()
+    page.get_by_role("button", name="Load the 1 newest").click()
+    expect(page.get_by_role("heading", name="What is in notes.md?")).to_be_visible()
+
+
+def test_a_finding_is_dismissed_with_a_note_and_leads_to_the_artifacts_history(page, demo):
+    page.goto(f"{demo}/audit?trace=sample-support")
+    page.get_by_placeholder("Leave a note…").first.fill("Known; see the ticket.")
+    page.keyboard.press("Enter")
+    settle(page)
+    page.get_by_text("Dismissed").first.click()
+    expect(page.locator(".badge", has_text="dismissed")).to_be_visible()
+    page.reload()
+    expect(page.get_by_placeholder("Leave a note…").first).to_have_value("Known; see the ticket.")
+    page.get_by_role("link", name="Its history").click()
+    expect(page.get_by_role("dialog").get_by_text("admitted: not shown")).to_be_visible()
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    click_bar(page, 0)
+    expect(page.get_by_role("dialog").get_by_text("admitted: passed")).to_be_visible()
+
+
+def test_trace_text_stays_text_and_nothing_is_fetched_from_elsewhere(page, tmp_path):
+    hostile = '<img id="planted" src="/planted.png"><b>bold</b> ![x](/planted.png) :red[hot]'
+    name = "<b>x</b>.py"
+    records = native(
+        {"type": "agent", "id": "helper", "name": hostile},
+        block("ask", "user_message", f"{hostile} artifact://a ({hostile})"),
+        block("file", "file", hostile, artifact=name, label=hostile),
+        block("claim", "reply", f"`b.py` says {hostile}"),
+        invocation("1", ["ask", "file"], ["claim"], model=hostile, error=hostile),
+        invocation("2", ["ask"], agent="helper", cuts=[{"kind": "dropped", "trigger": hostile}]),
+        title=hostile,
+        description=hostile,
+    )
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    with viewer(write(tmp_path / "log", records)) as url:
+        page.goto(url)
+        expect(page.get_by_text(hostile, exact=True)).to_be_visible()
+        for name in PAGES:
+            open_page(page, name)
+            expect(page.get_by_role("heading", name=hostile)).to_be_visible()
+            expect(page.locator("#planted, [data-testid=stException]")).to_have_count(0)
+    assert [
+        one for one in requested if "planted.png" in urlsplit(one).path or not one.startswith((url, "data:", "blob:"))
+    ] == []
+
+
+def test_a_foreign_host_name_is_refused(empty):
+    def answer(host):
+        connection = http.client.HTTPConnection(urlsplit(empty).netloc)
+        connection.request("GET", "/", headers={"Host": host})
+        return connection.getresponse()
+
+    assert answer("elsewhere.example").status == 400
+    assert "default-src 'self'" in answer("localhost").getheader("Content-Security-Policy")

@@ -1,0 +1,45 @@
+"""Every page draws for every sample and format."""
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from inview.ingest import load
+from inview.models.taxonomy import SOURCES, TIERS
+from inview.sample_traces import sample_paths
+from inview.viewer import palette
+from inview.viewer.app import SCREENS
+
+from logs import each_format, invocation, native, write
+
+LOGS = each_format() | {"nothing recorded": native(invocation("c", [], fidelity="usage_only"))}
+
+
+def draw(path):
+    import streamlit as st
+
+    from inview.ingest.store.library import Store
+    from inview.viewer.app import SCREENS
+    from inview.viewer.selection import selection_from_url
+
+    store = Store(path)
+    st.session_state["sought"] = "the"
+    screens = {name: show for section in SCREENS.values() for name, _, show in section}
+    screens[st.session_state["screen"]](selection_from_url(store, store.traces()))
+
+
+@pytest.mark.parametrize("log", [*sample_paths(), *LOGS], ids=lambda log: getattr(log, "stem", log))
+def test_every_page_opens_with_a_verdict(log, store, tmp_path):
+
+    store.add(load(write(tmp_path / "log", LOGS[log]) if log in LOGS else log)[0], "log")
+    views = [(name, "Input") for section in SCREENS.values() for name, _, _ in section]
+    for screen, view in [*views, ("step", "Changes"), ("step", "Response"), ("step", "Budget")]:
+        app = AppTest.from_function(draw, args=(store.path,), default_timeout=60)
+        app.session_state["screen"], app.session_state["view"] = screen, view
+        app.run()
+        assert not app.exception, (screen, view)
+        assert any('class="verdict"' in element.proto.body for element in app.get("html")), screen
+
+
+def test_each_source_and_tier_has_its_own_colour():
+    assert (tuple(palette.SOURCES), tuple(palette.TIERS)) == (SOURCES, TIERS)
+    assert len({*palette.SOURCES.values(), *palette.TIERS.values()}) == 18
