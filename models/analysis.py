@@ -1,96 +1,43 @@
-"""Runs the analyses over a trace. Each is worked out when it is first asked for, so a search pays for no audit."""
+"""Every analysis of a trace, each worked out when it is first asked for."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
-from inview.models import runs
 from inview.models.audit.digests import digest_findings
 from inview.models.audit.review import claim_findings, review
 from inview.models.audit.verdicts import Judgement
-from inview.models.budget import Budget, budget_findings, build_budgets
-from inview.models.classification import Label, classify
+from inview.models.budget import budget_findings
+from inview.models.cost.advice import Saving, best_savings
+from inview.models.cost.duplicates import Duplicate, find_duplicates
+from inview.models.cost.idle import IdlePayload, idle_payloads
+from inview.models.cost.money import Bill, bills
+from inview.models.cost.tools import ToolCost, tool_costs
+from inview.models.cost.use import Use, working_set_findings
 from inview.models.findings import Finding
-from inview.models.policy import Policy
-from inview.models.pruning import Departure, pruning_log
+from inview.models.pruning.faults import Refetch, find_refetches, pruning_findings
+from inview.models.pruning.shrinking import Shrinker
+from inview.models.reconstruction import Reconstruction
 from inview.models.recovery.attempts import Recovery, build_recoveries, recovery_findings
 from inview.models.recovery.payloads import Payload, find_payloads
-from inview.models.references.deliveries import find_deliveries
-from inview.models.references.delivery import Delivery
-from inview.models.references.ledger import Reference, build_ledger
-from inview.models.references.names import is_url
-from inview.models.residency import Residency
-from inview.models.steps import Step, build_steps
 from inview.models.taxonomy import SEVERITIES
-from inview.models.tokens.estimator import Estimator
-from inview.models.tool_calls import ToolCall, pair_tool_calls
-from inview.models.trace import Trace
+from inview.models.trust.changes import Change, change_findings, find_changes
+from inview.models.trust.hints import trust_findings
 
 # Raise it when the same facts would give other results, and stores then rebuild their derived tables.
 VERSION = 1
 
 
-@dataclass(frozen=True, eq=False)
-class Analysis:
-    trace: Trace
-    policy: Policy = field(default_factory=Policy)
-    """The user's own, which is laid over the defaults."""
-    window: int | None = None
-    output_reserve: int | None = None
-
-    @cached_property
-    def tool_calls(self) -> dict[int, ToolCall]:
-        return pair_tool_calls(self.trace, self.policy)
-
-    @cached_property
-    def deliveries(self) -> list[Delivery]:
-        return find_deliveries(self.trace, self.tool_calls)
-
-    @cached_property
-    def labels(self) -> list[Label]:
-        printed = {
-            delivery.block: is_url(delivery.artifact)
-            for delivery in sorted(self.deliveries, key=lambda delivery: is_url(delivery.artifact))
-            if delivery.has_content and delivery.asked is not None and delivery.block in self.tool_calls
-        }
-        return classify(self.trace, self.policy, self.tool_calls, printed)
-
-    @cached_property
-    def estimator(self) -> Estimator:
-        return Estimator(self.trace)
-
-    @cached_property
-    def steps(self) -> list[Step]:
-        return build_steps(self.trace, self.labels, self.estimator)
-
-    @cached_property
-    def peak(self) -> Step:
-        return max(self.steps, key=lambda step: step.input_tokens)
-
-    @cached_property
-    def residency(self) -> Residency:
-        return Residency(self.steps)
-
-    @cached_property
-    def budgets(self) -> list[Budget]:
-        return build_budgets(self.trace, self.steps, self.estimator, self.window, self.output_reserve)
-
-    @cached_property
-    def pruning(self) -> list[Departure]:
-        return pruning_log(self.trace, self.steps, self.estimator)
-
-    @cached_property
-    def cuts(self) -> list[Departure]:
-        """The departures that a person needs to know of."""
-        return [departure for departure in self.pruning if not departure.routine]
-
-    @cached_property
-    def references(self) -> list[Reference]:
-        return build_ledger(self.trace, self.steps, self.deliveries, self.residency)
+class Analysis(Reconstruction):
+    def with_limits(self, window: int | None, output_reserve: int | None) -> Self:
+        """The same trace under another window and reserve, sharing the work that does not depend on them."""
+        other = replace(self, window=window, output_reserve=output_reserve)
+        vars(other).update({k: v for k, v in vars(self).items() if k not in {*vars(other), "budgets", "findings"}})
+        return other
 
     @cached_property
     def judgements(self) -> list[Judgement]:
-        return review(self.trace, self.steps, self.deliveries, self.residency, self.tool_calls)
+        return review(self)
 
     @cached_property
     def payloads(self) -> list[Payload]:
@@ -98,33 +45,58 @@ class Analysis:
 
     @cached_property
     def recoveries(self) -> list[Recovery]:
-        ledger = self.references if self.payloads else []
-        return build_recoveries(self.trace, self.steps, self.payloads, self.deliveries, ledger, self.tool_calls)
+        return build_recoveries(self, self.payloads)
+
+    @cached_property
+    def use(self) -> Use:
+        return Use(self)
+
+    @cached_property
+    def shrinker(self) -> Shrinker:
+        return Shrinker(self, self.use)
+
+    @cached_property
+    def refetches(self) -> list[Refetch]:
+        return find_refetches(self)
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        return find_changes(self)
+
+    @cached_property
+    def tools(self) -> list[ToolCost]:
+        return tool_costs(self)
+
+    @cached_property
+    def idle(self) -> list[IdlePayload]:
+        return idle_payloads(self, self.use)
+
+    @cached_property
+    def duplicates(self) -> list[Duplicate]:
+        return find_duplicates(self)
+
+    @cached_property
+    def bills(self) -> list[Bill]:
+        return bills(self.steps)
+
+    @cached_property
+    def savings(self) -> list[Saving]:
+        return best_savings(self, self.tools, self.idle, self.duplicates)
 
     @cached_property
     def findings(self) -> list[Finding]:
         """The most severe first, and then in order of step."""
-        found = [
-            *claim_findings(self.judgements),
-            *digest_findings(self.trace, self.steps, self.cuts, self.recoveries),
-            *recovery_findings(self.trace, self.steps, self.recoveries),
-            *budget_findings(self.steps, self.budgets),
-        ]
+        found = [*self._findings_under_any_limits, *budget_findings(self.steps, self.budgets)]
         return sorted(found, key=lambda finding: (-SEVERITIES.index(finding.severity), finding.step))
 
     @cached_property
-    def homes(self) -> dict[int, Step]:
-        """For each block, the step that wrote it, or else the first that held it."""
-        return {n: step for step in reversed(self.steps) for n in runs.members(step.entered + step.call.output)}
-
-    def unexplained_fall(self, step: Step) -> int | None:
-        """The agent's latest unexplained fall up to this step. What entered before it may be gone."""
-        return next((fall for fall in reversed(self._falls[step.call.agent]) if fall <= step.number), None)
-
-    @cached_property
-    def _falls(self) -> dict[str, list[int]]:
-        falls = defaultdict(list)
-        for departure in self.pruning:
-            if departure.kind == "unexplained":
-                falls[departure.agent].append(departure.step)
-        return falls
+    def _findings_under_any_limits(self) -> list[Finding]:
+        return [
+            *claim_findings(self.judgements),
+            *digest_findings(self.trace, self.steps, self.cuts, self.recoveries),
+            *recovery_findings(self.trace, self.steps, self.recoveries),
+            *pruning_findings(self, self.shrinker, self.refetches),
+            *trust_findings(self),
+            *change_findings(self.changes),
+            *working_set_findings(self, self.use),
+        ]

@@ -1,5 +1,6 @@
 """The preflight: what the window leaves once the fixed parts of a call are paid for."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +11,15 @@ from inview.models.findings import Finding
 from inview.models.steps import Step
 from inview.models.tokens.estimator import Estimator
 from inview.models.trace import Trace
+
+EXCEEDED = "CONTEXT_BUDGET_EXCEEDED"
+_CUT_OFF = {"max_tokens", "length", "max_output_tokens", "model_context_window_exceeded"}
+_TOO_LONG = re.compile(
+    r"context[ _](?:length|window|limit)|(?:prompt|input|request)[ _](?:is )?too[ _](?:long|large)"
+    r"|too many (?:input )?tokens"
+    r"|maximum (?:context|number of tokens)",
+    re.IGNORECASE,
+)
 
 Origin = Literal["you", "the trace", "the model's listing"]
 
@@ -101,19 +111,24 @@ def listed_window(model: str) -> int | None:
 
 
 def budget_findings(steps: list[Step], budgets: list[Budget]) -> Iterator[Finding]:
-    """One finding for each unbroken series of an agent's calls that do not fit."""
-    over = {
-        step.number
-        for step, budget in zip(steps, budgets, strict=True)
-        if budget.window is not None and step.input_tokens + (budget.output_reserve or 0) > budget.window
-    }
+    """Each is reported at the first call of an agent's unbroken series."""
+    raised: set[tuple[str, int]] = set()
     for step, budget in zip(steps, budgets, strict=True):
-        if step.number in over and not (step.previous and step.previous.number in over):
-            about = "about " if step.reported_tokens is None else ""
-            reserve = f" and {budget.output_reserve:,} reserved for output" if budget.output_reserve else ""
-            yield Finding.at(
-                step,
-                "budget.exceeded",
-                f"CONTEXT_BUDGET_EXCEEDED: {about}{step.input_tokens:,} tokens of input{reserve} "
-                f"do not fit a window of {budget.window:,}.",
-            )
+        for rule, message in _faults(step, budget):
+            raised.add((rule, step.number))
+            if not (step.previous and (rule, step.previous.number) in raised):
+                yield Finding.at(step, rule, message, evidence=tuple(runs.members(step.call.output))[-1:])
+
+
+def _faults(step: Step, budget: Budget) -> Iterator[tuple[str, str]]:
+    call, reserve = step.call, budget.output_reserve
+    size = f"{'about ' * (step.reported_tokens is None)}{step.input_tokens:,} tokens of input"
+    if budget.window is not None and step.input_tokens + (reserve or 0) > budget.window:
+        reserved = f" and {reserve:,} reserved for output" if reserve else ""
+        yield "budget.exceeded", f"{EXCEEDED}: {size}{reserved} do not fit a window of {budget.window:,}."
+    if call.error and _TOO_LONG.search(call.error):
+        yield "budget.refused", f"The provider refused {size} for its length: {call.error[:300]}"
+    # A limit of a token or so is a probe or a classifier, and is meant to stop there.
+    if call.stop_reason in _CUT_OFF and (call.output_reserve is None or call.output_reserve > 5):
+        limit = f" of {call.output_reserve:,} tokens" if call.output_reserve else ""
+        yield "budget.starved", f"The reply was cut off by its output reserve{limit} ({call.stop_reason})."

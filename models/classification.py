@@ -7,7 +7,7 @@ from typing import Literal
 
 from inview.models import runs
 from inview.models.policy import Action, Policy, Rule, default_policy, names_tool
-from inview.models.taxonomy import Kind, Role, Source, Tier, lowest
+from inview.models.taxonomy import Kind, Role, Shrink, Source, Tier, lowest
 from inview.models.tool_calls import ToolCall
 from inview.models.trace import Block, Invocation, Trace
 
@@ -21,6 +21,8 @@ class Label:
     rule: str
     decided_by: Decider
     inherited: bool = False
+    shrink: Shrink | None = None
+    """Its class in the shrink order, where a rule gives one."""
 
 
 def classify(trace: Trace, policy: Policy, calls: dict[int, ToolCall], reads: dict[int, bool]) -> list[Label]:
@@ -47,7 +49,8 @@ def classify(trace: Trace, policy: Policy, calls: dict[int, ToolCall], reads: di
             entry for entry in met if not entry[2].pattern or entry[2].pattern.search(block.text)
         )
         label = _label(block, policy, decider, name, rule)
-        if block.tagged and label.decided_by == "the default policy":
+        label = replace(label, shrink=rule.shrink) if rule.shrink else label
+        if block.tagged and label.rule == name and rule in default_policy().rules:
             results = [labels[result].tier for result in call.results if result < number] if call else []
             carriers = results or ["EXTERNAL_UNTRUSTED" if block.role == "tool" else "USER"]
             label = replace(label, tier=lowest(label.tier, *carriers))

@@ -1,6 +1,6 @@
 """The one type that every analysis reports through, and the registry of its rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from inview.models.ids import stable_id
@@ -37,6 +37,18 @@ RULES: dict[str, FindingRule] = {
     "recovery.unsound": FindingRule("warning", "Give each pointer one object, and record where its content came from."),
     "recovery.wrong_choice": FindingRule("warning", "Write cues that tell the artifacts apart."),
     "budget.exceeded": FindingRule("error", "Prune before the call, lower the output reserve, or use a larger window."),
+    "budget.refused": FindingRule("error", "Run a preflight before each request, and prune when it does not fit."),
+    "budget.starved": FindingRule("warning", "Reserve more tokens for output, or ask for less in one reply."),
+    "pruning.protected": FindingRule("warning", "Pin the objective, the rules and what the user allowed or refused."),
+    "pruning.order": FindingRule("warning", "Cut logs and command output before the conversation."),
+    "pruning.refetched": FindingRule("note", "Keep what is still in use, or an anchor that answers without it."),
+    "trust.misplaced": FindingRule(
+        "warning", "Send outside content as a tool result, not in a system or user message."
+    ),
+    "trust.posing": FindingRule("warning", "Check what the agent did next, and enforce permissions outside the model."),
+    "trust.unattributed": FindingRule("note", "Record where and when outside content was fetched."),
+    "rules.thinned": FindingRule("warning", "Put the headings and descriptions back, and save tokens elsewhere."),
+    "cost.working_set": FindingRule("note", "Clear or externalise old tool output; the Cost page ranks it."),
 }
 
 
@@ -70,6 +82,11 @@ class Finding:
         return cls(
             identity, rule, RULES[rule].severity, step.number, call.id, call.agent, message, artifact, quote, evidence
         )
+
+    def once_of(self, times: int, noun: str) -> Self:
+        """The first of several findings of one pattern, standing for them all."""
+        more = f" The same holds for {times - 1:,} later {noun}{'s' * (times > 2)}." * (times > 1)
+        return replace(self, message=self.message + more)
 
     def reaches(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)

@@ -8,10 +8,11 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
+import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from inview.models.errors import InviewError, first_problem
-from inview.models.taxonomy import Kind, Role, Source, Tier
+from inview.models.taxonomy import Kind, PruningRule, Role, Shrink, Source, Tier
 
 T = TypeVar("T")
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -30,7 +31,8 @@ class SourcePolicy(_Table):
     origin: str | None = None
     tier: Tier | None = None
     retention: Literal["pinned", "task", "turn", "refetchable"] | None = None
-    pruning: Literal["never", "drop", "truncate", "summarise", "externalise"] | None = None
+    pruning: PruningRule | None = None
+    shrink: Shrink | None = None
 
 
 class Rule(_Table):
@@ -45,6 +47,7 @@ class Rule(_Table):
     pattern: re.Pattern[str] | None = None
     source: Source
     tier: Tier | Literal["inherit"] | None = None
+    shrink: Shrink | None = None
 
 
 class ToolPolicy(_Table):
@@ -59,6 +62,21 @@ class Policy(_Table):
     sources: dict[Source, SourcePolicy] = {}
     tools: tuple[ToolPolicy, ...] = ()
     rules: tuple[Rule, ...] = ()
+
+
+def in_force(policy: Policy) -> Policy:
+    """The user's policy laid over the default one."""
+    default = default_policy()
+    sources = {
+        name: source.model_copy(update=policy.sources.get(name, SourcePolicy()).model_dump(exclude_none=True))
+        for name, source in default.sources.items()
+    }
+    tools, rules = dict.fromkeys(policy.tools + default.tools), dict.fromkeys(policy.rules + default.rules)
+    return Policy(sources=sources, tools=tuple(tools), rules=tuple(rules))
+
+
+def as_toml(policy: Policy) -> str:
+    return tomli_w.dumps({"version": policy.version, **policy.model_dump(mode="json", exclude_defaults=True)})
 
 
 def names_tool(patterns: tuple[str, ...], tool: str) -> bool:

@@ -1,5 +1,6 @@
 """When each block was in each agent's input."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -14,12 +15,14 @@ class Residency:
         self._stays: dict[str, dict[int, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
         arrivals: dict[str, dict[int, int]] = defaultdict(dict)
         last: dict[str, int] = {}
+        self._steps: dict[str, list[int]] = defaultdict(list)
         for step in steps:
             agent, before = step.call.agent, step.previous.call.input if step.previous else ()
             for number in runs.members(runs.minus(before, step.call.input)):
                 self._stays[agent][number].append((arrivals[agent].pop(number), last[agent]))
             arrivals[agent].update(dict.fromkeys(runs.members(runs.minus(step.call.input, before)), step.number))
             last[agent] = step.number
+            self._steps[agent].append(step.number)
         for agent, present in arrivals.items():
             for number, arrival in present.items():
                 self._stays[agent][number].append((arrival, last[agent]))
@@ -30,6 +33,18 @@ class Residency:
 
     def stays(self, agent: str, number: int) -> list[tuple[int, int]]:
         return self._stays[agent].get(number, [])
+
+    def steps_holding(self, agent: str, number: int) -> list[int]:
+        steps = self._steps[agent]
+        return [n for a, b in self.stays(agent, number) for n in steps[bisect_left(steps, a) : bisect_right(steps, b)]]
+
+    def calls_holding(self, number: int) -> int:
+        """How many calls, of any agent, held the block."""
+        return sum(
+            bisect_right(steps, last) - bisect_left(steps, first)
+            for agent, steps in self._steps.items()
+            for first, last in self.stays(agent, number)
+        )
 
     def first_step(self, agent: str, number: int) -> int | None:
         stays = self.stays(agent, number)

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 from inview.models import runs
-from inview.models.analysis import Analysis
+from inview.models.reconstruction import Reconstruction
 from inview.models.steps import Step
 from inview.models.trace import Block
 
@@ -36,7 +36,7 @@ class Seen:
     sightings: list[Sighting]
 
 
-def seen(analysis: Analysis, text: str, *, ignore_case: bool = False) -> Seen:
+def seen(analysis: Reconstruction, text: str, *, ignore_case: bool = False) -> Seen:
     """The text is literal. It also matches across line numbers, and in the escaped form that JSON gives it."""
     spellings = [_LINE_BREAK.join(map(re.escape, re.split(r"\r?\n", text)))]
     spellings += [re.escape(json.dumps(text, ensure_ascii=plain)[1:-1]) for plain in (False, True)]

@@ -44,11 +44,14 @@ Kind = Literal[
 Fidelity = Literal["exact", "replayed", "partial", "usage_only"]
 CutKind = Literal["dropped", "cleared", "compacted", "externalised", "truncated", "rewound", "unexplained"]
 Rung = Literal["rendered", "attempted", "checked", "returned", "admitted"]
+Shrink = Literal["debug", "refetchable", "unused_summary", "indirect", "history", "working_memory", "protected"]
+PruningRule = Literal["never", "drop", "truncate", "summarise", "externalise"]
 Severity = Literal["note", "warning", "error"]
 
 SOURCES: tuple[Source, ...] = get_args(Source)
 TIERS: tuple[Tier, ...] = get_args(Tier)
 RUNGS: tuple[Rung, ...] = get_args(Rung)
+SHRINK_ORDER: tuple[Shrink, ...] = get_args(Shrink)
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
 USUAL_ROLE: dict[Kind, Role] = {

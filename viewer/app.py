@@ -10,7 +10,19 @@ from inview.ingest.store.library import Store
 from inview.models.errors import InviewError
 from inview.models.policy import Policy
 from inview.viewer import markup, wording
-from inview.viewer.screens import audit, recovery, references, search, step, timeline, traces
+from inview.viewer.screens import (
+    audit,
+    budget,
+    cost,
+    pruning,
+    recovery,
+    references,
+    search,
+    step,
+    timeline,
+    traces,
+    trust,
+)
 from inview.viewer.selection import ALL_AGENTS, Selection, choose, go_to, register_pages, selection_from_url
 
 _ICON = (
@@ -23,10 +35,16 @@ SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
         ("step", "view_agenda", step.show),
         ("search", "search", search.show),
     ],
+    "What was cut, and the cost": [
+        ("budget", "waterfall_chart", budget.show),
+        ("pruning", "content_cut", pruning.show),
+        ("cost", "payments", cost.show),
+    ],
     "What it relied on": [
         ("audit", "fact_check", audit.show),
         ("references", "description", references.show),
         ("recovery", "link", recovery.show),
+        ("trust", "shield", trust.show),
     ],
 }
 
@@ -44,7 +62,7 @@ def main(store: Store, policy: Policy | None) -> None:
     }
     register_pages([home, *(page for pages in sections.values() for page in pages)])
     try:
-        st.navigation({"": [home], **sections}).run()
+        st.navigation({"": [home], **sections}, expanded=True).run()
     except InviewError as error:
         markup.callout(str(error), "error")
 

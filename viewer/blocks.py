@@ -1,11 +1,12 @@
-"""A block as a row that opens to its full text, its classification and its place in the log."""
+"""Blocks on a page: as rows that open to their text and their place in the log, as links, and in sum."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from inview.models import runs
 from inview.models.steps import Step
 from inview.viewer import palette, wording
-from inview.viewer.markup import Html, dim, join, link, swatch, tag
+from inview.viewer.markup import Html, dim, join, link, stacked_bar, swatch, tag
 from inview.viewer.selection import Selection
 
 _MOST_SHOWN = 300_000
@@ -61,6 +62,21 @@ def block_row(
         style=f"--tone:{palette.SOURCES[label.source]}",
         open="" if opened else None,
     )
+
+
+def composition(parts: Mapping[Any, int], gap: int | None, colours: Mapping[str, str]) -> Html:
+    sizes = {**({"unrecorded": gap} if gap and gap > 0 else {}), **parts}
+    keys = (
+        tag("span", swatch(name, colours), dim(f" {wording.estimate(size)}"), cls="keyed")
+        for name, size in sizes.items()
+    )
+    return tag("div", stacked_bar(sizes, colours), tag("div", *keys, cls="legend"))
+
+
+def block_link(selection: Selection, number: int, text: str | None = None) -> Html:
+    """Opens the block in the step where it first appears."""
+    url = selection.url("step", selection.analysis.homes.get(number), block=selection.trace.blocks[number].id)
+    return tag("span", link(text or wording.block_name(selection.analysis, number), url), cls="path")
 
 
 def _text(text: str, mark: tuple[int, int] | None) -> Html:

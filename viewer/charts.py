@@ -6,6 +6,8 @@ from typing import Any
 import plotly.graph_objects as go
 import streamlit as st
 
+_CONFIG = {"displayModeBar": False}
+
 
 def label(text: str, length: int = 60) -> str:
     """Plotly renders tags. A long path is cut at its start, where paths are alike."""
@@ -28,11 +30,14 @@ def styled(figure: go.Figure, height: int, *, legend: bool = True) -> go.Figure:
     return figure.update_yaxes(fixedrange=True, automargin=True)
 
 
+def draw(figure: go.Figure) -> None:
+    st.plotly_chart(figure, config=_CONFIG)
+
+
 def clicked(figure: go.Figure, key: str) -> Any:
     """Draws the figure, and gives the `customdata` of a point once, on the run after it is clicked."""
     clicks = st.session_state.setdefault(f"clicks-{key}", 0)
-    config = {"displayModeBar": False}
-    event = st.plotly_chart(figure, key=f"{key}-{clicks}", on_select="rerun", selection_mode="points", config=config)
+    event = st.plotly_chart(figure, key=f"{key}-{clicks}", on_select="rerun", selection_mode="points", config=_CONFIG)
     data = next((point["customdata"] for point in event.selection.points if "customdata" in point), None)
     if data is not None:
         st.session_state[f"clicks-{key}"] += 1

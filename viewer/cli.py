@@ -245,6 +245,18 @@ def verify(
     _finish(workspace, rows if as_json else None, int(failing))
 
 
+@app.command("policy")
+def print_policy(policy: PolicyPath = None) -> None:
+    """Print the policy in force, as a starting point for your own."""
+    from inview.models.policy import Policy, as_toml, in_force
+    from inview.viewer.workspace import Workspace
+
+    text = as_toml(in_force(Workspace(None, policy).policy or Policy()))
+    print(
+        f"# Keep only what you change: whatever stays here also overrules a trace's own declarations.\n{text}", end=""
+    )
+
+
 def _finish(workspace: "Workspace", traces: list[dict[str, Any]] | None, status: int = 0) -> None:
     if traces is not None:
         from inview.viewer.json_report import document

@@ -10,6 +10,8 @@ from inview.ingest.loading import Problem
 from inview.ingest.store.library import Stored
 from inview.models.analysis import Analysis
 from inview.models.budget import Budget
+from inview.models.cost.money import Bill
+from inview.models.pruning.log import Departure
 from inview.models.recovery.checks import Outcome
 from inview.models.recovery.payloads import Payload
 from inview.models.search import Seen
@@ -29,13 +31,15 @@ def document(traces: list[Json], problems: list[Problem]) -> bytes:
 def analysis_json(analysis: Analysis, path: str) -> Json:
     return findings_json(analysis, path) | {
         "agents": [agent.model_dump() for agent in analysis.trace.agents],
-        "invocations": list(map(_invocation, analysis.steps, analysis.budgets)),
-        "pruning": [_pick(cut, "step agent kind basis trigger tokens") for cut in analysis.pruning],
+        "invocations": list(map(_invocation, analysis.steps, analysis.budgets, analysis.bills)),
+        "pruning": [_departure(analysis, cut) for cut in analysis.pruning],
         "references": [
             _pick(reference, "artifact agent state lines total_lines first_step last_resident_step")
             | {"rungs": reference.rungs()}
             for reference in analysis.references
         ],
+        "tools": [_pick(tool, "name server calls schema arguments results carried") for tool in analysis.tools],
+        "savings": [_pick(saving, "change tokens share") for saving in analysis.savings],
         "contracts": [
             _contract(recovery.payload, recovery.outcome) | {"states": list(map(asdict, recovery.presence.phases))}
             for recovery in analysis.recoveries
@@ -87,9 +91,9 @@ def _header(analysis: Analysis, path: str) -> Json:
     return {"id": trace.id, "path": path, "format": trace.format, "title": title_of(trace), "warnings": trace.warnings}
 
 
-def _invocation(step: Step, budget: Budget) -> Json:
+def _invocation(step: Step, budget: Budget, bill: Bill) -> Json:
     return (
-        {"step": step.number}
+        {"step": step.number, "price_usd": bill.dollars}
         | _pick(step.call, "id agent parent model time fidelity error")
         | _pick(step, "reported_tokens estimated_tokens unrecorded_tokens")
         | _pick(step.call.usage, "cache_read_tokens cache_write_tokens output_tokens")
@@ -100,6 +104,11 @@ def _invocation(step: Step, budget: Budget) -> Json:
             )
         }
     )
+
+
+def _departure(analysis: Analysis, cut: Departure) -> Json:
+    ids = {name: [analysis.trace.blocks[n].id for n in getattr(cut, name)] for name in ("blocks", "replaced_by")}
+    return _pick(cut, "step agent kind basis trigger tokens") | {"by_source": analysis.by_source(cut)} | ids
 
 
 def _evidence(analysis: Analysis, number: int) -> Json:

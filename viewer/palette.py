@@ -36,6 +36,8 @@ STANDINGS = {
     "named": "#8a8f9866",
 }
 STATES = {"resident": "#1467b8", "semantic reference": "#7ab8e0", "opaque pointer": "#e0ad47", "pruned": "#ba3f0b"}
+WORKING_SET = {"raw tool output": "#d9774a", "history": "#7ab8e0", "instructions": "#6345c7"}
+CACHE = {"read from cache": "#7ab8e0", "written to cache": "#1467b8", "not cached": "#d9774a"}
 SEVERITIES = {"error": "#d63b3b", "warning": "#d98a00", "note": "#1286df"}
 NEUTRAL = "#8a8f98"
 ACCENT = "#2f74d0"

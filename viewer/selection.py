@@ -1,5 +1,6 @@
-"""The chosen trace, agent and step. They live in the URL as ids, and carry over from page to page."""
+"""The chosen trace, agent, step and limits. They live in the URL and carry over from page to page."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import urlencode
@@ -13,7 +14,8 @@ from inview.models.steps import Step
 from inview.models.trace import Trace
 
 ALL_AGENTS = "*"
-_KEPT = ("trace", "agent", "step")
+_LIMITS = ("window", "reserve")
+_KEPT = ("trace", "agent", "step", *_LIMITS)
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,9 @@ class Selection:
     def url(self, page: str, step: Step | None = None, **more: str) -> str:
         step = step or self.step
         agent = self.agent if self.agent == step.call.agent else ALL_AGENTS
-        return f"{page}?{urlencode({'trace': self.trace.id, 'agent': agent, 'step': step.call.id, **more})}"
+        limits = dict(zip(_LIMITS, (self.analysis.window, self.analysis.output_reserve), strict=True))
+        chosen = {"trace": self.trace.id, "agent": agent, "step": step.call.id, **limits, **more}
+        return f"{page}?{urlencode({name: value for name, value in chosen.items() if value is not None})}"
 
     def step_url(self, number: int) -> str:
         return self.url("step", self.analysis.steps[number - 1])
@@ -50,12 +54,16 @@ def selection_from_url(store: Store, library: list[Stored]) -> Selection | None:
     if stored is None:
         return None
     analysis = _analysis(store, str(store.path), stored.summary.id, stored.revision)
+    limits = {name: wanted[name] for name in _LIMITS if re.fullmatch(r"[1-9][0-9]{0,8}|0", wanted.get(name, ""))}
+    if limits:
+        window, reserve = (int(limits[name]) if name in limits else None for name in _LIMITS)
+        analysis = analysis.with_limits(window or None, reserve)
     agent = next((agent.id for agent in analysis.trace.agents if agent.id == wanted.get("agent")), None)
     steps = [step for step in analysis.steps if agent in (None, step.call.agent)]
     # People write step numbers; links carry ids, which survive a log that grows.
     named = next((s for s in steps if wanted.get("step") in (s.call.id, str(s.number))), None)
     step = named or max(steps, key=lambda step: step.input_tokens)
-    _remember({"trace": stored.summary.id, "agent": agent or ALL_AGENTS, "step": step.call.id})
+    _remember({"trace": stored.summary.id, "agent": agent or ALL_AGENTS, "step": step.call.id, **limits})
     return Selection(store, analysis, agent, step)
 
 

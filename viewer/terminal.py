@@ -86,6 +86,10 @@ def show_analysis(analysis: Analysis) -> None:
         ],
     )
     _more(len(analysis.cuts), "smaller cut", "--json")
+    _table(
+        ["What would have saved most, in hindsight", ">Tokens", ">Of all input"],
+        [(saving.change, estimate(saving.tokens), f"{saving.share:.0%}") for saving in analysis.savings],
+    )
     _findings(analysis, analysis.findings[:_MOST_ROWS])
     _more(len(analysis.findings), "more finding", "inview audit")
     say()

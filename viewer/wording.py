@@ -3,7 +3,8 @@
 import re
 
 from inview.models.analysis import Analysis
-from inview.models.pruning import Departure
+from inview.models.budget import Budget
+from inview.models.pruning.log import Departure
 from inview.models.recovery.checks import Outcome
 from inview.models.search import Seen
 from inview.models.steps import Step
@@ -17,6 +18,15 @@ OUTCOMES = {
     "kept": "not loaded: the stored trace with this id has calls or blocks that this copy lacks",
 }
 ENDPOINTS = {None: "nothing", "found": "found", "bytes_match": "bytes match", "admitted": "admitted"}
+SHRINK_CLASSES = {
+    "debug": "1 Debug previews",
+    "refetchable": "2 Refetchable data",
+    "unused_summary": "3 Unused summaries",
+    "indirect": "4 Indirect dependencies",
+    "history": "5 History",
+    "working_memory": "6 Working memory",
+    "protected": "7 Protected",
+}
 BASES = {
     "declared": "the log says so",
     "diff": "the input differs from its parent's",
@@ -97,15 +107,46 @@ def trace_verdict(analysis: Analysis, agent: str | None = None) -> str:
         f"{counted(len(steps), 'call')}{f' by {agents} agents' * (agents > 1)}; "
         f"the input peaked at {input_size(peak)} tokens{share} at step {peak.number}."
     ]
-    if cuts := [cut for cut in analysis.cuts if agent in (None, cut.agent)]:
-        largest = max(cuts, key=lambda cut: cut.tokens or 0)
-        most = "" if len(cuts) == 1 else f" {len(cuts)} times, most"
-        sentences.append(f"Content left the window{most} at step {largest.step} ({cut_size(largest)}).")
-    else:
-        sentences.append("The log shows no cut.")
+    sentences.append(cuts_verdict(analysis, agent))
     if failed := sum(bool(step.call.error) for step in steps):
         sentences.append(f"{counted(failed, 'call')} failed.")
     return " ".join(sentences)
+
+
+def cuts_verdict(analysis: Analysis, agent: str | None = None) -> str:
+    cuts = [cut for cut in analysis.cuts if agent in (None, cut.agent)]
+    if not cuts:
+        return "The log shows no cut."
+    largest = max(cuts, key=lambda cut: cut.tokens or 0)
+    most = "" if len(cuts) == 1 else f" {len(cuts)} times, most"
+    return f"Content left the window{most} at step {largest.step} ({cut_size(largest)})."
+
+
+def budget_verdict(step: Step, budget: Budget) -> str:
+    used = step.input_tokens - budget.fixed
+    if budget.allocatable is None:
+        return f"Step {step.number} held {input_size(step)} tokens, and its window is not known; set it below."
+    room = f"{'at most ' * (budget.output_reserve is None)}{estimate(budget.allocatable)} allocatable tokens"
+    if used > budget.allocatable:
+        return f"Step {step.number} did not fit: it needed {estimate(used)}, and had {room}."
+    return f"Step {step.number} used {estimate(used)} of {room} ({used / max(budget.allocatable, 1):.0%})."
+
+
+def cost_verdict(analysis: Analysis) -> str:
+    prices = [bill.dollars for bill in analysis.bills if bill.dollars is not None]
+    unpriced = len(analysis.bills) - len(prices)
+    price = f"cost {dollars(sum(prices))} at list prices" if prices else "have no known price"
+    price += f", not counting {counted(unpriced, 'call')} with no known price" * bool(prices and unpriced)
+    total = sum(step.input_tokens for step in analysis.steps)
+    about = "~" * any(step.reported_tokens is None for step in analysis.steps)
+    best = (
+        f"; the best change would have saved {analysis.savings[0].share:.0%} of that input" if analysis.savings else ""
+    )
+    return f"The calls took {about}{total:,} input tokens in all and {price}{best}."
+
+
+def dollars(amount: float | None) -> str:
+    return "unknown" if amount is None else f"${amount:,.{2 if amount >= 0.1 else 4}f}"
 
 
 def cut_size(cut: Departure) -> str:

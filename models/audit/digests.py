@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from inview.models import runs
 from inview.models.audit.overstatement import Overstatement, Overstatements
 from inview.models.findings import Finding
-from inview.models.pruning import Departure
+from inview.models.pruning.log import Departure
 from inview.models.recovery.attempts import Recovery
 from inview.models.steps import Step
 from inview.models.trace import Trace

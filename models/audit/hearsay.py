@@ -1,12 +1,13 @@
 """Finds resident text, other than the artifact itself, that names it and states some of what is claimed."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 
 from inview.models.audit import grammar
-from inview.models.audit.terms import Terms
 from inview.models.references.names import canonical, fits, is_url
+from inview.models.terms import Terms
 from inview.models.tool_calls import ToolCall
 from inview.models.trace import Trace
 
@@ -16,6 +17,7 @@ _REACH, _MOST_PLACES, _LONGEST_TITLE = 700, 200, 12
 _NEXT_ITEM = re.compile(
     r"\n\s*\n|\n(?:[-*+•]|\d{1,3}[.)]|#{1,6}|\|) |\}, ?\{|\n(?=[^\s:]{0,200}\w\.[a-z]\w{0,7}(?:[:\n]|$))"
 )
+_TOKEN = re.compile(r"\b(?=(\w++[.-]\w++))")
 _ASKING = re.compile(
     r"\W*(?:the )?user (?:asked|wants|wanted|requested)|\W*(?:can|could|would|will) you\b", re.IGNORECASE
 )
@@ -24,7 +26,7 @@ _ASKING = re.compile(
 class Hearsay:
     def __init__(self, trace: Trace, calls: dict[int, ToolCall]) -> None:
         self._blocks, self._calls = trace.blocks, calls
-        self._candidates = [(n, block.text) for n, block in enumerate(trace.blocks) if block.kind not in _NOT_EVIDENCE]
+        self._candidates = [n for n, block in enumerate(trace.blocks) if block.kind not in _NOT_EVIDENCE]
         self.naming = cache(self._naming)
         self._passages = cache(self._passages_about)
 
@@ -36,7 +38,17 @@ class Hearsay:
     def _naming(self, artifact: str) -> list[int]:
         """The blocks that name the artifact."""
         end = _end_of(artifact)
-        return [number for number, text in self._candidates if end in text and any(_places(text, artifact))]
+        keys = [self._index.get(token, []) for token in _tokens(end)]
+        candidates = min(keys, key=len) if keys else self._candidates
+        return [n for n in candidates if end in self._blocks[n].text and any(_places(self._blocks[n].text, artifact))]
+
+    @cached_property
+    def _index(self) -> dict[str, list[int]]:
+        index = defaultdict(list)
+        for number in self._candidates:
+            for token in _tokens(self._blocks[number].text):
+                index[token].append(number)
+        return index
 
     def _passages_about(self, number: int, artifact: str) -> list[Terms]:
         block, call = self._blocks[number], self._calls.get(number)
@@ -50,6 +62,12 @@ class Hearsay:
             if not searched or len(terms) > _LONGEST_TITLE:
                 passages.append(terms)
         return passages
+
+
+def _tokens(text: str) -> set[str]:
+    """Pieces such as `pay.py` and `KB-9`, which few blocks share. In JSON, one can follow an escaped line break."""
+    found = set(_TOKEN.findall(text))
+    return found | {token[1:] for token in found if token.startswith("n")} if "\\n" in text else found
 
 
 def _end_of(artifact: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from inview.models.audit.terms import Terms
+from inview.models.terms import Terms
 from inview.models.trace import Trace
 
 _DOUBT = re.compile(

@@ -8,27 +8,22 @@ from inview.models.audit.claims import Claim, find_claims
 from inview.models.audit.sweeps import swept
 from inview.models.audit.verdicts import Judge, Judgement, Verdict
 from inview.models.findings import Finding
-from inview.models.references.delivery import Delivery
+from inview.models.reconstruction import Reconstruction
 from inview.models.references.names import is_file_name, is_url
-from inview.models.residency import Residency
-from inview.models.steps import Step
-from inview.models.tool_calls import ToolCall
-from inview.models.trace import Trace
 
 _WORST_FIRST: tuple[Verdict, ...] = ("misquoted", "unread", "evicted", "partial", "secondhand")
 _LARGEST_SWEEP = 200
 
 
-def review(
-    trace: Trace, steps: list[Step], deliveries: list[Delivery], residency: Residency, calls: dict[int, ToolCall]
-) -> list[Judgement]:
-    judge, judgements = Judge(trace, deliveries, residency, calls), []
+def review(facts: Reconstruction) -> list[Judgement]:
+    trace, deliveries, calls = facts.trace, facts.deliveries, facts.tool_calls
+    judge, judgements = Judge(trace, deliveries, facts.residency, calls), []
     ids = {delivery.artifact for delivery in deliveries if delivery.is_id}
     opened = (
         d.artifact for d in deliveries if d.asked is not None and d.extent != "derived" and not is_url(d.artifact)
     )
     endings = {end for name in opened if "." in (end := name.rpartition("/")[2]) and not is_file_name(end)}
-    for step in steps:
+    for step in facts.steps:
         for number in runs.members(step.call.output):
             block = trace.blocks[number]
             if block.kind != "reply":

@@ -11,12 +11,12 @@ from inview.models import runs
 from inview.models.audit.claims import Claim
 from inview.models.audit.hearsay import Hearsay
 from inview.models.audit.quotations import is_quoted_from
-from inview.models.audit.terms import Terms
 from inview.models.references.delivery import Delivery, is_whole
 from inview.models.references.names import NameIndex, canonical, short
 from inview.models.references.results import merged, uncovered
 from inview.models.residency import Residency
 from inview.models.steps import Step
+from inview.models.terms import Terms
 from inview.models.tool_calls import ToolCall
 from inview.models.trace import Lines, Trace
 

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from inview.models.findings import Finding
+from inview.models.reconstruction import Reconstruction
 from inview.models.recovery.checks import Observation, Outcome, check
 from inview.models.recovery.payloads import Payload
 from inview.models.recovery.states import Presence, presence_of
-from inview.models.references.delivery import Delivery
 from inview.models.references.ledger import Reference
 from inview.models.references.names import canonical, fits
 from inview.models.steps import Step
-from inview.models.tool_calls import ToolCall
 from inview.models.trace import ReferenceEvent, Trace
 
 _DECLARED = {
@@ -39,18 +38,11 @@ class Recovery:
     outcome: Outcome
 
 
-def build_recoveries(
-    trace: Trace,
-    steps: list[Step],
-    payloads: list[Payload],
-    deliveries: list[Delivery],
-    ledger: list[Reference],
-    calls: dict[int, ToolCall],
-) -> list[Recovery]:
-    recoveries = []
+def build_recoveries(facts: Reconstruction, payloads: list[Payload]) -> list[Recovery]:
+    trace, steps, recoveries = facts.trace, facts.steps, []
     for payload in payloads:
         name = canonical(payload.contract.pointer)
-        references = [reference for reference in ledger if fits(canonical(reference.artifact), name)]
+        references = [reference for reference in facts.references if fits(canonical(reference.artifact), name)]
         events = [e for e in trace.events if fits(canonical(e.artifact), name) and e.invocation in trace.step_numbers]
         attempts = list(_declared(payload, events, trace, steps)) or list(_from_ledger(references, trace, steps))
         asked = min((attempt.step or 0 for attempt in attempts), default=None)
@@ -62,7 +54,7 @@ def build_recoveries(
         ]
         if came and not any(attempt.admitted for attempt in attempts):
             attempts[-1] = replace(attempts[-1], admitted=True)
-        presence = presence_of(payload, trace, steps, deliveries, calls)
+        presence = presence_of(payload, trace, steps, facts.deliveries, facts.tool_calls)
         recoveries.append(Recovery(payload, presence, attempts, check(payload, attempts, trace.contracts)))
     return recoveries
 

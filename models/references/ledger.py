@@ -133,7 +133,7 @@ def build_ledger(trace: Trace, steps: list[Step], deliveries: list[Delivery], re
 
     responses: dict[str, set[int]] = defaultdict(set)
     for number, found in carrying.items():
-        for source in {number, *(delivery.asked for delivery in found)} & written.keys():
+        for source in written.keys() & {number, *(d.asked for d in found if d.asked is not None)}:
             responses[written[source].call.agent].add(number)
 
     changes = [delivery for delivery in deliveries if delivery.changes]

@@ -24,7 +24,7 @@ _WORDS = {
     "expansion",
     "command_substitution",
 }
-_MOST_DEPTH, _MOST_LOOP, _LONGEST_WORD = 100, 50, 8000
+_MOST_DEPTH, _MOST_LOOP, _LONGEST_WORD, _ENDS = 100, 50, 8000, 8000
 
 
 @cache
@@ -56,6 +56,8 @@ class _Walk:
         self.budget = 2000
 
     def script(self, text: str, depth: int) -> None:
+        # Parsing nonsense takes quadratic time. What makes a real command this long is a document in its middle.
+        text = text if len(text) < 2 * _ENDS else f"{text[:_ENDS]}\n{text[-_ENDS:]}"
         self._statement(_parser().parse(text.encode()).root_node, depth)
 
     def _statement(self, node: "Node", depth: int, redirects: tuple[_Redirect, ...] = ()) -> None:

@@ -1,16 +1,17 @@
 """Step: one call's input, what changed since its parent, its response and its budget."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import streamlit as st
 
 from inview.models import runs
-from inview.viewer import charts, markup, palette, wording
-from inview.viewer.blocks import block_list, block_row
-from inview.viewer.markup import Html, dim, link, table, tag
-from inview.viewer.selection import Selection, choose
-from inview.viewer.timeline_figure import scrubber_figure
+from inview.viewer import markup, palette, wording
+from inview.viewer.blocks import block_list, block_row, composition
+from inview.viewer.markup import dim, link, tag
+from inview.viewer.notices import show_findings
+from inview.viewer.preflight_view import preflight_table
+from inview.viewer.selection import Selection
+from inview.viewer.stepping import show_stepper
 from inview.viewer.wording import counted, estimate, figure
 
 _PAGE = 100
@@ -24,7 +25,7 @@ _FIDELITY = {
 
 def show(selection: Selection) -> None:
     step = selection.step
-    _navigation(selection)
+    show_stepper(selection)
     _summary(selection)
     views = {"Input": _input, "Changes": _changes, "Response": _response, "Budget": _budget}
     wanted = _linked_block(selection)
@@ -44,39 +45,6 @@ def _linked_block(selection: Selection) -> int | None:
     return selection.trace.block_numbers.get(st.query_params.get("block", ""))
 
 
-def _navigation(selection: Selection) -> None:
-    steps, step = selection.steps, selection.step
-    place = steps.index(step)
-
-    def jump() -> None:
-        nearest = min(steps, key=lambda other: abs(other.number - (st.session_state["step-number"] or step.number)))
-        choose(step=nearest.call.id)
-
-    with st.container(horizontal=True, vertical_alignment="center"):
-        before, after = steps[max(0, place - 1)], steps[min(len(steps) - 1, place + 1)]
-        st.button(
-            "Previous",
-            icon=":material/chevron_left:",
-            disabled=before is step,
-            on_click=choose,
-            kwargs={"step": before.call.id},
-        )
-        st.session_state["step-number"] = step.number
-        last = len(selection.analysis.steps)
-        st.number_input("Step", 1, last, key="step-number", on_change=jump, label_visibility="collapsed", width=76)
-        st.button(
-            "Next",
-            icon=":material/chevron_right:",
-            icon_position="right",
-            disabled=after is step,
-            on_click=choose,
-            kwargs={"step": after.call.id},
-        )
-        if number := charts.clicked(scrubber_figure(steps, step), "scrubber"):
-            choose(step=selection.analysis.steps[number - 1].call.id)
-            st.rerun()
-
-
 def _summary(selection: Selection) -> None:
     step, call, analysis = selection.step, selection.step.call, selection.analysis
     agent = f" ({wording.agent_names(selection.trace)[call.agent]})" if len(selection.trace.agents) > 1 else ""
@@ -89,11 +57,7 @@ def _summary(selection: Selection) -> None:
     )
     if call.error:
         markup.callout(f"The call failed: {call.error}", "error")
-    for finding in [finding for finding in analysis.findings if finding.step == step.number][:4]:
-        markup.callout(
-            markup.join([link(finding.rule, selection.url("audit", finding=finding.id)), f" {finding.message}"]),
-            finding.severity,
-        )
+    show_findings(selection, (finding for finding in analysis.findings if finding.step == step.number))
     if fall := analysis.unexplained_fall(step):
         markup.callout(
             f"The provider's total fell at step {fall} with no marker, so blocks from before then may be gone.",
@@ -107,6 +71,7 @@ def _summary(selection: Selection) -> None:
         "Unrecorded": "unknown" if gap is None else f"{gap:+,}",
         "Read from cache": figure(usage.cache_read_tokens),
         "Output": figure(usage.output_tokens),
+        "List price": wording.dollars(analysis.bills[step.number - 1].dollars),
     }
     when = f", {call.time:%Y-%m-%d %H:%M:%S} UTC" if call.time else ""
     markup.show(
@@ -115,18 +80,9 @@ def _summary(selection: Selection) -> None:
     )
     by_source, by_tier = st.columns([3, 2], gap="medium")
     with by_source:
-        markup.show(_composition(step.by_source, gap, palette.SOURCES))
+        markup.show(composition(step.by_source, gap, palette.SOURCES))
     with by_tier:
-        markup.show(_composition(step.by_tier, gap, palette.TIERS))
-
-
-def _composition(parts: Mapping[Any, int], gap: int | None, colours: Mapping[str, str]) -> Html:
-    sizes = {**({"unrecorded": gap} if gap and gap > 0 else {}), **parts}
-    keys = (
-        tag("span", markup.swatch(name, colours), dim(f" {estimate(size)}"), cls="keyed")
-        for name, size in sizes.items()
-    )
-    return tag("div", markup.stacked_bar(sizes, colours), tag("div", *keys, cls="legend"))
+        markup.show(composition(step.by_tier, gap, palette.TIERS))
 
 
 def _input(selection: Selection) -> None:
@@ -135,6 +91,8 @@ def _input(selection: Selection) -> None:
     with st.container(horizontal=True):
         kept: dict[str, Any] = {"label_visibility": "collapsed", "persist_state": "page"}
         classes = [*palette.SOURCES, *palette.TIERS]
+        if st.query_params.get("only") in classes:
+            st.session_state["only"] = st.query_params.pop("only")
         only = st.selectbox(
             "Source or tier", classes, None, key="only", placeholder="Any source or tier", width=220, **kept
         )
@@ -203,53 +161,6 @@ def _response(selection: Selection) -> None:
 
 
 def _budget(selection: Selection) -> None:
-    step = selection.step
-    budget = selection.analysis.budgets[step.number - 1]
-    unlogged = "Not in the log; part of the unrecorded overhead"
-    bound = "at most " if budget.output_reserve is None and budget.window else ""
-    rows = [
-        (
-            "Window",
-            figure(budget.window),
-            f"From {budget.window_from}" if budget.window_from else "Neither the log nor the model's listing gives it",
-        ),
-        (
-            "less the output reserve",
-            figure(budget.output_reserve),
-            f"From {budget.output_reserve_from}" if budget.output_reserve_from else "Not in the log",
-        ),
-        (
-            "less the tool definitions",
-            estimate(budget.tool_definitions),
-            unlogged if budget.tool_definitions is None else "The blocks of that source",
-        ),
-        (
-            "less the rules",
-            estimate(budget.rules),
-            unlogged if budget.rules is None else "System instructions of tier SYSTEM or ORGANIZATION",
-        ),
-        (
-            "less the objective",
-            estimate(budget.objective),
-            "A guess: the first and the latest request" if budget.objective_guessed else "Declared by the trace",
-        ),
-        (
-            "less the unrecorded overhead",
-            estimate(budget.unrecorded_overhead),
-            "What this agent's first call had beyond its blocks, if the log lacks tools or rules",
-        ),
-        (
-            tag("b", "Allocatable"),
-            tag("b", bound + estimate(budget.allocatable)),
-            "What is left for history, files and results",
-        ),
-        (
-            tag("b", "Used"),
-            tag("b", estimate(step.input_tokens - budget.fixed)),
-            "The input, less the four parts above",
-        ),
-    ]
-    markup.show(table(["", ">Tokens", "Where the figure comes from"], rows))
-    if budget.objective_blocks:
-        markup.section("The objective")
-        markup.show(block_list(selection, budget.objective_blocks, step))
+    markup.show(
+        preflight_table(selection), tag("p", link("The waterfall, and a what-if", selection.url("budget")), cls="dim")
+    )

@@ -5,8 +5,9 @@ from collections import defaultdict
 import streamlit as st
 
 from inview.models.steps import Step
-from inview.viewer import charts, markup, palette, wording
-from inview.viewer.markup import badge, link, table, tag
+from inview.viewer import charts, markup, wording
+from inview.viewer.markup import link, table, tag
+from inview.viewer.notices import show_cuts
 from inview.viewer.selection import Selection, go_to
 from inview.viewer.timeline_figure import MOST_BARS, timeline_figure
 
@@ -69,29 +70,9 @@ def _notes(selection: Selection, steps: list[Step]) -> list[str]:
 
 
 def _cuts(selection: Selection) -> None:
-    names = wording.agent_names(selection.trace)
-    cuts = [cut for cut in selection.analysis.cuts if selection.shows(cut.agent)]
-    routine = sum(cut.routine and selection.shows(cut.agent) for cut in selection.analysis.pruning)
-    if not cuts and not routine:
-        return
-    shed = f" Earlier reasoning was also shed at {wording.counted(routine, 'new user turn')}, which is routine." * bool(
-        routine
-    )
-    markup.section("What left the window", f"The step is the first call without the content.{shed}")
-    rows = [
-        (
-            link(cut.step, selection.url("step", selection.analysis.steps[cut.step - 1], view="Changes")),
-            names[cut.agent],
-            badge(cut.kind, palette.SEVERITIES["warning"]),
-            wording.estimate(cut.tokens),
-            len(cut.blocks) or "unknown",
-            cut.trigger or "not logged",
-            wording.BASES[cut.basis],
-        )
-        for cut in cuts[markup.paged(len(cuts), 50, "cuts")]
-    ]
-    if rows:
-        markup.show(table([">Step", "Agent", "Kind", ">Tokens", ">Blocks", "Trigger", "How we know"], rows))
+    if cuts := [cut for cut in selection.analysis.cuts if selection.shows(cut.agent)]:
+        markup.section("What left the window", "The step is the first call without the content.")
+        show_cuts(selection, cuts)
 
 
 def _agents(selection: Selection) -> None:

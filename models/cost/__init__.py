@@ -1,0 +1,1 @@
+"""What context costs, and how much of it was waste. All of it is hindsight."""

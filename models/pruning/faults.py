@@ -1,0 +1,113 @@
+"""Cuts that should not have been made. Each pattern is reported once a trace, where it first shows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from inview.models import runs
+from inview.models.findings import Finding
+from inview.models.pruning.log import Departure
+from inview.models.pruning.shrinking import Shrinker, decisions
+from inview.models.pruning.survival import Survival
+from inview.models.reconstruction import Reconstruction
+from inview.models.references.delivery import Delivery
+from inview.models.references.results import uncovered
+
+# Fewer tokens than this are not worth a finding.
+_LEAST = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Refetch:
+    artifact: str
+    agent: str
+    step: int
+    """The first call that had it again."""
+    block: int
+    earlier: int
+    tokens: int
+
+
+def find_refetches(facts: Reconstruction) -> list[Refetch]:
+    """Reads of content that had been cut, and that the agent had not changed in between."""
+    cut = {number for departure in facts.cuts if departure.kind != "rewound" for number in departure.blocks}
+    found: dict[int, Refetch] = {}
+    for reference in facts.references if cut else ():
+        reads = [(e, e.delivery) for e in reference.admitted if e.delivery and e.how not in ("search hits", "a diff")]
+        for again, new in reads:
+            for first, old in reversed(reads if new.asked is not None else []):
+                gone = old.block in cut and first.stays[-1][1] < again.step and _overlap(old, new)
+                if gone and not any(first.step < step <= again.step for step, _ in reference.changes):
+                    refetch = Refetch(
+                        reference.artifact, reference.agent, again.step, new.block, old.block, facts.size(new.block)
+                    )
+                    found.setdefault(new.block, refetch)
+    return sorted(found.values(), key=lambda refetch: refetch.step)
+
+
+def _overlap(old: Delivery, new: Delivery) -> bool:
+    return "whole" in (old.extent, new.extent) or uncovered(new.lines, old.lines) != new.lines
+
+
+def pruning_findings(facts: Reconstruction, shrinker: Shrinker, refetches: list[Refetch]) -> Iterator[Finding]:
+    cuts = [cut for cut in facts.cuts if cut.kind != "rewound" and cut.blocks]
+    for find in (_protected, _out_of_order):
+        if found := [finding for cut in cuts if (finding := find(facts, shrinker, cut))]:
+            yield found[0].once_of(len(found), "cut")
+    if sum(refetch.tokens for refetch in refetches) >= _LEAST:
+        tokens, largest = (
+            sum(refetch.tokens for refetch in refetches),
+            max(refetches, key=lambda refetch: refetch.tokens),
+        )
+        count = "One read" if len(refetches) == 1 else f"{len(refetches)} reads"
+        message = (
+            f"{count} fetched again what had been cut, at about {tokens:,} tokens; the largest is {largest.artifact}."
+        )
+        evidence = tuple(refetch.block for refetch in refetches[:8])
+        yield Finding.at(facts.steps[refetches[0].step - 1], "pruning.refetched", message, evidence=evidence)
+
+
+def _protected(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> Finding | None:
+    """Protected content may be reworded, by a summary or a new copy. It is lost if nothing mentions it any more."""
+    step, blocks = facts.steps[cut.step - 1], facts.trace.blocks
+    budget, survival = facts.budgets[(step.parent or step).number - 1], Survival(facts, cut)
+    objective = budget.objective_blocks[: 1 if budget.objective_guessed else None]
+    openings = {blocks[number].text[:30] for number in runs.members(step.call.input)}
+    # A compaction leaves rules out for the harness to send again, under wording that can differ.
+    reissued = cut.kind == "compacted"
+    for number in cut.blocks:
+        block, label, what, quote = blocks[number], facts.labels[number], None, None
+        if block.kind == "user_message" and shrinker.is_approval(number):
+            lost = (item.text for item in survival.said_in(number) if item.mentioned is False and decisions(item.text))
+            what = "What the user allowed or refused" if (quote := next(lost, None)) else None
+        if not what and number in objective:
+            items = survival.said_in(number)
+            what = "The objective" if items and all(item.mentioned is False for item in items) else None
+            quote = items[0].text if items else None
+        elif not what and label.tier in ("SYSTEM", "ORGANIZATION") and block.text[:30] not in openings and not reissued:
+            what = "A system or organisation rule"
+        elif not what and label.shrink == "protected" and not reissued:
+            what = "Content that your policy protects"
+        if what:
+            message = f"{what} was cut ({cut.kind}), and nothing left in the input mentions it."
+            return Finding.at(step, "pruning.protected", message, quote=quote, evidence=(number, *cut.replaced_by[:1]))
+    return None
+
+
+def _out_of_order(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> Finding | None:
+    step = facts.steps[cut.step - 1]
+    history = [number for number in cut.blocks if shrinker.usual_class(number) in ("history", "working_memory")]
+    if not history or not step.parent:
+        return None
+    classes = shrinker.classes(step)
+    stayed = [
+        number
+        for number in runs.members(runs.minus(step.call.input, step.entered))
+        if classes[number] == "debug" and facts.trace.blocks[number].kind in ("tool_result", "command_output")
+    ]
+    gone, debug = (sum(map(facts.size, numbers)) for numbers in (history, stayed))
+    if debug < max(_LEAST, gone / 2):
+        return None
+    message = f"About {gone:,} tokens of history were cut while {debug:,} of older logs and command output stayed."
+    return Finding.at(
+        step, "pruning.order", message, evidence=(*history[:3], *sorted(stayed, key=facts.size)[::-1][:3])
+    )
