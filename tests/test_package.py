@@ -75,5 +75,5 @@ def test_each_sample_is_labelled_and_shows_its_story():
     assert all(analysis.trace.constructed and not analysis.trace.warnings for analysis in stories.values())
     found = {name: {(f.rule, f.artifact) for f in analysis.findings} for name, analysis in stories.items()}
     assert ("claim.evicted", "billing/retry.py") in found["sample-compaction"]
-    assert ("budget.exceeded", None) in found["sample-support"]
+    assert {("budget.exceeded", None), ("trust.posing", None), ("pruning.protected", None)} <= found["sample-support"]
     assert ("claim.unread", "artifact://inc-207/deploy-diff") in found["sample-incident"]

@@ -77,11 +77,14 @@ def block_name(analysis: Analysis, number: int) -> str:
     if call and block.kind in ("tool_call", "tool_result"):
         kind = f"{call.tool} {kind.removeprefix('tool ')}"
     subject = block.artifact or (block.tool if block.kind == "tool_definition" else None)
-    if call and block.kind == "tool_result" and not subject:
+    if call and block.kind in ("tool_call", "tool_result") and not subject:
         keys = ("file_path", "path", "url", "uri", "id", "command", "cmd", "pattern", "query", "description")
         subject = next((value for key in keys if isinstance(value := call.arguments.get(key), str)), None)
     if subject and (project := analysis.trace.project):
         subject = re.sub(re.escape(project) + r"[\\/]", "", subject)
+    if subject and len(subject) > 60 and " " not in subject and "://" not in subject:
+        # Long paths differ at their ends.
+        subject = "…/" + "/".join(re.split(r"[\\/]", subject)[-2:])
     subject = subject or block.label
     return f"{kind}: {snippet(subject, 100)}" if subject else kind
 

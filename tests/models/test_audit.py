@@ -200,8 +200,8 @@ def test_a_secondhand_claim_leads_to_what_the_subagent_saw(tmp_path):
 )
 def test_a_summary_that_turns_a_suspicion_into_a_finding(analyse, summary, later, flagged):
     records = native(
-        block("a", "tool_result", "We suspect a stale DNS cache entry behind the outage."),
-        block("b", "tool_result", later),
+        block("a", "file", "We suspect a stale DNS cache entry behind the outage."),
+        block("b", "file", later),
         invocation("1", "ab"),
         block("s", "summary", summary),
         invocation("2", "s"),

@@ -19,7 +19,7 @@ CHROMIUM = os.environ.get("INVIEW_CHROMIUM") or next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH; install it, or set INVIEW_CHROMIUM")
-PAGES = ("Timeline", "Step", "Search", "Audit", "References", "Recovery")
+PAGES = ("Timeline", "Step", "Search", "Budget", "Pruning", "Cost", "Audit", "References", "Recovery", "Trust")
 expect.set_options(timeout=60_000)
 
 
@@ -124,6 +124,7 @@ def test_the_usual_folders_are_read_only_when_asked(page, empty, made_up_home):
 
 def test_a_finding_is_dismissed_with_a_note_and_leads_to_the_artifacts_history(page, demo):
     page.goto(f"{demo}/audit?trace=sample-support")
+    expect(page.get_by_text("According to KB-221").first).to_be_visible()
     page.get_by_placeholder("Leave a note…").first.fill("Known; see the ticket.")
     page.keyboard.press("Enter")
     settle(page)
@@ -137,6 +138,19 @@ def test_a_finding_is_dismissed_with_a_note_and_leads_to_the_artifacts_history(p
     expect(page.get_by_role("dialog")).to_have_count(0)
     click_bar(page, 0)
     expect(page.get_by_role("dialog").get_by_text("admitted: passed")).to_be_visible()
+
+
+def test_a_window_that_the_user_sets_holds_on_other_pages_and_the_what_if_answers(page, demo):
+    page.goto(f"{demo}/budget?trace=sample-incident")
+    page.get_by_label("A window of").fill("2100")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("CONTEXT_BUDGET_EXCEEDED: the protected content alone")).to_be_visible()
+    page.get_by_label("Window", exact=True).fill("5000")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("did not fit")).to_be_visible()
+    open_page(page, "Audit")
+    assert chosen(page)["window"] == "5000"
+    expect(page.get_by_text("do not fit a window of 5,000").first).to_be_visible()
 
 
 def test_trace_text_stays_text_and_nothing_is_fetched_from_elsewhere(page, tmp_path):

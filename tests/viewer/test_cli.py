@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from logs import block, conversation, each_format, invocation, native, write
+from logs import block, chat_log, conversation, each_format, invocation, native, write
 
 UNREAD = conversation(("list_files", {}, "a.py"), reply="`a.py` defines `main`.")
 SECONDHAND = conversation(("summarise", {"path": "a.py"}, "It has a main."), reply="`a.py` defines `main`.")
@@ -94,6 +94,18 @@ def test_the_policy_beside_the_user_is_used_and_its_mistakes_are_one_line(inview
     assert "memory" in json.loads(inview("analyze", "--json", log).out)["traces"][0]["invocations"][1]["by_source"]
     run = inview("analyze", "--policy", "absent.toml", log)
     assert (run.status, run.err) == (2, "error: absent.toml: No such file or directory\n")
+
+
+def test_the_printed_policy_is_a_policy_that_changes_nothing(inview, log, tmp_path):
+    before = inview("analyze", "--json", log).out
+    (tmp_path / "inview.toml").write_text(printed := inview("policy").out)
+    assert (inview("analyze", "--json", log).out, inview("policy").out) == (before, printed)
+
+
+def test_analyze_names_the_changes_that_would_save_most(inview, tmp_path):
+    tools = [{"name": "spare", "description": "Never needed. " * 50}]
+    out = inview("analyze", write(tmp_path / "log", chat_log(conversation(), tools=tools))).out
+    assert "Leave out the 1 tool that no call used" in out
 
 
 def test_verify_fails_on_a_broken_contract(inview, tmp_path):

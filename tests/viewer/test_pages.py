@@ -31,10 +31,12 @@ def draw(path):
 def test_every_page_opens_with_a_verdict(log, store, tmp_path):
 
     store.add(load(write(tmp_path / "log", LOGS[log]) if log in LOGS else log)[0], "log")
-    views = [(name, "Input") for section in SCREENS.values() for name, _, _ in section]
-    for screen, view in [*views, ("step", "Changes"), ("step", "Response"), ("step", "Budget")]:
+    views = [(name, "Input") for section in SCREENS.values() for name, _, _ in section if name != "cost"]
+    views += [("step", view) for view in ("Changes", "Response", "Budget")]
+    views += [("cost", view) for view in ("What to change", "Tools", "Working set", "Externalising", "Cache and money")]
+    for screen, view in views:
         app = AppTest.from_function(draw, args=(store.path,), default_timeout=60)
-        app.session_state["screen"], app.session_state["view"] = screen, view
+        app.session_state["screen"], app.session_state["cost-view" if screen == "cost" else "view"] = screen, view
         app.run()
         assert not app.exception, (screen, view)
         assert any('class="verdict"' in element.proto.body for element in app.get("html")), screen

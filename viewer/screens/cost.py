@@ -3,7 +3,7 @@
 import plotly.graph_objects as go
 import streamlit as st
 
-from inview.models.cost.idle import IDLE_CALLS, LARGE, externalised
+from inview.models.cost.idle import IDLE_CALLS, LARGE, Option, externalised
 from inview.models.cost.tools import ToolCost, by_server
 from inview.models.cost.use import METHOD
 from inview.models.references.names import short
@@ -118,23 +118,9 @@ def _externalising(selection: Selection) -> None:
         else "No large result sat idle.",
     )
     if idle:
-        totals = [
-            [
-                sum(getattr(option, name) for option in options)
-                for name in ("spared", "reference", "recoveries", "lost_cache", "net")
-            ]
-            for options in zip(*(p.options for p in idle), strict=True)
-        ]
-        forms = (
-            (option.form, *(f"{tokens:,}" for tokens in row))
-            for option, row in zip(idle[0].options, totals, strict=True)
-        )
-        markup.show(
-            table(
-                ["All of them, kept as", ">Spared", ">Reference tokens", ">Recoveries", ">Lost cache", ">Net saving"],
-                forms,
-            )
-        )
+        headers = ["All of them, kept as", ">Spared", ">Reference tokens", ">Recoveries", ">Lost cache", ">Net saving"]
+        forms = map(_form_row, zip(*(payload.options for payload in idle), strict=True))
+        markup.show(table([*headers, ">Net, only where it pays"], forms))
         rows = (
             (
                 block_link(selection, p.block),
@@ -169,6 +155,12 @@ def _externalising(selection: Selection) -> None:
                 cells,
             )
         )
+
+
+def _form_row(options: tuple[Option, ...]) -> list[str]:
+    names = ("spared", "reference", "recoveries", "lost_cache", "net")
+    totals = [sum(getattr(option, name) for option in options) for name in names]
+    return [options[0].form, *map(figure, totals), figure(sum(max(0, option.net) for option in options))]
 
 
 def _money(selection: Selection) -> None:

@@ -69,7 +69,8 @@ def _changes(selection: Selection) -> None:
                 style=f"--tone:{palette.NEUTRAL}",
             )
         )
-    markup.show(*rows)
+    if rows:
+        markup.show(*rows)
 
 
 def _defaults(selection: Selection) -> None:
