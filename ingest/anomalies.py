@@ -1,6 +1,7 @@
 """Counts what a reader could not use, so that a thousand damaged lines make one warning."""
 
-from collections import Counter
+from bisect import bisect_left, bisect_right, insort
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -19,11 +20,21 @@ class Anomalies:
     def __init__(self) -> None:
         self._counts = Counter[tuple[str, str]]()
         self._first: dict[tuple[str, str], Place] = {}
+        self._lost: dict[str, list[int]] = defaultdict(list)
 
     def note(self, noun: str, place: Place, detail: str = "") -> None:
         """`noun` is singular and takes a plain -s; `detail` follows it."""
         self._counts[noun, detail] += 1
         self._first.setdefault((noun, detail), place)
+
+    def lose(self, noun: str, place: Place) -> None:
+        """Something that may have been input to later calls could not be read."""
+        self.note(noun, place)
+        insort(self._lost[place.file], place.line)
+
+    def lost_between(self, first: Place, last: Place) -> bool:
+        lines = self._lost[last.file]
+        return bisect_left(lines, first.line) < bisect_right(lines, last.line)
 
     def unknown(self, noun: str, name: object, place: Place) -> None:
         self.note(noun, place, f"of unknown type {str(name)[:60]!r}")
@@ -34,7 +45,7 @@ class Anomalies:
         try:
             yield
         except MALFORMED:
-            self.note("malformed record", place)
+            self.lose("malformed record", place)
 
     def warnings(self) -> tuple[str, ...]:
         lines = []

@@ -71,7 +71,7 @@ def _objects(value: Any, place: Place, anomalies: Anomalies, array: int | None =
         elif isinstance(member, list) and member and all(isinstance(inner, dict) for inner in member):
             yield Record({"messages": member}, place, array)
         else:
-            anomalies.note("unreadable line", place)
+            anomalies.lose("unreadable line", place)
 
 
 def _documents(text: str, place: Place, anomalies: Anomalies) -> Iterator[Record]:
@@ -91,7 +91,7 @@ def _documents(text: str, place: Place, anomalies: Anomalies) -> Iterator[Record
             wrapped = [value] if isinstance(value, list) else value
             yield from _objects(wrapped, place, anomalies, array)
         except (ValueError, RecursionError):
-            anomalies.note("unreadable line", place)
+            anomalies.lose("unreadable line", place)
             indent = text[text.rfind("\n", 0, start) + 1 : start]
             end = text.find(f"\n{indent if indent.isspace() else ''}{{", start)
             if end < 0:

@@ -1,7 +1,13 @@
 """Providers' usage figures, normalised once. Anthropic leaves the cache out of its input, and OpenAI counts it in."""
 
+from contextlib import suppress
+
+from pydantic import TypeAdapter
+
 from inview.ingest.records import Json
-from inview.models.trace import Usage
+from inview.models.trace import Count, Usage
+
+_COUNT = TypeAdapter[int | None](Count | None)
 
 
 def read_usage(usage: Json | None) -> Usage:
@@ -13,15 +19,22 @@ def read_usage(usage: Json | None) -> Usage:
         usage = {**passes[-1], "output_tokens": usage.get("output_tokens")}
     given = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
     made = usage.get("completion_tokens_details") or usage.get("output_tokens_details") or {}
-    read, written = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
-    total = usage.get("prompt_tokens")
-    if total is None and usage.get("input_tokens") is not None:
-        total = usage["input_tokens"] + (read or 0) + (written or 0)
+    read, written = _count(usage.get("cache_read_input_tokens")), _count(usage.get("cache_creation_input_tokens"))
+    total, uncached = _count(usage.get("prompt_tokens")), _count(usage.get("input_tokens"))
+    if total is None and uncached is not None:
+        total = uncached + (read or 0) + (written or 0)
     return Usage(
         # No call has an empty input: a zero is a log's way of writing "not known".
         input_tokens=total or None,
-        cache_read_tokens=given.get("cached_tokens", usage.get("cached_input_tokens", read)),
-        cache_write_tokens=given.get("cache_write_tokens", written),
-        output_tokens=usage.get("completion_tokens", usage.get("output_tokens")),
-        reasoning_tokens=made.get("reasoning_tokens", usage.get("reasoning_output_tokens")),
+        cache_read_tokens=_count(given.get("cached_tokens", usage.get("cached_input_tokens", read))),
+        cache_write_tokens=_count(given.get("cache_write_tokens", written)),
+        output_tokens=_count(usage.get("completion_tokens", usage.get("output_tokens"))),
+        reasoning_tokens=_count(made.get("reasoning_tokens", usage.get("reasoning_output_tokens"))),
     )
+
+
+def _count(value: object) -> int | None:
+    """A figure that is not a count is unknown, and costs the call nothing else."""
+    with suppress(ValueError):
+        return _COUNT.validate_python(value)
+    return None

@@ -6,7 +6,7 @@ process that dies.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.resources import files
 from pathlib import Path
 
@@ -38,15 +38,11 @@ class StoreError(InviewError):
 def connect(path: Path, *, write: bool = False) -> Iterator[Connection]:
     """A write is one transaction: all of it lands, or none."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name(path.name + ".lock"), timeout=_WAIT_SECONDS):
-            version = _version(path)
-            if version < VERSION:
-                _migrate(path, version)
-            with duckdb.connect(path, read_only=not write, config=_SETTINGS) as connection:
-                connection.begin()
-                yield connection
-                connection.commit()
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with FileLock(path.with_name(path.name + ".lock"), timeout=_WAIT_SECONDS), _current(path, write) as connection:
+            connection.begin()
+            yield connection
+            connection.commit()
     except Timeout:
         raise StoreError(f"{path}: another inview has held the store for {_WAIT_SECONDS} seconds") from None
     except OSError as error:
@@ -55,31 +51,40 @@ def connect(path: Path, *, write: bool = False) -> Iterator[Connection]:
         raise StoreError(f"{path}: {str(error).splitlines()[0]}") from None
 
 
-def _version(path: Path) -> int:
-    """Looks without writing, so that a file that is refused is left as it was."""
-    if not path.exists():
+def _current(path: Path, write: bool) -> Connection:
+    """Looks without writing first, so that a file that is refused is left as it was."""
+    version = 0
+    if path.exists() and not path.stat().st_size and path.is_file():
+        path.unlink()
+    elif path.exists():
+        with path.open("rb") as stream:
+            # DuckDB would open a CSV, JSON or SQLite file too, as a database of its own kind.
+            if stream.read(12)[8:] != b"DUCK":
+                raise StoreError(f"{path}: not an inview store")
+        with ExitStack() as stack:
+            reader = stack.enter_context(duckdb.connect(path, read_only=True, config=_SETTINGS))
+            version = _version(reader, path)
+            if version == VERSION and not write:
+                stack.pop_all()
+                return reader
+    writer = duckdb.connect(path, config=_SETTINGS)
+    if version < VERSION:
+        writer.begin()
+        for name in _MIGRATIONS[version:]:
+            writer.execute((files("inview.ingest.store") / name).read_text("utf-8"))
+        writer.execute("DELETE FROM inview_store")
+        writer.execute("INSERT INTO inview_store VALUES (?)", [VERSION])
+        writer.commit()
+    return writer
+
+
+def _version(connection: Connection, path: Path) -> int:
+    tables = {name for (name,) in connection.execute("SELECT table_name FROM duckdb_tables()").fetchall()}
+    if not tables:
         return 0
-    with path.open("rb") as stream:
-        # DuckDB would open a CSV, JSON or SQLite file too, as a database of its own kind.
-        if stream.read(12)[8:] != b"DUCK":
-            raise StoreError(f"{path}: not an inview store")
-    with duckdb.connect(path, read_only=True, config=_SETTINGS) as connection:
-        tables = {name for (name,) in connection.execute("SELECT table_name FROM duckdb_tables()").fetchall()}
-        if not tables:
-            return 0
-        if "inview_store" not in tables:
-            raise StoreError(f"{path}: a DuckDB file, but not an inview store")
-        [(version,)] = connection.execute("SELECT version FROM inview_store").fetchall()
+    if "inview_store" not in tables:
+        raise StoreError(f"{path}: a DuckDB file, but not an inview store")
+    [(version,)] = connection.execute("SELECT version FROM inview_store").fetchall()
     if version > VERSION:
         raise StoreError(f"{path}: a version {version} store needs a newer inview (this one reads up to {VERSION})")
     return int(version)
-
-
-def _migrate(path: Path, version: int) -> None:
-    with duckdb.connect(path, config=_SETTINGS) as connection:
-        connection.begin()
-        for name in _MIGRATIONS[version:]:
-            connection.execute((files("inview.ingest.store") / name).read_text("utf-8"))
-        connection.execute("DELETE FROM inview_store")
-        connection.execute("INSERT INTO inview_store VALUES (?)", [VERSION])
-        connection.commit()

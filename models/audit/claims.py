@@ -21,6 +21,7 @@ class Claim:
     may_propose: bool = False
     """It has the form in which files that do not exist yet are described too."""
     lines: Lines = ()
+    of_reading: bool = False
     of_all: bool = False
     of_absence: bool = False
     confined: bool = False
@@ -111,10 +112,11 @@ class _Reading:
             self._said(0),
             lines=self.mention.lines or (((int(cited[1]), int(cited[2] or cited[1])),) if cited else ()),
             of_all=bool(grammar.ALL_OF.search(self.lead_in) or grammar.IN_FULL.search(self.clause)),
+            of_reading=self._read(),
             of_absence=self._of_absence(),
             quotations=tuple(self._quotations()),
         )
-        if self._read() or plain.lines or plain.quotations or part or grammar.CREDITED.search(self.lead_in):
+        if plain.of_reading or plain.lines or plain.quotations or part or grammar.CREDITED.search(self.lead_in):
             return plain
         if grammar.OWN_WORK.search(self.before) and not re.search(r"\b(?:found|noticed|that)\b|, $", self.before):
             return None

@@ -130,7 +130,7 @@ class _Case:
             )
             if beyond:
                 return "partial", f"It cites line {claim.lines[0][0]}, and the input held only {held}.", evidence
-        elif claim.of_all and (not self._searches() or not self.claimed.telling or "read" in claim.sentence):
+        elif claim.of_all and (claim.of_reading or not self._searches()):
             return "partial", f"The claim is about all of it, and the input held only {held}.", evidence
         elif claim.of_absence and not self._searches():
             return "partial", f"The claim is of an absence, and the input held only {held}.", evidence
@@ -160,12 +160,13 @@ class _Case:
 
     def _searches(self) -> list[int]:
         """Searches of the artifact for something that the claim speaks of."""
+        end = self.name.rpartition("/")[2]
         wanted = {term[:5] for term in self.claimed.words | self.claimed.telling}
         return [
             delivery.block
             for delivery in self._matching()
             if delivery.how == "a search" and delivery.asked is not None
-            if any(term in self.blocks[delivery.asked].text.lower() for term in wanted)
+            if any(term in self.blocks[delivery.asked].text.replace(end, "").lower() for term in wanted)
         ]
 
     def _searched(self) -> Ruling | None:

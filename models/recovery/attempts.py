@@ -23,6 +23,7 @@ _DECLARED = {
     "representation": "wrong representation",
     "interpretability": "not interpretable",
 }
+_ORIGINALS = {"its own write", "the content before it was moved"}
 _FROM_ERROR = {
     r"denied|forbidden|unauthori[sz]ed|not permitted|\b40[13]\b": "permission denied",
     r"not found|no such|does not exist|ENOENT|\b404\b": "missing object",
@@ -50,7 +51,7 @@ def build_recoveries(facts: Reconstruction, payloads: list[Payload]) -> list[Rec
             e
             for r in references
             for e in r.admitted
-            if asked is not None and e.step >= asked and e.how != "its own write"
+            if asked is not None and e.step >= asked and e.how not in _ORIGINALS
         ]
         if came and not any(attempt.admitted for attempt in attempts):
             attempts[-1] = replace(attempts[-1], admitted=True)

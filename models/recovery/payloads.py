@@ -7,14 +7,12 @@ from typing import Literal
 
 from inview.models.references.delivery import Delivery
 from inview.models.references.names import canonical, fits, mentions
+from inview.models.references.results import saved_to
 from inview.models.tool_calls import ToolCall
 from inview.models.trace import Contract, Trace
 
 Origin = Literal["declared", "pointer in the text", "persisted output", "named after compaction", "the agent's note"]
 
-_PERSISTED = re.compile(
-    r"(?:output|result|response|content)[^\n]{0,40}? (?:saved|stored|written) (?:to|in|at):? (\S{3,400})", re.IGNORECASE
-)
 _POINTER = re.compile(r"artifact://")
 _NAME_ONLY_LABELS = {"compact_file_reference"}
 _NOTE = re.compile(
@@ -53,12 +51,7 @@ def _implied(trace: Trace, calls: dict[int, ToolCall]) -> Iterator[Payload]:
         place, call = {"file": block.file, "line": block.line}, calls.get(number)
         if block.label in _NAME_ONLY_LABELS and (named := next(mentions(block.text), None)):
             yield Payload(Contract(pointer=named.name, locator=named.name, **place), "named after compaction")
-        elif (
-            block.kind == "tool_result"
-            and block.text.startswith(("<", "["))
-            and (saved := _PERSISTED.search(block.text, 0, 700))
-        ):
-            path = saved[1].rstrip(".,;)]>")
+        elif block.kind == "tool_result" and (path := saved_to(block.text)):
             provenance = f"{call.tool} call {block.call_id}" if call else None
             contract = Contract(pointer=path, locator=path, representation="raw output", provenance=provenance, **place)
             yield Payload(contract, "persisted output", raw.get(block.call_id))

@@ -101,7 +101,9 @@ def _printed(access: Access, result: Result, asked: Delivery, alone: bool) -> De
         return replace(asked, extent="derived")
     if result.is_cut:
         lines = result.numbered if access.numbered and alone else ()
-        return replace(part, how="a command, with its output cut", lines=lines, may_be_whole=not alone)
+        return replace(
+            part, how="a command, with its output cut", lines=lines, may_be_whole=not alone or result.running
+        )
     if not window:
         short = count < (access.most or 0) or len(result.body.encode()) + 1 < (access.most_bytes or 0)
         return (

@@ -6,8 +6,8 @@ from dataclasses import replace
 from inview.models.references.commands import command_deliveries, script_of
 from inview.models.references.delivery import Delivery
 from inview.models.references.embedded import embedded_deliveries
-from inview.models.references.names import canonical, is_file_name, is_url
-from inview.models.references.results import Result, merged
+from inview.models.references.names import canonical, fits, is_file_name, is_url, mentions
+from inview.models.references.results import Result, merged, saved_to
 from inview.models.references.tools import tool_deliveries
 from inview.models.tool_calls import ToolCall
 from inview.models.trace import Block, Lines, Trace
@@ -27,7 +27,28 @@ def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
             deliveries += embedded_deliveries(number, block)
         if call and call.block == number:
             deliveries += _implied(trace, call, declared)
+    deliveries += [*_payloads(trace, calls), *_read_elsewhere(trace, deliveries)]
     return [delivery for delivery in dict.fromkeys(deliveries) if delivery.artifact.strip(".")]
+
+
+def _payloads(trace: Trace, calls: dict[int, ToolCall]) -> Iterator[Delivery]:
+    """Content that was later moved behind a pointer was that pointer's artifact all along."""
+    moved = [(c.pointer, trace.block_numbers[c.payload]) for c in trace.contracts if c.payload in trace.block_numbers]
+    for number, call in calls.items():
+        if number in call.results[1:] and not trace.blocks[number].continues:
+            named = [mention.name for mention in mentions(trace.blocks[number].text[:400])]
+            moved += [(name, call.results[0]) for name in named[:1] if name.startswith("artifact://")]
+    for pointer, number in moved:
+        yield Delivery(canonical(pointer), number, "whole", "the content before it was moved")
+
+
+def _read_elsewhere(trace: Trace, deliveries: list[Delivery]) -> Iterator[Delivery]:
+    """To read the file that a cut output was saved to is to read more of what that output held."""
+    for preview in deliveries:
+        if preview.extent == "part" and (path := saved_to(trace.blocks[preview.block].text)):
+            for later in deliveries:
+                if later.block > preview.block and later.extent != "nothing" and fits(later.artifact, canonical(path)):
+                    yield replace(later, artifact=preview.artifact, is_id=preview.is_id)
 
 
 def _implied(trace: Trace, call: ToolCall, declared: Container[str | None]) -> Iterator[Delivery]:

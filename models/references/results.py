@@ -60,6 +60,9 @@ _SUMMARY = re.compile(
     r"\W{0,4}(?:(?:auto\w*|ai|generated|short|brief)[ -]){0,2}(?:summary|digest|summari[sz]ed)\b(?: of\b|:|\"|\]|\))",
     re.IGNORECASE,
 )
+_SAVED = re.compile(
+    r"(?i)(?:output|result|response|content)[^\n]{0,40}? (?:saved|stored|written) (?:to|in|at):? (\S{3,400})"
+)
 _BANNER = re.compile(r"^==> (.{1,300}) <==\n", re.MULTILINE)
 _NUMBERED = re.compile(r"^ {0,8}([0-9]{1,7})(?:→|\t| ?\|(?: |$)|: )", re.MULTILINE)
 _HIT = re.compile(
@@ -67,6 +70,12 @@ _HIT = re.compile(
 )
 _BARE_HIT = re.compile(r"^([0-9]{1,7})[:-]", re.MULTILINE)
 _DIFF = re.compile(r"^\+\+\+ (?:b/)?(\S+)|^--- a/(\S+)|^@@ -[0-9,]+ \+([0-9]{1,7})(?:,([0-9]{1,7}))? @@", re.MULTILINE)
+
+
+def saved_to(text: str) -> str | None:
+    """Where a result that is only a preview says that the whole was put."""
+    saved = _SAVED.search(text, 0, 700) if text.startswith(("<", "[")) else None
+    return saved and saved[1].rstrip(".,;)]>")
 
 
 def as_lines(numbers: list[int]) -> Lines:

@@ -100,3 +100,18 @@ def test_a_moved_log_folder_is_followed(tmp_path, monkeypatch):
     monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "elsewhere"))
     path = write(tmp_path / "elsewhere/projects/-repo/one.jsonl", [])
     assert [log.path for log in find_logs()] == [path]
+
+
+@pytest.mark.parametrize(("name", "lost"), [("codex", 5), ("chat", 3), ("claude-code", 2)])
+def test_a_lost_result_accuses_nobody(tmp_path, name, lost):
+    lines = [json.dumps(record).replace("It says", "notes.md says") for record in LOGS[name]]
+    lines[lost] = lines[lost][:30]
+    (tmp_path / "log").write_text("\n".join(lines))
+    analysis = analysed(tmp_path / "log")
+    assert [step.call.fidelity for step in analysis.steps] == ["replayed", "partial"]
+    assert [judgement.verdict for judgement in analysis.judgements] == ["unknown"]
+
+
+@pytest.mark.parametrize(("figure", "tokens"), [("n/a", None), (-1, None), (float("nan"), None), ("12", 12)])
+def test_a_figure_that_is_not_a_count_is_unknown_and_the_call_is_kept(analyse, figure, tokens):
+    assert [step.reported_tokens for step in analyse([chat_call([user("Hi")], "ok", figure)]).steps] == [tokens]

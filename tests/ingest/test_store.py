@@ -119,3 +119,8 @@ def test_two_loads_and_a_reader_share_the_store(store, tmp_path):
     assert [process.returncode for process in loads] == [0, 0]
     assert counts == sorted(counts)
     assert len(store.traces()) == 8
+
+
+def test_an_empty_file_becomes_a_store(store, copies):
+    store.path.touch()
+    assert (store.traces(), store.add(copies["short"], "log")) == ([], "added")

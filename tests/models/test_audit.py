@@ -207,3 +207,21 @@ def test_a_summary_that_turns_a_suspicion_into_a_finding(analyse, summary, later
         invocation("2", "s"),
     )
     assert rules(analyse(records)) == [("digest.overstated", None)] * flagged
+
+
+def test_reading_the_file_that_cut_output_was_saved_to_reads_the_rest(analyse):
+    preview = shell("cat big.log", "<persisted-output>\nFull output saved to: /tmp/r/1.txt\n\nThe start.")
+    logs = [preview], [preview, ("read_file", {"path": "/tmp/r/1.txt"}, "The start. The end.")]
+    verdicts = [analyse(conversation(*uses, reply="`big.log` has no errors.")).judgements[0].verdict for uses in logs]
+    assert verdicts == ["partial", "supported"]
+
+
+def test_a_payload_that_was_resident_before_it_got_its_pointer_is_evicted_and_not_unread(analyse):
+    records = native(
+        block("rows", "file", "lamp,4"),
+        invocation("a", ["rows"]),
+        block("claim", "reply", "artifact://stock lists 4 lamps."),
+        invocation("b", [], ["claim"]),
+        {"type": "contract", "pointer": "artifact://stock", "payload": "rows", "provenance": "a test"},
+    )
+    assert rules(analyse(records)) == [("claim.evicted", "artifact://stock")]

@@ -60,6 +60,12 @@ class Links:
         path.nodes.reverse()
         if path.response:
             path.nodes = self._answers(path.response, path.nodes, first)
+            # The result of a parallel call can be lost without breaking the chain of parents.
+            path.broken |= self.tree.anomalies.lost_between(path.response.place, first.place) and any(
+                part.kind == "tool_call" and not self.tree.results.get(part.call_id)
+                for line in path.response.response or ()
+                for part in line.parts
+            )
         return path
 
     def response_before(self, boundary: Node, replayed: Container[Node]) -> Node | None:

@@ -37,6 +37,7 @@ class Thread:
     def __init__(self, builder: TraceBuilder, agent: str) -> None:
         self.builder, self.agent = builder, agent
         self.meta: Json = {}
+        self.start: Place | None = None
         self.settings: Json = {}
         self.window: int | None = None
         self.head: runs.Runs = ()
@@ -80,6 +81,7 @@ class Thread:
             self.inherited |= meta.get("id") != self.meta.get("id") and not self.lineage
             return
         self.meta, self.inherited = {**meta}, bool(meta.get("forked_from_id"))
+        self.start = self.place
         prompt = meta.get("base_instructions")
         parts = definition_parts(meta.get("dynamic_tools"), preamble=False)
         parts += system_parts(prompt.get("text") if isinstance(prompt, dict) else prompt)
@@ -179,6 +181,7 @@ class Thread:
         if response is None or self.inherited:
             self.cuts = [] if self.inherited else self.cuts
             return
+        whole = self.start and not self.builder.anomalies.lost_between(self.start, response.place)
         parent = self.lineage[-1].id if self.lineage else None
         call = self.builder.call(
             stable_id(self.meta.get("id"), parent, *(self.builder[stop - 1].id for _, stop in response.input[-1:])),
@@ -187,7 +190,7 @@ class Thread:
             parent=parent,
             input=response.input,
             output=runs.of(response.output),
-            fidelity="replayed" if self.meta else "partial",
+            fidelity="replayed" if whole else "partial",
             unrecorded=("tools",) if self.meta.get("base_instructions") else ("system", "tools"),
             model=self.settings.get("model"),
             time=response.time,
