@@ -49,7 +49,7 @@ def _savings(selection: Selection) -> None:
     )
     for saving in savings:
         markup.section(
-            saving.change, f"{estimate(saving.tokens)} tokens, {saving.share:.0%} of all input. The largest:"
+            saving.change, f"{estimate(saving.tokens)} tokens, {saving.share:.0%} of all input. Most of all:"
         )
         markup.show(block_list(selection, saving.blocks[:4]))
 
