@@ -94,6 +94,8 @@ class Usage(Fact):
     """The whole input, cache reads and writes included."""
     cache_read_tokens: Count | None = None
     cache_write_tokens: Count | None = None
+    cache_write_1h_tokens: Count | None = None
+    """The part of the cache writes that is kept for an hour, at a higher price."""
     output_tokens: Count | None = None
     """The whole output, reasoning included."""
     reasoning_tokens: Count | None = None

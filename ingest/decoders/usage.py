@@ -28,6 +28,7 @@ def read_usage(usage: Json | None) -> Usage:
         input_tokens=total or None,
         cache_read_tokens=_count(given.get("cached_tokens", usage.get("cached_input_tokens", read))),
         cache_write_tokens=_count(given.get("cache_write_tokens", written)),
+        cache_write_1h_tokens=_count((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")),
         output_tokens=_count(usage.get("completion_tokens", usage.get("output_tokens"))),
         reasoning_tokens=_count(made.get("reasoning_tokens", usage.get("reasoning_output_tokens"))),
     )

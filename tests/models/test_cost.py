@@ -96,6 +96,17 @@ def test_the_cache_lowers_the_price_and_an_unknown_price_is_unknown(analyse):
     assert (cold.dollars > warm.dollars > 0, unknown.dollars) == (True, None)
 
 
+def test_a_write_to_the_one_hour_cache_costs_twice_the_plain_input(analyse):
+    def call(name, **written):
+        usage = {"input_tokens": 0, "cache_creation_input_tokens": 100_000, "cache_creation": written}
+        request = {"model": "claude-sonnet-4-5", "max_tokens": 9, "messages": [{"role": "user", "content": name}]}
+        reply = {"id": name, "type": "message", "role": "assistant", "content": [], "usage": usage}
+        return {"request": request, "response": reply}
+
+    log = [call("a", ephemeral_5m_input_tokens=100_000), call("b", ephemeral_1h_input_tokens=100_000)]
+    assert [bill.dollars for bill in analyse(log).bills] == pytest.approx([0.375, 0.6])
+
+
 def test_a_miss_names_the_first_block_that_differs(analyse):
     bills = analyse(billed(("ab", 0, None), ("ab", 990_000, None), ("ac", 100, None), ("ac", 0, None))).bills
     assert [bill.miss and (bill.miss.first_difference,) for bill in bills] == [None, None, (2,), (None,)]
