@@ -47,6 +47,28 @@ def test_every_result_of_a_parallel_batch_reaches_the_next_call(session, analyse
     assert texts(analysis, 2) == ["Start.", "{}", "{}", "result A", "result B"]
 
 
+@pytest.mark.parametrize("damaged", ["call", "result", "agent"])
+def test_an_id_of_the_wrong_type_costs_only_its_record(session, analyse, damaged):
+    ids = {"call": "t", "result": "t", "agent": "helper", damaged: ["t"]}
+    session.assistant(tool_use(ids["call"], "Task", prompt="Look."))
+    session.user([tool_result(ids["result"], "Found.")], toolUseResult={"agentId": ids["agent"]})
+    session.assistant("Done.")
+    analysis = analyse(session.records)
+    assert (texts(analysis, len(analysis.steps))[0], analysis.steps[-1].call.fidelity) == ("Start.", "partial")
+    assert analysis.trace.warnings[0].startswith("1 malformed record")
+
+
+def test_a_response_that_is_its_own_ancestor_is_held_once(session, analyse):
+    start = session.last
+    session.assistant("One.", identity="m")
+    session.assistant("Two.", identity="m")
+    session.assistant("Done.")
+    first, second = session.records[1:3]
+    first["parentUuid"], second["parentUuid"] = second["uuid"], start
+    analysis = analyse(session.records)
+    assert [texts(analysis, step) for step in (1, 2)] == [["Start."], ["Start.", "One.", "Two."]]
+
+
 def test_a_parent_may_be_written_after_its_child(session, analyse):
     session.assistant("Hello.")
     assert texts(analyse(session.records[::-1]), 1) == ["Start."]

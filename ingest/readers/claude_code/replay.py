@@ -78,7 +78,8 @@ class Replay:
             cwd=as_text(record.get("cwd")) or None,
             cuts=context.cuts,
         )
-        after = replace(context, history=runs.join(context.history, output), parent=call.id, cuts=())
+        history = runs.join(context.history, runs.minus(output, context.history))
+        after = replace(context, history=history, parent=call.id, cuts=())
         self.after[first] = self.latest[first.agent] = after
 
     def _as_logged(self, context: _Context, logged: LoggedRequest, agent: str) -> _Context:
@@ -110,7 +111,7 @@ class Replay:
                 context = self._microcompact(context, node)
             elif node.parts and node.parts[0].label == SNAPSHOT:
                 context = replace(context, head=runs.of(self._snapshot(context, node)))
-            else:
+            elif node.response is not first.response:
                 fresh = runs.of(self._blocks(node))
                 context = replace(context, history=runs.join(context.history, runs.minus(fresh, context.history)))
         return context

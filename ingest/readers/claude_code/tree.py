@@ -3,6 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from pydantic import TypeAdapter
+
 from inview.ingest.anomalies import Anomalies, Place
 from inview.ingest.decoders.parts import Part, as_text
 from inview.ingest.files import LogFile
@@ -28,6 +30,7 @@ _BOOKKEEPING = {
     "queue-operation",
     "session-owner",
 }
+_PARTS = TypeAdapter(list[Part])
 _BULKY = ("toolUseResult", "data", "attachment", "rendered", "wireToolInputs")
 
 
@@ -90,7 +93,9 @@ class Tree:
         node = Node(record, place, len(self.nodes), agent, parent, self._latest.get(agent), damaged=True)
         self.nodes[record["uuid"]] = self._latest[agent] = node
         self.children[parent].append(node)
-        node.parts = node_parts(record, opens_sidechain=bool(record.get("isSidechain")) and parent is None)
+        parts = node_parts(record, opens_sidechain=bool(record.get("isSidechain")) and parent is None)
+        # Parts are indexed across the session, so a fault in one must show here, where it costs only its record.
+        node.parts = _PARTS.validate_python(parts)
         node.unsent, node.damaged = unsent_texts(record, node.parts), False
         for key in _BULKY:
             record.pop(key, None)
