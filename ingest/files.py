@@ -2,7 +2,7 @@
 
 import gzip
 import os
-import zipfile
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,8 +13,16 @@ from typing import IO, Any, cast
 
 from inview.models.errors import InviewError
 
+if sys.version_info >= (3, 14):
+    import zipfile
+
+    from compression.zstd import ZstdError
+else:
+    # Inspect packs its logs with zstd, which older zipfiles cannot read.
+    from backports.zstd import ZstdError, zipfile
+
 # What opening or unpacking a file can raise. zipfile raises RuntimeError for a password or an unknown method.
-_FAULTS = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError)
+_FAULTS = (OSError, EOFError, zlib.error, ZstdError, zipfile.BadZipFile, RuntimeError)
 
 
 class Unreadable(InviewError):
@@ -32,7 +40,7 @@ class LogFile:
     size: int
     opener: Callable[[], IO[bytes]]
     first: dict[str, Any] = field(default_factory=dict)
-    """The record that its reader recognised."""
+    """The record that its reader recognised, without its lists and the ends of long strings."""
     on_read: Callable[[int], None] = lambda characters: None
 
     @property

@@ -11,7 +11,7 @@ from inview.ingest.anomalies import MALFORMED, Anomalies
 from inview.ingest.files import LogFile, NotATrace, Unreadable, cause, printable, unpack, walk
 from inview.ingest.reader import Reader
 from inview.ingest.readers import READERS
-from inview.ingest.records import read_records
+from inview.ingest.records import Json, read_records
 from inview.models.trace import Trace
 
 Progress = Callable[[float, str], None]
@@ -139,17 +139,24 @@ class _Load:
         self.problems.append(Problem(printable(error.filename), cause(error)))
 
 
+def _outline(record: Json) -> Json:
+    """A record can be a whole log, and one is kept for each file of a folder."""
+    kept = {key: value for key, value in record.items() if not isinstance(value, list)}
+    return {k: _outline(v) if isinstance(v, dict) else v[:1000] if isinstance(v, str) else v for k, v in kept.items()}
+
+
 def _recognise(file: LogFile) -> Reader:
     anomalies, records = Anomalies(), 0
-    for record in read_records(file, anomalies, _SNIFFED_LINES):
+    for record in read_records(file, anomalies, _SNIFFED_LINES, salvage=True):
         records += 1
         for reader in READERS:
             with anomalies.guard(record.place):
                 if reader.recognises(record.value):
-                    file.first = record.value
+                    file.first = _outline(record.value)
                     return reader
     if records:
-        raise NotATrace(f"JSON, but not a trace that inview reads ({', '.join(reader.name for reader in READERS)})")
+        cut = "cut off, or " if anomalies.warnings() else ""
+        raise NotATrace(f"JSON, but {cut}not a trace in any format that inview reads")
     with file.open() as stream:
         if b"\0" in stream.read(8192):
             raise NotATrace("binary, not a trace")

@@ -20,5 +20,7 @@ class Reader:
     """Sorts the recognised files of a folder or archive into those that are read together."""
     companions: Callable[[Path, Json], Iterable[Path]] = lambda path, record: ()
     """The files on disk that belong with one that was opened alone, given the record that was recognised."""
+    loose: bool = False
+    """Records of other formats can look like its own, so it is asked last."""
     version: int = 1
     """Raise it when the same log would give other facts, and a stored copy is then replaced at its next load."""

@@ -24,18 +24,25 @@ class Record(NamedTuple):
     place: Place
     array: int | None = None
     """The line of the top-level array that holds it, if one does."""
+    text: str = ""
+    """Its source, if that spans lines."""
 
 
-def parse(text: str) -> Any:
+def parse(text: str, *, cut_off: bool = False) -> Any:
     """JSON, with half a surrogate pair read as U+FFFD. Logs that cut text by UTF-16 length hold those."""
     try:
-        return from_json(text)
+        return from_json(text, allow_partial=cut_off)
     except ValueError:
-        return from_json(_ESCAPE.sub(lambda escape: escape[1] or r"\ufffd", text))
+        return from_json(_ESCAPE.sub(lambda escape: escape[1] or r"\ufffd", text), allow_partial=cut_off)
 
 
-def read_records(file: LogFile, anomalies: Anomalies, most_lines: int | None = None) -> Iterator[Record]:
-    """Damage is counted and passed over. It raises only when nothing at all could be read."""
+def read_records(
+    file: LogFile, anomalies: Anomalies, most_lines: int | None = None, *, salvage: bool = False
+) -> Iterator[Record]:
+    """Damage is counted and passed over. It raises only when nothing at all could be read.
+
+    With `salvage`, a file whose one document is cut off gives what comes before the cut.
+    """
     found, place = False, Place(file.name, 0)
     try:
         with file.open() as stream:
@@ -51,7 +58,7 @@ def read_records(file: LogFile, anomalies: Anomalies, most_lines: int | None = N
                     value = parse(line.removeprefix("\ufeff"))
                 except ValueError:
                     if not found and _OPENS_DOCUMENT.match(line):
-                        yield from _documents(line + text.read(), place, anomalies)
+                        yield from _documents(line + text.read(), place, anomalies, salvage)
                         return
                     value = None
                 for record in _objects(value, place, anomalies):
@@ -63,18 +70,20 @@ def read_records(file: LogFile, anomalies: Anomalies, most_lines: int | None = N
         anomalies.note("file", place, f"cut short ({error})")
 
 
-def _objects(value: Any, place: Place, anomalies: Anomalies, array: int | None = None) -> Iterable[Record]:
+def _objects(
+    value: Any, place: Place, anomalies: Anomalies, array: int | None = None, text: str = ""
+) -> Iterable[Record]:
     values, array = (value, place.line) if isinstance(value, list) else ([value], array)
     for member in values:
         if isinstance(member, dict):
-            yield Record(member, place, array)
+            yield Record(member, place, array, text)
         elif isinstance(member, list) and member and all(isinstance(inner, dict) for inner in member):
             yield Record({"messages": member}, place, array)
         else:
             anomalies.lose("unreadable line", place)
 
 
-def _documents(text: str, place: Place, anomalies: Anomalies) -> Iterator[Record]:
+def _documents(text: str, place: Place, anomalies: Anomalies, salvage: bool) -> Iterator[Record]:
     """Values that span lines. After damage it resumes at the next object that is indented alike."""
     decoder, position, array = json.JSONDecoder(), 0, None
     while True:
@@ -87,16 +96,35 @@ def _documents(text: str, place: Place, anomalies: Anomalies) -> Iterator[Record
             continue
         try:
             end = decoder.raw_decode(text, start)[1]
-            value = parse(text[start:end])
+            value = parse(source := text[start:end])
             wrapped = [value] if isinstance(value, list) else value
-            yield from _objects(wrapped, place, anomalies, array)
+            yield from _objects(wrapped, place, anomalies, array, source)
+            salvage = False
         except (ValueError, RecursionError):
-            anomalies.lose("unreadable line", place)
             indent = text[text.rfind("\n", 0, start) + 1 : start]
             end = text.find(f"\n{indent if indent.isspace() else ''}{{", start)
+            if end < 0 and salvage and (rest := _before_the_cut(text[start:])):
+                anomalies.note("document", Place(place.file, place.line + text.count("\n", start)), "cut off")
+                yield Record(rest, place, array, text[start:])
+                return
+            anomalies.lose("unreadable line", place)
             if end < 0:
                 return
         position, place = end, Place(place.file, place.line + text.count("\n", start, end))
+
+
+def _before_the_cut(text: str) -> Json | None:
+    """Drops the entry that was being written: the last of the outermost list that has others."""
+    try:
+        document = last = parse(text, cut_off=True)
+    except ValueError:
+        return None
+    while last and isinstance(last, dict | list):
+        if isinstance(last, list) and len(last) > 1:
+            last.pop()
+            return document if isinstance(document, dict) else None
+        last = last[-1] if isinstance(last, list) else next(reversed(last.values()))
+    return document if isinstance(document, dict) else None
 
 
 def _skip(text: str, position: int) -> int:

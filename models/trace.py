@@ -215,6 +215,12 @@ class TraceFacts(Fact):
     description: str | None = None
     project: str | None = None
     """The folder or product that the agent worked in."""
+    task: str | None = None
+    """The id of the benchmark task or ticket that this was a run of."""
+    outcome: str | None = None
+    """How the run ended, in its producer's words."""
+    reward: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    """The score that the run was given."""
     constructed: bool = False
     """The trace was made up, and records no real run."""
     warnings: tuple[str, ...] = ()

@@ -1,11 +1,13 @@
-"""The registry of formats. A new format is one module here and one line below."""
+"""The formats. Each module here defines one `READER`, so a new format is one new file."""
 
-from inview.ingest.readers import api_log, chat, claude_code, codex, native
+from importlib import import_module
+from pkgutil import iter_modules
 
-READERS = (
-    native.READER,
-    claude_code.READER,
-    codex.READER,
-    api_log.READER,
-    chat.READER,
+from inview.ingest.reader import Reader
+
+READERS: tuple[Reader, ...] = tuple(
+    sorted(
+        (import_module(f"{__name__}.{module.name}").READER for module in iter_modules(__path__)),
+        key=lambda reader: (reader.loose, reader.name),
+    )
 )

@@ -29,7 +29,7 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
         if not whole:
             conversations.append(({}, list(records)))
             continue
-        for value, place, _ in records:
+        for value, place, *_ in records:
             with anomalies.guard(place):
                 conversations.append((value, [Record(message, place) for message in value["messages"]]))
     for settings, messages in conversations:
@@ -45,7 +45,7 @@ def _conversation(settings: Json, messages: list[Record], anomalies: Anomalies, 
         history = runs.of(builder.add(MAIN, head, start))
     turns: list[tuple[runs.Runs, list[int], Json, Place]] = []
     replying = False
-    for message, place, _ in messages:
+    for message, place, *_ in messages:
         with anomalies.guard(place):
             numbers = builder.add(MAIN, message_parts(message), place)
             if numbers and builder[numbers[0]].role == "assistant":
@@ -81,4 +81,4 @@ def _conversation(settings: Json, messages: list[Record], anomalies: Anomalies, 
     return builder.build(stable_id(next(iter(builder.calls), None) if alone else parent), READER.name)
 
 
-READER = Reader("chat", _recognises, _read)
+READER = Reader("chat", _recognises, _read, loose=True)

@@ -129,7 +129,7 @@ def _validated(value: Json, place: Place, anomalies: Anomalies) -> NativeRecord 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     (file,) = files
     anomalies, sections = Anomalies(), list[_Section]()
-    for value, place, _ in read_records(file, anomalies):
+    for value, place, *_ in read_records(file, anomalies):
         if _is_header(value) and isinstance(value["inview"], int) and value["inview"] > VERSION:
             raise Unreadable(f"version {value['inview']} of the native format needs a newer inview")
         record = _validated(value, place, anomalies)

@@ -10,6 +10,9 @@ CREATE TABLE traces (
     title VARCHAR,
     description VARCHAR,
     project VARCHAR,
+    task VARCHAR,
+    outcome VARCHAR,
+    reward DOUBLE,
     constructed BOOLEAN NOT NULL,
     warnings VARCHAR[] NOT NULL,
     path VARCHAR NOT NULL,             -- where it was loaded from

@@ -15,7 +15,8 @@ from inview.ingest.readers import READERS
 from inview.models.analysis import Analysis
 from inview.viewer.json_report import analysis_json, document
 
-from logs import analysed, each_format, texts, write
+from formats import each_format, example
+from logs import analysed, texts, write
 
 LOGS = each_format()
 pytestmark = pytest.mark.parametrize("name", [reader.name for reader in READERS])
@@ -84,9 +85,19 @@ def test_damaged_lines_are_counted_once_and_the_rest_is_read(name, tmp_path):
     assert analysis.trace.warnings == ("3 unreadable lines, first at line 1 of log",)
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_file_that_is_cut_off_gives_its_start_and_says_so(name, indent, tmp_path):
+    (whole,) = load(write(tmp_path / "log", LOGS[name]))
+    saved = "\n".join(json.dumps(record, indent=indent) for record in LOGS[name])
+    (tmp_path / "log").write_text(saved[: saved.rindex("It says to buy milk") + 5])
+    (trace,) = load(tmp_path / "log")
+    assert (trace.id, trace.invocations[0].id) == (whole.id, whole.invocations[0].id)
+    assert trace.warnings
+    assert (Analysis(trace).pruning, Analysis(trace).findings) == ([], [])
+
+
 def test_ids_hold_when_the_log_grows(name, tmp_path):
-    kept = {"claude-code": 3, "codex": 5, "api-log": 1, "chat": 3, "native": 4}[name]
-    (short,), (whole,) = (load(write(tmp_path / "log", records)) for records in (LOGS[name][:kept], LOGS[name]))
+    (short,), (whole,) = (load(write(tmp_path / "log", records)) for records in (example(name).SHORT, LOGS[name]))
     assert (short.id, [call.id for call in short.invocations]) == (whole.id, [whole.invocations[0].id])
     assert short.block_numbers.keys() <= whole.block_numbers.keys()
 

@@ -10,7 +10,8 @@ from inview.ingest.discovery import find_logs
 from inview.ingest.loading import Loaded, Problem, read_path
 from inview.models import InviewError
 
-from logs import analysed, assistant, chat_call, chat_log, each_format, texts, user, write
+from formats import each_format
+from logs import analysed, assistant, chat_call, chat_log, texts, user, write
 
 LOGS = each_format()
 

@@ -10,7 +10,8 @@ from inview.ingest.native.writer import native_lines
 from inview.models import InviewError
 from inview.sample_traces import sample_paths
 
-from logs import block, cuts_of, each_format, invocation, label_of, native, write
+from formats import each_format
+from logs import block, cuts_of, invocation, label_of, native, write
 
 PUBLISHED = json.loads((Path(__file__).parents[2] / "docs/native.schema.json").read_text())
 

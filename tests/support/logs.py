@@ -189,33 +189,3 @@ def block(identity, kind, words="", **facts):
 
 def invocation(identity, given, output=(), **facts):
     return {"type": "invocation", "id": identity, "input": list(given), "output": list(output), **facts}
-
-
-def each_format():
-    """A two-call log for each reader, by the reader's name."""
-    session, rollout = Session(), Rollout()
-    session.user("What is in notes.md?")
-    session.use("Read", {"file_path": "/repo/notes.md"}, "1\tbuy milk")
-    session.assistant("It says to buy milk.", tokens=1100)
-    rollout.say("user", "What is in notes.md?")
-    rollout.call("c1", "cat notes.md")
-    rollout.usage(1000)
-    rollout.output("c1", "buy milk")
-    rollout.say("assistant", "It says to buy milk.")
-    rollout.usage(1100)
-    messages = conversation(("read_file", {"path": "notes.md"}, "buy milk"), reply="It says to buy milk.")
-    by_hand = native(
-        block("ask", "user_message", "What is in notes.md?"),
-        block("call", "tool_call", '{"path": "notes.md"}', tool="read_file", call_id="1"),
-        invocation("first", ["ask"], ["call"]),
-        block("result", "tool_result", "buy milk", call_id="1"),
-        block("answer", "reply", "It says to buy milk."),
-        invocation("second", [{"first": "ask", "last": "result"}], ["answer"]),
-    )
-    return {
-        "claude-code": session.records,
-        "codex": rollout.records,
-        "api-log": chat_log(messages),
-        "chat": messages,
-        "native": by_hand,
-    }

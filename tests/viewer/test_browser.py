@@ -12,7 +12,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from inview.sample_traces import sample_paths
 
-from logs import block, each_format, invocation, native, write
+from formats import each_format
+from logs import block, invocation, native, write
 from serving import INVIEW, viewer
 
 CHROMIUM = os.environ.get("INVIEW_CHROMIUM") or next(

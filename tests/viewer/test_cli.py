@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from logs import block, chat_log, conversation, each_format, invocation, native, write
+from formats import each_format
+from logs import block, chat_log, conversation, invocation, native, write
 
 UNREAD = conversation(("list_files", {}, "a.py"), reply="`a.py` defines `main`.")
 SECONDHAND = conversation(("summarise", {"path": "a.py"}, "It has a main."), reply="`a.py` defines `main`.")

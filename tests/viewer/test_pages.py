@@ -9,7 +9,8 @@ from inview.sample_traces import sample_paths
 from inview.viewer import palette
 from inview.viewer.app import SCREENS
 
-from logs import each_format, invocation, native, write
+from formats import each_format
+from logs import invocation, native, write
 
 LOGS = each_format() | {"nothing recorded": native(invocation("c", [], fidelity="usage_only"))}
 

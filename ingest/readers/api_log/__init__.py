@@ -6,9 +6,9 @@ from inview.ingest.anomalies import Anomalies
 from inview.ingest.files import LogFile
 from inview.ingest.reader import Reader
 from inview.ingest.readers.api_log.exchanges import exchanges, is_log_record
-from inview.ingest.readers.api_log.request import read_request
-from inview.ingest.readers.api_log.session import Session
 from inview.ingest.records import read_records
+from inview.ingest.requests.request import read_request
+from inview.ingest.requests.session import Session
 from inview.models.trace import Trace
 
 
@@ -17,7 +17,7 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
     (file,) = files
     anomalies = Anomalies()
     sessions: dict[str | None, Session] = {}
-    for record, place, _ in read_records(file, anomalies):
+    for record, place, *_ in read_records(file, anomalies):
         with anomalies.guard(place):
             for exchange in exchanges(record, place, anomalies):
                 with anomalies.guard(place):
@@ -29,4 +29,4 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
         yield session.build(name, READER.name)
 
 
-READER = Reader("api-log", is_log_record, _read)
+READER = Reader("api-log", is_log_record, _read, loose=True)

@@ -3,26 +3,16 @@
 import re
 from base64 import b64decode
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from inview.ingest.anomalies import Anomalies, Place
 from inview.ingest.decoders.parts import as_text, as_time
 from inview.ingest.decoders.responses import Response, error_text, read_response
 from inview.ingest.records import Json, parse
+from inview.ingest.requests.exchange import Exchange
 
 _NOT_A_CALL = re.compile(r"/(?:count_tokens|input_tokens|embeddings|moderations|speech|batches)\b")
 _REQUEST_SETTINGS = {"max_tokens", "max_completion_tokens", "max_output_tokens", "stream"}
-
-
-@dataclass(frozen=True, slots=True)
-class Exchange:
-    body: Json
-    response: Response
-    time: datetime | None
-    compacts: bool
-    """It is a call to the endpoint that compacts a conversation."""
 
 
 def is_log_record(record: Json) -> bool:

@@ -64,7 +64,7 @@ class Tree:
         self._latest: dict[str, Node] = {}
         self._sidechain = MAIN
         for file in files:
-            for record, place, _ in read_records(file, anomalies):
+            for record, place, *_ in read_records(file, anomalies):
                 with anomalies.guard(place):
                     self._index(record, place, alone=file is files[0], own=as_text(file.first.get("agentId")))
 

@@ -52,7 +52,7 @@ class Thread:
         self.place, self.time = Place("", 0), as_time(None)
 
     def read(self, file: LogFile) -> None:
-        for record, self.place, _ in read_records(file, self.builder.anomalies):  # noqa: B020
+        for record, self.place, *_ in read_records(file, self.builder.anomalies):  # noqa: B020
             with self.builder.anomalies.guard(self.place):
                 self.time = as_time(record.get("timestamp"))
                 self._record(record.get("type"), record.get("payload"))

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from inview.ingest.builder import key_of
 from inview.ingest.decoders.parts import Part
-from inview.ingest.readers.api_log.request import Request
+from inview.ingest.requests.request import Request
 from inview.models.runs import Runs
 
 # Two conversations can both get the reply "Done."; they are unlikely to share one of this length.

@@ -6,10 +6,10 @@ from itertools import takewhile
 from inview.ingest.anomalies import Anomalies, Place
 from inview.ingest.builder import TraceBuilder
 from inview.ingest.decoders.parts import Part
-from inview.ingest.readers.api_log.exchanges import Exchange
-from inview.ingest.readers.api_log.lineage import Call, Lineage, instructions_of, is_recap, place_of
-from inview.ingest.readers.api_log.request import Request
-from inview.ingest.readers.api_log.server_edits import after_compaction, apply_edits
+from inview.ingest.requests.exchange import Exchange
+from inview.ingest.requests.lineage import Call, Lineage, instructions_of, is_recap, place_of
+from inview.ingest.requests.request import Request
+from inview.ingest.requests.server_edits import after_compaction, apply_edits
 from inview.models import runs
 from inview.models.ids import stable_id
 from inview.models.taxonomy import CutKind
