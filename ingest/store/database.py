@@ -70,8 +70,9 @@ def _current(path: Path, write: bool) -> Connection:
     writer = duckdb.connect(path, config=_SETTINGS)
     if version < VERSION:
         writer.begin()
-        for name in _MIGRATIONS[version:]:
+        for name in (*_MIGRATIONS[version:], "derived.sql"):
             writer.execute((files("inview.ingest.store") / name).read_text("utf-8"))
+        writer.execute("UPDATE traces SET analysis_version = 0")
         writer.execute("DELETE FROM inview_store")
         writer.execute("INSERT INTO inview_store VALUES (?)", [VERSION])
         writer.commit()
