@@ -27,10 +27,13 @@ class Anomalies:
         self._counts[noun, detail] += 1
         self._first.setdefault((noun, detail), place)
 
-    def lose(self, noun: str, place: Place) -> None:
+    def lose(self, noun: str, place: Place, detail: str = "") -> None:
         """Something that may have been input to later calls could not be read."""
-        self.note(noun, place)
+        self.note(noun, place, detail)
         insort(self._lost[place.file], place.line)
+
+    def losses(self, file: str) -> int:
+        return len(self._lost[file])
 
     def lost_between(self, first: Place, last: Place) -> bool:
         lines = self._lost[last.file]

@@ -1,17 +1,20 @@
 """Reads a path into traces. What cannot be read is reported, and stops nothing else."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from os import PathLike
 from pathlib import Path
 
+from inview.ingest import limits
 from inview.ingest.anomalies import MALFORMED, Anomalies
-from inview.ingest.files import LogFile, NotATrace, Unreadable, cause, printable, unpack, walk
+from inview.ingest.files import LogFile, NotATrace, OverLimit, Unreadable, cause, printable, unpack, walk
+from inview.ingest.plugins import plugin_readers
 from inview.ingest.reader import Reader
 from inview.ingest.readers import READERS
 from inview.ingest.records import Json, read_records
+from inview.models.ids import stable_id
 from inview.models.trace import Trace
 
 Progress = Callable[[float, str], None]
@@ -19,6 +22,10 @@ Progress = Callable[[float, str], None]
 
 # A log can open with any amount of bookkeeping or console output, but not more than this.
 _SNIFFED_LINES = 2000
+_NO_MEMORY = (
+    f"too large for the memory that is free (with enough, the limits are {limits.in_words(limits.LINE_CHARACTERS)} "
+    f"for a line and {limits.in_words(limits.DOCUMENT_CHARACTERS)} for a document)"
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,59 @@ class Problem:
     """It is only a file that is no trace, in a folder or archive."""
 
 
+@dataclass(frozen=True)
+class Given:
+    """A path that the user gave."""
+
+    path: Path
+    root: Path
+    """The folder that its files are named from."""
+
+    def refusal(self, name: str, error: Unreadable) -> Problem:
+        path = printable(self.root / name)
+        return Problem(path, str(error), isinstance(error, NotATrace) and path != printable(self.path))
+
+
+@dataclass(frozen=True)
+class Group:
+    """Files that are read together. It can be sent to another process."""
+
+    reader: str
+    files: list[LogFile]
+    given: Given
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for as long as reading it again would give the same."""
+        stamps = (f"{file.stamp} {file.name}" for file in self.files)
+        return stable_id(self.reader, _readers()[self.reader].version, *stamps, length=32)
+
+    def read(self) -> Iterator[Loaded | Problem]:
+        reader, usable, warnings = _readers()[self.reader], False, ""
+        try:
+            for trace in reader.read(self.files):
+                if trace.invocations:
+                    usable = True
+                    yield Loaded(trace, reader.version)
+                warnings = "".join(f"; {warning}" for warning in trace.warnings[:1])
+            if not usable:
+                raise NotATrace(f"holds no model call (read as {reader.name}{warnings})")
+        except Unreadable as error:
+            yield self._refusal(error)
+        except MemoryError:
+            yield self._refusal(OverLimit(_NO_MEMORY))
+        except (*MALFORMED, RecursionError) as error:
+            reason = str(error).partition("\n")[0]
+            yield self._refusal(Unreadable(f"cannot be read as {reader.name}: {type(error).__name__}: {reason}"))
+
+    def _refusal(self, error: Unreadable) -> Problem:
+        return self.given.refusal(self.files[0].name, error)
+
+
 def load(path: str | PathLike[str]) -> list[Trace]:
     """The traces in a file, folder or archive. Raises InviewError if any of it is damaged, or none is a trace."""
     results = list(read_path(Path(path)))
@@ -44,99 +104,100 @@ def load(path: str | PathLike[str]) -> list[Trace]:
 
 
 def read_path(path: Path, progress: Progress = lambda share, name: None) -> Iterator[Loaded | Problem]:
-    with ExitStack() as stack:
-        yield from _Load(path, stack, progress).results()
+    survey = Survey(path, progress)
+    for group in watched(survey.groups, progress):
+        for result in group.read():
+            if isinstance(result, Loaded):
+                survey.any_trace = True
+                yield result
+            else:
+                survey.problems.append(result)
+    yield from survey.all_problems()
 
 
-class _Load:
-    def __init__(self, path: Path, stack: ExitStack, progress: Progress) -> None:
-        self.path, self.stack, self.progress = path, stack, progress
-        self.root = path.parent
+class Survey:
+    """Finds a path's logs and tells their formats, reading only the start of each."""
+
+    def __init__(self, path: Path, progress: Progress) -> None:
+        self.given, self.any_trace, self._progress = Given(path, path.parent), False, progress
         self.problems: list[Problem] = []
-        self.found: dict[Reader, list[LogFile]] = defaultdict(list)
+        self._found: dict[Reader, list[LogFile]] = defaultdict(list)
+        self._find(path)
+        self.groups = [
+            Group(reader.name, group, self.given)
+            for reader, files in self._found.items()
+            for group in reader.group(files)
+        ]
 
-    def results(self) -> Iterator[Loaded | Problem]:
-        self._find()
-        total, done, any_trace = sum(file.size for files in self.found.values() for file in files), 0, False
-        for reader, files in self.found.items():
-            for group in reader.group(files):
-                self._watch(group, done, total)
-                for trace in self._read(reader, group):
-                    any_trace = True
-                    yield Loaded(trace, reader.version)
-                done += sum(file.size for file in group)
-        yield from self.problems
-        if not any_trace and all(problem.skipped for problem in self.problems):
-            yield Problem(printable(self.path), "holds no trace")
+    def all_problems(self) -> list[Problem]:
+        empty = not self.any_trace and all(problem.skipped for problem in self.problems)
+        return self.problems + [Problem(printable(self.given.path), "holds no trace")] * empty
 
-    def _find(self) -> None:
+    def _find(self, path: Path) -> None:
         try:
-            is_folder = self.path.is_dir()
+            is_folder = path.is_dir()
         except OSError as error:
             return self._unlisted(error)
         if is_folder:
-            self.root = self.path
-        for member in walk(self.path, self._unlisted) if is_folder else [self.path]:
+            self.given = Given(path, path)
+        for member in walk(path, self._unlisted) if is_folder else [path]:
             self._detect(member)
-        for reader, files in list(self.found.items()):
-            if not is_folder and files[0].name == self.path.name:
-                for companion in reader.companions(self.path, files[0].first):
+        for reader, files in list(self._found.items()):
+            if not is_folder and files[0].name == path.name:
+                for companion in reader.companions(path, files[0].first):
                     self._detect(companion)
         return None
 
     def _detect(self, path: Path) -> None:
-        name, files = path.relative_to(self.root).as_posix(), []
+        name, files = path.relative_to(self.given.root).as_posix(), []
         try:
-            files = unpack(path, name, self.stack)
+            files = unpack(path, name)
         except Unreadable as error:
-            self._refuse(name, error)
+            self.problems.append(self.given.refusal(name, error))
         for file in files:
-            self.progress(0, file.name)
+            self._progress(0, file.name)
             try:
                 reader = _recognise(file)
-                self.found[reader].append(file)
+                self._found[reader].append(file)
             except Unreadable as error:
-                self._refuse(file.name, error)
-
-    def _read(self, reader: Reader, group: list[LogFile]) -> Iterator[Trace]:
-        try:
-            usable, warnings = 0, ""
-            for trace in reader.read(group):
-                if trace.invocations:
-                    usable += 1
-                    yield trace
-                warnings = "".join(f"; {warning}" for warning in trace.warnings[:1])
-            if not usable:
-                raise NotATrace(f"holds no model call (read as {reader.name}{warnings})")
-        except Unreadable as error:
-            self._refuse(group[0].name, error)
-        except (*MALFORMED, RecursionError) as error:
-            reason = str(error).partition("\n")[0]
-            self._refuse(
-                group[0].name, Unreadable(f"cannot be read as {reader.name}: {type(error).__name__}: {reason}")
-            )
-
-    def _watch(self, group: list[LogFile], start: int, total: int) -> None:
-        # A gzipped file gives more characters than it has bytes.
-        end, read, shown = start + sum(file.size for file in group), start, start
-        self.progress(start / max(total, 1), group[0].name)
-
-        def on_read(characters: int) -> None:
-            nonlocal read, shown
-            read += characters
-            if read - shown > 2**20:
-                shown = read
-                self.progress(min(read, end) / total, group[0].name)
-
-        for file in group:
-            file.on_read = on_read
-
-    def _refuse(self, name: str, error: Unreadable) -> None:
-        path = printable(self.root / name)
-        self.problems.append(Problem(path, str(error), isinstance(error, NotATrace) and path != printable(self.path)))
+                self.problems.append(self.given.refusal(file.name, error))
+            except MemoryError:
+                self.problems.append(self.given.refusal(file.name, OverLimit(_NO_MEMORY)))
 
     def _unlisted(self, error: OSError) -> None:
         self.problems.append(Problem(printable(error.filename), cause(error)))
+
+
+def watched(groups: list[Group], progress: Progress) -> Iterable[Group]:
+    """The groups, set to report progress as each is read in turn."""
+    total, done = max(1, sum(group.size for group in groups)), 0
+    for group in groups:
+        _watch(group, done, total, progress)
+        yield group
+        done += group.size
+
+
+def _watch(group: Group, start: int, total: int, progress: Progress) -> None:
+    read, shown, name = start, start, group.files[0].name
+    progress(start / total, name)
+
+    def on_read(characters: int) -> None:
+        nonlocal read, shown
+        read += characters
+        if read - shown > 2**20:
+            shown = read
+            # A gzipped file gives more characters than it has bytes.
+            progress(min(read, start + group.size) / total, name)
+
+    for file in group.files:
+        file.on_read = on_read
+
+
+@cache
+def _readers() -> dict[str, Reader]:
+    """Plugins are asked first, and one can take the place of a built-in reader of its name."""
+    plugins = {reader.name: reader for reader in plugin_readers()}
+    return plugins | {reader.name: reader for reader in READERS if reader.name not in plugins}
 
 
 def _outline(record: Json) -> Json:
@@ -149,15 +210,17 @@ def _recognise(file: LogFile) -> Reader:
     anomalies, records = Anomalies(), 0
     for record in read_records(file, anomalies, _SNIFFED_LINES, salvage=True):
         records += 1
-        for reader in READERS:
-            with anomalies.guard(record.place):
+        for reader in _readers().values():
+            with Anomalies().guard(record.place):
                 if reader.recognises(record.value):
                     file.first = _outline(record.value)
                     return reader
+    if too_deep := next((warning for warning in anomalies.warnings() if "nested" in warning), None):
+        raise OverLimit(too_deep)
     if records:
         cut = "cut off, or " if anomalies.warnings() else ""
         raise NotATrace(f"JSON, but {cut}not a trace in any format that inview reads")
     with file.open() as stream:
         if b"\0" in stream.read(8192):
             raise NotATrace("binary, not a trace")
-    raise NotATrace("not JSON, or cut off or nested too deeply to read" if anomalies.warnings() else "empty")
+    raise NotATrace("not JSON, or cut off" if anomalies.warnings() else "empty")

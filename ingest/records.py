@@ -4,18 +4,21 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
+from inview.ingest import limits
 from inview.ingest.anomalies import Anomalies, Place
-from inview.ingest.files import LogFile, Unreadable
+from inview.ingest.files import LogFile, OverLimit, Unreadable
 
 Json = dict[str, Any]
 
 _ESCAPE = re.compile(r"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w")
 _OPENS_DOCUMENT = re.compile(r'\s*(?:\[\s*(?:\{|$)|\{\s*(?:"|$))')
+_PIECE = 2**24
 _BETWEEN = re.compile(r"[\s,]*")
 
 
@@ -49,25 +52,48 @@ def read_records(
             encoding = json.detect_encoding(stream.read(4))
             stream.seek(0)
             text = io.TextIOWrapper(stream, encoding, errors="replace", newline="\n")
-            for number, line in enumerate(islice(text, most_lines), 1):
-                file.on_read(len(line))
-                place = Place(file.name, number)
+            for number, line in enumerate(islice(iter(partial(text.readline, _PIECE), ""), most_lines), 1):
+                if len(line) == _PIECE and line[-1] != "\n":
+                    line = _rest(line, text, whole_file=False)
                 if line.isspace():
                     continue
+                file.on_read(len(line))
+                place = Place(file.name, number)
                 try:
                     value = parse(line.removeprefix("\ufeff"))
-                except ValueError:
+                except ValueError as error:
                     if not found and _OPENS_DOCUMENT.match(line):
-                        yield from _documents(line + text.read(), place, anomalies, salvage)
+                        yield from _documents(_rest(line, text, whole_file=True), place, anomalies, salvage)
                         return
-                    value = None
+                    _lose(place, anomalies, error)
+                    continue
                 for record in _objects(value, place, anomalies):
                     found = True
                     yield record
     except Unreadable as error:
-        if not found:
+        if not found or isinstance(error, OverLimit):
             raise
         anomalies.note("file", place, f"cut short ({error})")
+
+
+def _rest(start: str, text: io.TextIOWrapper, *, whole_file: bool) -> str:
+    """The rest of a line or of the file, read in pieces so that too much is refused before it is all in memory."""
+    limit, noun = (limits.DOCUMENT_CHARACTERS, "document") if whole_file else (limits.LINE_CHARACTERS, "line")
+    pieces, size = [start], len(start)
+    while (whole_file or pieces[-1][-1] != "\n") and (piece := (text.read if whole_file else text.readline)(_PIECE)):
+        pieces.append(piece)
+        if (size := size + len(piece)) > limit:
+            raise OverLimit(f"holds a {noun} longer than the limit of {limits.in_words(limit)}")
+    return "".join(pieces)
+
+
+def _lose(place: Place, anomalies: Anomalies, error: Exception | None = None) -> None:
+    if isinstance(error, RecursionError) or "recursion limit" in str(error):
+        anomalies.lose("line", place, f"nested deeper than the limit of {limits.NESTING} levels")
+    else:
+        anomalies.lose("unreadable line", place)
+    if anomalies.losses(place.file) > limits.DAMAGED_LINES:
+        raise OverLimit(f"holds more than the limit of {limits.DAMAGED_LINES:,} unreadable lines")
 
 
 def _objects(
@@ -80,7 +106,7 @@ def _objects(
         elif isinstance(member, list) and member and all(isinstance(inner, dict) for inner in member):
             yield Record({"messages": member}, place, array)
         else:
-            anomalies.lose("unreadable line", place)
+            _lose(place, anomalies)
 
 
 def _documents(text: str, place: Place, anomalies: Anomalies, salvage: bool) -> Iterator[Record]:
@@ -100,14 +126,14 @@ def _documents(text: str, place: Place, anomalies: Anomalies, salvage: bool) -> 
             wrapped = [value] if isinstance(value, list) else value
             yield from _objects(wrapped, place, anomalies, array, source)
             salvage = False
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError) as error:
             indent = text[text.rfind("\n", 0, start) + 1 : start]
             end = text.find(f"\n{indent if indent.isspace() else ''}{{", start)
             if end < 0 and salvage and (rest := _before_the_cut(text[start:])):
                 anomalies.note("document", Place(place.file, place.line + text.count("\n", start)), "cut off")
                 yield Record(rest, place, array, text[start:])
                 return
-            anomalies.lose("unreadable line", place)
+            _lose(place, anomalies, error)
             if end < 0:
                 return
         position, place = end, Place(place.file, place.line + text.count("\n", start, end))

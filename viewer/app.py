@@ -6,10 +6,9 @@ from importlib.resources import files
 
 import streamlit as st
 
-from inview.ingest.store.library import Store
 from inview.models.errors import InviewError
-from inview.models.policy import Policy
 from inview.viewer import markup, wording
+from inview.viewer.live import keep_up, stored_traces
 from inview.viewer.screens import (
     audit,
     budget,
@@ -24,7 +23,9 @@ from inview.viewer.screens import (
     trust,
 )
 from inview.viewer.selection import ALL_AGENTS, Selection, choose, go_to, register_pages, selection_from_url
+from inview.viewer.site import Site
 
+_MOST_OFFERED = 200
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path fill="#1286df" d="M1 9h4v6H1zM6 5h4v10H6z"/>'
     '<path fill="#e45214" d="M11 1h4v14h-4z"/></svg>'
@@ -49,13 +50,13 @@ SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
 }
 
 
-def main(store: Store, policy: Policy | None) -> None:
+def main(site: Site) -> None:
     st.set_page_config(page_title="inview", page_icon=_ICON, layout="wide", initial_sidebar_state=260)
     st.html(f"<style>{(files('inview.viewer') / 'style.css').read_text('utf-8')}</style>")
-    home = st.Page(partial(traces.show, store, policy), title="Traces", icon=":material/inventory_2:", default=True)
+    home = st.Page(partial(traces.show, site), title="Traces", icon=":material/inventory_2:", default=True)
     sections = {
         section: [
-            st.Page(partial(_screen, store, show), title=name.title(), icon=f":material/{icon}:", url_path=name)
+            st.Page(partial(_screen, site, show), title=name.title(), icon=f":material/{icon}:", url_path=name)
             for name, icon, show in screens
         ]
         for section, screens in SCREENS.items()
@@ -67,15 +68,21 @@ def main(store: Store, policy: Policy | None) -> None:
         markup.callout(str(error), "error")
 
 
-def _screen(store: Store, show: Callable[[Selection], None]) -> None:
-    library = store.traces()
-    selection = selection_from_url(store, library)
+def _screen(site: Site, show: Callable[[Selection], None]) -> None:
+    library = stored_traces(site.store)
+    selection = selection_from_url(site.store, library)
+    watched = selection.trace.id if selection else ""
+    keep_up(site, library, watched)
     if selection is None:
         markup.verdict("That trace is not in the store." if library else "No trace is loaded yet.")
         if st.button("Choose or load a trace", type="primary"):
             go_to("traces", trace=None)
         return
-    titles = {stored.summary.id: stored.summary.title for stored in library}
+    titles = {
+        stored.summary.id: stored.summary.title
+        for place, stored in enumerate(library)
+        if place < _MOST_OFFERED or stored.summary.id == selection.trace.id
+    }
     agents = wording.agent_names(selection.trace)
     with st.sidebar:
         _picker("Trace", "trace", titles, selection.trace.id)

@@ -10,7 +10,7 @@ import typer
 from inview.viewer.commands.audit import audit
 from inview.viewer.commands.export import export
 from inview.viewer.commands.inspection import analyze, print_policy, seen, verify
-from inview.viewer.commands.library import ingest, list_traces, remove
+from inview.viewer.commands.library import backup, ingest, list_traces, remove
 from inview.viewer.commands.view import view
 
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -23,6 +23,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "ingest": ingest,
     "list": list_traces,
     "remove": remove,
+    "backup": backup,
     "export": export,
 }
 

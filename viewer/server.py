@@ -1,32 +1,30 @@
-"""Serves the viewer on loopback, with nothing sent anywhere else."""
+"""Serves the viewer, with nothing sent anywhere else."""
 
+import errno
 import socket
 import threading
 import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
 from urllib.parse import urlencode
 
 import streamlit as st
-from starlette.datastructures import MutableHeaders
 from starlette.middleware import Middleware
-from starlette.middleware.trustedhost import TrustedHostMiddleware
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from inview.ingest.live.following import Follower
+from inview.ingest.live.inbox import Inbox
 from inview.ingest.store.library import Store
 from inview.models.errors import InviewError
 from inview.models.policy import Policy
 from inview.viewer import palette, terminal
+from inview.viewer.access import Access, Guard
 from inview.viewer.app import main
+from inview.viewer.otlp_route import otlp_routes
+from inview.viewer.site import Site
 
-_ADDRESS = "127.0.0.1"
-_HOSTS = [_ADDRESS, "localhost"]
 _PORTS = range(8501, 8601)
-# Should trace text ever be taken for markup, the browser still fetches nothing that it names.
-_CONTENT_POLICY = (
-    "default-src 'self' data: blob:; script-src 'self' 'unsafe-inline' 'unsafe-eval' blob:; "
-    "style-src 'self' 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'"
-)
 _CONFIG = {
     "browser.gatherUsageStats": False,
     "client.showErrorLinks": False,
@@ -35,10 +33,9 @@ _CONFIG = {
     "logger.level": "warning",
     "runner.magicEnabled": False,
     "runner.postScriptGC": False,
-    "server.address": _ADDRESS,
-    "server.allowedHosts": _HOSTS,
     "server.baseUrlPath": "",
     "server.enableAgentApi": False,
+    "server.enableStaticServing": False,
     "server.fileWatcherType": "none",
     "server.headless": True,
     "server.maxUploadSize": 4096,
@@ -48,43 +45,56 @@ _CONFIG = {
 }
 
 
-class _ContentPolicy:
-    def __init__(self, app: ASGIApp) -> None:
-        self.app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def with_policy(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message)["Content-Security-Policy"] = _CONTENT_POLICY
-            await send(message)
-
-        await self.app(scope, receive, with_policy)
-
-
-def serve(store: Store, policy: Policy | None, port: int | None, open_browser: bool, trace_id: str | None) -> None:
+def serve(
+    store: Store,
+    policy: Policy | None,
+    access: Access,
+    *,
+    port: int | None,
+    open_browser: bool,
+    trace_id: str | None,
+    followed: list[Path],
+    otlp: bool,
+) -> None:
     store.traces()  # A store that cannot be opened is better refused here than on the first page.
-    port = next(filter(_is_free, [port] if port else _PORTS), None)
+    port = next(filter(partial(_is_free, access.address), [port] if port else _PORTS), None)
     if port is None:
         raise InviewError("that port is in use; choose another with --port")
-    url = f"http://{_ADDRESS}:{port}/" + (f"timeline?{urlencode({'trace': trace_id})}" if trace_id else "")
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(access.address, access.address)
+    root = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    url = f"{root}/" + (f"overview?{urlencode({'trace': trace_id})}" if trace_id else "")
+    site = Site(store, policy, shared=access.token is not None, following=bool(followed), receiving=otlp)
+    tell = partial(terminal.tell, style="yellow")
+    inbox = Inbox(store, policy, tell) if otlp else None
 
     @asynccontextmanager
-    async def announce(app: st.App) -> AsyncIterator[None]:
+    async def lifespan(app: st.App) -> AsyncIterator[None]:
         terminal.tell(f"inview is at {url} (Ctrl+C stops it)", "bold")
+        if inbox:
+            header = ' OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20$INVIEW_TOKEN"' * site.shared
+            terminal.tell(f"To send it telemetry, set OTEL_EXPORTER_OTLP_ENDPOINT={root}{header}")
+        stop = threading.Event()
+        for worker in filter(None, [inbox, Follower(store, followed, policy, tell) if followed else None]):
+            threading.Thread(target=worker.run, args=[stop], daemon=True).start()
         if open_browser:
             threading.Timer(0.3, webbrowser.open, [url]).start()
         yield
+        stop.set()
 
     def page() -> None:
-        main(store, policy)
+        main(site)
 
-    middleware = [Middleware(TrustedHostMiddleware, allowed_hosts=_HOSTS), Middleware(_ContentPolicy)]
-    st.App(page, lifespan=announce, middleware=middleware).run(config={**_CONFIG, "server.port": port})
+    app = st.App(page, lifespan=lifespan, routes=otlp_routes(inbox), middleware=[Middleware(Guard, access, port)])
+    # A visitor is shown that a page failed, and not the server's paths and code.
+    details = {"client.showErrorDetails": "type"} if site.shared else {}
+    app.run(config={**_CONFIG, **details, "server.address": access.address, "server.port": port})
 
 
-def _is_free(port: int) -> bool:
+def _is_free(address: str, port: int) -> bool:
     try:
-        socket.create_server((_ADDRESS, port)).close()
-    except OSError:
+        socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET).close()
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise InviewError(f"cannot listen on {address}: {error.strerror}") from None
         return False
     return True

@@ -5,10 +5,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from inview.ingest.executors import workers
 from inview.ingest.files import printable
+from inview.ingest.ingesting import ingest_path
 from inview.ingest.loading import Loaded, Problem, read_path
 from inview.ingest.native.writer import native_lines
-from inview.ingest.store.library import Outcome, Store, default_path
+from inview.ingest.store.library import Store, default_path
+from inview.ingest.store.origins import Receipt
 from inview.models.analysis import Analysis
 from inview.models.errors import InviewError
 from inview.models.policy import Policy, load_policy
@@ -39,27 +42,26 @@ class Workspace:
             for trace, stored_policy in self._traces(name):
                 yield printable(name), Analysis(trace, self.policy or stored_policy or Policy(), window, output_reserve)
 
-    def ingest(self, names: list[str]) -> Iterator[tuple[str, Trace, Outcome]]:
-        for name in names:
-            for loaded in self._read(name):
-                where = printable(Path(name).absolute())
-                yield (
-                    printable(name),
-                    loaded.trace,
-                    self.store.add(loaded.trace, where, loaded.reader_version, self.policy),
-                )
+    def ingest(
+        self, names: list[str], jobs: int | None = None, scheduler: str | None = None
+    ) -> Iterator[tuple[str, Receipt]]:
+        with workers(jobs, scheduler) as pool:
+            for name in names:
+                with terminal.Progress() as progress:
+                    for result in ingest_path(self.store, Path(name), self.policy, pool, progress.show):
+                        progress.hide()
+                        self._tell(name, result if isinstance(result, Problem) else result.warnings)
+                        if isinstance(result, Receipt):
+                            yield printable(name), result
 
     def open_all(self, names: list[str]) -> list[str]:
         """The ids of the traces that the names stand for, after storing those that are paths."""
-        ids = []
-        for name in names:
-            if os.path.lexists(name):
-                for path, trace, outcome in self.ingest([name]):
-                    ids.append(trace.id)
-                    if outcome == "kept":
-                        terminal.tell(f"warning: {path}: {OUTCOMES[outcome]}", "yellow")
-            elif trace_id := self.stored_id(name, _NEITHER):
-                ids.append(trace_id)
+        paths = [name for name in names if os.path.lexists(name)]
+        ids = list(filter(None, (self.stored_id(name, _NEITHER) for name in names if name not in paths)))
+        for path, receipt in self.ingest(paths):
+            ids.append(receipt.id)
+            if receipt.outcome == "kept":
+                terminal.tell(f"warning: {path}: {OUTCOMES['kept']}", "yellow")
         return ids
 
     def export(self, names: list[str], output: Path | None) -> None:
@@ -98,13 +100,17 @@ class Workspace:
         with terminal.Progress() as progress:
             for result in read_path(Path(name), progress.show):
                 progress.hide()
-                if isinstance(result, Problem):
-                    own = result.path == printable(Path(name))
-                    self._report(Problem(printable(name), result.message) if own else result)
-                    continue
-                for warning in result.trace.warnings:
-                    terminal.tell(f"warning: {printable(name)}: {warning}", "yellow")
-                yield result
+                self._tell(name, result if isinstance(result, Problem) else result.trace.warnings)
+                if isinstance(result, Loaded):
+                    yield result
+
+    def _tell(self, name: str, news: Problem | tuple[str, ...]) -> None:
+        if isinstance(news, Problem):
+            own = news.path == printable(Path(name))
+            self._report(Problem(printable(name), news.message) if own else news)
+        else:
+            for warning in news:
+                terminal.tell(f"warning: {printable(name)}: {warning}", "yellow")
 
     def _report(self, problem: Problem) -> None:
         self.problems.append(problem)

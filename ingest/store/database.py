@@ -19,15 +19,18 @@ Connection = duckdb.DuckDBPyConnection
 
 # Each file takes a store from the version that is its place here to the next. A released file never changes.
 _MIGRATIONS = ("schema.sql",)
-VERSION = len(_MIGRATIONS)
 
-_WAIT_SECONDS = 120
+_WAIT_SECONDS = 300
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     # The oldest file format that has zstd.
     "storage_compatibility_version": "v1.2.0",
 }
+# What DuckDB raises for a full disk or a damaged file, as against a fault in a query.
+_FAULTS = (duckdb.OperationalError, duckdb.FatalException, duckdb.InternalError)
+
+VERSION = len(_MIGRATIONS)
 
 
 class StoreError(InviewError):
@@ -37,55 +40,91 @@ class StoreError(InviewError):
 @contextmanager
 def connect(path: Path, *, write: bool = False) -> Iterator[Connection]:
     """A write is one transaction: all of it lands, or none."""
+    with locked(path) as real, current(real, write=write) as connection:
+        connection.begin()
+        yield connection
+        connection.commit()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[Path]:
+    """Gives the file's real path, so that a link to the store shares its lock."""
     try:
-        path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with FileLock(path.with_name(path.name + ".lock"), timeout=_WAIT_SECONDS), _current(path, write) as connection:
-            connection.begin()
-            yield connection
-            connection.commit()
+        real = path.resolve()
+        real.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with FileLock(real.with_name(real.name + ".lock"), timeout=_WAIT_SECONDS, poll_interval=0.01):
+            yield real
     except Timeout:
         raise StoreError(f"{path}: another inview has held the store for {_WAIT_SECONDS} seconds") from None
     except OSError as error:
         raise StoreError(f"{path}: {error.strerror}") from None
-    except duckdb.OperationalError as error:
+    except _FAULTS as error:
         raise StoreError(f"{path}: {str(error).splitlines()[0]}") from None
 
 
-def _current(path: Path, write: bool) -> Connection:
-    """Looks without writing first, so that a file that is refused is left as it was."""
-    version = 0
-    if path.exists() and not path.stat().st_size and path.is_file():
-        path.unlink()
-    elif path.exists():
-        with path.open("rb") as stream:
-            # DuckDB would open a CSV, JSON or SQLite file too, as a database of its own kind.
-            if stream.read(12)[8:] != b"DUCK":
-                raise StoreError(f"{path}: not an inview store")
-        with ExitStack() as stack:
-            reader = stack.enter_context(duckdb.connect(path, read_only=True, config=_SETTINGS))
-            version = _version(reader, path)
-            if version == VERSION and not write:
-                stack.pop_all()
-                return reader
-    writer = duckdb.connect(path, config=_SETTINGS)
+def current(path: Path, *, write: bool) -> Connection:
+    """Needs the lock. It looks without writing first, so that a file that is refused is left as it was."""
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        with new_store(path):
+            pass
+    if not path.is_file():
+        raise StoreError(f"{path}: not an inview store")
+    with path.open("rb") as stream:
+        # DuckDB would open a CSV, JSON or SQLite file too, as a database of its own kind.
+        if stream.read(12)[8:] != b"DUCK":
+            raise StoreError(f"{path}: not an inview store")
+    with ExitStack() as stack:
+        connection = stack.enter_context(duckdb.connect(path, read_only=True, config=_SETTINGS))
+        version = _version(connection, path)
+        if write or version < VERSION:
+            connection.close()
+            connection = stack.enter_context(duckdb.connect(path, config=_SETTINGS))
+            _migrate(connection, version)
+        stack.pop_all()
+        return connection
+
+
+@contextmanager
+def new_store(path: Path) -> Iterator[Connection]:
+    """An empty store to fill. It takes the path's place only when it is whole and on disk."""
+    draft = path.with_name(path.name + ".draft")
+    leftovers = (draft, log_of(draft))
+    try:
+        for leftover in leftovers:
+            leftover.unlink(missing_ok=True)
+        with duckdb.connect(draft, config=_SETTINGS) as connection:
+            draft.chmod(path.stat().st_mode if path.exists() else 0o600)
+            _migrate(connection, 0)
+            yield connection
+            connection.execute("CHECKPOINT")
+        log_of(path).unlink(missing_ok=True)
+        draft.replace(path)
+    finally:
+        for leftover in leftovers:
+            leftover.unlink(missing_ok=True)
+
+
+def log_of(path: Path) -> Path:
+    """Where DuckDB keeps what is committed and not yet in the file."""
+    return path.with_name(path.name + ".wal")
+
+
+def _migrate(connection: Connection, version: int) -> None:
     if version < VERSION:
-        writer.begin()
+        connection.begin()
         for name in (*_MIGRATIONS[version:], "derived.sql"):
-            writer.execute((files("inview.ingest.store") / name).read_text("utf-8"))
-        writer.execute("UPDATE traces SET analysis_version = 0")
-        writer.execute("DELETE FROM inview_store")
-        writer.execute("INSERT INTO inview_store VALUES (?)", [VERSION])
-        writer.commit()
-    return writer
+            connection.execute((files("inview.ingest.store") / name).read_text("utf-8"))
+        connection.execute("UPDATE traces SET analysis_version = 0")
+        connection.execute("DELETE FROM inview_store")
+        connection.execute("INSERT INTO inview_store VALUES (?)", [VERSION])
+        connection.commit()
 
 
 def _version(connection: Connection, path: Path) -> int:
-    tables = {name for (name,) in connection.execute("SELECT table_name FROM duckdb_tables()").fetchall()}
-    if not tables:
-        return 0
-    if "inview_store" not in tables:
-        raise StoreError(f"{path}: a DuckDB file, but not an inview store")
-    [(version,)] = connection.execute("SELECT version FROM inview_store").fetchall()
+    try:
+        [(version,)] = connection.execute("SELECT version::INTEGER FROM inview_store").fetchall()
+    except (duckdb.ProgrammingError, duckdb.DataError, ValueError):
+        raise StoreError(f"{path}: a DuckDB file, but not an inview store") from None
     if version > VERSION:
         raise StoreError(f"{path}: a version {version} store needs a newer inview (this one reads up to {VERSION})")
     return int(version)

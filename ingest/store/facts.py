@@ -37,7 +37,9 @@ def fact_tables(trace: Trace) -> tuple[dict[str, pa.Table], str]:
     for row, block in zip(rows["blocks"], trace.blocks, strict=True):
         row["text_hash"] = hashes[block.text]
     content = ([value for key, value in row.items() if key != "file"] for facts in rows.values() for row in facts)
-    revision = stable_id(*(getattr(trace, name) for name in HEADER if name != "warnings"), *content)
+    revision = stable_id(
+        *(getattr(trace, name) for name in HEADER if name != "warnings"), len(trace.warnings), *content
+    )
     rows["texts"] = [{"hash": digest, "text": text} for text, digest in hashes.items()]
     return {name: table(facts) for name, facts in rows.items()}, revision
 

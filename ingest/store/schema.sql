@@ -65,6 +65,18 @@ CREATE TABLE events (
 
 CREATE TABLE contracts (trace_id VARCHAR NOT NULL, number INTEGER NOT NULL, pointer VARCHAR NOT NULL, details JSON NOT NULL);
 
+-- Which files gave which traces, so that a file that has not changed is not read again.
+CREATE TABLE origins (fingerprint VARCHAR NOT NULL, trace_id VARCHAR NOT NULL);
+
+-- Telemetry as it was received. A span can come long after its neighbours, so traces are made again from all of it.
+CREATE TABLE received (
+    digest VARCHAR NOT NULL,
+    keys VARCHAR[] NOT NULL,           -- rows that share one are read together
+    request VARCHAR NOT NULL USING COMPRESSION zstd,  -- OTLP JSON, of one OpenTelemetry trace
+    received_at TIMESTAMP NOT NULL,
+    traces VARCHAR[]                   -- the traces made of it; null until they are
+);
+
 -- The user's notes and tags: never rebuilt, and kept when their trace is replaced or removed.
 
 CREATE TABLE notes (

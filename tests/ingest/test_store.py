@@ -5,9 +5,10 @@ import duckdb
 import pytest
 
 from inview.ingest import load
-from inview.ingest.store import library
+from inview.ingest.store import writing
 from inview.ingest.store.database import VERSION, StoreError
 from inview.ingest.store.notes import Note, read_notes, write_note
+from inview.models import analysis
 from inview.models.policy import Policy
 
 from logs import Session, assistant, chat_log, user, write
@@ -64,7 +65,7 @@ def test_derived_tables_are_rebuilt_for_a_new_analysis_and_notes_are_not(store, 
     note = Note("finding", "A finding that is gone", "dismissed", "Known.")
     write_note(store.path, "session-1", note)
     query(store, "UPDATE summaries SET calls = 99")
-    monkeypatch.setattr(library, "ANALYSIS_VERSION", library.ANALYSIS_VERSION + 1)
+    monkeypatch.setattr(analysis, "VERSION", analysis.VERSION + 1)
     assert store.traces()[0].summary.calls == 2
     store.add(copies["full"], "log")
     store.remove("session-1")
@@ -87,7 +88,7 @@ def test_a_failed_load_leaves_the_store_as_it_was(store, copies, monkeypatch):
     def full_disk(connection):
         raise duckdb.IOException("No space left on device")
 
-    monkeypatch.setattr(library, "_drop_unused_texts", full_disk)
+    monkeypatch.setattr(writing, "drop_unused_texts", full_disk)
     with pytest.raises(StoreError, match="No space"):
         store.add(copies["grown"], "log")
     assert (store.traces(), store.open("session-1")[0]) == (before, copies["short"])

@@ -118,7 +118,7 @@ def test_the_usual_folders_are_read_only_when_asked(page, empty, made_up_home):
     page.goto(empty)
     expect(page.get_by_text("No trace yet?")).to_be_visible()
     expect(page.get_by_text("1 log found")).to_have_count(0)
-    page.get_by_role("button", name="Find my Claude Code and Codex logs").click()
+    page.get_by_role("button", name="Find my coding agents' logs").click()
     page.get_by_role("button", name="Load the 1 newest").click()
     expect(page.get_by_role("heading", name="What is in notes.md?")).to_be_visible()
 

@@ -1,5 +1,6 @@
 """Commands that work on the store."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,22 +10,34 @@ from inview.viewer.commands.options import AsJson, PolicyPath, StorePath, finish
 
 def ingest(
     paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or archives.")],
+    tags: Annotated[list[str] | None, typer.Option("--tag", metavar="TAG", help="Tag them. Can be repeated.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Processes that read. Default: one for each core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Read on a Dask cluster whose workers see the same paths.")
+    ] = None,
     store: StorePath = None,
     policy: PolicyPath = None,
     as_json: AsJson = False,
 ) -> None:
     """Add traces to the store."""
+    from inview.ingest.store.tags import add_tags
     from inview.viewer import terminal, wording
     from inview.viewer.workspace import Workspace
 
-    workspace, rows = Workspace(store, policy), []
-    for path, trace, outcome in workspace.ingest(paths):
-        rows.append(
-            {"id": trace.id, "path": path, "format": trace.format, "warnings": trace.warnings, "outcome": outcome}
-        )
+    workspace, receipts = Workspace(store, policy), []
+    for path, receipt in workspace.ingest(paths, jobs, scheduler):
+        receipts.append((path, receipt))
         if not as_json:
-            calls = wording.counted(len(trace.invocations), "call")
-            terminal.say(f"{trace.id} ({trace.format}, {calls}): {wording.OUTCOMES[outcome]}")
+            calls = wording.counted(receipt.calls, "call")
+            print(terminal.plain(f"{receipt.id} ({receipt.format}, {calls}): {wording.OUTCOMES[receipt.outcome]}"))
+    if tags and receipts:
+        add_tags(workspace.store.path, [receipt.id for _, receipt in receipts], tags)
+    rows = [
+        {"id": r.id, "path": path, "format": r.format, "warnings": r.warnings, "outcome": r.outcome}
+        for path, r in receipts
+    ]
     finish(workspace, rows if as_json else None)
 
 
@@ -41,15 +54,39 @@ def list_traces(store: StorePath = None, as_json: AsJson = False) -> None:
 
 
 def remove(
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Stored traces' ids, or the starts of them.")],
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="ID...", help="Stored traces' ids, or the starts of them.")
+    ] = None,
+    erase: Annotated[
+        bool, typer.Option("--erase", help="Take their notes too, and rewrite the store with no removed text in it.")
+    ] = False,
     store: StorePath = None,
 ) -> None:
     """Remove traces from the store. Their logs are not touched."""
     from inview.viewer import terminal
     from inview.viewer.workspace import Workspace
 
+    if not ids and not erase:
+        raise typer.BadParameter("name a trace to remove", param_hint="ID...")
     workspace = Workspace(store, with_policy=False)
-    for trace_id in filter(None, map(workspace.stored_id, ids)):
-        workspace.store.remove(trace_id)
-        terminal.say(f"{trace_id}: removed")
+    found = list(filter(None, map(workspace.stored_id, ids or [])))
+    if found or (not ids and workspace.store.path.exists()):
+        workspace.store.remove(*found, erase=erase)
+    for trace_id in found:
+        terminal.say(f"{trace_id}: {'erased' if erase else 'removed'}")
+    if not ids:
+        terminal.say("The store was rewritten. Of the traces that were removed, only their notes and tags are left.")
     finish(workspace, None)
+
+
+def backup(
+    target: Annotated[Path, typer.Argument(metavar="FILE", help="A new file. It is a store: open it with --store.")],
+    store: StorePath = None,
+) -> None:
+    """Copy the store, with its notes, while it is in use."""
+    from inview.ingest.store.copies import back_up
+    from inview.ingest.store.library import default_path
+    from inview.viewer import terminal
+
+    back_up(store or default_path(), target)
+    terminal.say(f"{target}: written")

@@ -1,5 +1,7 @@
 """Opens the viewer."""
 
+import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,8 +14,19 @@ def view(
         list[str] | None, typer.Argument(metavar="[PATH]...", help="Logs to load, or a stored id.")
     ] = None,
     demo: Annotated[bool, typer.Option("--demo", help="Load the constructed samples.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", help="Keep up with the paths as they are written.")] = False,
+    otlp: Annotated[bool, typer.Option("--otlp", help="Receive OpenTelemetry over HTTP, on the same port.")] = False,
     port: Annotated[
         int | None, typer.Option(min=1, max=65535, metavar="N", help="Default: 8501, or the next free.")
+    ] = None,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on. Any but loopback needs a token.")
+    ] = "127.0.0.1",
+    token: Annotated[
+        str | None, typer.Option(envvar="INVIEW_TOKEN", help="The access token. Better: set INVIEW_TOKEN.")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A name that a proxy serves it under. Needs a token.")
     ] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
     store: StorePath = None,
@@ -21,12 +34,26 @@ def view(
 ) -> None:
     """Load the paths and open the viewer."""
     from inview.sample_traces import sample_paths
+    from inview.viewer.access import Access
     from inview.viewer.server import serve
     from inview.viewer.workspace import Workspace
 
-    workspace = Workspace(store, policy)
-    opened = workspace.open_all(paths or [])
-    if paths and not opened:
+    if follow and not paths:
+        raise typer.BadParameter("name a file or a folder to follow", param_hint="--follow")
+    access, workspace = Access(host, token, tuple(allow_host or ())), Workspace(store, policy)
+    names = paths or []
+    # A log that is followed need not be there yet.
+    opened = workspace.open_all([name for name in names if not follow or os.path.lexists(name)])
+    if paths and not opened and not follow:
         raise typer.Exit(2)
     workspace.open_all([str(path) for path in sample_paths()] if demo else [])
-    serve(workspace.store, workspace.policy, port, not no_browser, opened[0] if len(opened) == 1 else None)
+    serve(
+        workspace.store,
+        workspace.policy,
+        access,
+        port=port,
+        open_browser=not no_browser,
+        trace_id=opened[0] if len(opened) == 1 else None,
+        followed=[Path(name) for name in names if follow],
+        otlp=otlp,
+    )

@@ -1,5 +1,7 @@
 """Traces: load logs, and choose among those that are stored."""
 
+import os
+import time
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -8,92 +10,105 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from inview.ingest.discovery import find_logs, usual_folders
+from inview.ingest.executors import workers
 from inview.ingest.files import printable
-from inview.ingest.loading import Problem, read_path
+from inview.ingest.ingesting import ingest_path
+from inview.ingest.loading import Problem
 from inview.ingest.store.library import Store, Stored
-from inview.models.policy import Policy
 from inview.sample_traces import sample_paths
 from inview.viewer import markup, palette, wording
+from inview.viewer.live import keep_up, stored_traces
 from inview.viewer.markup import badge, dim, tag
 from inview.viewer.selection import choose, go_to
+from inview.viewer.site import Site
 from inview.viewer.wording import counted
 
 _MOST_MESSAGES = 12
+_WHERE_LOGS_ARE = [
+    ("Claude Code", "~/.claude/projects/<project>/<session>.jsonl"),
+    ("Codex", "~/.codex/sessions/<year>/<month>/<day>/rollout-….jsonl"),
+    ("Gemini CLI, pi, OpenCode", "~/.gemini/tmp/<project>/chats/, ~/.pi/agent/sessions/, or opencode export"),
+    ("OpenTelemetry, Langfuse, LangSmith", "An export as JSON, or live: inview view --otlp"),
+    ("A benchmark run", "The trajectory or results file of Harbor, SWE-agent, OpenHands, tau-bench or Inspect"),
+    ("Your own agent", 'One line a call, {"request": …, "response": …}, or just its list of messages as JSON'),
+]
 
 
-def show(store: Store, policy: Policy | None) -> None:
-    library = store.traces()
+def show(site: Site) -> None:
+    library = stored_traces(site.store)
+    keep_up(site, library)
     markup.heading("inview", [])
     markup.verdict("What was in the model's context at each step, what was cut, and whether it read what it cites.")
     key = f"upload-{st.session_state.setdefault('loads', 0)}"
     uploads = st.file_uploader(
-        "Drop a Claude Code session, a Codex rollout, an API log or a list of messages. Gzip and zip work too. "
-        "Nothing leaves this machine.",
+        "Drop a coding agent's session, an API log, a telemetry export, a benchmark run or a list of messages. "
+        "Gzip and zip work too. " + ("The whole team will see it." if site.shared else "Nothing leaves this machine."),
         accept_multiple_files=True,
         key=key,
     )
     if uploads:
-        _load_uploads(store, policy, uploads)
+        _load_uploads(site, uploads)
     with st.container(horizontal=True):
         if st.button("Load the samples", icon=":material/science:", type="secondary" if library else "primary"):
-            _load(store, policy, sample_paths())
-        if st.button("Find my Claude Code and Codex logs", icon=":material/folder_open:"):
-            st.session_state["found"] = find_logs()
-        with st.popover("Load a path", icon=":material/terminal:"), st.form("path", border=False, width=420):
-            path = st.text_input("A file, folder or archive on this machine").strip().strip("\"'")
-            if st.form_submit_button("Load") and path:
-                _load(store, policy, [Path(path).expanduser()])
+            _load(site, sample_paths())
+        if not site.shared:
+            _own_disk(site)
     for severity, message in st.session_state.pop("messages", []):
         markup.callout(message, severity)
     if "found" in st.session_state:
-        _found(store, policy)
+        _found(site)
     if library:
-        _library(store, library)
+        _library(site.store, library)
     else:
         markup.section(
             "No trace yet?", "The samples are constructed stories, each with something to find. Or load your own:"
         )
-        rows = [
-            ("Claude Code", "~/.claude/projects/<project>/<session>.jsonl"),
-            ("Codex", "~/.codex/sessions/<year>/<month>/<day>/rollout-….jsonl"),
-            ("Your own agent", 'One line a call, {"request": …, "response": …}, or just its list of messages as JSON'),
-        ]
-        markup.show(markup.table(["From", "The log"], rows))
+        markup.show(markup.table(["From", "The log"], _WHERE_LOGS_ARE))
 
 
-def _load_uploads(store: Store, policy: Policy | None, uploads: Sequence[UploadedFile]) -> None:
+def _own_disk(site: Site) -> None:
+    if st.button("Find my coding agents' logs", icon=":material/folder_open:"):
+        st.session_state["found"] = find_logs()
+    with st.popover("Load a path", icon=":material/terminal:"), st.form("path", border=False, width=420):
+        path = st.text_input("A file, folder or archive on this machine").strip().strip("\"'")
+        if st.form_submit_button("Load") and path:
+            _load(site, [Path(os.path.expanduser(path))])  # noqa: PTH111
+
+
+def _load_uploads(site: Site, uploads: Sequence[UploadedFile]) -> None:
     """They are read as one folder, so that a session and its subagents' files meet."""
     with TemporaryDirectory() as folder:
         for place, upload in enumerate(uploads):
             name = PurePosixPath(upload.name.replace("\\", "/").replace("\0", "")).name[-60:].strip(".") or "upload"
             target = Path(folder, name) if not Path(folder, name).exists() else Path(folder, f"{place}-{name}")
             target.write_bytes(upload.getbuffer())
-        _load(store, policy, [Path(folder)], uploaded=True)
+        _load(site, [Path(folder)], uploaded=True)
 
 
-def _load(store: Store, policy: Policy | None, paths: Sequence[Path], *, uploaded: bool = False) -> None:
+def _load(site: Site, paths: Sequence[Path], *, uploaded: bool = False) -> None:
     """Opens the trace if there is just one and nothing to tell."""
-    bar, messages, ids = st.progress(0.0, "Reading…"), [], list[str]()
-    for done, path in enumerate(paths):
+    bar, shown, messages, ids = st.progress(0.0, "Reading…"), 0.0, [], list[str]()
+    with workers() as pool:
+        for done, path in enumerate(paths):
 
-        def advance(share: float, name: str, done: int = done) -> None:
-            bar.progress((done + share) / len(paths), f"Reading… {counted(len(ids), 'trace')} so far")
+            def advance(share: float, name: str, done: int = done) -> None:
+                nonlocal shown
+                if time.monotonic() - shown > 0.2:
+                    shown = time.monotonic()
+                    bar.progress((done + share) / len(paths), f"Reading… {counted(len(ids), 'trace')} so far")
 
-        for result in read_path(path, advance):
-            if not isinstance(result, Problem):
-                outcome = store.add(
-                    result.trace, "upload" if uploaded else printable(path.absolute()), result.reader_version, policy
-                )
-                ids.append(result.trace.id)
-                messages += [("warning", f"{result.trace.id}: {wording.OUTCOMES[outcome]}")] * (outcome == "kept")
-            elif not uploaded:
-                messages.append(("note" if result.skipped else "error", f"{result.path}: {result.message}"))
-            elif result.path != str(path):
-                messages.append(("error", f"{Path(result.path).relative_to(path)}: {result.message}"))
+            for result in ingest_path(site.store, path, site.policy, pool, advance, "upload" if uploaded else None):
+                if not isinstance(result, Problem):
+                    ids.append(result.id)
+                    messages += [("warning", f"{result.id}: {wording.OUTCOMES['kept']}")] * (result.outcome == "kept")
+                elif not uploaded:
+                    messages.append(("note" if result.skipped else "error", f"{result.path}: {result.message}"))
+                elif result.path != str(path):
+                    messages.append(("error", f"{result.path.removeprefix(f'{path}{os.sep}')}: {result.message}"))
     st.session_state["loads"] += 1
     st.session_state.pop("found", None)
     if len(ids) == 1 and not messages:
-        go_to("timeline", trace=ids[0])
+        go_to("overview", trace=ids[0])
     if len(messages) > _MOST_MESSAGES:
         messages[_MOST_MESSAGES:] = [
             ("note", f"…and {len(messages) - _MOST_MESSAGES:,} more. inview ingest lists them all.")
@@ -102,7 +117,7 @@ def _load(store: Store, policy: Policy | None, paths: Sequence[Path], *, uploade
     st.rerun()
 
 
-def _found(store: Store, policy: Policy | None) -> None:
+def _found(site: Site) -> None:
     logs = st.session_state["found"]
     if not logs:
         markup.callout(f"No logs are in {', '.join(printable(folder) for _, folder in usual_folders())}.")
@@ -120,7 +135,7 @@ def _found(store: Store, policy: Policy | None) -> None:
     ticked = st.dataframe(rows, hide_index=True, on_select="rerun", selection_mode="multi-row").selection.rows
     chosen = [logs[row] for row in ticked] or logs[:10]
     if st.button(f"Load the {len(chosen)} {'ticked' if ticked else 'newest'}", type="primary"):
-        _load(store, policy, [log.path for log in chosen])
+        _load(site, [log.path for log in chosen])
 
 
 def _library(store: Store, library: list[Stored]) -> None:
@@ -144,7 +159,7 @@ def _library(store: Store, library: list[Stored]) -> None:
         with st.container(horizontal=True, vertical_alignment="center", border=True):
             markup.show(*_described(stored))
             if st.button("Open", key=f"open-{summary.id}"):
-                go_to("timeline", trace=summary.id)
+                go_to("overview", trace=summary.id)
             with st.popover("Remove", type="tertiary"):
                 st.caption("This takes it out of the store. Its log is not touched.")
                 if st.button("Remove it", key=f"remove-{summary.id}"):

@@ -1,0 +1,36 @@
+"""Copies a store row by row. A copy is whole whatever else is running, and holds nothing that was removed."""
+
+import os
+from pathlib import Path
+
+from inview.ingest.store.database import StoreError, current, locked, new_store
+
+
+def back_up(store: Path, target: Path) -> None:
+    if not store.exists():
+        raise StoreError(f"{store}: there is no store to back up")
+    if os.path.lexists(target):
+        raise StoreError(f"{target}: already exists")
+    if not target.parent.is_dir():
+        raise StoreError(f"{target.parent}: no such folder")
+    with locked(store) as real:
+        _copy(real, target)
+
+
+def rewrite(store: Path) -> None:
+    with locked(store) as real:
+        _copy(real, real)
+
+
+def _copy(source: Path, target: Path) -> None:
+    with current(source, write=True) as connection:
+        connection.execute("CHECKPOINT")
+    with new_store(target) as connection:
+        names = connection.execute(
+            "SELECT table_name FROM duckdb_tables() WHERE table_name <> 'inview_store'"
+        ).fetchall()
+        quoted = str(source).replace("'", "''")
+        connection.execute(f"ATTACH '{quoted}' AS original (READ_ONLY)")
+        for (name,) in names:
+            connection.execute(f"INSERT INTO {name} BY NAME FROM original.main.{name}")
+        connection.execute("DETACH original")

@@ -1,0 +1,49 @@
+"""Remembers which files gave which traces, so that a file that has not changed is not read again."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from inview.ingest.store.database import Connection, connect
+from inview.ingest.store.facts import table
+from inview.ingest.store.writing import Outcome, insert
+from inview.models.policy import Policy
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """What became of one trace in a load."""
+
+    id: str
+    format: str
+    calls: int
+    warnings: tuple[str, ...]
+    outcome: Outcome
+
+
+def already_stored(store: Path, fingerprints: list[str], policy: Policy | None) -> dict[str, list[Receipt]]:
+    """The receipts of those groups of files whose traces are all stored, under the policy if one is given."""
+    if not fingerprints or not store.exists():
+        return {}
+    with connect(store) as connection:
+        query = """
+            SELECT o.fingerprint, t.policy, t.id, t.format, t.warnings, i.calls
+            FROM origins o JOIN traces t ON t.id = o.trace_id
+            JOIN (SELECT trace_id, count(*) AS calls FROM invocations GROUP BY ALL) i USING (trace_id)
+            WHERE o.fingerprint IN (SELECT unnest(?)) ORDER BY o.rowid"""
+        rows = connection.execute(query, [fingerprints]).fetchall()
+    fitting = {text for text in {row[1] for row in rows} if policy in (None, Policy.model_validate_json(text))}
+    due = {fingerprint for fingerprint, text, *_ in rows if text not in fitting}
+    found = defaultdict(list)
+    for fingerprint, _, identity, format_name, warnings, calls in rows:
+        if fingerprint not in due:
+            found[fingerprint].append(Receipt(identity, format_name, calls, tuple(warnings), "unchanged"))
+    return found
+
+
+def remember(connection: Connection, origins: dict[str, list[str]]) -> None:
+    """Takes the ids of the traces that each fingerprint gave."""
+    if origins:
+        connection.execute("DELETE FROM origins WHERE fingerprint IN (SELECT unnest(?))", [list(origins)])
+        rows = ({"fingerprint": key, "trace_id": identity} for key, ids in origins.items() for identity in ids)
+        insert(connection, [{"origins": table(rows)}])

@@ -1,0 +1,47 @@
+"""A trace read and analysed into Arrow tables. Making one touches no store, so any process or machine can."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from inview.ingest.store.derived import derived_tables
+from inview.ingest.store.facts import HEADER, fact_tables
+from inview.models.analysis import Analysis
+from inview.models.policy import Policy
+from inview.models.trace import Trace
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    id: str
+    header: dict[str, Any]
+    """Its own columns of the `traces` table."""
+    revision: str
+    path: str
+    reader_version: int
+    policy: Policy | None
+    """None leaves a stored trace the policy that it has."""
+    calls: dict[str, str]
+    """The agent of each call, in order."""
+    blocks: int
+    tables: dict[str, pa.Table]
+
+    @property
+    def size(self) -> int:
+        return sum(table.nbytes for table in self.tables.values())
+
+
+def prepare(trace: Trace, path: str, reader_version: int = 1, policy: Policy | None = None) -> Prepared:
+    facts, revision = fact_tables(trace)
+    return Prepared(
+        trace.id,
+        {name: getattr(trace, name) for name in HEADER},
+        revision,
+        path,
+        reader_version,
+        policy,
+        {call.id: call.agent for call in trace.invocations},
+        len(trace.blocks),
+        facts | derived_tables(Analysis(trace, policy or Policy())),
+    )

@@ -1,0 +1,67 @@
+"""Receives OTLP over HTTP, with the status codes that its specification gives."""
+
+import gzip
+import io
+import zlib
+from functools import partial
+
+from google.rpc.status_pb2 import Status
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from inview.ingest import limits
+from inview.ingest.live.inbox import Inbox
+from inview.ingest.live.otlp_messages import JSON, PROTOBUF, SIGNALS, BadRequest, Signal, decode, encode, sort_out
+from inview.ingest.store.database import StoreError
+
+_TOO_LARGE = f"the body is larger than the limit of {limits.in_words(limits.OTLP_BODY_BYTES)}, packed or unpacked"
+
+
+def otlp_routes(inbox: Inbox | None) -> list[Route]:
+    """Without an inbox they refuse, where the viewer would answer any path with its page."""
+    return [Route(f"/v1/{name}", partial(_export, inbox, signal), methods=["POST"]) for name, signal in SIGNALS.items()]
+
+
+async def _export(inbox: Inbox | None, signal: Signal, request: Request) -> Response:
+    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    encoding = request.headers.get("content-encoding", "identity").lower()
+    if media_type not in (PROTOBUF, JSON):
+        return _failure(415, f"send {PROTOBUF} or {JSON}", JSON)
+    if inbox is None:
+        return _failure(404, "start inview view with --otlp to receive telemetry", media_type)
+    if encoding not in ("identity", "gzip"):
+        return _failure(415, "only gzip is accepted as a content encoding", media_type)
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limits.OTLP_BODY_BYTES:
+                return _failure(413, _TOO_LARGE, media_type)
+    except ClientDisconnect:
+        return _failure(400, "the body was cut off", media_type)
+    return await run_in_threadpool(_take, inbox, signal, bytes(body), media_type, encoding == "gzip")
+
+
+def _take(inbox: Inbox, signal: Signal, body: bytes, media_type: str, packed: bool) -> Response:
+    try:
+        body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limits.OTLP_BODY_BYTES + 1) if packed else body
+    except (OSError, EOFError, zlib.error) as error:
+        return _failure(400, f"the body cannot be unpacked: {error}", media_type)
+    if len(body) > limits.OTLP_BODY_BYTES:
+        return _failure(413, _TOO_LARGE, media_type)
+    try:
+        found = sort_out(signal, decode(signal, body, media_type))
+        inbox.take(found.requests)
+    except BadRequest as error:
+        return _failure(400, str(error), media_type)
+    except StoreError as error:
+        inbox.tell(f"error: {error}")
+        return _failure(503, "it could not be stored; send it again", media_type, {"Retry-After": "5"})
+    partly = {"partial_success": {signal.rejected: found.rejected, "error_message": found.reason}}
+    return Response(encode(signal.response(**partly if found.rejected else {}), media_type), media_type=media_type)
+
+
+def _failure(status: int, message: str, media_type: str, headers: dict[str, str] | None = None) -> Response:
+    return Response(encode(Status(message=message), media_type), status, headers, media_type)
