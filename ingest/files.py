@@ -135,7 +135,7 @@ def unpack(path: Path, name: str) -> list[LogFile]:
             raise OverLimit(f"larger than the limit of {limits.in_words(limits.FILE_BYTES)} for a file")
         with path.open("rb") as stream:
             if stream.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
-                return [LogFile(printable(name), size, partial(path.open, "rb"), stamp=stamp)]
+                return [LogFile(printable(name), size, partial(_open, path), stamp=stamp)]
         archive = _Archive(path)
         members = archive.zip.infolist()
     except _FAULTS as error:
@@ -149,6 +149,10 @@ def unpack(path: Path, name: str) -> list[LogFile]:
         for place, member in sorted(enumerate(members), key=lambda entry: entry[1].filename)
         if not member.is_dir() and not member.filename.startswith("__MACOSX/")
     ]
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _check_unpacked(unpacked: int, packed: int) -> None:

@@ -16,7 +16,7 @@ def made_up_home(tmp_path, monkeypatch):
     home.mkdir()
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(home))
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_DATA_HOME", "FORCE_COLOR"):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_DATA_HOME", "FORCE_COLOR", "INVIEW_TOKEN"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("INVIEW_STORE", str(tmp_path / "store.duckdb"))
     monkeypatch.setenv("COLUMNS", "120")

@@ -27,8 +27,6 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     # The oldest file format that has zstd.
     "storage_compatibility_version": "v1.2.0",
 }
-# What DuckDB raises for a full disk or a damaged file, as against a fault in a query.
-_FAULTS = (duckdb.OperationalError, duckdb.FatalException, duckdb.InternalError)
 
 VERSION = len(_MIGRATIONS)
 
@@ -58,7 +56,7 @@ def locked(path: Path) -> Iterator[Path]:
         raise StoreError(f"{path}: another inview has held the store for {_WAIT_SECONDS} seconds") from None
     except OSError as error:
         raise StoreError(f"{path}: {error.strerror}") from None
-    except _FAULTS as error:
+    except duckdb.Error as error:
         raise StoreError(f"{path}: {str(error).splitlines()[0]}") from None
 
 

@@ -12,6 +12,7 @@ from inview.models import analysis
 from inview.models.policy import Policy
 
 from logs import Session, assistant, chat_log, user, write
+from stores import query
 
 MINE = Policy.model_validate({"rules": [{"kind": "user_message", "pattern": "^Turn", "source": "plan"}]})
 
@@ -26,11 +27,6 @@ def copies(tmp_path):
     write(tmp_path / "full/session-1/subagents/agent-a1.jsonl", child.records)
     logs = {"short": session.records[:2], "grown": session.records, "full": session.records}
     return {name: load(write(tmp_path / name / f"{name}.jsonl", records))[0] for name, records in logs.items()}
-
-
-def query(store, sql):
-    with duckdb.connect(store.path) as connection:
-        return connection.execute(sql).fetchall()
 
 
 def test_a_fuller_copy_replaces_and_a_lesser_one_never_does(store, copies):
@@ -57,14 +53,14 @@ def test_a_trace_keeps_its_policy_until_it_is_given_another(store, copies):
     assert [store.add(copies["short"], "log", policy=MINE) for _ in "ab"] == ["reanalysed", "unchanged"]
     store.add(copies["grown"], "log")
     assert store.open("session-1")[1] == MINE
-    assert query(store, "SELECT count(*) FROM labels WHERE source = 'plan'") == [(2,)]
+    assert query(store.path, "SELECT count(*) FROM labels WHERE source = 'plan'") == [(2,)]
 
 
 def test_derived_tables_are_rebuilt_for_a_new_analysis_and_notes_are_not(store, copies, monkeypatch):
     store.add(copies["grown"], "log")
     note = Note("finding", "A finding that is gone", "dismissed", "Known.")
     write_note(store.path, "session-1", note)
-    query(store, "UPDATE summaries SET calls = 99")
+    query(store.path, "UPDATE summaries SET calls = 99")
     monkeypatch.setattr(analysis, "VERSION", analysis.VERSION + 1)
     assert store.traces()[0].summary.calls == 2
     store.add(copies["full"], "log")
@@ -77,7 +73,7 @@ def test_a_text_is_stored_once_and_goes_with_its_last_trace(store, tmp_path):
     for trace in (one, two):
         store.add(trace, "log")
     store.remove(one.id)
-    assert query(store, "SELECT text FROM texts ORDER BY text") == [("Shared.",), ("b",)]
+    assert query(store.path, "SELECT text FROM texts ORDER BY text") == [("Shared.",), ("b",)]
     assert store.open(two.id)[0] == two
 
 
@@ -98,9 +94,9 @@ def test_a_failed_load_leaves_the_store_as_it_was(store, copies, monkeypatch):
 def test_a_file_that_is_not_this_versions_store_is_refused_untouched(store, copies, kind):
     if kind == "newer":
         store.add(copies["short"], "log")
-        query(store, f"UPDATE inview_store SET version = {VERSION + 1}")
+        query(store.path, f"UPDATE inview_store SET version = {VERSION + 1}")
     elif kind == "foreign database":
-        query(store, "CREATE TABLE other (x INTEGER)")
+        query(store.path, "CREATE TABLE other (x INTEGER)")
     else:
         store.path.write_text("a,b\n1,2\n")
     before = store.path.read_bytes()

@@ -9,10 +9,14 @@ from contextlib import contextmanager
 INVIEW = (sys.executable, "-c", "from inview.viewer.cli import main; main()")
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 @contextmanager
 def viewer(*arguments, command=INVIEW, **options):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     with subprocess.Popen(
         [*command, "view", "--no-browser", "--port", str(port), *map(str, arguments)], **options
     ) as server:

@@ -22,11 +22,11 @@ def ingest(
     as_json: AsJson = False,
 ) -> None:
     """Add traces to the store."""
-    from inview.ingest.store.tags import add_tags
+    from inview.ingest.store.tags import add_tags, checked_tags
     from inview.viewer import terminal, wording
     from inview.viewer.workspace import Workspace
 
-    workspace, receipts = Workspace(store, policy), []
+    workspace, tags, receipts = Workspace(store, policy), checked_tags(tags or []), []
     for path, receipt in workspace.ingest(paths, jobs, scheduler):
         receipts.append((path, receipt))
         if not as_json:

@@ -1,0 +1,115 @@
+"""Loading folders: on several cores, on a cluster, and again."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+import zipfile
+from contextlib import ExitStack
+
+import pytest
+
+from inview.ingest import ingesting, loading
+from inview.ingest.executors import workers
+from inview.ingest.ingesting import ingest_path
+from inview.ingest.loading import Problem
+from inview.ingest.store.library import Store
+from inview.models.errors import InviewError
+from inview.models.policy import Policy
+
+from logs import Session, write
+from serving import INVIEW, free_port
+from stores import content, folder_of_logs
+
+
+def outcomes(store, path, *arguments):
+    return [getattr(result, "outcome", "problem") for result in ingest_path(store, path, *arguments)]
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The names of the groups of files that were read."""
+    names, read = [], loading.Group.read
+    monkeypatch.setattr(loading.Group, "read", lambda group: names.append(group.files[0].name) or read(group))
+    return names
+
+
+def test_workers_give_the_store_that_one_process_gives(tmp_path, monkeypatch):
+    folder = folder_of_logs(tmp_path / "logs", 40)
+    (folder / "notes.txt").write_text("Not a trace.")
+    with zipfile.ZipFile(folder / "more.zip", "w") as archive:
+        for path in folder_of_logs(tmp_path / "more", 3, start=39).iterdir():
+            archive.write(path, path.name)
+    alone = list(ingest_path(Store(tmp_path / "alone"), folder))
+    monkeypatch.setattr(ingesting, "_WORTH_WORKERS", 0)
+    monkeypatch.setattr(loading.Group, "read", None)
+    with workers(2) as pool:
+        assert list(ingest_path(Store(tmp_path / "together"), folder, None, pool)) == alone
+    assert [result.outcome for result in alone[39:43]] == ["added", "unchanged", "added", "added"]
+    assert isinstance(alone[-1], Problem)
+    assert content(tmp_path / "together") == content(tmp_path / "alone")
+
+
+def test_a_worker_that_dies_gives_an_error_and_no_hang():
+    with workers(2) as pool, pytest.raises(InviewError, match="a worker stopped"):
+        list(pool.map(os._exit, [1]))
+
+
+def test_only_what_changed_is_read_again(store, tmp_path, reads):
+    folder = folder_of_logs(tmp_path / "logs", 3)
+    first = list(ingest_path(store, folder))
+    reads.clear()
+    again = list(ingest_path(store, folder))
+    assert ([(r.id, r.calls, r.outcome) for r in again], reads) == ([(r.id, r.calls, "unchanged") for r in first], [])
+    store.remove(first[0].id)
+    with (folder / "0001.jsonl").open("a") as log:
+        log.write("\n")
+    assert sorted(outcomes(store, folder)) == ["added", "unchanged", "unchanged"]
+    assert reads == ["0000.jsonl", "0001.jsonl"]
+
+
+def test_another_policy_reads_again_and_no_policy_keeps_the_stored_one(store, tmp_path):
+    folder, mine = folder_of_logs(tmp_path / "logs", 1), Policy(rules=[{"kind": "user_message", "source": "plan"}])
+    found = [outcomes(store, folder, policy) for policy in (None, mine, mine, None)]
+    assert found == [["added"], ["reanalysed"], ["unchanged"], ["unchanged"]]
+
+
+def test_a_subagents_new_file_makes_its_session_due(store, tmp_path):
+    session, child = Session(), Session(agent="a1")
+    for who in (session, child):
+        who.user("Go.")
+        who.assistant("ok")
+    log = write(tmp_path / "logs/session-1.jsonl", session.records)
+    assert outcomes(store, log) == ["added"]
+    write(tmp_path / "logs/session-1/subagents/agent-a1.jsonl", child.records)
+    assert [outcomes(store, log) for _ in "ab"] == [["replaced"], ["unchanged"]]
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_store_of_a_local_run(tmp_path):
+    from distributed import Client
+
+    folder, address = folder_of_logs(tmp_path / "logs", 240, padding=300), f"tcp://127.0.0.1:{free_port()}"
+    quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    with ExitStack() as stack:
+
+        def start(*command):
+            process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
+            stack.callback(process.kill)
+            return process
+
+        start(sys.executable, "-m", "dask", "scheduler", "--port", address.rpartition(":")[2], *quiet)
+        for _ in "ab":
+            start(sys.executable, "-m", "dask", "worker", address, "--no-nanny", "--nthreads", "1", *quiet)
+        client = stack.enter_context(Client(address, timeout=120, set_as_default=False))
+        client.wait_for_workers(2, timeout=120)
+        ids = client.run(os.getpid)
+        load = start(*INVIEW, "ingest", folder, "--scheduler", address, "--store", tmp_path / "cluster")
+        while not (busy := [worker for worker, tasks in client.processing().items() if tasks]):
+            assert load.poll() is None
+            time.sleep(0.02)
+        os.kill(ids[busy[0]], signal.SIGKILL)
+        assert load.wait(600) == 0
+        assert len(client.nthreads()) == 1
+    assert set(outcomes(Store(tmp_path / "local"), folder)) == {"added"}
+    assert content(tmp_path / "cluster") == content(tmp_path / "local")
