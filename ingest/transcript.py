@@ -40,8 +40,12 @@ class Transcript:
 
     def call(self, identity: str | None, reply: Iterable[Part], place: Place, **facts: Any) -> Invocation:
         """A call on the history as it stands, whose reply then joins the history. `facts` overrule what is inferred."""
-        builder, given = self.builder, self.history
-        output = self.add(reply, place)
+        given = self.history
+        return self.record(identity, given, self.add(reply, place), place, **facts)
+
+    def record(self, identity: str | None, given: Runs, output: list[int], place: Place, **facts: Any) -> Invocation:
+        """A call whose reply is blocks already. The history stays as it is, with or without them."""
+        builder = self.builder
         if not identity:
             fresh = runs.members(runs.minus(given, builder.calls[self.parent].input if self.parent else ()))
             identity = stable_id(self.parent, *(builder[number].id for number in (*fresh, *output)))
@@ -58,6 +62,18 @@ class Transcript:
         call = builder.call(identity, place, **(inferred | facts))
         self.parent, self.cuts = call.id, []
         return call
+
+    def rewind(self, parts: Sequence[Part], place: Place, trigger: str | None = None) -> None:
+        """Goes back to when the history was these parts. The next call continues the last that is not undone."""
+        before = self.history
+        self.resend(parts, place)
+        undone = runs.minus(before, self.history)
+        while self.parent:
+            call = self.builder.calls[self.parent]
+            if runs.minus(undone, call.input + call.output) == undone:
+                break
+            self.parent = call.parent
+        self.cuts.append(Cut(kind="rewound", trigger=trigger))
 
     def _saw(self, numbers: list[int], place: Place) -> None:
         self._kinds.update(self.builder[number].kind for number in numbers)

@@ -11,9 +11,10 @@ from inview.ingest.decoders.usage import read_usage
 from inview.ingest.files import LogFile
 from inview.ingest.reader import Reader
 from inview.ingest.records import Json, Record, read_records
-from inview.models import runs
+from inview.ingest.transcript import Transcript
 from inview.models.ids import stable_id
-from inview.models.trace import MAIN, Trace
+from inview.models.runs import Runs
+from inview.models.trace import Trace
 
 
 def _recognises(record: Json) -> bool:
@@ -39,46 +40,32 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
 
 def _conversation(settings: Json, messages: list[Record], anomalies: Anomalies, alone: bool) -> Trace:
     builder, start = TraceBuilder(anomalies), messages[0].place
-    history: runs.Runs = ()
+    transcript = Transcript(builder)
+    transcript.add([], start)
     with anomalies.guard(start):
-        head = definition_parts(settings.get("tools")) + system_parts(settings.get("system"))
-        history = runs.of(builder.add(MAIN, head, start))
-    turns: list[tuple[runs.Runs, list[int], Json, Place]] = []
+        transcript.add(definition_parts(settings.get("tools")) + system_parts(settings.get("system")), start)
+    turns: list[tuple[Runs, list[int], Json, Place]] = []
     replying = False
     for message, place, *_ in messages:
         with anomalies.guard(place):
-            numbers = builder.add(MAIN, message_parts(message), place)
+            given = transcript.history
+            numbers = transcript.add(message_parts(message), place)
             if numbers and builder[numbers[0]].role == "assistant":
                 if not replying:
-                    turns.append((history, [], message, place))
+                    turns.append((given, [], message, place))
                 turns[-1][1].extend(numbers)
                 # The Responses API gives one response as several typed items.
                 replying = "type" in message and "usage" not in message
             elif numbers:
                 replying = False
-            history = runs.join(history, runs.of(numbers))
-
-    kinds = {builder[number].kind for number in runs.members(history)}
-    lacks_tools = "tool_call" in kinds and "tool_definition" not in kinds
-    lacks_system = "system_prompt" not in kinds
-    parent = None
-    for given, output, message, place in turns or [(history, [], {}, start)]:
+    # Calls are recorded last, since a tool call anywhere shows that the first call had tools too.
+    for given, output, message, place in turns or [(transcript.history, [], {}, start)]:
         with anomalies.guard(place):
-            fresh = runs.members(runs.minus(given, builder.calls[parent].input if parent else ()))
-            parent = builder.call(
-                stable_id(parent, *(builder[number].id for number in (*fresh, *output))),
-                place,
-                parent=parent,
-                input=given,
-                output=runs.of(output),
-                fidelity="partial" if anomalies.lost_between(start, place) else "replayed",
-                unrecorded=("system",) * lacks_system + ("tools",) * lacks_tools,
-                model=message.get("model") or settings.get("model"),
-                time=as_time(message.get("timestamp") or message.get("created_at")),
-                usage=read_usage(message.get("usage")),
-            ).id
+            model, usage = message.get("model") or settings.get("model"), read_usage(message.get("usage"))
+            time = as_time(message.get("timestamp") or message.get("created_at"))
+            transcript.record(None, given, output, place, model=model, time=time, usage=usage)
     # Conversations in one file can open alike, and then only their later turns tell them apart.
-    return builder.build(stable_id(next(iter(builder.calls), None) if alone else parent), READER.name)
+    return builder.build(stable_id(next(iter(builder.calls), None) if alone else transcript.parent), READER.name)
 
 
 READER = Reader("chat", _recognises, _read, loose=True)
