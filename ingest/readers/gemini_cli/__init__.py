@@ -1,0 +1,79 @@
+"""Gemini CLI's chat recordings: one document, or the journal that replaced it, with its subagents' beside it."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from inview.ingest.anomalies import Anomalies
+from inview.ingest.builder import TraceBuilder
+from inview.ingest.decoders.parts import as_text
+from inview.ingest.documents import read_documents
+from inview.ingest.families import families
+from inview.ingest.files import LogFile
+from inview.ingest.reader import Reader
+from inview.ingest.readers.gemini_cli.journal import Journal
+from inview.ingest.records import Json
+from inview.models.ids import stable_id
+from inview.models.trace import MAIN, Agent, Trace
+
+
+def _recognises(record: Json) -> bool:
+    return {"sessionId", "projectHash"} <= record.keys() or (record.get("type") == "gemini" and "id" in record)
+
+
+def _session(file: LogFile) -> str:
+    return as_text(file.first.get("sessionId"))
+
+
+def _parents(files: list[LogFile]) -> dict[LogFile, LogFile]:
+    """A subagent's log is in a folder named after its parent's session. Older ones have that session's id."""
+    sessions = {_session(file): file for file in sorted(files, key=lambda file: not _is_subagent(file))}
+    found = {
+        file: sessions.get(PurePosixPath(file.name).parent.name or "-") or sessions[_session(file)]
+        for file in filter(_is_subagent, files)
+    }
+    return {file: parent for file, parent in found.items() if parent is not file}
+
+
+def _is_subagent(file: LogFile) -> bool:
+    return file.first.get("kind") == "subagent"
+
+
+def _group(files: list[LogFile]) -> list[list[LogFile]]:
+    """Resuming a document copies it into a journal of the same name, which then stands for both."""
+    journals = {(file.name, _session(file)) for file in files}
+    files = [
+        file for file in files if not (file.name.endswith(".json") and (f"{file.name}l", _session(file)) in journals)
+    ]
+    return families(files, _parents(files).get)
+
+
+def _companions(path: Path, header: Json) -> Iterator[Path]:
+    sessions = [as_text(header.get("sessionId"))]
+    for session in sessions:
+        if re.fullmatch(r"[\w-]{1,100}", session):
+            for child in sorted((path.parent / session).glob("*.json*")):
+                yield child
+                sessions += [child.stem] if child.stem not in sessions else []
+
+
+def _read(files: list[LogFile]) -> Iterator[Trace]:
+    builder, parents = TraceBuilder(Anomalies()), _parents(files)
+    agents = {file: file.stem for file in files} | {files[0]: MAIN}
+    journals: list[Journal] = []
+    for file, agent in agents.items():
+        if agent in builder.agents:
+            continue
+        builder.agents[agent] = Agent(id=agent, parent=agents[parents[file]] if file in parents else None)
+        journals.append(journal := Journal(builder, agent, delegated=_is_subagent(file)))
+        for document in read_documents(file, builder.anomalies):
+            with builder.anomalies.guard(document.place):
+                journal.add(document)
+        journal.play()
+    # One session can have several recordings: some versions start another after each compression.
+    start = stable_id(as_text(files[0].first.get("startTime")) or next(iter(builder.calls), None))
+    identity = f"{_session(files[0])}-{start[:6]}" if _session(files[0]) else start
+    yield builder.build(identity, READER.name, by_time=True, title=journals[0].title, project=journals[0].cwd)
+
+
+READER = Reader("gemini-cli", _recognises, _read, _group, _companions)

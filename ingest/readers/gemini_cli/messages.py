@@ -1,0 +1,142 @@
+"""Gemini CLI's recorded messages, as the parts that it sends for them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+from inview.ingest.decoders.media import media
+from inview.ingest.decoders.parts import Part, as_text, one_message
+from inview.ingest.decoders.usage import read_usage
+from inview.ingest.records import Json
+from inview.models.taxonomy import Kind, Role
+from inview.models.trace import Usage
+
+_OPENINGS: dict[str, Kind] = {
+    "<session_context>": "notice",
+    "<hook_context>": "notice",
+    "System: ": "notice",
+    "Here is the user's editor context": "notice",
+    "Here is a summary of changes in the user's editor context": "notice",
+    "I ran the following shell command:": "command_output",
+}
+_REFERENCES = "--- Content from referenced files ---"
+_REFERENCE = re.compile(r"\nContent from @([^\n]{1,500}):\n")
+_FOLDER = re.compile(r"(?:Workspace Directories:\*\*\s{1,8}- |working in the directory: )([^\n]{1,500})")
+
+
+def items_of(content: Any) -> list[Json]:
+    """Content is a string, a part, or a list of either."""
+    listed = content if isinstance(content, list) else [content]
+    return [item if isinstance(item, dict) else {"text": as_text(item)} for item in listed if item]
+
+
+def text_of(message: Json) -> str:
+    return "".join(as_text(item.get("text")) for item in items_of(message.get("content")) if not item.get("thought"))
+
+
+def written_parts(message: Json) -> list[Part]:
+    """A reply's words and calls. A copy made from the live history has its calls among its content."""
+    items = items_of(message.get("content"))
+    calls = message.get("toolCalls") or [item["functionCall"] for item in items if "functionCall" in item]
+    parts = [Part("reply", "assistant", text)] if (text := text_of(message)).strip() else []
+    for call in calls:
+        arguments = as_text(call.get("args") or {})
+        parts.append(Part("tool_call", "assistant", arguments, tool=call["name"], call_id=call.get("id")))
+    return one_message(parts)
+
+
+def thought_of(message: Json) -> Part | None:
+    """The log has only summaries of the reasoning."""
+    thoughts = [f"{one.get('subject', '')}\n{one.get('description', '')}" for one in message.get("thoughts") or ()]
+    if thoughts or usage_of(message).reasoning_tokens:
+        return Part("reasoning", "assistant", "\n\n".join(thoughts), continues=True, opaque=True)
+    return None
+
+
+def outcome_parts(message: Json) -> Iterator[list[Part]]:
+    """The results that a reply holds beside its calls. After masking, each call holds those of its whole batch."""
+    for call in message.get("toolCalls") or ():
+        result = call.get("result")
+        items = items_of(result)
+        if items and not any("functionResponse" in item for item in items):
+            own = {"id": call.get("id"), "name": call["name"], "response": {"output": text_of({"content": result})}}
+            items = [{"functionResponse": own}, *(item for item in items if "text" not in item)]
+        for parts in results_in(items):
+            if parts[0].call_id in (call.get("id"), None):
+                failed = parts[0].failed or call.get("status") in ("error", "cancelled")
+                author = as_text(call.get("agentId")) or None
+                yield [part._replace(call_id=call.get("id"), failed=failed, author=author) for part in parts]
+
+
+def results_in(items: Iterable[Json]) -> list[list[Part]]:
+    """Each function response, with the content that follows it."""
+    results: list[list[Part]] = []
+    for item in items:
+        more = [item]
+        if answer := item.get("functionResponse"):
+            response, more = answer.get("response") or {}, answer.get("parts") or []
+            text = as_text(next(iter(response.values())) if response.keys() in ({"output"}, {"error"}) else response)
+            failed = bool(response.get("error"))
+            results.append(
+                [Part("tool_result", "tool", text, None, answer.get("name"), answer.get("id"), failed=failed)]
+            )
+        if results:
+            first = results[-1][0]
+            for part in (part for one in more for part in _plain(one, "tool_result", "tool")):
+                results[-1].append(part._replace(call_id=first.call_id, continues=True))
+    return results
+
+
+def prompt_parts(items: list[Json]) -> list[Part]:
+    parts: list[Part] = []
+    for is_text, group in groupby(items, lambda item: "text" in item):
+        if not is_text:
+            parts += [part for item in group for part in _plain(item, "user_message", "user")]
+            continue
+        texts = [as_text(item["text"]) for item in group]
+        start = next((n for n, text in enumerate(texts) if _REFERENCES in text), len(texts))
+        typed, mark, files = "".join(texts[start:]).partition(_REFERENCES)
+        parts += [_said(text) for text in (*texts[:start], typed) if text.strip()]
+        lead, *named = _REFERENCE.split(files)
+        parts += [Part("notice", "user", mark + lead, tagged=True)] if mark else []
+        for path, text in zip(named[::2], named[1::2], strict=True):
+            parts.append(Part("file", "user", f"\nContent from @{path}:\n{text}", tagged=True, artifact=path))
+    return one_message(parts)
+
+
+def folder_in(part: Part) -> str | None:
+    found = _FOLDER.search(part.text, 0, 2000) if part.label == "session_context" else None
+    return found and found[1]
+
+
+def usage_of(message: Json) -> Usage:
+    tokens = message.get("tokens") or {}
+    usage = read_usage(
+        {
+            "prompt_tokens": tokens.get("input"),
+            "cached_input_tokens": tokens.get("cached"),
+            "output_tokens": tokens.get("output"),
+            "reasoning_output_tokens": tokens.get("thoughts"),
+        }
+    )
+    if usage.output_tokens is not None:
+        usage = usage.model_copy(update={"output_tokens": usage.output_tokens + (usage.reasoning_tokens or 0)})
+    return usage if usage.input_tokens else Usage()
+
+
+def _said(text: str) -> Part:
+    if opening := next((opening for opening in _OPENINGS if text.startswith(opening)), None):
+        label = opening.strip("<>") if opening.startswith("<") else None
+        return Part(_OPENINGS[opening], "user", text, label, tagged=True)
+    if "<state_snapshot>" in text and "</state_snapshot>" in text:
+        return Part("summary", "user", text, "state_snapshot")
+    return Part("user_message", "user", text)
+
+
+def _plain(item: Json, kind: Kind, role: Role) -> list[Part]:
+    if "text" in item:
+        return [Part(kind, role, as_text(item["text"]))] if item["text"] else []
+    if data := item.get("inlineData") or item.get("fileData"):
+        return [Part(kind, role, opaque=True, media=media(data.get("data"), data.get("mimeType")))]
+    return [Part(kind, role, as_text(item), next(iter(item)), unfamiliar=True)]

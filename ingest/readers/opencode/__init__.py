@@ -1,0 +1,64 @@
+"""What `opencode export` prints. Opened together, a subagent's session joins its parent's trace."""
+
+from collections.abc import Iterator
+
+from inview.ingest.anomalies import Anomalies
+from inview.ingest.builder import TraceBuilder
+from inview.ingest.decoders.parts import as_text
+from inview.ingest.documents import Document, read_documents
+from inview.ingest.families import Member, families
+from inview.ingest.files import LogFile
+from inview.ingest.reader import Reader
+from inview.ingest.readers.opencode.session import Session
+from inview.ingest.records import Json
+from inview.models.ids import stable_id
+from inview.models.trace import MAIN, Agent, Trace
+
+
+def _recognises(record: Json) -> bool:
+    if not (isinstance(record.get("info"), dict) and isinstance(messages := record.get("messages"), list)):
+        return False
+    return {"info", "parts"} <= messages[0].keys() if messages else "projectID" in record["info"]
+
+
+def _families(sessions: dict[Member, Json]) -> list[list[Member]]:
+    by_id = {as_text(info.get("id")): member for member, info in sessions.items()}
+    return families(sessions, lambda member: by_id.get(as_text(sessions[member].get("parentID")) or "-"))
+
+
+def _read(files: list[LogFile]) -> Iterator[Trace]:
+    anomalies = Anomalies()
+    sessions: dict[Document, Json] = {}
+    for document in (document for file in files for document in read_documents(file, anomalies)):
+        with anomalies.guard(document.place):
+            sessions[document] = {**document.value["info"]}
+    for family in _families(sessions):
+        builder, root = TraceBuilder(anomalies), sessions[family[0]]
+        agents = {as_text(root.get("id")): MAIN}
+        for document in family:
+            info = sessions[document]
+            agent = MAIN if info is root else as_text(info.get("id")) or document.place.file
+            if agent not in builder.agents:
+                parent = None if info is root else agents.get(starter := as_text(info.get("parentID")), starter)
+                name = None if info is root else as_text(info.get("title")) or None
+                builder.agents[agent] = Agent(id=agent, name=name, parent=parent)
+                with anomalies.guard(document.place):
+                    Session(builder, agent, document).replay()
+        # Publishers replace ids that look like secrets, which would make every such session the same one.
+        identity = as_text(root.get("id"))
+        yield builder.build(
+            identity
+            if identity.startswith("ses_")
+            else stable_id(identity, as_text(root.get("slug")), _start(builder)),
+            READER.name,
+            by_time=True,
+            title=as_text(root.get("title")) or None,
+            project=as_text(root.get("directory")) or None,
+        )
+
+
+def _start(builder: TraceBuilder) -> str:
+    return next((f"{call.id} {call.time}" for call in builder.calls.values()), "")
+
+
+READER = Reader("opencode", _recognises, _read, lambda files: _families({file: file.first["info"] for file in files}))

@@ -1,0 +1,109 @@
+"""The parts of OpenCode's messages, as what it sends for them."""
+
+import re
+from contextlib import suppress
+
+from inview.ingest.decoders.content import result_parts, unfamiliar
+from inview.ingest.decoders.media import media
+from inview.ingest.decoders.parts import Part, as_text, one_message
+from inview.ingest.decoders.usage import read_usage
+from inview.ingest.records import Json, parse
+from inview.models.taxonomy import Kind
+from inview.models.trace import Usage
+
+_NOT_INPUT = {"step-start", "step-finish", "patch", "snapshot", "retry", "agent"}
+_FIXED_WORDS = {"compaction": "What did we do so far?", "subtask": "The following tool was executed by the user"}
+# The content of these is in the synthetic text beside them.
+_SENT_AS_TEXT = ("text/plain", "application/x-directory")
+_READ = "Called the Read tool with the following input: "
+_LINE = re.compile(r"^([0-9]{1,7})[:|](?: |$)", re.MULTILINE)
+_TOTAL = re.compile(r"^\((?:End of file - total|Showing lines [0-9-]{3,15} of) ([0-9]{1,7})", re.MULTILINE)
+
+
+def prompt_parts(items: list[Json]) -> list[Part]:
+    parts: list[Part] = []
+    path = None
+    for item in items:
+        kind = item["type"]
+        if kind == "text" and (text := as_text(item.get("text"))) and not item.get("ignored"):
+            parts.append(_synthetic(text, path) if item.get("synthetic") else Part("user_message", "user", text))
+            path = _path_read(text) if item.get("synthetic") else None
+        elif kind == "file" and item.get("mime") not in _SENT_AS_TEXT:
+            attached = media(item.get("url"), item.get("mime"))
+            parts.append(Part("user_message", "user", opaque=True, media=attached, artifact=item.get("filename")))
+            path = None
+        elif kind in _FIXED_WORDS:
+            parts.append(Part("notice", "user", _FIXED_WORDS[kind]))
+        elif kind not in ("text", "file", *_NOT_INPUT):
+            parts.append(unfamiliar(item, "user"))
+    return one_message(parts)
+
+
+def written_parts(item: Json, prose: Kind) -> list[Part]:
+    text = as_text(item.get("text"))
+    match item["type"]:
+        case "text":
+            return [Part(prose, "assistant", text)] if text else []
+        case "reasoning":
+            return [Part("reasoning", "assistant", text, opaque=not text)]
+        case "tool":
+            arguments = as_text(item["state"].get("input"))
+            return [Part("tool_call", "assistant", arguments, tool=item["tool"], call_id=item["callID"])]
+    return [] if item["type"] in ("file", *_NOT_INPUT) else [unfamiliar(item, "assistant")]
+
+
+def outcome_parts(item: Json) -> list[Part]:
+    """The result that a tool part holds beside its call."""
+    state, call = item["state"], item["callID"]
+    details = state.get("metadata") or {}
+    if state["status"] == "error":
+        interrupted = details.get("output") if details.get("interrupted") else None
+        return result_parts(as_text(interrupted or state.get("error")), call, failed=True)
+    if state["status"] != "completed":
+        return result_parts("[Tool execution was interrupted]", call, failed=True)
+    result, *rest = result_parts(as_text(state.get("output")), call, failed=bool(details.get("exit")))
+    if item["tool"] == "task":
+        result = result._replace(author=as_text(details.get("sessionId")) or None)
+    elif item["tool"] == "webfetch":
+        # Other harnesses' tools of this name return a digest. This one returns the page.
+        result = result._replace(artifact=as_text(state["input"].get("url")) or None)
+    attached = [media(file.get("url"), file.get("mime")) for file in state.get("attachments") or ()]
+    shown = Part("tool_result", "tool", call_id=call, continues=True, opaque=True)
+    return [result, *(shown._replace(media=one) for one in attached), *rest]
+
+
+def usage_of(tokens: Json | None) -> Usage:
+    tokens = tokens or {}
+    cache = tokens.get("cache") or {}
+    usage = read_usage(
+        {
+            "input_tokens": tokens.get("input"),
+            "cache_read_input_tokens": cache.get("read"),
+            "cache_creation_input_tokens": cache.get("write"),
+            "output_tokens": tokens.get("output"),
+            # Zero is also what it logs for a provider that does not count reasoning apart.
+            "reasoning_output_tokens": tokens.get("reasoning") or None,
+        }
+    )
+    given, made, thought = usage.input_tokens or 0, usage.output_tokens or 0, usage.reasoning_tokens or 0
+    # Whether `output` includes the reasoning depends on the version and the provider.
+    if thought and (thought > made or tokens.get("total") == given + made + thought):
+        return usage.model_copy(update={"output_tokens": made + thought})
+    return usage if given or made else Usage()
+
+
+def _path_read(text: str) -> str | None:
+    with suppress(ValueError, AttributeError):
+        return as_text(parse(text.removeprefix(_READ)).get("filePath")) if text.startswith(_READ) else None
+    return None
+
+
+def _synthetic(text: str, path: str | None) -> Part:
+    """For an @file, the harness says that it read `path`, and then gives what the read returned."""
+    numbers = _LINE.findall(text) if path else []
+    if not numbers:
+        return Part("notice", "user", text)
+    footer = _TOTAL.search(text)
+    first, last = int(numbers[0]), int(numbers[-1])
+    lines = ((first, last),) if footer or first > 1 else ()
+    return Part("file", "user", text, artifact=path, lines=lines, total_lines=int(footer[1]) if footer else None)
