@@ -18,6 +18,8 @@ def made_up_home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(home))
     for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_DATA_HOME", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
+    for name in ("GEMINI_CLI_HOME", "PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR", "OPENCLAW_STATE_DIR"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("INVIEW_STORE", str(tmp_path / "store.duckdb"))
     monkeypatch.setenv("COLUMNS", "120")
     monkeypatch.chdir(tmp_path)
