@@ -1,15 +1,25 @@
 """Logged requests and responses of Anthropic Messages, OpenAI Chat Completions and OpenAI Responses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
 
-from inview.ingest.anomalies import Anomalies
+from inview.ingest.anomalies import Anomalies, Place
+from inview.ingest.documents import Document
 from inview.ingest.files import LogFile
 from inview.ingest.reader import Reader
-from inview.ingest.readers.api_log.exchanges import exchanges, is_log_record
-from inview.ingest.records import read_records
+from inview.ingest.readers.api_log import har, litellm
+from inview.ingest.readers.api_log.exchanges import Logged, is_pair, read_pair
+from inview.ingest.records import Json, Record, read_records
 from inview.ingest.requests.request import read_request
 from inview.ingest.requests.session import Session
 from inview.models.trace import Trace
+
+_DAWN = datetime.min.replace(tzinfo=UTC)
+
+
+def _recognises(record: Json) -> bool:
+    return har.is_archive(record) or litellm.is_row(_entries(record)[0]) or is_pair(record)
 
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
@@ -17,16 +27,52 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
     (file,) = files
     anomalies = Anomalies()
     sessions: dict[str | None, Session] = {}
-    for record, place, *_ in read_records(file, anomalies):
+    for logged, place in _in_call_order(file, anomalies):
         with anomalies.guard(place):
-            for exchange in exchanges(record, place, anomalies):
-                with anomalies.guard(place):
-                    request = read_request(exchange.body)
-                    if request.session not in sessions:
-                        sessions[request.session] = Session(anomalies)
-                    sessions[request.session].add(request, exchange, place)
+            request = read_request(logged.exchange.body)
+            if request.session not in sessions:
+                sessions[request.session] = Session(anomalies)
+            session = sessions[request.session]
+            before = len(session.builder.calls)
+            session.add(replace(request, thread=logged.thread or request.thread), logged.exchange, place)
+            if logged.fidelity != "exact" and len(session.builder.calls) > before:
+                session.builder.amend_call(next(reversed(session.builder.calls)), fidelity=logged.fidelity)
     for name, session in (sessions or {None: Session(anomalies)}).items():
         yield session.build(name, READER.name)
 
 
-READER = Reader("api-log", is_log_record, _read, loose=True)
+def _in_call_order(file: LogFile, anomalies: Anomalies) -> Iterable[tuple[Logged, Place]]:
+    """A log of pairs is written as calls are made, and streams. Exports come in any order, often newest first."""
+    # Part of a list of calls is worth having. Part of one request would pass for the whole of it.
+    listed = isinstance(file.first.get("log"), dict) or file.first.keys() <= litellm.PAGE_KEYS
+    calls = _calls(read_records(file, anomalies, salvage=listed), anomalies)
+    if not (listed or litellm.is_row(file.first)):
+        return calls
+    held = list(calls)
+    timed = all(logged.exchange.time for logged, _ in held)
+    return sorted(held, key=lambda call: call[0].exchange.time or _DAWN) if timed else held
+
+
+def _calls(records: Iterable[Record], anomalies: Anomalies) -> Iterator[tuple[Logged, Place]]:
+    for record in records:
+        document = Document(record)
+        with anomalies.guard(record.place):
+            for entry in _entries(record.value):
+                place = record.place if entry is record.value else document.at(entry)
+                with anomalies.guard(place):
+                    if logged := _read_entry(entry, place, anomalies):
+                        yield logged, place
+
+
+def _entries(record: Json) -> list[Json]:
+    entries: list[Json] = record["log"]["entries"] if har.is_archive(record) else litellm.rows(record) or [record]
+    return entries
+
+
+def _read_entry(entry: Json, place: Place, anomalies: Anomalies) -> Logged | None:
+    if litellm.is_row(entry):
+        return litellm.read_row(entry, place, anomalies)
+    return read_pair(har.as_pair(entry) if har.is_entry(entry) else entry, place, anomalies)
+
+
+READER = Reader("api-log", _recognises, _read, loose=True, version=2)

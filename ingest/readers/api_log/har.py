@@ -1,0 +1,50 @@
+"""HTTP archives, from browsers, proxies and test recorders."""
+
+import zlib
+from base64 import b64decode
+from contextlib import suppress
+from typing import Any
+
+from inview.ingest.records import Json, parse
+
+# Far more than any model writes in one response.
+_MOST_UNPACKED = 2**26
+
+
+def is_archive(record: Json) -> bool:
+    return isinstance(log := record.get("log"), dict) and isinstance(log.get("entries"), list)
+
+
+def is_entry(entry: Json) -> bool:
+    request, response = entry.get("request"), entry.get("response")
+    return isinstance(request, dict) and (
+        "postData" in request or ("startedDateTime" in entry and "body" not in request and isinstance(response, dict))
+    )
+
+
+def as_pair(entry: Json) -> Json:
+    request, response = entry["request"], entry.get("response") or {}
+    # A browser gives the status 0 to a request that got no response.
+    failure = response.get("_error") or ("no response" if response.get("status") == 0 else None)
+    return {
+        "request": {"url": request.get("url"), "method": request.get("method"), "body": _text(request.get("postData"))},
+        "response": {"status_code": response.get("status"), "body": _text(response.get("content"))},
+        "timestamp": entry.get("startedDateTime"),
+        "error": failure,
+    }
+
+
+def _text(content: Any) -> str | bytes | None:
+    """Bytes are what could not be made into text."""
+    text: str | None = (content or {}).get("text")
+    if not text or content.get("encoding") != "base64":
+        return text
+    try:
+        # Polly keeps a list of the chunks as they came, still compressed.
+        data = b"".join(map(b64decode, parse(text) if text.startswith("[") else [text]))
+    except ValueError:
+        return text.encode()
+    with suppress(zlib.error):
+        data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, _MOST_UNPACKED)
+    readable = data.lstrip().startswith((b"{", b"[", b"<", b":", b"data:", b"event:", b"\0"))
+    return data.decode(errors="replace") if readable else data
