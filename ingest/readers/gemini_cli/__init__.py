@@ -26,13 +26,19 @@ def _session(file: LogFile) -> str:
 
 
 def _parents(files: list[LogFile]) -> dict[LogFile, LogFile]:
-    """A subagent's log is in a folder named after its parent's session. Older ones have that session's id."""
-    sessions = {_session(file): file for file in sorted(files, key=lambda file: not _is_subagent(file))}
-    found = {
-        file: sessions.get(PurePosixPath(file.name).parent.name or "-") or sessions[_session(file)]
-        for file in filter(_is_subagent, files)
-    }
-    return {file: parent for file, parent in found.items() if parent is not file}
+    """A subagent's log is in a folder named after its parent's session. Older ones have that session's id.
+
+    Of a session's recordings, the parent is the latest that began before it.
+    """
+    ordered = sorted(files, key=lambda file: as_text(file.first.get("startTime")))
+    sessions = {_session(file): file for file in sorted(ordered[::-1], key=lambda file: not _is_subagent(file))}
+    parents = {}
+    for file in ordered:
+        if not _is_subagent(file):
+            sessions[_session(file)] = file
+        elif (parent := sessions.get(PurePosixPath(file.name).parent.name or "-", sessions[_session(file)])) != file:
+            parents[file] = parent
+    return parents
 
 
 def _is_subagent(file: LogFile) -> bool:

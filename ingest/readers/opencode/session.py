@@ -66,7 +66,7 @@ class Session:
         time, error = as_time((info.get("time") or {}).get("created")), info.get("error")
         self._prune(time)
         before, summarises = self.transcript.history, info.get("summary") is True
-        steps = list(_steps(items))
+        steps, refused = list(_steps(items)), error and error.get("name") != "MessageAbortedError"
         for number, step in enumerate(steps):
             given = self.transcript.history
             output = self._play(message, step, summarises)
@@ -74,7 +74,7 @@ class Session:
             last, finish = number == len(steps) - 1, marks.get("step-finish", {})
             usage = usage_of(finish.get("tokens") or (info.get("tokens") if len(steps) == 1 else None))
             # A shell command or subtask that the user ran is logged as a reply, with no step around it.
-            if not (finish or "step-start" in marks or usage.input_tokens or (error and last)):
+            if not (finish or "step-start" in marks or usage.input_tokens or (refused and last)):
                 continue
             # A summariser that keeps a tail is given only the rest, shortened in ways that are not logged.
             shortened = summarises and self._compaction().get("tail_start_id")
@@ -93,7 +93,7 @@ class Session:
                 **({"fidelity": "partial"} if shortened else {}),
             )
         said = any(item["type"] not in ("step-start", "reasoning") for item in items)
-        if error and not (error.get("name") == "MessageAbortedError" and said):
+        if refused or (error and not said):
             self.transcript.history, message.blocks = before, []
         elif summarises and not error and any(self.builder[n].kind == "summary" for n in message.blocks):
             self._compact(message)

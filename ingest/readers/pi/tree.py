@@ -96,7 +96,7 @@ class Tree:
             self._set_prompt(node, message, place)
         elif message["role"] != "assistant":
             self._say(node, message, place)
-        elif message.get("provider") not in _NOT_A_PROVIDER:
+        elif _reached_a_model(message):
             self._call(node, entry, place)
 
     def _say(self, node: _Node, message: Json, place: Place) -> None:
@@ -189,3 +189,9 @@ class Tree:
         node.history, node.edits = runs.of(held), node.edits | {target: new}
         if gone := tuple(self.builder[number].id for number in old if number not in new):
             node.cuts += (Cut(kind="cleared" if new else "dropped", trigger="context edit", blocks=gone),)
+
+
+def _reached_a_model(reply: Json) -> bool:
+    """Nothing shows that a request was sent if the user stopped it before any answer."""
+    unanswered = reply.get("stopReason") == "aborted" and not (reply.get("content") or usage_of(reply).input_tokens)
+    return not unanswered and reply.get("provider") not in _NOT_A_PROVIDER
