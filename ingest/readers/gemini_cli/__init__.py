@@ -31,7 +31,8 @@ def _parents(files: list[LogFile]) -> dict[LogFile, LogFile]:
     Of a session's recordings, the parent is the latest that began before it.
     """
     ordered = sorted(files, key=lambda file: as_text(file.first.get("startTime")))
-    sessions = {_session(file): file for file in sorted(ordered[::-1], key=lambda file: not _is_subagent(file))}
+    sessions = {_session(file): file for file in reversed(ordered)}
+    sessions |= {_session(file): file for file in reversed(ordered) if not _is_subagent(file)}
     parents = {}
     for file in ordered:
         if not _is_subagent(file):
