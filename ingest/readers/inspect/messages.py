@@ -1,0 +1,113 @@
+"""Inspect's own shapes for messages, tools and usage."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from inview.ingest.decoders.content import content_parts, result_parts, unfamiliar
+from inview.ingest.decoders.media import media
+from inview.ingest.decoders.messages import ROLES, definition_parts
+from inview.ingest.decoders.parts import Part, as_text, one_message
+from inview.ingest.decoders.usage import read_usage
+from inview.ingest.records import Json
+from inview.models.taxonomy import Kind, Role
+from inview.models.trace import Usage
+
+_SCHEMES = ("attachment://", "tc://")
+_MEDIA = ("image", "audio", "video", "document")
+_SPOKEN: dict[Role, Kind] = {"assistant": "reply", "tool": "tool_result"}
+
+
+class Decoder:
+    """Decodes a sample's messages, whose long strings are kept apart as attachments."""
+
+    def __init__(self, attachments: Mapping[str, str]) -> None:
+        self.attachments = attachments
+        self.missing = 0
+
+    def resolved(self, value: Any) -> Any:
+        if isinstance(value, str) and value.startswith(_SCHEMES):
+            key = value.partition("://")[2]
+            self.missing += key not in self.attachments and len(key) == 32
+            return self.attachments.get(key, value)
+        if isinstance(value, dict):
+            return {key: self.resolved(inner) for key, inner in value.items()}
+        return [self.resolved(inner) for inner in value] if isinstance(value, list) else value
+
+    def tools(self, tools: list[Json]) -> list[Part]:
+        functions = ({key: tool.get(key) for key in ("name", "description", "parameters")} for tool in tools)
+        return definition_parts([{"type": "function", "function": self.resolved(one)} for one in functions])
+
+    def message(self, message: Json, model: str = "") -> list[Part]:
+        message = self.resolved(message)
+        role, content = ROLES[message["role"]], message.get("content")
+        parts = [part for item in (content if isinstance(content, list) else [content]) for part in _item(item, role)]
+        if role == "tool":
+            return _result(message, parts, model)
+        if role == "user" and (calls := message.get("tool_call_id")):
+            # Images that a tool returned, moved here for a provider that takes none in a result.
+            call = calls[-1] if isinstance(calls, list) else calls
+            parts = [part._replace(kind="tool_result", call_id=call) for part in parts]
+        elif (message.get("metadata") or {}).get("summary") is True:
+            parts = [part._replace(kind="summary") for part in parts]
+        if thought := as_text(message.get("reasoning")):
+            parts.insert(0, Part("reasoning", role, thought))
+        for made in message.get("tool_calls") or ():
+            parts.append(Part("tool_call", role, as_text(made["arguments"]), tool=made["function"], call_id=made["id"]))
+        return one_message(parts)
+
+
+def usage_of(usage: Json | None) -> Usage:
+    """Whether the input counts the cache, and the output the reasoning, varies. The total tells."""
+    usage = usage or {}
+    found = read_usage(
+        {
+            "prompt_tokens": usage.get("input_tokens"),
+            "completion_tokens": usage.get("output_tokens"),
+            "cache_read_input_tokens": usage.get("input_tokens_cache_read"),
+            "cache_creation_input_tokens": usage.get("input_tokens_cache_write"),
+            "reasoning_output_tokens": usage.get("reasoning_tokens"),
+        }
+    )
+    given, made, thought = found.input_tokens or 0, found.output_tokens or 0, found.reasoning_tokens or 0
+    cached, total = (found.cache_read_tokens or 0) + (found.cache_write_tokens or 0), usage.get("total_tokens")
+    room = total - given - made if isinstance(total, int) else 0
+    if cached > given or room == cached or cached < room != thought:
+        given, room = given + cached, room - cached
+    output = made + thought if thought and room == thought else found.output_tokens
+    return found.model_copy(update={"input_tokens": given or None, "output_tokens": output if given or made else None})
+
+
+def _result(message: Json, parts: list[Part], model: str) -> list[Part]:
+    """A failed tool's error is sent in place of its content."""
+    call, tool = message.get("tool_call_id"), message.get("function")
+    if error := message.get("error") or message.get("tool_error"):
+        text = as_text(error.get("message") if isinstance(error, dict) else error)
+        return result_parts(text if model.startswith("anthropic/") else f"Error: {text}", call, failed=True, tool=tool)
+    result = result_parts("\n".join(part.text for part in parts if not part.media), call, tool=tool)
+    return result + [part._replace(call_id=call, continues=True) for part in parts if part.media]
+
+
+def _item(item: Any, role: Role) -> list[Part]:
+    kind = item.get("type") if isinstance(item, dict) else "text"
+    if kind == "text":
+        return content_parts(item, role)
+    if kind == "reasoning":
+        hidden = bool(item.get("redacted") or not item.get("reasoning"))
+        return [Part("reasoning", role, as_text(item.get("summary" if hidden else "reasoning")), opaque=hidden)]
+    if kind in _MEDIA:
+        shown = media(item.get(kind), item.get("mime_type") or kind, low_detail=item.get("detail") == "low")
+        name = item.get("filename") or None
+        return [Part(_SPOKEN.get(role, "user_message"), role, opaque=True, media=shown, artifact=name)]
+    if kind == "tool_use":
+        # The provider ran it. Of a search, the log keeps titles and encrypted passages.
+        text, sealed = as_text(item.get("error") or item.get("result")), item.get("tool_type") == "web_search"
+        return [
+            Part("tool_call", role, as_text(item.get("arguments")), tool=item["name"], call_id=item["id"]),
+            Part("tool_result", "tool", text, call_id=item["id"], failed=bool(item.get("error")), opaque=sealed),
+        ]
+    if kind == "data":
+        if compaction := item["data"].get("compaction_metadata"):
+            summary = as_text(compaction.get("content"))
+            return [Part("summary", role, summary, "compaction", opaque=not summary)]
+        return [Part("reasoning" if role == "assistant" else "notice", role, label="provider data", opaque=True)]
+    return [unfamiliar(item, role)]

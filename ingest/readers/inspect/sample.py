@@ -1,0 +1,91 @@
+"""One sample of an evaluation, in one epoch, as a trace."""
+
+import math
+from contextlib import suppress
+from typing import Any
+
+from inview.ingest.anomalies import Anomalies
+from inview.ingest.builder import TraceBuilder
+from inview.ingest.decoders.parts import as_text
+from inview.ingest.documents import Document
+from inview.ingest.readers.inspect.calls import Calls
+from inview.ingest.readers.inspect.messages import Decoder, usage_of
+from inview.ingest.readers.inspect.scopes import Scope, scoped
+from inview.ingest.records import Json
+from inview.ingest.transcript import Transcript
+from inview.models.ids import stable_id
+from inview.models.trace import Trace
+
+_GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
+
+
+def read_sample(sample: Json, evaluation: Json, document: Document, format_name: str) -> Trace:
+    builder, early = TraceBuilder(Anomalies()), sample.get("transcript") or {}
+    decoder = Decoder(sample.get("attachments") or early.get("content") or {})
+    calls = Calls(
+        builder, decoder, (sample.get("events_data") or {}).get("messages") or sample.get("message_pool") or []
+    )
+    events = sample.get("events") or early.get("events") or []
+    # A model event holds its whole input, so no other kind of event, known or not, can add to it.
+    for event, scope in scoped(events, Scope()):
+        with builder.anomalies.guard(place := document.at(event)):
+            match event["event"]:
+                case "model":
+                    calls.model(event, scope, place)
+                case "tool":
+                    calls.tool(event)
+                case "compaction":
+                    calls.compaction(event, scope)
+    if not events:
+        _replay(sample, evaluation, builder, decoder, document)
+    task, epoch = "/".join(filter(None, map(as_text, (evaluation.get("task"), sample.get("id"))))), sample.get("epoch")
+    scores: dict[str, Any] = {}
+    outcome = None
+    with builder.anomalies.guard(document.at(sample)):
+        given = sample.get("scores") or ({"score": sample["score"]} if sample.get("score") else {})
+        scores = {name: score.get("value") for name, score in given.items()}
+        outcome = _outcome(sample, scores)
+    return builder.build(
+        as_text(sample.get("uuid")) or stable_id(evaluation.get("task_id"), task, epoch, next(iter(builder.calls), "")),
+        format_name,
+        main=calls.main,
+        title=task if epoch == 1 else f"{task}, epoch {epoch}",
+        project=as_text(evaluation.get("task")) or None,
+        task=task or None,
+        outcome=outcome,
+        reward=_reward(next(iter(scores.values()), None)),
+    )
+
+
+def _replay(sample: Json, evaluation: Json, builder: TraceBuilder, decoder: Decoder, document: Document) -> None:
+    """A log without events has only the conversation as it ended, and the usage of its last call."""
+    transcript, model = Transcript(builder), as_text(evaluation.get("model"))
+    for message in sample.get("messages") or ():
+        with builder.anomalies.guard(place := document.at(message)):
+            parts = decoder.message(message, model)
+            if message["role"] == "assistant" and message.get("source") != "input":
+                transcript.call(None, parts, place, model=model or None)
+            else:
+                transcript.add(parts, place)
+    if transcript.parent:
+        with builder.anomalies.guard(document.at(sample)):
+            builder.amend_call(transcript.parent, usage=usage_of((sample.get("output") or {}).get("usage")))
+
+
+def _outcome(sample: Json, scores: Json) -> str | None:
+    said = [f"{name}: {as_text(value)}" for name, value in scores.items()]
+    if limit := sample.get("limit"):
+        said.insert(0, f"{limit['type']} limit")
+    if error := sample.get("error"):
+        said.insert(0, as_text(error["message"]).partition("\n")[0])
+    return "; ".join(said) or None
+
+
+def _reward(value: Any) -> float | None:
+    """The first scorer's value, on Inspect's scale. One of several parts has no single figure."""
+    if isinstance(value, dict) and len(value) == 1:
+        (value,) = value.values()
+    with suppress(ValueError, TypeError, OverflowError):
+        reward = float(_GRADES.get(value.lower(), value) if isinstance(value, str) else value)
+        return reward if math.isfinite(reward) else None
+    return None

@@ -1,0 +1,19 @@
+"""OpenHands: the SDK's events and the older actions and observations, in a folder, a list or an evaluation's output."""
+
+from collections.abc import Iterator
+
+from inview.ingest.anomalies import Anomalies
+from inview.ingest.files import LogFile
+from inview.ingest.many_runs import with_file_warnings
+from inview.ingest.reader import Reader
+from inview.ingest.readers.openhands.containers import companions, conversations, group, recognises
+from inview.ingest.readers.openhands.replay import Replay
+from inview.models.trace import Trace
+
+
+def _read(files: list[LogFile]) -> Iterator[Trace]:
+    damage = Anomalies()
+    return with_file_warnings((Replay(one).trace(READER.name) for one in conversations(files, damage)), damage)
+
+
+READER = Reader("openhands", recognises, _read, group, companions)

@@ -1,0 +1,62 @@
+"""One conversation as it was saved, and what is said about it outside its events."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from inview.ingest.anomalies import Anomalies, Place
+from inview.ingest.decoders.parts import as_text
+from inview.ingest.records import Json
+
+_SCORES = (
+    ("report", "resolved"),
+    ("test_result", "report", "resolved"),
+    ("test_result", "resolved"),
+    ("test_result", "score"),
+    ("test_result", "success"),
+    ("test_result", "result"),
+)
+
+
+@dataclass
+class Conversation:
+    anomalies: Anomalies
+    state: Json = field(default_factory=dict)
+    """The SDK's saved state, or the evaluation's record of the run."""
+    events: list[tuple[Json, Place]] = field(default_factory=list)
+
+    def get(self, *path: str) -> Any:
+        value: Any = self.state
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def text(self, *path: str) -> str | None:
+        return as_text(self.get(*path)) or None
+
+    def setting(self, name: str) -> Any:
+        """A setting of the agent's model."""
+        homes = (("agent", "llm"), ("metadata", "llm_config"), ("metadata", "llm"))
+        return next(filter(None, (self.get(*home, name) for home in homes)), None)
+
+    def limit(self, name: str) -> int | None:
+        value = self.setting(name)
+        return value if type(value) is int and value < 10**12 else None
+
+    @property
+    def model(self) -> str | None:
+        return as_text(self.setting("model")) or self.text("llm_model")
+
+    @property
+    def reward(self) -> float | None:
+        scores = (self.get(*path) for path in _SCORES)
+        return next((float(s) for s in scores if isinstance(s, int | float) and math.isfinite(s)), None)
+
+    def adopt_updates(self) -> None:
+        """A remote conversation sends its state as events. A saved state is the later of the two."""
+        sent: Json = {}
+        for event, _ in self.events:
+            if event.get("kind") == "ConversationStateUpdateEvent" and isinstance(key := event.get("key"), str):
+                value = event.get("value")
+                sent |= value if key == "full_state" and isinstance(value, dict) else {key: value}
+        self.state = sent | self.state
