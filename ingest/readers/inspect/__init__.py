@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from inview.ingest.anomalies import Anomalies, Place
-from inview.ingest.documents import Document, read_documents
+from inview.ingest.anomalies import Anomalies
+from inview.ingest.documents import read_documents
 from inview.ingest.files import LogFile, Unreadable
 from inview.ingest.many_runs import with_file_warnings
 from inview.ingest.reader import Reader
@@ -17,9 +17,8 @@ _SAMPLE = {"id", "epoch", "input", "target"}
 _TRANSCRIPTS = {"events", "transcript", "messages", "message_refs"}
 # An archive's reductions, results and changes of configuration.
 _SIDE_RECORDS = ({"scorer", "samples"}, {"total_samples", "completed_samples", "scores"}, {"changes", "provenance"})
-_MEMBER = re.compile(
-    r"(?:^|/)(?:(?:samples|_journal)/[^\n]*_epoch_|_journal/|(?:header|summaries|reductions|results)\.)"
-)
+# A sample's id may hold a slash.
+_MEMBER = re.compile(r"(.*/)?(?:samples/.*_epoch_|_journal/|(?:header|summaries|reductions|results)\.json)")
 
 
 def _recognises(record: Json) -> bool:
@@ -34,8 +33,8 @@ def _group(files: list[LogFile]) -> Iterable[list[LogFile]]:
     """An archive's members, packed or not. One that was written twice counts as it was last written."""
     logs: dict[object, dict[str, LogFile]] = defaultdict(dict)
     for file in files:
-        member = _MEMBER.search(file.name)
-        logs[file.name[: member.start()] if member else file][file.name] = file
+        member = _MEMBER.match(file.name)
+        logs[member[1] if member else file][file.name] = file
     return (sorted(members.values(), key=_order) for members in logs.values())
 
 
@@ -53,7 +52,7 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
 def _traces(files: list[LogFile], damage: Anomalies) -> Iterator[Trace]:
     evaluation: Json = {}
     for file in files:
-        for document in _documents(file, damage):
+        for document in read_documents(file, damage):
             record = document.value
             if "message_refs" in record:
                 raise Unreadable("holds samples in Inspect's internal chunked layout; open the log it was made from")
@@ -66,14 +65,6 @@ def _traces(files: list[LogFile], damage: Anomalies) -> Iterator[Trace]:
                     if not trace.invocations:
                         damage.note("sample", place, "with no model call")
                     yield trace
-
-
-def _documents(file: LogFile, damage: Anomalies) -> Iterator[Document]:
-    """A damaged member costs the archive nothing else."""
-    try:
-        yield from read_documents(file, damage)
-    except Unreadable as error:
-        damage.note("file", Place(file.name, 1), str(error))
 
 
 READER = Reader("inspect", _recognises, _read, _group)
