@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from itertools import chain
 
 from inview.ingest.anomalies import Place
 from inview.ingest.builder import TraceBuilder, key_of
@@ -24,6 +25,7 @@ class _Call:
     id: str
     agent: str
     messages: list[Json]
+    """Kept only while it is its agent's last call."""
     tools: list[Json]
     head: Runs
     history: Runs
@@ -72,7 +74,7 @@ class Calls:
         if event.get("origin") == "compaction":
             speaker, role = _Speaker(), "summariser"
         refs, tools = event.get("input_refs") or (), event.get("tools") or []
-        messages = event["input"] or [message for start, stop in refs for message in self.pool[start:stop]]
+        messages = event["input"] or list(chain.from_iterable(self.pool[start:stop] for start, stop in refs))
         parent, shared = self._extended(speaker, messages)
         parts = [self._credited(part) for message in messages[shared:] for part in self.decoder.message(message, model)]
         parent = parent or self._reworked(speaker, messages, parts)
@@ -100,7 +102,8 @@ class Calls:
             cuts=self._cuts(speaker, parts, rewritten=bool(parent and not shared)),
             **facts,
         )
-        speaker.latest.pop(agent, None)
+        if superseded := speaker.latest.pop(agent, None):
+            superseded.messages = []
         speaker.latest[agent] = made = _Call(call.id, agent, messages, tools, head, history, output, partial)
         speaker.by_reply.update((key_of(part), made) for part in reply if part.kind in ("reply", "tool_call"))
 
