@@ -14,3 +14,5 @@ class Exchange:
     time: datetime | None
     compacts: bool = False
     """It is a call to the endpoint that compacts a conversation."""
+    id: str | None = None
+    """The invocation's id, where the response's would not be stable."""

@@ -35,6 +35,10 @@ class Call:
     partial: bool
     answered: bool
     compacts: bool
+    cut: bool = False
+    """The log kept only part of its request."""
+    unlogged: Runs = ()
+    """The blocks from before a cut request. They are not new when a later one shows them again."""
 
 
 class Lineage:

@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 from inview.ingest.decoders.messages import definition_parts, is_deferred, message_parts, system_parts, tool_name
 from inview.ingest.decoders.parts import Part, as_text
 from inview.ingest.records import Json
+from inview.models.taxonomy import Fidelity
 
 _SESSION = re.compile(r'(?:"session_id": ?"|_session_)([\w-]{1,80})')
 _HARNESS = re.compile(r"You are (?:Claude Code|Codex|a Claude agent|an agent for Claude Code)")
@@ -16,13 +18,22 @@ class Request:
     head: list[Part]
     """The tools and the system prompt, which no later call inherits."""
     history: list[Part]
-    session: str | None
-    thread: str | None
-    parent_thread: str | None
-    conversation: str | None
+    session: str | None = None
+    thread: str | None = None
+    parent_thread: str | None = None
+    conversation: str | None = None
     """A conversation whose history the server keeps."""
-    previous: str | None
-    output_reserve: int | None
+    previous: str | None = None
+    output_reserve: int | None = None
+    fidelity: Fidelity = "exact"
+    """How much of the request the log kept."""
+    unrecorded: tuple[Literal["system", "tools"], ...] = ()
+    resumes: bool = False
+    """The log has only its new messages, and does not name the call that they follow."""
+
+    @property
+    def only_new(self) -> bool:
+        return bool(self.previous or self.conversation or self.resumes)
 
 
 def read_request(body: Json) -> Request:

@@ -24,13 +24,17 @@ class Session:
         self.replies: dict[str, str] = {}
 
     def add(self, request: Request, exchange: Exchange, place: Place) -> None:
+        twin = self.lineage.by_id.get(exchange.response.id or "")
+        if twin and self.builder.calls[twin.id].usage == exchange.response.usage and twin.last_sent == _last(request):
+            self.builder.anomalies.note("repeated call", place, "counted once")
+        else:
+            self.follow(self.lineage.parent_of(request), request, exchange, place)
+
+    def follow(self, parent: Call | None, request: Request, exchange: Exchange, place: Place) -> Call:
+        """Adds a call whose parent is settled. Without one it starts an agent."""
         builder, response = self.builder, exchange.response
-        twin = self.lineage.by_id.get(response.id or "")
-        if twin and builder.calls[twin.id].usage == response.usage and twin.last_sent == _last(request):
-            return builder.anomalies.note("repeated call", place, "counted once")
-        parent = self.lineage.parent_of(request)
         agent = parent.agent if parent else self._new_agent(request)
-        head = builder.align(agent, request.head, list(runs.members(parent.head)) if parent else [], place)
+        head = builder.align(agent, request.head, _each_once(parent.head, parent.unlogged) if parent else [], place)
         sent = self._sent(request, parent, agent, place)
         output = self._output(exchange, sent, agent, place)
         seen, cuts = self._seen(sent, output, parent, exchange, agent, place)
@@ -39,15 +43,19 @@ class Session:
         lost = bool(request.previous and not parent)
         if lost:
             builder.anomalies.note("call", place, "continuing a response that is not in the log")
-        partial = lost or bool(parent and parent.partial and (request.previous or request.conversation))
+        partial = lost or bool(parent and parent.partial and request.only_new)
+        # The stump of a text that the log cut is missing from the next call, and was never in the model's window.
+        partial |= bool(parent and parent.cut and runs.minus(parent.head + parent.seen, runs.of(head + seen)))
+        cut = request.fidelity != "exact"
         call = builder.call(
-            response.id or stable_id(parent and parent.id, *(builder[n].id for n in head + sent[-3:])),
+            exchange.id or response.id or stable_id(parent and parent.id, *(builder[n].id for n in head + sent[-3:])),
             place,
             agent=agent,
             parent=parent and parent.id,
             input=runs.of(head + seen),
             output=runs.of(number for number in output if number not in seen[-1:]),
-            fidelity="partial" if partial else "exact",
+            fidelity="partial" if partial and not cut else request.fidelity,
+            unrecorded=request.unrecorded,
             model=response.model or exchange.body.get("model"),
             time=exchange.time,
             usage=response.usage,
@@ -65,23 +73,29 @@ class Session:
             output,
             instructions_of(request),
             _last(request),
-            partial,
+            partial or cut,
             answered=not response.error and bool(output or response.usage.input_tokens),
             compacts=exchange.compacts,
+            cut=cut,
         )
+        if cut and parent:
+            known.unlogged = runs.of(_each_once(parent.unlogged, parent.head, parent.sent, runs.of(parent.output)))
         self.lineage.add(known, request, response.parts, response.id)
         if any(part.kind == "tool_definition" for part in request.head + request.history[:2]):
             self.with_tools.append(agent)
         self.replies.update((part.text.strip()[:200], agent) for part in response.parts if part.kind == "reply")
-        return None
+        return known
+
+    @property
+    def main(self) -> str:
+        """The first agent that has tools: a harness often asks for a title before it starts work."""
+        return next(iter(self.with_tools or self.builder.agents), MAIN)
 
     def build(self, name: str | None, format_name: str) -> Trace:
-        """The main agent is the first that has tools: a harness often asks for a title before it starts work."""
         first = next(iter(self.builder.calls.values()), None)
         opening = [self.builder[number].id for number in runs.members(first.input)] if first else []
         identity = stable_id(format_name, name) if name else stable_id(first and first.id, *opening)
-        main = next(iter(self.with_tools or self.builder.agents), MAIN)
-        return self.builder.build(identity, format_name, main=main)
+        return self.builder.build(identity, format_name, main=self.main)
 
     def _new_agent(self, request: Request) -> str:
         agent = f"agent-{len(self.builder.agents) + 1}"
@@ -94,13 +108,13 @@ class Session:
         if parent is None:
             return self.builder.add(agent, history, place)
         before = list(runs.members(parent.sent))
-        if request.previous or request.conversation:
+        if request.only_new:
             return (parent.output if parent.compacts else before + parent.output) + self.builder.add(
                 agent, history, place
             )
-        known = list(dict.fromkeys(before + parent.output))
+        known = _each_once(runs.minus(parent.unlogged, parent.head), parent.sent, runs.of(parent.output))
         sent = self.builder.align(agent, history, known, place)
-        if not parent.output and not self.builder.calls[parent.id].error:
+        if not (parent.output or parent.cut or self.builder.calls[parent.id].error):
             # The log lacks the parent's response, and this request repeats it.
             fresh = runs.members(runs.minus(runs.of(sent), parent.sent))
             parent.output = list(takewhile(lambda number: self.builder[number].role == "assistant", fresh))
@@ -143,6 +157,10 @@ class Session:
             held, seen = seen, builder.align(agent, parts, list(dict.fromkeys(was_seen + seen)), place)
             declare("cleared", ", ".join(edit["type"] for edit in edits), held, seen)
         return seen, cuts
+
+
+def _each_once(*sequences: runs.Runs) -> list[int]:
+    return list(dict.fromkeys(runs.members(runs.join(*sequences))))
 
 
 def _last(request: Request) -> Hashable:
