@@ -1,0 +1,109 @@
+"""LangSmith's runs: as its API lists them, as a tree, or as the posts and patches that its SDK sends."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any
+
+from inview.ingest.anomalies import Place
+from inview.ingest.decoders.parts import as_text
+from inview.ingest.files import LogFile
+from inview.ingest.reader import Reader
+from inview.ingest.records import Json
+from inview.ingest.telemetry.spans import Span, as_object, first, nanoseconds
+from inview.ingest.telemetry.traces import VERSION, Telemetry, together
+from inview.models.trace import Trace
+
+_HOLDERS = ("post", "patch", "runs", "child_runs")
+_TOTALS = ("prompt_tokens", "completion_tokens", "prompt_token_details", "completion_token_details")
+
+
+def _recognises(record: Json) -> bool:
+    return any("run_type" in run or "dotted_order" in run for run, _ in _runs(record, {}))
+
+
+def _read(files: list[LogFile]) -> Iterator[Trace]:
+    telemetry = Telemetry()
+    rows: dict[str, list[tuple[Json, Place]]] = defaultdict(list)
+    for document, anomalies in telemetry.documents(files):
+        with anomalies.guard(document.place):
+            for run, links in _runs(document.value, {}):
+                rows[_id(run)].append((_merged(links, run), document.at(run)))
+    for versions in rows.values():
+        place = min(place for _, place in versions)
+        with telemetry.anomalies[place.file].guard(place):
+            # A patch ends a run, so it wins over the post wherever it stands in the file.
+            ordered = sorted((run for run, _ in versions), key=lambda run: nanoseconds(run.get("end_time")))
+            telemetry.forest.add([_span(reduce(_merged, ordered), place)])
+    return telemetry.traces(READER.name)
+
+
+def _id(run: Json) -> str:
+    return as_text(first(run, "id", "run_id"))
+
+
+def _runs(node: Any, links: Json) -> Iterator[tuple[Json, Json]]:
+    """Each with the links that its place in a tree implies."""
+    for member in node if isinstance(node, list) else [node]:
+        if not isinstance(member, dict):
+            continue
+        below = links
+        if _id(member) and member.keys() & {"run_type", "dotted_order", "outputs", "end_time"}:
+            yield member, links
+            below = {"parent_run_id": _id(member), "trace_id": first(links | member, "trace_id") or _id(member)}
+        for key in _HOLDERS:
+            yield from _runs(member.get(key), below)
+
+
+def _merged(old: Json, new: Json) -> Json:
+    merged = dict(old)
+    for key, value in new.items():
+        if isinstance(value, dict) and isinstance(old.get(key), dict):
+            merged[key] = _merged(old[key], value)
+        elif value not in (None, "", [], {}):
+            merged[key] = value
+    return merged
+
+
+def _span(run: Json, place: Place) -> Span:
+    extra = as_object(run.get("extra"))
+    metadata = as_object(extra.get("metadata") or run.get("metadata"))
+    settings = as_object(extra.get("invocation_params") or metadata.get("ls_invocation_params"))
+    path = [step.partition("Z")[2] for step in as_text(run.get("dotted_order")).split(".")]
+    attributes = {
+        "langsmith.span.kind": run.get("run_type") or "chain",
+        "input.value": run.get("inputs"),
+        "output.value": run.get("outputs"),
+        "llm.invocation_parameters": settings,
+        "gen_ai.request.model": metadata.get("ls_model_name") or first(settings, "model", "model_name"),
+        "gen_ai.request.max_tokens": metadata.get("ls_max_tokens"),
+        "session.id": first(metadata, "thread_id", "session_id", "conversation_id"),
+        "metadata": metadata,
+    }
+    return Span(
+        trace=as_text(run.get("trace_id")) or path[0] or f"file:{place.file}",
+        id=_id(run),
+        place=place,
+        parent=as_text(run.get("parent_run_id")) or "".join(path[-2:-1]),
+        name=as_text(run.get("name")),
+        start=nanoseconds(run.get("start_time")),
+        end=nanoseconds(run.get("end_time")),
+        attributes={key: value for key, value in (attributes | _usage(run, metadata)).items() if value},
+        error=as_text(run.get("error")).partition("Traceback (most recent call last)")[0].strip()
+        or as_text(run.get("error")).strip().rpartition("\n")[2]
+        or None,
+        scope="langsmith",
+        project=as_text(run.get("session_name") or first(metadata, "LANGSMITH_PROJECT", "LANGCHAIN_PROJECT")) or None,
+        exported=True,
+    )
+
+
+def _usage(run: Json, metadata: Json) -> Json:
+    """For a run whose output has none. A parent's columns are totals, but only an innermost run is a call."""
+    columns = {key.replace("_token_", "_"): run.get(key) for key in _TOTALS}
+    return {
+        f"gen_ai.usage.{key}": value for key, value in (columns | as_object(metadata.get("usage_metadata"))).items()
+    }
+
+
+READER = Reader("langsmith", _recognises, _read, together, version=VERSION)
