@@ -30,6 +30,7 @@ class Part(NamedTuple):
     lines: Lines = ()
     total_lines: int | None = None
     author: str | None = None
+    tokens: int | None = None
     unfamiliar: bool = False
     """Its type, which is in `label`, is one that no decoder knows."""
 
@@ -37,6 +38,12 @@ class Part(NamedTuple):
 def cleared(result: Part) -> Part:
     """What stands in for a result that was cleared. Neither Claude Code nor the API logs the placeholder's words."""
     return Part("tool_result", "tool", "[tool result cleared]", "placeholder", call_id=result.call_id)
+
+
+def written_call(tool: str, arguments: Any, call_id: str) -> Part:
+    """A call that the reply before it spells out in its own text, where its tokens are already counted."""
+    label = "written in the reply"
+    return Part("tool_call", "assistant", as_text(arguments), label, tool, call_id, continues=True, tokens=0)
 
 
 def as_text(value: Any) -> str:
