@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any
 
 from inview.ingest.anomalies import Anomalies, Place
+from inview.ingest.decoders.parts import as_text
 from inview.ingest.files import LogFile
 from inview.ingest.records import Json, Record, read_records
 
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+# The last string of a document that was cut off has no closing quote.
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 
 
 class Document:
@@ -31,6 +33,17 @@ class Document:
 def read_documents(file: LogFile, anomalies: Anomalies) -> Iterator[Document]:
     """Each top-level object. One that is cut off gives the whole entries before the cut, and a warning."""
     return map(Document, read_records(file, anomalies, salvage=True))
+
+
+def member(value: Any, *keys: str) -> Any:
+    """What lies down a path of keys, or None. A label of the wrong shape must not cost a run its calls."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def text_at(value: Any, *keys: str) -> str | None:
+    return as_text(member(value, *keys)) or None
 
 
 def _objects(document: Json) -> Iterator[Json]:
