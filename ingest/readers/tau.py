@@ -1,0 +1,144 @@
+"""Results of tau-bench and tau2, in which an agent serves a simulated customer."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from inview.ingest.builder import TraceBuilder
+from inview.ingest.decoders.content import result_parts
+from inview.ingest.decoders.messages import definition_parts, message_parts, system_parts
+from inview.ingest.decoders.parts import Part, as_text, as_time, written_call
+from inview.ingest.decoders.usage import read_usage
+from inview.ingest.documents import Document, member, text_at
+from inview.ingest.episodes import as_reward, read_episodes
+from inview.ingest.files import LogFile
+from inview.ingest.reader import Reader
+from inview.ingest.records import Json
+from inview.ingest.transcript import Transcript
+from inview.models.ids import stable_id
+from inview.models.trace import Trace
+
+# How the ReAct and Act agents, which call tools in plain text, are given a result.
+_API_OUTPUT = "API output: "
+
+
+def _recognises(record: Json) -> bool:
+    if isinstance(record.get("simulations"), list):
+        return member(record, "info", "agent_info") is not None or any(map(_is_simulation, record["simulations"][:1]))
+    return _is_simulation(record) or ({"task_id", "reward"} <= record.keys() and isinstance(record.get("traj"), list))
+
+
+def _is_simulation(record: Json) -> bool:
+    return {"task_id", "termination_reason", "messages"} <= record.keys()
+
+
+def _read(files: list[LogFile]) -> Iterator[Trace]:
+    return read_episodes(files[0], lambda results: results.get("simulations", [results]), _episode)
+
+
+def _episode(document: Document, episode: Json, builder: TraceBuilder) -> Trace:
+    return (_trajectory if "traj" in episode else _simulation)(document, episode, builder)
+
+
+def _trajectory(document: Document, episode: Json, builder: TraceBuilder) -> Trace:
+    """tau-bench: the agent's own list of messages."""
+    transcript, messages = Transcript(builder), episode["traj"]
+    in_text = '#Available tools\n[{"' in (text_at(messages[0], "content") or "") if messages else False
+    asked = None
+    for number, message in enumerate(messages):
+        with builder.anomalies.guard(place := document.at(message)):
+            parts = message_parts(message)
+            if message["role"] == "assistant":
+                action = [] if message.get("tool_calls") else _action(as_text(message.get("content")), str(number))
+                transcript.call(None, parts + action, place, unrecorded=() if in_text else ("tools",))
+                asked = action[0].call_id if action else None
+            elif message["role"] == "user" and asked and as_text(message["content"]).startswith(_API_OUTPUT):
+                transcript.add([Part("tool_result", "user", message["content"], call_id=asked)], place)
+            else:
+                transcript.add(parts, place)
+    # An episode is written once, when it is over, and only its later turns tell it from another model's.
+    identity = stable_id(episode.get("task_id"), episode.get("trial"), transcript.parent)
+    return builder.build(identity, READER.name, reward=as_reward(episode.get("reward")), **_names(episode))
+
+
+def _action(reply: str, call_id: str) -> list[Part]:
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        action = json.loads(reply.rpartition("Action:")[2])
+        if action["name"] != "respond":
+            return [written_call(as_text(action["name"]), action["arguments"], call_id)]
+    return []
+
+
+def _simulation(document: Document, simulation: Json, builder: TraceBuilder) -> Trace:
+    """tau2: the messages of both sides, of which the agent got only its own share."""
+    transcript, info = Transcript(builder), document.value.get("info")
+    tasks = member(document.value, "tasks") or ()
+    task = next((task for task in tasks if member(task, "id") == simulation.get("task_id")), None)
+    with builder.anomalies.guard(place := document.at(info)):
+        transcript.add(_instructions(info, task, simulation), place)
+    unrecorded = ("system",) if member(info, "environment_info", "tool_defs") else ("system", "tools")
+    scripted = len(member(task, "initial_state", "message_history") or ())
+    for number, entry in enumerate(simulation.get("messages") or ()):
+        for message in member(entry, "tool_messages") or [entry]:
+            with builder.anomalies.guard(place := document.at(message)):
+                if _is_customers_own(message):
+                    text = as_text(message.get("tool_calls") or message.get("content"))
+                    builder.unsent(transcript.agent, text, None, place)
+                elif message["role"] != "assistant" or number < scripted or (not number and _is_greeting(message)):
+                    transcript.add(_parts(message), place)
+                else:
+                    transcript.call(
+                        None,
+                        _parts(message),
+                        place,
+                        model=text_at(info, "agent_info", "llm") or text_at(message, "raw_data", "model"),
+                        time=as_time(message.get("timestamp")),
+                        usage=read_usage(message.get("usage")),
+                        stop_reason=text_at(message, "raw_data", "finish_reason"),
+                        unrecorded=unrecorded,
+                    )
+    return builder.build(
+        text_at(simulation, "id") or stable_id(transcript.parent),
+        READER.name,
+        outcome=text_at(simulation, "termination_reason"),
+        reward=as_reward(member(simulation, "reward_info", "reward")),
+        project=text_at(info, "environment_info", "domain_name"),
+        **_names(simulation),
+    )
+
+
+def _instructions(info: Any, task: Any, simulation: Json) -> list[Part]:
+    """What is logged of the system prompt and the tools. An agent that works with no customer gets the ticket too."""
+    signatures = member(info, "environment_info", "tool_defs") or {}
+    tools = [
+        {"name": name, "description": tool.get("doc"), "parameters": tool.get("params")}
+        for name, tool in signatures.items()
+    ]
+    policy = text_at(simulation, "policy") or text_at(info, "environment_info", "policy")
+    ticket = text_at(task, "ticket") if "solo" in (text_at(info, "agent_info", "implementation") or "") else None
+    request = [Part("user_message", "system", ticket, "ticket", continues=True)] if ticket else []
+    return definition_parts(tools) + system_parts(policy) + request
+
+
+def _is_customers_own(message: Json) -> bool:
+    return message.get("requestor") == "user" or (message["role"] == "user" and bool(message.get("tool_calls")))
+
+
+def _is_greeting(message: Json) -> bool:
+    """The harness writes the agent's opening line."""
+    return not any(message.get(key) for key in ("usage", "raw_data", "tool_calls"))
+
+
+def _parts(message: Json) -> list[Part]:
+    if message["role"] == "tool":
+        return result_parts(message.get("content"), message.get("id"), failed=bool(message.get("error")))
+    return message_parts({key: message.get(key) for key in ("role", "content", "tool_calls")})
+
+
+def _names(episode: Json) -> dict[str, Any]:
+    task, trial = text_at(episode, "task_id"), text_at(episode, "trial")
+    return {"task": task, "title": task and f"Task {task}" + (f", trial {trial}" if trial else "")}
+
+
+READER = Reader("tau", _recognises, _read)
