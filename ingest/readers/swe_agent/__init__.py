@@ -1,0 +1,36 @@
+"""Trajectories of SWE-agent, from 0.x to 1.1."""
+
+from collections.abc import Iterator
+
+from inview.ingest.documents import member
+from inview.ingest.episodes import read_episodes
+from inview.ingest.files import LogFile
+from inview.ingest.reader import Reader
+from inview.ingest.readers.swe_agent.run import Run
+from inview.ingest.records import Json
+from inview.models.trace import Trace
+
+
+def _recognises(record: Json) -> bool:
+    run = (record.get("attempts") or [record])[0]
+    steps = run.get("trajectory")
+    if not isinstance(steps, list):
+        return False
+    if not steps:
+        return "history" in run and member(run, "info") is not None
+    return all(key in steps[0] for key in ("action", "observation", "response"))
+
+
+def _attempts(record: Json) -> list[Json]:
+    """An agent that retries keeps every attempt, and repeats the best one at the top level."""
+    attempts: list[Json] = record.get("attempts") or [record]
+    return attempts
+
+
+def _read(files: list[LogFile]) -> Iterator[Trace]:
+    return read_episodes(
+        files[0], _attempts, lambda document, run, builder: Run(document, run, builder).read(READER.name)
+    )
+
+
+READER = Reader("swe-agent", _recognises, _read)

@@ -1,0 +1,77 @@
+"""SWE-agent's history processors: their placeholders, and a replay of them for files that store no inputs."""
+
+import re
+from typing import Any
+
+from inview.ingest.anomalies import Place
+from inview.ingest.documents import member
+from inview.ingest.records import Json
+from inview.ingest.transcript import Transcript
+from inview.models import runs
+from inview.models.trace import Cut
+
+_LAST_N = "last_n_observations"
+_PLACEHOLDERS = {
+    _LAST_N: re.compile(r"\AOld (?:environment )?output"),
+    "closed_window": re.compile(r"^Outdated window with [0-9]{1,7} lines omitted", re.MULTILINE),
+}
+_REPLAYED = ("default", "cache_control", "tag_tool_call_observations", _LAST_N)
+# What the stock configurations of 0.x kept. Their files do not say which was used.
+_STOCK_KEEPS = 5
+
+
+def placeholder_rule(text: str) -> str | None:
+    return next((rule for rule, pattern in _PLACEHOLDERS.items() if pattern.search(text, 0, 1500)), None)
+
+
+class Processors:
+    def __init__(self, transcript: Transcript, configured: Any) -> None:
+        self.transcript, self.configured = transcript, configured if isinstance(configured, list) else None
+        self.rule: Json = next((one for one in self.configured or () if member(one, "type") == _LAST_N), {})
+        self.results: list[list[int]] = []
+        """The blocks of each observation after the task. Empty for one that is kept for good or already gone."""
+        self.due: list[list[int]] = []
+        self.passed = 0
+
+    @property
+    def known(self) -> bool:
+        """Whether the replayed history is what the model got."""
+        if self.configured is None:
+            return len(self.results) <= _STOCK_KEEPS
+        return all(member(one, "type") in _REPLAYED for one in self.configured)
+
+    def saw(self, message: Json, numbers: list[int]) -> None:
+        if not numbers or self.transcript.builder[numbers[0]].kind != "tool_result":
+            return
+        tags = set(message.get("tags") or ())
+        keep = tags.intersection(self.rule.get("always_keep_output_for_tags", ["keep_output"]))
+        remove = tags.intersection(self.rule.get("always_remove_output_for_tags", ["remove_output"]))
+        self.results.append([] if keep or remove else numbers)
+        self.due += [numbers] if remove else []
+
+    def apply(self, place: Place) -> None:
+        if not self.rule:
+            return
+        polling = self.rule.get("polling") or 1
+        # The task counts as the first observation, and is never removed.
+        reach = max(self.passed, (len(self.results) + 1) // polling * polling - self.rule["n"] - 1)
+        due = [*self.due, *filter(None, self.results[self.passed : reach])]
+        self.due, self.passed = [], reach
+        for numbers in due:
+            self._elide(numbers, place)
+
+    def _elide(self, numbers: list[int], place: Place) -> None:
+        transcript, builder = self.transcript, self.transcript.builder
+        result = builder.part(numbers[0])
+        text = f"Old environment output: ({len(result.text.splitlines())} lines omitted)"
+        placeholder = result._replace(text=text, artifact=None, lines=(), total_lines=None)
+        (new,) = builder.add(transcript.agent, [placeholder], place)
+        first, end = numbers[0], numbers[-1] + 1
+        transcript.history = runs.join(
+            *(
+                ((start, first), (new, new + 1), (end, stop)) if start <= first < stop else ((start, stop),)
+                for start, stop in transcript.history
+            )
+        )
+        if transcript.parent and runs.holds(builder.calls[transcript.parent].input, first):
+            transcript.cuts.append(Cut(kind="cleared", trigger=_LAST_N, blocks=tuple(builder[n].id for n in numbers)))
