@@ -1,0 +1,146 @@
+"""How a run's files find each other: subagents, continuations, and the result that Harbor keeps beside them."""
+
+import posixpath
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from inview.ingest.anomalies import Anomalies
+from inview.ingest.documents import Document, member, read_documents, text_at
+from inview.ingest.files import LogFile, Unreadable
+from inview.ingest.records import Json
+
+
+class Trajectory(NamedTuple):
+    value: Json
+    document: Document
+    """The file's document, of which an embedded subagent is only a member."""
+
+
+def is_trajectory(record: Json) -> bool:
+    return str(record.get("schema_version")).startswith("ATIF-")
+
+
+def is_trial_result(record: Json) -> bool:
+    return {"task_name", "trial_name", "task_checksum"} <= record.keys()
+
+
+def listed(value: Any, *keys: str) -> list[Any]:
+    found = member(value, *keys)
+    return found if isinstance(found, list) else []
+
+
+def references(result: Any) -> list[Any]:
+    return listed(result, "subagent_trajectory_ref")
+
+
+def companions(path: Path, first: Json) -> Iterator[Path]:
+    def on_disk(name: str) -> LogFile | None:
+        with suppress(OSError, ValueError):
+            if (path.parent / name).is_file():
+                return LogFile(name, 0, lambda: (path.parent / name).open("rb"))
+        return None
+
+    opened = on_disk(path.name)
+    found = _reached(opened, lambda file: _linked(file, on_disk))[1:] if opened else []
+    yield from (path.parent / file.name for file in found)
+    result = on_disk("../result.json") if path.resolve().parent.name == "agent" else None
+    if result and any(map(is_trial_result, _values(result))):
+        yield path.parent / result.name
+
+
+def group(files: list[LogFile]) -> Iterator[list[LogFile]]:
+    """Each trajectory that no other refers to, then the files that it leads to."""
+    trajectories = {file.name: file for file in files if is_trajectory(file.first)}
+    results = {file.name: file for file in files if file.name not in trajectories}
+    links = {file: _linked(file, trajectories.get) if len(trajectories) > 1 else [] for file in trajectories.values()}
+    referred = {other for others in links.values() for other in others}
+    taken: set[LogFile] = set()
+    # Files that refer to each other in a ring have no such head, and come last.
+    for file in sorted(links, key=lambda file: file in referred):
+        if file not in taken:
+            reached = _reached(file, links.__getitem__)
+            result = results.get(posixpath.normpath(posixpath.join(posixpath.dirname(file.name), "../result.json")))
+            taken.update(reached, filter(None, [result]))
+            yield [*reached, result] if result else reached
+    yield from ([file] for file in results.values() if file not in taken)
+
+
+class Library:
+    """The documents of one group of files. Each is handed out once, so that no call is counted twice."""
+
+    def __init__(self, files: list[LogFile], anomalies: Anomalies) -> None:
+        self.result: Json | None = None
+        self._first = files[0].name
+        self._files: dict[str, list[Trajectory]] = {}
+        self._taken: set[int] = set()
+        for file in files:
+            for document in read_documents(file, anomalies):
+                if is_trajectory(document.value):
+                    self._files.setdefault(file.name, []).append(Trajectory(document.value, document))
+                elif is_trial_result(document.value):
+                    self.result = document.value
+                else:
+                    anomalies.note("record", document.place, "of another format")
+
+    def roots(self) -> Iterator[Trajectory]:
+        return filter(self.take, self._files.get(self._first, ()))
+
+    def take(self, trajectory: Trajectory) -> bool:
+        fresh = id(trajectory.value) not in self._taken
+        self._taken.add(id(trajectory.value))
+        return fresh
+
+    def at(self, path: str | None, holder: Trajectory) -> Trajectory | None:
+        names = _candidates(holder.document.place.file, path) if path else []
+        return next((self._files[name][0] for name in names if name in self._files), None)
+
+    def resolve(self, reference: Any, holder: Trajectory) -> Trajectory | None:
+        """A session id is shared by a run's documents, so it finds nothing."""
+        wanted = member(reference, "trajectory_id")
+        for value in listed(holder.value, "subagent_trajectories") + listed(
+            holder.document.value, "subagent_trajectories"
+        ):
+            if wanted and member(value, "trajectory_id") == wanted:
+                return Trajectory(value, holder.document)
+        return self.at(text_at(reference, "trajectory_path"), holder)
+
+
+def _candidates(holder: str, path: str) -> list[str]:
+    """A log may name only files in or below its own folder. Any other address is tried by its last part."""
+    path = posixpath.normpath(path.replace("\\", "/"))
+    inside = not path.startswith(("/", "../")) and ":" not in path
+    names = [*[path] * inside, posixpath.basename(path)]
+    return [posixpath.join(posixpath.dirname(holder), name + packed) for name in names for packed in ("", ".gz")]
+
+
+def _linked(file: LogFile, find: Callable[[str], LogFile | None]) -> list[LogFile]:
+    paths = (path for value in _values(file) for path in _paths(value) if path)
+    found = (next(filter(None, map(find, _candidates(file.name, path))), None) for path in paths)
+    return [other for other in found if other and other.name != file.name]
+
+
+def _reached(start: LogFile, linked: Callable[[LogFile], list[LogFile]]) -> list[LogFile]:
+    reached, waiting = {start.name: start}, [start]
+    while waiting:
+        for other in linked(waiting.pop()):
+            if other.name not in reached:
+                reached[other.name] = other
+                waiting.append(other)
+    return list(reached.values())
+
+
+def _values(file: LogFile) -> Iterator[Json]:
+    """Faults are reported when the file is read in earnest."""
+    with suppress(Unreadable):
+        yield from (document.value for document in read_documents(file, Anomalies()))
+
+
+def _paths(trajectory: Any) -> Iterator[str | None]:
+    for step in listed(trajectory, "steps"):
+        for result in listed(step, "observation", "results"):
+            yield from (text_at(reference, "trajectory_path") for reference in references(result))
+    yield text_at(trajectory, "continued_trajectory_ref")
+    for embedded in listed(trajectory, "subagent_trajectories"):
+        yield from _paths(embedded)
