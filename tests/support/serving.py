@@ -30,3 +30,12 @@ def viewer(*arguments, command=INVIEW, **options):
             yield f"http://127.0.0.1:{port}"
         finally:
             server.kill()
+
+
+def eventually(holds):
+    """Waits for another process. The bound only keeps a failure from hanging."""
+    for _ in range(1200):
+        if holds():
+            return
+        time.sleep(0.1)
+    raise AssertionError("it never came to hold")

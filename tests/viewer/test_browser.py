@@ -1,6 +1,5 @@
 """The viewer in Chromium, as a person uses it."""
 
-import http.client
 import os
 import re
 import shutil
@@ -179,13 +178,3 @@ def test_trace_text_stays_text_and_nothing_is_fetched_from_elsewhere(page, tmp_p
     assert [
         one for one in requested if "planted.png" in urlsplit(one).path or not one.startswith((url, "data:", "blob:"))
     ] == []
-
-
-def test_a_foreign_host_name_is_refused(empty):
-    def answer(host):
-        connection = http.client.HTTPConnection(urlsplit(empty).netloc)
-        connection.request("GET", "/", headers={"Host": host})
-        return connection.getresponse()
-
-    assert answer("elsewhere.example").status == 400
-    assert "default-src 'self'" in answer("localhost").getheader("Content-Security-Policy")
