@@ -26,7 +26,7 @@ format: $(VENV)/.tools
 	$(BIN)/ruff format .
 
 bench: $(VENV)/.tools
-	$(BIN)/python tests/benchmarks/analyze.py $(ARGS)
+	$(BIN)/python tests/benchmarks/run.py $(ARGS)
 
 samples: $(VENV)/.product
 	$(BIN)/python -m inview.sample_traces.make

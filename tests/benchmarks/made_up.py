@@ -9,12 +9,75 @@ sys.path.append(str(Path(__file__).parents[1] / "support"))
 
 from logs import Session, assistant, result, user, write
 
-_STEMS = (
-    "account batch buffer cache check client config count create cursor data delete entry error event field file "
-    "filter handle index input item key limit line list load message model name node offset order output page parse "
-    "path query queue read record request result retry route row save schema send server session size state status "
-    "store stream table task text time token total type update user value write"
-).split()
+_STEMS = [
+    "account",
+    "batch",
+    "buffer",
+    "cache",
+    "check",
+    "client",
+    "config",
+    "count",
+    "create",
+    "cursor",
+    "data",
+    "delete",
+    "entry",
+    "error",
+    "event",
+    "field",
+    "file",
+    "filter",
+    "handle",
+    "index",
+    "input",
+    "item",
+    "key",
+    "limit",
+    "line",
+    "list",
+    "load",
+    "message",
+    "model",
+    "name",
+    "node",
+    "offset",
+    "order",
+    "output",
+    "page",
+    "parse",
+    "path",
+    "query",
+    "queue",
+    "read",
+    "record",
+    "request",
+    "result",
+    "retry",
+    "route",
+    "row",
+    "save",
+    "schema",
+    "send",
+    "server",
+    "session",
+    "size",
+    "state",
+    "status",
+    "store",
+    "stream",
+    "table",
+    "task",
+    "text",
+    "time",
+    "token",
+    "total",
+    "type",
+    "update",
+    "user",
+    "value",
+    "write",
+]
 
 
 def source_code(noise, lines):
@@ -62,3 +125,8 @@ def session(path, calls, seed=0):
         log.assistant(f"`src/m{noise.randint(0, number)}.py` defines `{noise.choice(_STEMS)}`.", tokens=tokens + 1000)
         log.compact("A summary.") if number % 150 == 149 else log.user("Go on.")
     return write(path, log.records)
+
+
+def sessions(folder, count, calls):
+    for seed in range(count):
+        session(folder / f"project-{seed % 20}" / f"{seed}.jsonl", calls, seed)
