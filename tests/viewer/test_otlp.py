@@ -100,7 +100,8 @@ def test_any_order_and_repeats_give_one_and_the_same_trace(tmp_path):
 
 
 def test_a_late_span_that_names_the_session_joins_two_traces(client, inbox, store):
-    client.post("/v1/traces", json=export(span(1, attributes(2), "a"), span(2, attributes(4), "b")))
+    calls = [span(n, attributes(2 * n), trace, parentSpanId=f"{9:016x}") for n, trace in enumerate("ab", 1)]
+    client.post("/v1/traces", json=export(*calls))
     inbox.make_traces()
     assert [stored.summary.calls for stored in store.traces()] == [1, 1]
     client.post("/v1/traces", json=export(*(span(9, {"session.id": "s"}, trace) for trace in "ab")))
