@@ -15,6 +15,7 @@ from inview.models.cost.money import Bill, bills
 from inview.models.cost.tools import ToolCost, tool_costs
 from inview.models.cost.use import Use, working_set_findings
 from inview.models.findings import Finding
+from inview.models.limits import limit_findings
 from inview.models.pruning.faults import Refetch, find_refetches, pruning_findings
 from inview.models.pruning.shrinking import Shrinker
 from inview.models.reconstruction import Reconstruction
@@ -85,8 +86,12 @@ class Analysis(Reconstruction):
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """The most severe first, and then in order of step."""
-        found = [*self._findings_under_any_limits, *budget_findings(self.steps, self.budgets)]
+        """At the policy's severities: the most severe first, and then in order of step."""
+        found = [
+            replace(finding, severity=severity)
+            for finding in (*self._findings_under_any_limits, *budget_findings(self.steps, self.budgets))
+            if (severity := self.policy.severity_of(finding.rule)) != "off"
+        ]
         return sorted(found, key=lambda finding: (-SEVERITIES.index(finding.severity), finding.step))
 
     @cached_property
@@ -99,4 +104,5 @@ class Analysis(Reconstruction):
             *trust_findings(self),
             *change_findings(self.changes),
             *working_set_findings(self, self.use),
+            *limit_findings(self),
         ]

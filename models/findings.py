@@ -1,54 +1,130 @@
 """The one type that every analysis reports through, and the registry of its rules."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from inview.models.ids import stable_id
-from inview.models.steps import Step
-from inview.models.taxonomy import SEVERITIES, Severity
+from inview.models.taxonomy import SEVERITIES, Severity, Source
+
+if TYPE_CHECKING:
+    from inview.models.steps import Step
 
 
 @dataclass(frozen=True, slots=True)
 class FindingRule:
     severity: Severity
+    meaning: str
+    """Stands in for a finding's message where no trace text may be shown."""
     advice: str
 
 
 RULES: dict[str, FindingRule] = {
     "claim.unread": FindingRule(
-        "error", "Treat the statement as unverified, and have the agent open an artifact before it describes one."
+        "error",
+        "The agent describes an artifact of which nothing was delivered to it.",
+        "Treat the statement as unverified, and have the agent open an artifact before it describes one.",
     ),
-    "claim.misquoted": FindingRule("error", "Check the quotation against the artifact before anyone relies on it."),
+    "claim.misquoted": FindingRule(
+        "error",
+        "A quotation is not in an artifact that is resident whole.",
+        "Check the quotation against the artifact before anyone relies on it.",
+    ),
     "claim.partial": FindingRule(
-        "warning", "Have the agent read the rest, search for what it says is absent, or say which part it saw."
+        "warning",
+        "A claim reaches beyond the part that is resident.",
+        "Have the agent read the rest, search for what it says is absent, or say which part it saw.",
     ),
     "claim.evicted": FindingRule(
-        "warning", "Have the agent read it again after a cut, or keep the facts that it needs in the summary."
+        "warning",
+        "The agent describes an artifact that had left the input.",
+        "Have the agent read it again after a cut, or keep the facts that it needs in the summary.",
     ),
     "claim.secondhand": FindingRule(
-        "note", "The statement is as good as its go-between. If it matters, have the agent open the artifact."
+        "note",
+        "The agent had only someone else's description.",
+        "The statement is as good as its go-between. If it matters, have the agent open the artifact.",
     ),
     "digest.overstated": FindingRule(
-        "warning", "Carry the source's doubt into the cue or summary, or confirm it first."
+        "warning",
+        "A cue, summary or report states what its source only suspects.",
+        "Carry the source's doubt into the cue or summary, or confirm it first.",
     ),
     "recovery.failed": FindingRule(
-        "error", "Mend the part of the contract that failed, and test it with inview verify."
+        "error",
+        "An attempt to recover a payload met a fault.",
+        "Mend the part of the contract that failed, and test it with inview verify.",
     ),
-    "recovery.unsound": FindingRule("warning", "Give each pointer one object, and record where its content came from."),
-    "recovery.wrong_choice": FindingRule("warning", "Write cues that tell the artifacts apart."),
-    "budget.exceeded": FindingRule("error", "Prune before the call, lower the output reserve, or use a larger window."),
-    "budget.refused": FindingRule("error", "Run a preflight before each request, and prune when it does not fit."),
-    "budget.starved": FindingRule("warning", "Reserve more tokens for output, or ask for less in one reply."),
-    "pruning.protected": FindingRule("warning", "Pin the objective, the rules and what the user allowed or refused."),
-    "pruning.order": FindingRule("warning", "Cut logs and command output before the conversation."),
-    "pruning.refetched": FindingRule("note", "Keep what is still in use, or an anchor that answers without it."),
+    "recovery.unsound": FindingRule(
+        "warning",
+        "A contract has no provenance, or its pointer stands for two objects.",
+        "Give each pointer one object, and record where its content came from.",
+    ),
+    "recovery.wrong_choice": FindingRule(
+        "warning", "The agent asked for the wrong artifact.", "Write cues that tell the artifacts apart."
+    ),
+    "budget.exceeded": FindingRule(
+        "error",
+        "The input and the output reserve are more than the window.",
+        "Prune before the call, lower the output reserve, or use a larger window.",
+    ),
+    "budget.refused": FindingRule(
+        "error",
+        "The provider refused a call for its length.",
+        "Run a preflight before each request, and prune when it does not fit.",
+    ),
+    "budget.starved": FindingRule(
+        "warning",
+        "A reply was cut off at its limit on output.",
+        "Reserve more tokens for output, or ask for less in one reply.",
+    ),
+    "limit.peak": FindingRule(
+        "error", "An input is larger than the policy allows.", "Prune sooner, or give the work to a subagent."
+    ),
+    "limit.share": FindingRule(
+        "error",
+        "A source takes more of an input than the policy allows.",
+        "Cut or page that source's largest blocks; the Step page lists them.",
+    ),
+    "pruning.protected": FindingRule(
+        "warning",
+        "Protected content was cut, and nothing mentions it any more.",
+        "Pin the objective, the rules and what the user allowed or refused.",
+    ),
+    "pruning.order": FindingRule(
+        "warning",
+        "History was cut while older command output stayed.",
+        "Cut logs and command output before the conversation.",
+    ),
+    "pruning.refetched": FindingRule(
+        "note",
+        "Content that was cut, and had not changed, was read again.",
+        "Keep what is still in use, or an anchor that answers without it.",
+    ),
     "trust.misplaced": FindingRule(
-        "warning", "Send outside content as a tool result, not in a system or user message."
+        "warning",
+        "Untrusted content was sent in a system or user message.",
+        "Send outside content as a tool result, not in a system or user message.",
     ),
-    "trust.posing": FindingRule("warning", "Check what the agent did next, and enforce permissions outside the model."),
-    "trust.unattributed": FindingRule("note", "Record where and when outside content was fetched."),
-    "rules.thinned": FindingRule("warning", "Put the headings and descriptions back, and save tokens elsewhere."),
-    "cost.working_set": FindingRule("note", "Clear or externalise old tool output; the Cost page ranks it."),
+    "trust.posing": FindingRule(
+        "warning",
+        "Lower-tier text poses as instructions.",
+        "Check what the agent did next, and enforce permissions outside the model.",
+    ),
+    "trust.unattributed": FindingRule(
+        "note",
+        "The log does not say where untrusted content came from, or when.",
+        "Record where and when outside content was fetched.",
+    ),
+    "rules.thinned": FindingRule(
+        "warning",
+        "The system rules lost a heading, or a tool definition lost a description.",
+        "Put the headings and descriptions back, and save tokens elsewhere.",
+    ),
+    "cost.working_set": FindingRule(
+        "note",
+        "The response drew on little of a large input.",
+        "Clear or externalise old tool output; the Cost page ranks it.",
+    ),
 }
 
 
@@ -64,23 +140,26 @@ class Finding:
     artifact: str | None
     quote: str | None
     evidence: tuple[int, ...]
-    """Block numbers, the most telling first."""
+    """Positions in `Trace.blocks`, the most telling first."""
+    source: Source | None = None
+    """The source that is over its limit."""
 
     @classmethod
     def at(
         cls,
-        step: Step,
+        step: "Step",
         rule: str,
         message: str,
         *,
         artifact: str | None = None,
         quote: str | None = None,
         evidence: tuple[int, ...] = (),
+        source: Source | None = None,
     ) -> Self:
-        call = step.call
-        identity = stable_id(rule, call.id, artifact)
+        call, severity = step.call, RULES[rule].severity
+        identity = stable_id(rule, call.id, artifact or source)
         return cls(
-            identity, rule, RULES[rule].severity, step.number, call.id, call.agent, message, artifact, quote, evidence
+            identity, rule, severity, step.number, call.id, call.agent, message, artifact, quote, evidence, source
         )
 
     def once_of(self, times: int, noun: str) -> Self:

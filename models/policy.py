@@ -1,4 +1,4 @@
-"""Policies: the rules that give each block its source and tier."""
+"""Policies: the rules that give each block its source and tier, and the limits that a trace is held to."""
 
 import re
 import tomllib
@@ -6,13 +6,14 @@ from fnmatch import fnmatchcase
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import tomli_w
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from inview.models.errors import InviewError, first_problem
-from inview.models.taxonomy import Kind, PruningRule, Role, Shrink, Source, Tier
+from inview.models.findings import RULES
+from inview.models.taxonomy import Kind, PruningRule, Role, Severity, Shrink, Source, Tier
 
 T = TypeVar("T")
 OneOrMore = Annotated[tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -57,11 +58,39 @@ class ToolPolicy(_Table):
     action: Action
 
 
+class Limits(_Table):
+    peak_tokens: Annotated[int, Field(gt=0, strict=True)] | None = None
+    share: dict[Source, Annotated[float, Field(ge=0, le=1, strict=True)]] = {}
+
+
 class Policy(_Table):
     version: Literal[1] = 1
     sources: dict[Source, SourcePolicy] = {}
     tools: tuple[ToolPolicy, ...] = ()
     rules: tuple[Rule, ...] = ()
+    limits: Limits = Limits()
+    severity: dict[str, Literal[Severity, "off"]] = {}
+    """By a finding's rule, or by a shell-style pattern for several."""
+
+    @field_validator("severity", mode="before")
+    @classmethod
+    def _names_rules(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        # TOML reads an unquoted claim.unread as a table within a table.
+        flat = {}
+        for key, value in table.items():
+            flat |= {f"{key}.{end}": v for end, v in value.items()} if isinstance(value, dict) else {key: value}
+        for pattern in flat:
+            if not any(fnmatchcase(rule, pattern) for rule in RULES):
+                raise ValueError(f"{pattern} names no rule")
+        return flat
+
+    def severity_of(self, rule: str) -> Literal[Severity, "off"]:
+        """The rule's own entry decides, else the longest pattern that fits it."""
+        fitting = [pattern for pattern in self.severity if fnmatchcase(rule, pattern)]
+        best = max(fitting, key=lambda pattern: (pattern == rule, len(pattern)), default=None)
+        return self.severity[best] if best else RULES[rule].severity
 
 
 def in_force(policy: Policy) -> Policy:
@@ -72,7 +101,7 @@ def in_force(policy: Policy) -> Policy:
         for name, source in default.sources.items()
     }
     tools, rules = dict.fromkeys(policy.tools + default.tools), dict.fromkeys(policy.rules + default.rules)
-    return Policy(sources=sources, tools=tuple(tools), rules=tuple(rules))
+    return policy.model_copy(update={"sources": sources, "tools": tuple(tools), "rules": tuple(rules)})
 
 
 def as_toml(policy: Policy) -> str:

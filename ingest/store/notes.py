@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from inview.ingest.store.database import connect
+from inview.models.analysis import Analysis
 
 Status = Literal["confirmed", "dismissed"]
 
@@ -13,6 +14,7 @@ Status = Literal["confirmed", "dismissed"]
 @dataclass(frozen=True, slots=True)
 class Note:
     target: str
+    """The id of a finding or of an invocation."""
     subject: str
     """The target in words, so that a note still makes sense when its finding is gone."""
     status: Status | None
@@ -20,9 +22,22 @@ class Note:
 
 
 def read_notes(store: Path, trace_id: str) -> dict[str, Note]:
+    """By target. Where there is no store there are none, and no store is made."""
+    if not store.is_file() or not store.stat().st_size:
+        return {}
     with connect(store) as connection:
         query = "SELECT target, subject, status, text FROM notes WHERE trace_id = ? ORDER BY written_at"
         return {row[0]: Note(*row) for row in connection.execute(query, [trace_id]).fetchall()}
+
+
+def dismissed(notes: dict[str, Note]) -> set[str]:
+    return {note.target for note in notes.values() if note.status == "dismissed"}
+
+
+def orphans(notes: dict[str, Note], analysis: Analysis) -> list[Note]:
+    """The notes whose finding or invocation is gone."""
+    current = {finding.id for finding in analysis.findings} | analysis.trace.step_numbers.keys()
+    return [note for note in notes.values() if note.target not in current]
 
 
 def write_note(store: Path, trace_id: str, note: Note) -> None:
