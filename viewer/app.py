@@ -14,6 +14,7 @@ from inview.viewer.screens import (
     audit,
     budget,
     cost,
+    overview,
     pruning,
     recovery,
     references,
@@ -31,6 +32,7 @@ _ICON = (
 )
 SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
     "What was in context": [
+        ("overview", "summarize", overview.show),
         ("timeline", "stacked_bar_chart", timeline.show),
         ("step", "view_agenda", step.show),
         ("search", "search", search.show),
@@ -51,6 +53,8 @@ SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
 
 def main(store: Store, policy: Policy | None) -> None:
     st.set_page_config(page_title="inview", page_icon=_ICON, layout="wide", initial_sidebar_state=260)
+    # A table's own CSV button would hand a spreadsheet trace text as formulas.
+    st.set_option("client.disableDataExport", True)
     st.html(f"<style>{(files('inview.viewer') / 'style.css').read_text('utf-8')}</style>")
     home = st.Page(partial(traces.show, store, policy), title="Traces", icon=":material/inventory_2:", default=True)
     sections = {

@@ -11,6 +11,7 @@ from inview.viewer.commands.audit import audit
 from inview.viewer.commands.export import export
 from inview.viewer.commands.inspection import analyze, print_policy, seen, verify
 from inview.viewer.commands.library import ingest, list_traces, remove
+from inview.viewer.commands.report import report
 from inview.viewer.commands.view import view
 
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -18,6 +19,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "analyze": analyze,
     "seen": seen,
     "audit": audit,
+    "report": report,
     "verify": verify,
     "policy": print_policy,
     "ingest": ingest,

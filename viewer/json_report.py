@@ -11,6 +11,7 @@ from inview.ingest.store.library import Stored
 from inview.models.analysis import Analysis
 from inview.models.budget import Budget
 from inview.models.cost.money import Bill
+from inview.models.gate import Ruling
 from inview.models.pruning.log import Departure
 from inview.models.recovery.checks import Outcome
 from inview.models.recovery.payloads import Payload
@@ -49,11 +50,18 @@ def analysis_json(analysis: Analysis, path: str) -> Json:
 
 def findings_json(analysis: Analysis, path: str) -> Json:
     findings = [
-        _pick(finding, "id rule severity step invocation agent artifact quote message")
+        _pick(finding, "id rule severity step invocation agent artifact source quote message")
         | {"evidence": [_evidence(analysis, number) for number in finding.evidence]}
         for finding in analysis.findings
     ]
     return _header(analysis, path) | {"findings": findings, "claims": Counter(j.verdict for j in analysis.judgements)}
+
+
+def audit_json(analysis: Analysis, path: str, rulings: list[Ruling]) -> Json:
+    report = findings_json(analysis, path)
+    for finding, ruling in zip(report["findings"], rulings, strict=True):
+        finding |= _pick(ruling, "fingerprint suppressed")
+    return report
 
 
 def seen_json(analysis: Analysis, path: str, found: Seen) -> Json:

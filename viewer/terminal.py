@@ -1,6 +1,5 @@
 """Output for people: a verdict first, then a compact table. Trace text is never markup or a terminal escape."""
 
-import re
 from collections.abc import Iterable
 from itertools import groupby
 from typing import Self
@@ -13,6 +12,7 @@ from rich.text import Text
 from inview.ingest.store.library import Stored
 from inview.models.analysis import Analysis
 from inview.models.findings import RULES, Finding
+from inview.models.gate import Ruling
 from inview.models.recovery.checks import Outcome
 from inview.models.recovery.payloads import Payload
 from inview.models.search import Seen
@@ -20,13 +20,12 @@ from inview.models.summary import title_of
 from inview.viewer import wording
 from inview.viewer.wording import counted, estimate, figure
 
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "cyan"}
 _MOST_ROWS = 10
 
 
 def plain(text: object, style: str = "") -> Text:
-    return Text(_CONTROL.sub(lambda found: " " if found[0].isspace() else "\ufffd", str(text)), style)
+    return Text(wording.visible(str(text)).replace("\n", " ").replace("\t", " "), style)
 
 
 def say(text: object = "", style: str = "") -> None:
@@ -95,13 +94,15 @@ def show_analysis(analysis: Analysis) -> None:
     say()
 
 
-def show_audit(analysis: Analysis) -> None:
+def show_audit(analysis: Analysis, rulings: list[Ruling]) -> None:
     _heading(analysis)
-    say(f"{wording.findings_verdict(analysis)} {wording.claims_verdict(analysis)}")
-    _findings(analysis, analysis.findings)
-    if analysis.findings:
+    dismissed, known = ({r.finding.id for r in rulings if r.suppressed == why} for why in ("dismissed", "baseline"))
+    say(f"{wording.findings_verdict(analysis, None, dismissed, known)} {wording.claims_verdict(analysis)}")
+    findings = [ruling.finding for ruling in rulings if not ruling.suppressed]
+    _findings(analysis, findings)
+    if findings:
         say()
-    for rule in dict.fromkeys(finding.rule for finding in analysis.findings):
+    for rule in dict.fromkeys(finding.rule for finding in findings):
         say(f"{rule}: {RULES[rule].advice}", "dim")
     say()
 

@@ -1,6 +1,7 @@
 """Sentences and figures that the terminal and the pages share."""
 
 import re
+from collections.abc import Callable, Container
 
 from inview.models.analysis import Analysis
 from inview.models.budget import Budget
@@ -32,6 +33,12 @@ BASES = {
     "diff": "the input differs from its parent's",
     "usage": "only the provider's total fell",
 }
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def visible(text: str) -> str:
+    """Tabs and line breaks stay. Whatever else could steer a terminal, reorder text or break XML becomes a mark."""
+    return _CONTROL.sub(lambda found: " " if found[0].isspace() else "\ufffd", text.replace("\r\n", "\n"))
 
 
 def counted(number: int, noun: str) -> str:
@@ -70,8 +77,8 @@ def agent_names(trace: Trace) -> dict[str, str]:
     }
 
 
-def block_name(analysis: Analysis, number: int) -> str:
-    """What a block is, and what it is about: `Read result: src/a.py`."""
+def block_name(analysis: Analysis, number: int, masked: Callable[[str], str] = str) -> str:
+    """What a block is, and what it is about: `Read result: src/a.py`. `masked` sees its subject before it is cut."""
     block, call = analysis.trace.blocks[number], analysis.tool_calls.get(number)
     kind = block.kind.replace("_", " ")
     if call and block.kind in ("tool_call", "tool_result"):
@@ -80,12 +87,13 @@ def block_name(analysis: Analysis, number: int) -> str:
     if call and block.kind in ("tool_call", "tool_result") and not subject:
         keys = ("file_path", "path", "url", "uri", "id", "command", "cmd", "pattern", "query", "description")
         subject = next((value for key in keys if isinstance(value := call.arguments.get(key), str)), None)
+    subject = subject and masked(subject)
     if subject and (project := analysis.trace.project):
         subject = re.sub(re.escape(project) + r"[\\/]", "", subject)
     if subject and len(subject) > 60 and " " not in subject and "://" not in subject:
         # Long paths differ at their ends.
         subject = "…/" + "/".join(re.split(r"[\\/]", subject)[-2:])
-    subject = subject or block.label
+    subject = subject or masked(block.label or "")
     return f"{kind}: {snippet(subject, 100)}" if subject else kind
 
 
@@ -125,10 +133,10 @@ def cuts_verdict(analysis: Analysis, agent: str | None = None) -> str:
     return f"Content left the window{most} at step {largest.step} ({cut_size(largest)})."
 
 
-def budget_verdict(step: Step, budget: Budget) -> str:
+def budget_verdict(step: Step, budget: Budget, remedy: str = "set it below") -> str:
     used = step.input_tokens - budget.fixed
     if budget.allocatable is None:
-        return f"Step {step.number} held {input_size(step)} tokens, and its window is not known; set it below."
+        return f"Step {step.number} held {input_size(step)} tokens, and its window is not known; {remedy}."
     room = f"{'at most ' * (budget.output_reserve is None)}{estimate(budget.allocatable)} allocatable tokens"
     if used > budget.allocatable:
         return f"Step {step.number} did not fit: it needed {estimate(used)}, and had {room}."
@@ -156,10 +164,19 @@ def cut_size(cut: Departure) -> str:
     return cut.kind if cut.tokens is None else f"{cut.kind}, {estimate(cut.tokens)} tokens"
 
 
-def findings_verdict(analysis: Analysis, agent: str | None = None) -> str:
-    severities = [finding.severity for finding in analysis.findings if agent in (None, finding.agent)]
-    counts = [counted(severities.count(name), name) for name in ("error", "warning", "note") if name in severities]
-    return f"Findings: {', '.join(counts)}." if counts else "No findings."
+def findings_verdict(
+    analysis: Analysis, agent: str | None = None, dismissed: Container[str] = (), known: Container[str] = ()
+) -> str:
+    """`dismissed` and `known`, which is the baseline's, hold the ids of findings to count apart."""
+    kinds = [
+        "dismissed" if finding.id in dismissed else "in the baseline" if finding.id in known else finding.severity
+        for finding in analysis.findings
+        if agent in (None, finding.agent)
+    ]
+    counts = [counted(kinds.count(name), name) for name in ("error", "warning", "note") if name in kinds]
+    aside = ", ".join(f"{kinds.count(name):,} {name}" for name in ("dismissed", "in the baseline") if name in kinds)
+    told = f"Findings: {', '.join(counts)}" if counts else "No open findings" if aside else "No findings"
+    return f"{told} ({aside})." if aside else f"{told}."
 
 
 def claims_verdict(analysis: Analysis, agent: str | None = None) -> str:

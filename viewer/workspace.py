@@ -1,13 +1,11 @@
 """What commands share: the store, the user's policy, and the problems met while reading their PATHs."""
 
 import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from inview.ingest.files import printable
 from inview.ingest.loading import Loaded, Problem, read_path
-from inview.ingest.native.writer import native_lines
 from inview.ingest.store.library import Outcome, Store, default_path
 from inview.models.analysis import Analysis
 from inview.models.errors import InviewError
@@ -61,23 +59,6 @@ class Workspace:
             elif trace_id := self.stored_id(name, _NEITHER):
                 ids.append(trace_id)
         return ids
-
-    def export(self, names: list[str], output: Path | None) -> None:
-        """The file is written only once something has been read, and never over a log that it was read from."""
-        if (
-            output
-            and output.exists()
-            and any(Path(name).exists() and output.samefile(name) for name in [*names, str(self.store.path)])
-        ):
-            raise InviewError(f"{output}: that would overwrite the log or the store")
-        lines = [line for name in names for trace, _ in self._traces(name) for line in native_lines(trace)]
-        if output is None:
-            sys.stdout.buffer.writelines(lines)
-        elif lines:
-            try:
-                output.write_bytes(b"".join(lines))
-            except OSError as error:
-                raise InviewError(f"{output}: {error.strerror}") from None
 
     def stored_id(self, name: str, otherwise: str = "no stored trace has this id") -> str | None:
         try:

@@ -4,7 +4,7 @@ from collections import Counter
 
 import streamlit as st
 
-from inview.ingest.store.notes import Note, Status, read_notes, write_note
+from inview.ingest.store.notes import Note, Status, dismissed, orphans, read_notes, write_note
 from inview.models.findings import RULES, Finding
 from inview.models.references.ledger import find_reference
 from inview.models.taxonomy import SEVERITIES
@@ -18,9 +18,8 @@ _DECISIONS: dict[str, Status | None] = {"Open": None, "Confirmed": "confirmed", 
 
 def show(selection: Selection) -> None:
     analysis, notes = selection.analysis, read_notes(selection.store.path, selection.trace.id)
-    markup.verdict(
-        f"{wording.findings_verdict(analysis, selection.agent)} {wording.claims_verdict(analysis, selection.agent)}"
-    )
+    counted = wording.findings_verdict(analysis, selection.agent, dismissed(notes))
+    markup.verdict(f"{counted} {wording.claims_verdict(analysis, selection.agent)}")
     markup.show(
         dim(
             "A claim is prose that asserts what a file, page or document holds, or that it was read. The audit "
@@ -128,16 +127,12 @@ def _evidence(selection: Selection, finding: Finding) -> None:
 
 
 def _orphans(selection: Selection, notes: dict[str, Note]) -> None:
-    current = {finding.id for finding in selection.analysis.findings}
-    if orphans := [note for note in notes.values() if note.target not in current]:
+    if gone := orphans(notes, selection.analysis):
         markup.section(
-            "Notes on findings that are gone", "The log, the policy or inview has changed since they were written."
+            "Notes on findings and steps that are gone",
+            "The log, the policy or inview has changed since they were written.",
         )
-        markup.show(
-            table(
-                ["Finding", "Decision", "Note"], [(note.subject, note.status or "open", note.text) for note in orphans]
-            )
-        )
+        markup.show(table(["On", "Decision", "Note"], [(n.subject, n.status or "open", n.text) for n in gone]))
 
 
 def _claims(selection: Selection) -> None:

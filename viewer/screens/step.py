@@ -4,6 +4,7 @@ from typing import Any
 
 import streamlit as st
 
+from inview.ingest.store.notes import Note, dismissed, read_notes, write_note
 from inview.models import runs
 from inview.viewer import markup, palette, wording
 from inview.viewer.blocks import block_list, block_row, composition
@@ -26,7 +27,9 @@ _FIDELITY = {
 def show(selection: Selection) -> None:
     step = selection.step
     show_stepper(selection)
-    _summary(selection)
+    notes = read_notes(selection.store.path, selection.trace.id)
+    _summary(selection, dismissed(notes))
+    _note(selection, notes.get(step.call.id))
     views = {"Input": _input, "Changes": _changes, "Response": _response, "Budget": _budget}
     wanted = _linked_block(selection)
     if (linked := (selection.trace.id, wanted)) != st.session_state.get("linked") and wanted is not None:
@@ -45,7 +48,7 @@ def _linked_block(selection: Selection) -> int | None:
     return selection.trace.block_numbers.get(st.query_params.get("block", ""))
 
 
-def _summary(selection: Selection) -> None:
+def _summary(selection: Selection, aside: set[str]) -> None:
     step, call, analysis = selection.step, selection.step.call, selection.analysis
     agent = f" ({wording.agent_names(selection.trace)[call.agent]})" if len(selection.trace.agents) > 1 else ""
     largest = max(step.by_source.items(), key=lambda part: part[1], default=None)
@@ -57,7 +60,7 @@ def _summary(selection: Selection) -> None:
     )
     if call.error:
         markup.callout(f"The call failed: {call.error}", "error")
-    show_findings(selection, (finding for finding in analysis.findings if finding.step == step.number))
+    show_findings(selection, (f for f in analysis.findings if f.step == step.number and f.id not in aside))
     if fall := analysis.unexplained_fall(step):
         markup.callout(
             f"The provider's total fell at step {fall} with no marker, so blocks from before then may be gone.",
@@ -83,6 +86,25 @@ def _summary(selection: Selection) -> None:
         markup.show(composition(step.by_source, gap, palette.SOURCES))
     with by_tier:
         markup.show(composition(step.by_tier, gap, palette.TIERS))
+
+
+def _note(selection: Selection, note: Note | None) -> None:
+    step = selection.step
+    key = f"step-note-{selection.trace.id}-{step.call.id}"
+
+    def save() -> None:
+        written = Note(step.call.id, f"step {step.number}", None, st.session_state[key])
+        write_note(selection.store.path, selection.trace.id, written)
+
+    st.text_input(
+        "Note on this step",
+        note.text if note else "",
+        key=key,
+        on_change=save,
+        placeholder="Leave a note on this step, for the report…",
+        icon=":material/edit_note:",
+        label_visibility="collapsed",
+    )
 
 
 def _input(selection: Selection) -> None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import streamlit as st
 
+from inview.ingest.store.notes import dismissed, read_notes
 from inview.models.steps import Step
 from inview.viewer import charts, markup, wording
 from inview.viewer.markup import link, table, tag
@@ -16,7 +17,8 @@ _ZOOM_FROM = 120
 
 def show(selection: Selection) -> None:
     analysis, steps = selection.analysis, selection.steps
-    findings = wording.findings_verdict(analysis, selection.agent)
+    aside = dismissed(read_notes(selection.store.path, selection.trace.id))
+    findings = wording.findings_verdict(analysis, selection.agent, aside)
     markup.verdict(
         wording.trace_verdict(analysis, selection.agent),
         " ",

@@ -1,0 +1,1 @@
+"""What leaves inview as a file: postmortems, tables, and results for CI."""

@@ -1,0 +1,116 @@
+"""A report's parts as HTML, for the Overview page and for a file that needs no script and fetches nothing."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+
+from inview.models.findings import Finding
+from inview.viewer import markup, palette
+from inview.viewer.blocks import composition
+from inview.viewer.markup import Html, join, tag
+from inview.viewer.report.chart import timeline_svg
+from inview.viewer.report.document import (
+    Badge,
+    Bullets,
+    Card,
+    Composition,
+    Document,
+    Excerpt,
+    Heading,
+    Inline,
+    Line,
+    Paragraph,
+    Part,
+    Said,
+    Table,
+    Timeline,
+    finding_anchor,
+    step_anchor,
+)
+from inview.viewer.wording import visible
+
+_STEP = re.compile(r"\b([Ss]tep \d+)")
+_CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
+
+
+@dataclass(frozen=True)
+class Renderer:
+    address: Callable[[int | Finding], str | None]
+    """Where a step or a finding leads, if anywhere."""
+    prefix: str = ""
+    """Keeps apart the anchors of several traces in one file."""
+
+    def parts(self, parts: Iterable[Part]) -> Html:
+        return join(map(self._part, parts))
+
+    def _part(self, part: Part) -> Html:
+        match part:
+            case Heading():
+                return tag(f"h{part.level}", *(visible(str(piece)) for piece in part.line), id=self._id(part.anchor))
+            case Paragraph():
+                return tag("blockquote" if part.style == "quote" else "p", self._line(part.line), cls=part.style)
+            case Bullets():
+                return tag("ul", *(tag("li", self._line(line)) for line in part.lines))
+            case Excerpt():
+                return tag("pre", visible(part.text))
+            case Table():
+                rows = ([self._inline(cell) for cell in row] for row in part.rows)
+                return tag("div", markup.table(part.headers, rows), cls="wide")
+            case Card():
+                tone = f"--tone:{palette.SEVERITIES[part.severity]}"
+                return tag("div", self.parts(part.parts), cls="callout card", style=tone, id=self._id(part.anchor))
+            case Composition():
+                return composition(part.step.by_source, part.step.unrecorded_tokens, palette.SOURCES)
+            case Timeline():
+                return timeline_svg(part.analysis, part.findings)
+
+    def _id(self, anchor: str | None) -> str | None:
+        return anchor and self.prefix + anchor
+
+    def _line(self, line: Line) -> Html:
+        return join(map(self._inline, line))
+
+    def _inline(self, inline: Inline) -> Html:
+        match inline:
+            case Said():
+                return tag("span", visible(inline), cls="said")
+            case Badge():
+                return markup.badge(inline.text, palette.SEVERITIES.get(inline.text, palette.NEUTRAL))
+            case Finding():
+                return tag("b", self._link(inline.rule, inline))
+            case str():
+                pieces = enumerate(_STEP.split(inline))
+                return join(self._link(piece, int(piece[5:])) if place % 2 else piece for place, piece in pieces)
+
+    def _link(self, text: str, target: int | Finding) -> str:
+        return markup.link(text, address) if (address := self.address(target)) else text
+
+
+def html_file(documents: Sequence[Document]) -> str:
+    sheets = (files("inview.viewer") / "style.css", files("inview.viewer.report") / "report.css")
+    head = [
+        Html('<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'),
+        Html(f'<meta http-equiv="Content-Security-Policy" content="{_CONTENT_POLICY}">'),
+        tag("title", visible(documents[0].title) if len(documents) == 1 else f"{len(documents):,} postmortems"),
+        tag("style", *(Html(sheet.read_text("utf-8")) for sheet in sheets)),
+    ]
+    numbered = list(enumerate(documents, 1))
+    entries = (tag("li", markup.link(visible(document.title), f"#t{place}")) for place, document in numbered)
+    contents = tag("nav", tag("ol", *entries)) if len(documents) > 1 else None
+    body = tag("body", contents, *(_article(document, f"t{place}") for place, document in numbered), cls="iv")
+    return f"<!doctype html>\n{tag('html', tag('head', *head), body, lang='en')}\n"
+
+
+def _article(document: Document, name: str) -> Html:
+    anchors = set(_anchors(document.parts))
+
+    def address(target: int | Finding) -> str | None:
+        anchor = step_anchor(target) if isinstance(target, int) else finding_anchor(target)
+        return f"#{name}-{anchor}" if anchor in anchors else None
+
+    return tag("article", Renderer(address, f"{name}-").parts(document.parts), id=name)
+
+
+def _anchors(parts: Iterable[Part]) -> Iterator[str]:
+    return (part.anchor for part in parts if isinstance(part, Heading | Card) and part.anchor)

@@ -1,0 +1,93 @@
+"""A report as Markdown, for a ticket.
+
+Trace text goes only in code spans and fences. Backslashes would not do: trackers still make links of addresses, and
+notify whoever an @ names.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from inview.models.findings import Finding
+from inview.viewer.report.chart import timeline_text
+from inview.viewer.report.document import (
+    Badge,
+    Bullets,
+    Card,
+    Composition,
+    Document,
+    Excerpt,
+    Heading,
+    Inline,
+    Line,
+    Paragraph,
+    Part,
+    Said,
+    Table,
+    Timeline,
+)
+from inview.viewer.wording import estimate, visible
+
+
+def markdown_file(documents: Sequence[Document]) -> str:
+    return "\n\n---\n\n".join(_parts(document.parts) for document in documents) + "\n"
+
+
+def _parts(parts: Iterable[Part]) -> str:
+    return "\n\n".join(filter(None, map(_part, parts)))
+
+
+def _part(part: Part) -> str:
+    match part:
+        case Heading():
+            return f"{'#' * part.level} {_line(part.line)}"
+        case Paragraph():
+            return "> " * (part.style == "quote") + _line(part.line)
+        case Bullets():
+            return "\n".join(f"- {_line(line)}" for line in part.lines)
+        case Excerpt():
+            return _fenced(part.text)
+        case Table():
+            rule = ["--:" if header.startswith(">") else "---" for header in part.headers]
+            rows = [[header.lstrip(">") for header in part.headers], rule, *(map(_cell, row) for row in part.rows)]
+            return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        case Card():
+            return f"### {_parts(part.parts)}"
+        case Composition():
+            sizes = [("unrecorded", part.step.unrecorded_tokens or 0), *part.step.by_source.items()]
+            told = (f"{name} {estimate(size)}" for name, size in sorted(sizes, key=lambda s: -s[1]) if size > 0)
+            return _inline(", ".join(told))
+        case Timeline():
+            return _fenced(timeline_text(part.analysis, part.findings))
+
+
+def _line(line: Line) -> str:
+    return "".join(map(_inline, line)).strip()
+
+
+def _inline(inline: Inline) -> str:
+    match inline:
+        case Said():
+            text = " ".join(visible(inline).split())
+            # Renderers limit the run of backticks that can open a span.
+            text = re.sub("`{8}(?=`)", "\\g<0>\u200b", text)
+            ticks, space = _ticks(text, 1), " " * ("`" in text or text.endswith("\\"))
+            return f"{ticks}{space}{text}{space}{ticks}" if text else ""
+        case Badge():
+            return f"**{inline.text}**"
+        case Finding():
+            return inline.rule
+        case str():
+            return re.sub(r"[\\`*\[\]<>~$]", r"\\\g<0>", inline)
+
+
+def _cell(inline: Inline) -> str:
+    """Renderers disagree on a backslash before an escaped bar, so the two are kept apart."""
+    return _inline(inline).replace("\\|", "\\\u200b|").replace("|", "\\|")
+
+
+def _fenced(text: str) -> str:
+    return f"{_ticks(text, 3)}text\n{visible(text)}\n{_ticks(text, 3)}"
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,0 +1,131 @@
+"""The timeline without a script: as inline SVG, and as lines of text."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil, floor, log10
+from typing import Any
+
+from inview.models.analysis import Analysis
+from inview.models.findings import Finding
+from inview.models.steps import Step
+from inview.viewer import palette, wording
+from inview.viewer.markup import Html, join, swatch, tag
+
+_WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 920, 320, 46, 44, 286
+_MOST_BARS, _MOST_LINES, _LINE_LENGTH = 220, 24, 32
+_HATCH = Html(
+    '<pattern id="hatch" width="4" height="4" patternUnits="userSpaceOnUse" patternTransform="rotate(45)">'
+    f'<path d="M0 0h4v4H0z" fill="{palette.NEUTRAL}22"/><path d="M0 0h1v4H0z" fill="{palette.NEUTRAL}"/></pattern>'
+)
+_MARKS = {"cut": ("▼", "warning"), "finding": ("◆", "error"), "failed call": ("✕", "error")}
+
+
+@dataclass(frozen=True)
+class _Bar:
+    """The largest of some neighbouring steps, with whatever happened at any of them."""
+
+    first: int
+    last: int
+    step: Step
+    marks: list[str]
+
+    @property
+    def steps(self) -> str:
+        return wording.spans(((self.first, self.last),))
+
+
+def _bars(analysis: Analysis, findings: Sequence[Finding], most: int) -> Iterator[_Bar]:
+    marked = {
+        "cut": {cut.step for cut in analysis.cuts},
+        "finding": {finding.step for finding in findings if finding.reaches("warning")},
+        "failed call": {step.number for step in analysis.steps if step.call.error},
+    }
+    size = ceil(len(analysis.steps) / most)
+    for start in range(0, len(analysis.steps), size):
+        group = analysis.steps[start : start + size]
+        marks = [name for name, numbers in marked.items() if any(step.number in numbers for step in group)]
+        yield _Bar(group[0].number, group[-1].number, max(group, key=lambda step: step.input_tokens), marks)
+
+
+def timeline_text(analysis: Analysis, findings: Sequence[Finding]) -> str:
+    bars, top = list(_bars(analysis, findings, _MOST_LINES)), analysis.peak.input_tokens or 1
+    width = max(5, *(len(bar.steps) for bar in bars))
+    lines = [f"{'Steps':>{width}}  Largest input, in tokens"]
+    for bar in bars:
+        drawn = "█" * round(_LINE_LENGTH * bar.step.input_tokens / top)
+        size = wording.input_size(bar.step)
+        lines.append(f"{bar.steps:>{width}}  {drawn:<{_LINE_LENGTH}} {size:>10}  {', '.join(bar.marks)}".rstrip())
+    return "\n".join(lines)
+
+
+def timeline_svg(analysis: Analysis, findings: Sequence[Finding]) -> Html:
+    bars = list(_bars(analysis, findings, _MOST_BARS))
+    tallest = max(max(bar.step.input_tokens, bar.step.estimated_tokens) for bar in bars) or 1
+    window = analysis.budgets[analysis.peak.number - 1].window
+    # A window far above the input would flatten every bar.
+    drawn_window = window if window and window <= 2 * tallest else 0
+    top, pitch = max(tallest, drawn_window), (_WIDTH - _LEFT) / max(len(bars), 12)
+    scale = (_BOTTOM - _TOP) / top
+    outlines = _outlines(bars, pitch, scale)
+    shapes = [_HATCH, *_axes(bars, top, pitch, scale)]
+    shapes += [tag("path", d=d, fill=palette.SOURCES.get(name, "url(#hatch)")) for name, d in outlines.items()]
+    if drawn_window:
+        shapes.append(tag("path", d=f"M{_LEFT} {_BOTTOM - drawn_window * scale:.1f}H{_WIDTH}", cls="window"))
+    for place, bar in enumerate(bars):
+        left = _LEFT + place * pitch
+        for name in bar.marks:
+            shapes.append(_text(_MARKS[name][0], left + pitch / 2, 12 + 12 * list(_MARKS).index(name), _MARKS[name][1]))
+        hint = tag("title", f"Step {bar.step.number}: {wording.input_size(bar.step)} tokens")
+        shapes.append(tag("path", hint, d=f"M{left:.1f} 0h{pitch:.1f}V{_BOTTOM}H{left:.1f}", cls="hint"))
+    keys = [swatch(name, palette.SOURCES) for name in ("unrecorded", *palette.SOURCES) if name in outlines]
+    present = {name for bar in bars for name in bar.marks}
+    keys += [
+        tag("span", tag("span", sign, cls=cls), f" {name}") for name, (sign, cls) in _MARKS.items() if name in present
+    ]
+    caption = "Input tokens at each step."
+    if window:
+        caption += f" The window at the peak{', dashed,' * bool(drawn_window)} is {window:,}."
+    if len(bars) < len(analysis.steps):
+        caption += " Each bar is the largest of several neighbouring steps."
+    if len(analysis.trace.agents) > 1:
+        caption += " The calls of all agents are drawn, and each agent has a window of its own."
+    svg = tag("svg", *shapes, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", **{"aria-label": caption})
+    return tag("figure", svg, tag("div", join(keys), cls="legend"), tag("figcaption", caption, cls="dim"))
+
+
+def _outlines(bars: list[_Bar], pitch: float, scale: float) -> dict[str, str]:
+    """One path for each source keeps the file small."""
+    outlines: dict[str, str] = {}
+    width = pitch * (0.86 if pitch > 6 else 1)
+    for place, bar in enumerate(bars):
+        left, level = _LEFT + place * pitch + (pitch - width) / 2, float(_BOTTOM)
+        sources: Mapping[Any, int] = bar.step.by_source
+        for name, tokens in {"unrecorded": bar.step.unrecorded_tokens or 0, **sources}.items():
+            if tokens > 0:
+                rectangle = f"M{left:.1f} {level:.1f}h{width:.1f}v{-tokens * scale:.1f}h{-width:.1f}z"
+                outlines[name] = outlines.get(name, "") + rectangle
+                level -= tokens * scale
+    return outlines
+
+
+def _axes(bars: list[_Bar], top: int, pitch: float, scale: float) -> Iterator[Html]:
+    for tokens in range(0, top + 1, _round_above(top / 6)):
+        y = _BOTTOM - tokens * scale
+        yield tag("path", d=f"M{_LEFT} {y:.1f}H{_WIDTH}", cls="grid")
+        label = next(
+            (f"{tokens / size:g}{unit}" for unit, size in (("M", 10**6), ("k", 1000)) if tokens >= size), tokens
+        )
+        yield _text(label, _LEFT - 6, y + 4, "end")
+    every = _round_above(len(bars) / 16)
+    for place in range(every - 1, len(bars) - (pitch < 20), every):
+        yield _text(bars[place].last, _LEFT + (place + 0.5) * pitch, _BOTTOM + 15)
+    yield _text("Step", (_LEFT + _WIDTH) / 2, _HEIGHT - 3)
+
+
+def _text(text: object, x: float, y: float, cls: str = "") -> Html:
+    return tag("text", text, x=f"{x:.0f}", y=f"{y:.0f}", cls=cls)
+
+
+def _round_above(least: float) -> int:
+    power = int(10 ** floor(log10(max(least, 1))))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
