@@ -13,6 +13,7 @@ from inview.viewer.screens import (
     audit,
     budget,
     cost,
+    overview,
     pruning,
     recovery,
     references,
@@ -32,6 +33,7 @@ _ICON = (
 )
 SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
     "What was in context": [
+        ("overview", "summarize", overview.show),
         ("timeline", "stacked_bar_chart", timeline.show),
         ("step", "view_agenda", step.show),
         ("search", "search", search.show),
@@ -52,6 +54,8 @@ SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
 
 def main(site: Site) -> None:
     st.set_page_config(page_title="inview", page_icon=_ICON, layout="wide", initial_sidebar_state=260)
+    # A table's own CSV button would hand a spreadsheet trace text as formulas.
+    st.set_option("client.disableDataExport", True)
     st.html(f"<style>{(files('inview.viewer') / 'style.css').read_text('utf-8')}</style>")
     home = st.Page(partial(traces.show, site), title="Traces", icon=":material/inventory_2:", default=True)
     sections = {

@@ -1,7 +1,6 @@
 """What commands share: the store, the user's policy, and the problems met while reading their PATHs."""
 
 import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +8,6 @@ from inview.ingest.executors import workers
 from inview.ingest.files import printable
 from inview.ingest.ingesting import ingest_path
 from inview.ingest.loading import Loaded, Problem, read_path
-from inview.ingest.native.writer import native_lines
 from inview.ingest.store.library import Store, default_path
 from inview.ingest.store.origins import Receipt
 from inview.models.analysis import Analysis
@@ -63,23 +61,6 @@ class Workspace:
             if receipt.outcome == "kept":
                 terminal.tell(f"warning: {path}: {OUTCOMES['kept']}", "yellow")
         return ids
-
-    def export(self, names: list[str], output: Path | None) -> None:
-        """The file is written only once something has been read, and never over a log that it was read from."""
-        if (
-            output
-            and output.exists()
-            and any(Path(name).exists() and output.samefile(name) for name in [*names, str(self.store.path)])
-        ):
-            raise InviewError(f"{output}: that would overwrite the log or the store")
-        lines = [line for name in names for trace, _ in self._traces(name) for line in native_lines(trace)]
-        if output is None:
-            sys.stdout.buffer.writelines(lines)
-        elif lines:
-            try:
-                output.write_bytes(b"".join(lines))
-            except OSError as error:
-                raise InviewError(f"{output}: {error.strerror}") from None
 
     def stored_id(self, name: str, otherwise: str = "no stored trace has this id") -> str | None:
         try:
