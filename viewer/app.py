@@ -14,10 +14,13 @@ from inview.viewer.screens import (
     audit,
     budget,
     cost,
+    find,
+    fleet,
     pruning,
     recovery,
     references,
     search,
+    sql,
     step,
     timeline,
     traces,
@@ -47,6 +50,11 @@ SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
         ("trust", "shield", trust.show),
     ],
 }
+STORE_SCREENS: list[tuple[str, str, str, Callable[[Store], None]]] = [
+    ("fleet", "Fleet", "monitoring", fleet.show),
+    ("find", "Find text", "manage_search", find.show),
+    ("sql", "SQL", "database", sql.show),
+]
 
 
 def main(store: Store, policy: Policy | None) -> None:
@@ -60,6 +68,10 @@ def main(store: Store, policy: Policy | None) -> None:
         ]
         for section, screens in SCREENS.items()
     }
+    sections["All traces"] = [
+        st.Page(partial(show, store), title=title, icon=f":material/{icon}:", url_path=name)
+        for name, title, icon, show in STORE_SCREENS
+    ]
     register_pages([home, *(page for pages in sections.values() for page in pages)])
     try:
         st.navigation({"": [home], **sections}, expanded=True).run()

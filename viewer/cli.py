@@ -9,6 +9,7 @@ import typer
 
 from inview.viewer.commands.audit import audit
 from inview.viewer.commands.export import export
+from inview.viewer.commands.fleet import dump, search, sql, tag
 from inview.viewer.commands.inspection import analyze, print_policy, seen, verify
 from inview.viewer.commands.library import ingest, list_traces, remove
 from inview.viewer.commands.view import view
@@ -23,6 +24,10 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "ingest": ingest,
     "list": list_traces,
     "remove": remove,
+    "tag": tag,
+    "search": search,
+    "sql": sql,
+    "dump": dump,
     "export": export,
 }
 

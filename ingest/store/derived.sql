@@ -10,7 +10,7 @@ CREATE OR REPLACE TABLE summaries (
 CREATE OR REPLACE TABLE steps (
     trace_id VARCHAR NOT NULL, step INTEGER NOT NULL, invocation VARCHAR NOT NULL, reported_tokens BIGINT,
     estimated_tokens BIGINT NOT NULL, cache_read_tokens BIGINT, cache_write_tokens BIGINT, output_tokens BIGINT,
-    context_window BIGINT, allocatable BIGINT
+    context_window BIGINT, allocatable BIGINT, price_usd DOUBLE
 );
 
 CREATE OR REPLACE TABLE composition (
@@ -20,7 +20,10 @@ CREATE OR REPLACE TABLE composition (
 CREATE OR REPLACE TABLE labels (
     trace_id VARCHAR NOT NULL, block INTEGER NOT NULL, source VARCHAR NOT NULL, tier VARCHAR NOT NULL,
     rule VARCHAR NOT NULL, decided_by VARCHAR NOT NULL,
-    tokens BIGINT                      -- at the first call that wrote or held it; null if none did, or its size is unknown
+    tokens BIGINT,                     -- at the first call that wrote or held it; null if none did, or its size is unknown
+    first_step INTEGER,                -- the first and last call, of any agent, whose input held it
+    last_step INTEGER,
+    near_step INTEGER NOT NULL         -- the first call that wrote or held it, else that of the block before it
 );
 
 CREATE OR REPLACE TABLE pruning (
@@ -37,4 +40,32 @@ CREATE OR REPLACE TABLE findings (
     trace_id VARCHAR NOT NULL, id VARCHAR NOT NULL, rule VARCHAR NOT NULL, severity VARCHAR NOT NULL,
     step INTEGER NOT NULL, invocation VARCHAR NOT NULL, agent VARCHAR NOT NULL, artifact VARCHAR, quote VARCHAR,
     message VARCHAR NOT NULL
+);
+
+-- Sums for each trace, so that a question about many traces reads no row for each call. `step`, `invocation` and
+-- `block_id` say where the largest block behind a row first appears. views.sql explains the other columns.
+
+CREATE OR REPLACE TABLE totals (
+    trace_id VARCHAR NOT NULL, input_tokens BIGINT NOT NULL, reported_calls INTEGER NOT NULL, unrecorded_tokens BIGINT,
+    overestimated_tokens BIGINT, priced_calls INTEGER NOT NULL, price_usd DOUBLE
+);
+
+CREATE OR REPLACE TABLE source_totals (trace_id VARCHAR NOT NULL, source VARCHAR NOT NULL, tokens BIGINT NOT NULL);
+
+CREATE OR REPLACE TABLE tool_costs (
+    trace_id VARCHAR NOT NULL, tool VARCHAR NOT NULL, server VARCHAR, calls INTEGER NOT NULL, schema_tokens BIGINT,
+    arguments BIGINT NOT NULL, results BIGINT NOT NULL, carried BIGINT NOT NULL,
+    step INTEGER NOT NULL, invocation VARCHAR NOT NULL, block_id VARCHAR NOT NULL
+);
+
+CREATE OR REPLACE TABLE artifact_costs (
+    trace_id VARCHAR NOT NULL, artifact VARCHAR NOT NULL, deliveries INTEGER NOT NULL, carried BIGINT NOT NULL,
+    step INTEGER NOT NULL, invocation VARCHAR NOT NULL, block_id VARCHAR NOT NULL
+);
+
+CREATE OR REPLACE TABLE large_payloads (
+    trace_id VARCHAR NOT NULL, block INTEGER NOT NULL, agent VARCHAR NOT NULL, artifact VARCHAR, digest VARCHAR,
+    tokens BIGINT NOT NULL, resident_calls INTEGER NOT NULL, resident_seconds DOUBLE, stayed BOOLEAN NOT NULL,
+    idle_calls INTEGER NOT NULL, needed_again INTEGER NOT NULL, net_saving BIGINT NOT NULL,
+    step INTEGER NOT NULL, invocation VARCHAR NOT NULL, block_id VARCHAR NOT NULL
 );

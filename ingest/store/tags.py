@@ -19,6 +19,15 @@ def remove_tags(store: Path, trace_ids: Iterable[str], tags: Iterable[str]) -> N
     _change(store, f"DELETE FROM tags WHERE (trace_id, tag) IN ({_PAIRS})", trace_ids, tags)
 
 
+def read_tags(store: Path, trace_ids: Iterable[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {trace_id: [] for trace_id in trace_ids}
+    with connect(store) as connection:
+        query = "SELECT trace_id, tag FROM tags WHERE trace_id IN (SELECT unnest(?::VARCHAR[])) ORDER BY tag"
+        for trace_id, tag in connection.execute(query, [list(found)]).fetchall():
+            found[trace_id].append(tag)
+    return found
+
+
 def checked_tags(tags: Iterable[str]) -> list[str]:
     """The tags as they are stored, with no space around them. One that cannot be stored is an error."""
     names = [tag.strip() for tag in tags]

@@ -1,0 +1,209 @@
+"""Figures over many stored traces, from the derived tables alone.
+
+Each facet is one query of rows that belong to a trace. The sums on the page and the list of traces behind a sum both
+come from it, so they cannot disagree.
+"""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from inview.ingest.store.database import Connection
+from inview.ingest.store.scope import Scope, scoped
+
+_MOST_GROUPS = 50
+_NOWHERE = "NULL::INTEGER AS step, NULL::VARCHAR AS invocation, NULL::VARCHAR AS block_id"
+_STANDING = """(FROM findings f WHERE NOT EXISTS (
+    FROM notes n WHERE n.trace_id = f.trace_id AND n.target = f.id AND n.status = 'dismissed'))"""
+_FAULTS = f"""(SELECT chosen.*, coalesce(faults, 0) AS faults FROM chosen LEFT JOIN (
+    SELECT trace_id, count(*) AS faults FROM {_STANDING} WHERE severity <> 'note' GROUP BY trace_id) USING (trace_id))"""
+_OUTCOME = """coalesce(nullif(left(outcome, 100), ''),
+    CASE WHEN reward > 0 THEN 'reward above 0' WHEN reward <= 0 THEN 'reward of 0 or less' END)"""
+
+# For each class of large payload: which belong to it, the tokens that it counts, and what makes two of them the same.
+_CARRIED, _IDLE = "tokens * resident_calls", "tokens * idle_calls"
+_PAYLOAD_CLASSES = {
+    "large": ("true", _CARRIED, "NULL"),
+    "idle": ("idle_calls > 0", _IDLE, "NULL"),
+    "needed again": ("needed_again > 0", _IDLE, "NULL"),
+    "never needed again": ("idle_calls > 0 AND needed_again = 0", _IDLE, "NULL"),
+    "pays": ("net_saving > 0", "net_saving", "NULL"),
+    "text within": ("text_copies > 1", _CARRIED, "hash(trace_id, digest)"),
+    "text across": ("text_traces > 1", _CARRIED, "hash(digest)"),
+    "file within": ("file_copies > 1", _CARRIED, "hash(trace_id, artifact)"),
+    "file across": ("file_traces > 1", _CARRIED, "hash(project, artifact)"),
+}
+_PAYLOADS = """
+    WITH own AS (SELECT p.*, project FROM large_payloads p JOIN chosen USING (trace_id)), counted AS MATERIALIZED (
+        SELECT *, count(digest) OVER (PARTITION BY trace_id, digest) AS text_copies,
+               count(artifact) OVER (PARTITION BY trace_id, artifact) AS file_copies,
+               t.traces AS text_traces, f.traces AS file_traces
+        FROM own
+        LEFT JOIN (SELECT digest AS d, count(DISTINCT trace_id) AS traces FROM own GROUP BY d) t ON d = digest
+        LEFT JOIN (SELECT project AS p, artifact AS a, count(DISTINCT trace_id) AS traces FROM own GROUP BY p, a) f
+            ON a = artifact AND p IS NOT DISTINCT FROM project
+    )
+""" + " UNION ALL ".join(
+    f"""SELECT trace_id, '{name}' AS name, '' AS within, 1 AS count, {tokens} AS tokens, step, invocation, block_id,
+               {same}::UBIGINT AS same, resident_calls, resident_seconds, stayed, needed_again
+        FROM counted WHERE {where}"""
+    for name, (where, tokens, same) in _PAYLOAD_CLASSES.items()
+)
+
+# Each gives trace_id, name, within, count, tokens, step, invocation and block_id.
+FACETS = {
+    "trace": f"SELECT trace_id, '' AS name, '' AS within, calls AS count, input_tokens AS tokens, {_NOWHERE} FROM chosen",
+    "source": f"""SELECT trace_id, source AS name, '' AS within, calls AS count, tokens, {_NOWHERE}
+        FROM (FROM source_totals UNION ALL SELECT trace_id, 'unrecorded', unrecorded_tokens FROM chosen)
+        JOIN chosen USING (trace_id) WHERE tokens > 0""",
+    "rule": f"""SELECT trace_id, rule AS name, '' AS within, 1 AS count, 0 AS tokens, step, invocation,
+               NULL::VARCHAR AS block_id
+        FROM {_STANDING} SEMI JOIN chosen USING (trace_id)""",
+    "tool": """SELECT trace_id, tool AS name, '' AS within, calls AS count, carried AS tokens, step, invocation, block_id
+        FROM tool_costs SEMI JOIN chosen USING (trace_id)""",
+    "file": """SELECT trace_id, artifact AS name, coalesce(project, '') AS within, deliveries AS count,
+               carried AS tokens, step, invocation, block_id
+        FROM artifact_costs JOIN chosen USING (trace_id)""",
+    "outcome": f"""SELECT trace_id, {_OUTCOME} AS name, '' AS within, calls AS count, input_tokens AS tokens, {_NOWHERE}
+        FROM chosen""",
+    "payload": _PAYLOADS,
+}
+
+_TOTALS = """SELECT count(*), count(*) FILTER (constructed), count(*) - count(started), sum(calls), sum(reported_calls),
+    sum(priced_calls), sum(input_tokens), coalesce(sum(overestimated_tokens), 0), sum(price_usd),
+    (SELECT count(*) FROM findings f SEMI JOIN chosen USING (trace_id)),
+    (SELECT count(DISTINCT trace_id) FROM {standing} SEMI JOIN chosen USING (trace_id) WHERE severity = 'error'),
+    date_diff('day', min(started), max(started)) FROM chosen"""
+_GROUPS = """SELECT name, within, count(DISTINCT trace_id), sum(count), sum(tokens) FROM ({}) GROUP BY name, within
+    ORDER BY sum(tokens) DESC, sum(count) DESC, name, within LIMIT ?"""
+_PAYLOAD_GROUPS = f"""SELECT name, count(DISTINCT trace_id), count(*), sum(tokens), count(DISTINCT same),
+    sum(needed_again), quantile_disc(resident_calls, 0.5), quantile_disc(resident_calls, 0.9),
+    quantile_disc(resident_seconds, 0.5), count(*) FILTER (stayed) FROM ({_PAYLOADS}) GROUP BY name"""
+_COHORTS = f"""SELECT {{}} AS name, count(*), sum(calls), sum(input_tokens), quantile_disc(peak_tokens, 0.5),
+    sum(price_usd), avg(reward), sum(faults) FROM {_FAULTS} WHERE name IS NOT NULL GROUP BY name ORDER BY {{}}"""
+_BEHIND = """SELECT trace_id, title, format, model, started::DATE, constructed, count, tokens, top.step, top.invocation,
+           top.block_id
+    FROM (SELECT trace_id, sum(count) AS count, sum(tokens) AS tokens,
+                 first({{'step': step, 'invocation': invocation, 'block_id': block_id}} ORDER BY tokens DESC, step) AS top
+          FROM ({}) WHERE name = ? AND within = ? GROUP BY trace_id)
+    JOIN chosen USING (trace_id) ORDER BY tokens DESC, count DESC, trace_id"""
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    traces: int
+    constructed: int
+    undated: int
+    calls: int
+    reported_calls: int
+    priced_calls: int
+    input_tokens: int
+    overestimated_tokens: int
+    price_usd: float | None
+    findings: int
+    """Dismissed ones included."""
+    traces_with_errors: int
+    days: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    name: str
+    within: str
+    """For a file, its project: the same name in another project is another file."""
+    traces: int
+    count: int
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Payloads:
+    traces: int = 0
+    count: int = 0
+    tokens: int = 0
+    distinct: int = 0
+    returns: int = 0
+    median_calls: int | None = None
+    long_calls: int | None = None
+    """The 90th percentile."""
+    median_seconds: float | None = None
+    stayed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Cohort:
+    """The traces of one outcome, or of the period that starts on the day named."""
+
+    name: str
+    traces: int
+    calls: int
+    input_tokens: int
+    median_peak: int
+    price_usd: float | None
+    reward: float | None
+    faults: int
+    """Errors and warnings."""
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """One trace's part in a group, and the place of the largest or first thing that it adds."""
+
+    trace_id: str
+    title: str
+    format: str
+    model: str | None
+    started: date | None
+    constructed: bool
+    count: int
+    tokens: int
+    step: int | None
+    invocation: str | None
+    block_id: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Fleet:
+    totals: Totals
+    sources: list[Group]
+    rules: list[Group]
+    tools: list[Group]
+    files: list[Group]
+    payloads: dict[str, Payloads]
+    outcomes: list[Cohort]
+    period: str
+    trend: list[Cohort]
+    members: list[Member]
+
+
+def survey(store: Path, scope: Scope) -> Fleet | None:
+    """None if no trace is in the scope."""
+    with scoped(store, scope) as connection:
+        totals = Totals(*connection.execute(_TOTALS.format(standing=_STANDING)).fetchall()[0])
+        if not totals.traces:
+            return None
+        sources, rules, tools, files = (_groups(connection, facet) for facet in ("source", "rule", "tool", "file"))
+        found = {name: Payloads(*row) for name, *row in connection.execute(_PAYLOAD_GROUPS).fetchall()}
+        payloads = {name: found.get(name, Payloads()) for name in _PAYLOAD_CLASSES}
+        outcomes = _cohorts(connection, _OUTCOME, "count(*) DESC, name")
+        period = "day" if (totals.days or 0) <= 60 else "week" if (totals.days or 0) <= 420 else "month"
+        trend = _cohorts(connection, f"date_trunc('{period}', started)::DATE::VARCHAR", "name")
+        members = _members(connection, "trace", "", "")
+    return Fleet(totals, sources, rules, tools, files, payloads, outcomes, period, trend, members)
+
+
+def traces_behind(store: Path, scope: Scope, facet: str, name: str, within: str = "") -> list[Member]:
+    with scoped(store, scope) as connection:
+        return _members(connection, facet, name, within)
+
+
+def _groups(connection: Connection, facet: str) -> list[Group]:
+    return [Group(*row) for row in connection.execute(_GROUPS.format(FACETS[facet]), [_MOST_GROUPS]).fetchall()]
+
+
+def _cohorts(connection: Connection, name: str, order: str) -> list[Cohort]:
+    return [Cohort(*row) for row in connection.execute(_COHORTS.format(name, order)).fetchall()]
+
+
+def _members(connection: Connection, facet: str, name: str, within: str) -> list[Member]:
+    return [Member(*row) for row in connection.execute(_BEHIND.format(FACETS[facet]), [name, within]).fetchall()]

@@ -1,0 +1,60 @@
+"""The documented views: what views.sql says of them, and how to make them."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from inview.ingest.store.database import StoreError, connect
+from inview.ingest.store.library import Store
+
+_VIEW = re.compile(r"^-- (.+)\nCREATE VIEW (\w+) AS SELECT\n((?: .+\n)+)", re.MULTILINE)
+_COLUMN = re.compile(r"(\w+),? +-- (.+)")
+
+EXAMPLES = {
+    "The costliest traces": """SELECT trace_id, title, calls, input_tokens, round(price_usd, 2) AS price_usd
+FROM traces ORDER BY input_tokens DESC LIMIT 20""",
+    "Errors that nobody dismissed": """SELECT trace_id, invocation, rule, artifact, message
+FROM findings WHERE severity = 'error' AND status <> 'dismissed'""",
+    "Cache reads by model": """SELECT model, count(*) AS calls,
+       round(sum(cache_read_tokens) / sum(reported_tokens), 2) AS share_from_cache
+FROM calls WHERE cache_read_tokens IS NOT NULL GROUP BY model ORDER BY calls DESC""",
+    "Tools that are never called": """SELECT tool, count(*) AS traces, sum(carried_tokens) AS carried
+FROM tool_costs GROUP BY tool HAVING sum(calls) = 0 ORDER BY carried DESC""",
+    "Tags side by side": """SELECT tag, count(*) AS traces, median(peak_tokens) AS peak, avg(reward) AS reward
+FROM traces LEFT JOIN tags USING (trace_id) GROUP BY tag ORDER BY tag""",
+    "The largest blocks": """SELECT trace_id, kind, tokens, first_step, left(text, 80) AS start
+FROM (FROM blocks ORDER BY tokens DESC LIMIT 20) JOIN texts USING (text_hash) ORDER BY tokens DESC""",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    meaning: str
+    columns: dict[str, str]
+
+
+@cache
+def views() -> dict[str, View]:
+    return {name: View(meaning, dict(_COLUMN.findall(body))) for meaning, name, body in _VIEW.findall(_source())}
+
+
+@contextmanager
+def attachment(store: Store) -> Iterator[str]:
+    """Keeps writers away, and gives the script that makes the views in another, empty database."""
+    if not store.path.exists():
+        raise StoreError(f"{store.path}: there is no store yet; add a trace with inview ingest PATH")
+    store.traces()  # Rebuilds derived tables that are out of date.
+    with connect(store.path):
+        yield f"ATTACH {literal(store.path.absolute())} AS store (TYPE duckdb, READ_ONLY);\n{_source()}"
+
+
+def literal(text: object) -> str:
+    """For the statements that take no parameter."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def _source() -> str:
+    return (files("inview.ingest.store") / "views.sql").read_text("utf-8")

@@ -1,0 +1,174 @@
+-- The supported surface of the store. Columns are added over time and never removed.
+--
+-- These views are made afresh for each query, in a database in memory to which the store is attached as `store`.
+-- The line above a view and the comment after each column are the documentation that the SQL page shows.
+
+-- One row for each stored trace.
+CREATE VIEW traces AS SELECT
+    t.id AS trace_id,             -- The trace's id. It stays the same when its log grows.
+    s.title,                      -- Its own title, else the start of its first request.
+    t.format,                     -- The format that it was read from.
+    t.project,                    -- The folder or product that the agent worked in.
+    s.model,                      -- The model that most of its calls used.
+    s.started,                    -- The time of its first call.
+    t.task,                       -- The benchmark task or ticket that it was a run of.
+    t.outcome,                    -- How it ended, in its producer's words.
+    t.reward,                     -- The score that it was given.
+    t.constructed,                -- True if it was made up, as the samples are.
+    s.calls,                      -- Its model calls, failed ones included.
+    s.agents,                     -- Its context windows: the main thread and each subagent.
+    s.peak_tokens,                -- Its largest input.
+    s.cuts,                       -- How often content left a window, routine departures aside.
+    n.input_tokens,               -- The sum of its calls' `input_tokens`.
+    n.price_usd,                  -- The list price of the calls that have one.
+    n.priced_calls,               -- How many calls have one.
+    t.path,                       -- Where it was loaded from.
+    t.loaded_at                   -- When it was loaded.
+FROM store.traces t JOIN store.summaries s ON s.trace_id = t.id JOIN store.totals n ON n.trace_id = t.id;
+
+-- One row for each model call.
+CREATE VIEW calls AS SELECT
+    s.trace_id,                   -- The trace.
+    s.step,                       -- Its number in the trace, from 1. It may change when the log grows.
+    s.invocation,                 -- Its id, which does not.
+    i.parent,                     -- The id of the call that it continues.
+    i.agent,                      -- The agent that made it.
+    i.model,                      -- The model that it asked for.
+    i.time,                       -- When it was made.
+    i.fidelity,                   -- How well its input is known: exact, replayed, partial or usage_only.
+    i.error,                      -- Why it failed.
+    coalesce(s.reported_tokens, s.estimated_tokens) AS input_tokens, -- The provider's total, else the estimate.
+    s.reported_tokens,            -- The provider's total input, cache reads and writes included.
+    s.estimated_tokens,           -- The sum over the blocks that the log records.
+    s.reported_tokens - s.estimated_tokens AS unrecorded_tokens, -- Reported less estimated. It can be negative.
+    s.cache_read_tokens,          -- Input read from the cache.
+    s.cache_write_tokens,         -- Input written to the cache.
+    s.output_tokens,              -- The output, reasoning included.
+    s.context_window,             -- The window, in tokens.
+    s.allocatable,                -- The window less the output reserve, tools, rules, objective and unrecorded overhead.
+    s.price_usd                   -- Its list price.
+FROM store.steps s JOIN store.invocations i ON i.trace_id = s.trace_id AND i.id = s.invocation;
+
+-- The recorded input of each call, by source and tier. `calls.unrecorded_tokens` is the rest.
+CREATE VIEW composition AS SELECT
+    trace_id,                     -- The trace.
+    step,                         -- The call.
+    source,                       -- What sort of content it is, such as files or user_input.
+    tier,                         -- How far it is trusted, from SYSTEM to EXTERNAL_UNTRUSTED.
+    tokens                        -- Its estimated size.
+FROM store.composition;
+
+-- One row for each occurrence of a text in a log, whether or not it was sent.
+CREATE VIEW blocks AS SELECT
+    b.trace_id,                   -- The trace.
+    b.id AS block_id,             -- The block's id.
+    b.kind,                       -- What it is, such as tool_result or reply.
+    b.role,                       -- The role that it was sent under.
+    b.tool,                       -- The tool that it names.
+    l.source,                     -- Its source.
+    l.tier,                       -- Its tier.
+    l.tokens,                     -- Its estimated size, if a call wrote or held it.
+    l.first_step,                 -- The first call whose input held it. Null if it is only in the log.
+    l.last_step,                  -- The last such call.
+    b.text_hash,                  -- Its text, in `texts`.
+    b.file,                       -- The log that it was read from.
+    b.line                        -- Its line there.
+FROM store.blocks b JOIN store.labels l ON l.trace_id = b.trace_id AND l.block = b.number;
+
+-- Each distinct text once.
+CREATE VIEW texts AS SELECT
+    hash AS text_hash,            -- What `blocks` names it by.
+    text                          -- The text.
+FROM store.texts;
+
+-- One row for each finding, dismissed ones included.
+CREATE VIEW findings AS SELECT
+    f.trace_id,                   -- The trace.
+    f.id AS finding_id,           -- The finding's id.
+    f.rule,                       -- Its rule, such as claim.unread.
+    f.severity,                   -- One of error, warning and note.
+    coalesce(n.status, 'open') AS status, -- One of open, confirmed and dismissed.
+    f.step,                       -- The call that it is about.
+    f.invocation,                 -- That call's id.
+    f.agent,                      -- That call's agent.
+    f.artifact,                   -- The file, URL or document that it is about.
+    f.quote,                      -- The words that it is about.
+    f.message                     -- What is wrong.
+FROM store.findings f LEFT JOIN store.notes n ON n.trace_id = f.trace_id AND n.target = f.id;
+
+-- One row for each time that content left a window, routine departures included.
+CREATE VIEW pruning AS SELECT
+    trace_id,                     -- The trace.
+    step,                         -- The first call without the content.
+    agent,                        -- The agent that lost it.
+    kind,                         -- How it left, such as cleared or compacted.
+    basis,                        -- How that is known: declared, diff or usage.
+    trigger,                      -- What set it off.
+    tokens                        -- Its size.
+FROM store.pruning;
+
+-- How far each file, URL or document came towards each agent's input.
+CREATE VIEW artifacts AS SELECT
+    trace_id,                     -- The trace.
+    agent,                        -- The agent.
+    artifact,                     -- Its name, relative to the project where it lies inside it.
+    state,                        -- The highest rung reached. Only admitted means that the model had content.
+    lines,                        -- The lines delivered, as inclusive pairs, where they are known.
+    total_lines,                  -- Its length.
+    first_step,                   -- The call at which it first came up.
+    last_resident_step            -- The last call whose input held any of it.
+FROM store.ledger;
+
+-- What each tool cost each trace.
+CREATE VIEW tool_costs AS SELECT
+    trace_id,                     -- The trace.
+    tool,                         -- The tool's name.
+    server,                       -- Its MCP server.
+    calls,                        -- How often it was called.
+    schema_tokens,                -- The size of its definition.
+    arguments AS argument_tokens, -- The size of its calls.
+    results AS result_tokens,     -- The size of its results.
+    carried AS carried_tokens     -- Each of those blocks' size times the calls that held it.
+FROM store.tool_costs;
+
+-- What the content of each file, URL or document cost each trace.
+CREATE VIEW artifact_costs AS SELECT
+    trace_id,                     -- The trace.
+    artifact,                     -- Its name.
+    deliveries,                   -- The blocks that brought some of it: reads, search hits, writes and edits.
+    carried AS carried_tokens     -- Their size times the calls that held them. Artifacts share a block evenly.
+FROM store.artifact_costs;
+
+-- One row for each large tool result, file or report that was in an input.
+CREATE VIEW payloads AS SELECT
+    trace_id,                     -- The trace.
+    block_id,                     -- The block.
+    step,                         -- The call at which it first appears.
+    invocation,                   -- That call's id.
+    agent,                        -- That call's agent. The figures are for its window.
+    artifact,                     -- The artifact whose content it is, if there is just one.
+    digest,                       -- The same for the same text. Null for content that the log does not show.
+    tokens,                       -- Its estimated size.
+    resident_calls,               -- The calls that held it.
+    resident_seconds,             -- The time from the first of them to the last.
+    stayed,                       -- True if the agent's last call held it.
+    idle_calls,                   -- The calls that held it during a spell with no sign of use.
+    needed_again,                 -- How many such spells ended in a use.
+    net_saving                    -- Input tokens that a pointer with a cue would have saved. It can be negative.
+FROM store.large_payloads;
+
+-- Your tags on the stored traces.
+CREATE VIEW tags AS SELECT
+    trace_id,                     -- The trace.
+    tag                           -- The tag.
+FROM store.tags WHERE trace_id IN (SELECT id FROM store.traces);
+
+-- Your notes, also those whose finding or trace is gone.
+CREATE VIEW notes AS SELECT
+    trace_id,                     -- The trace.
+    target,                       -- The id of a finding or of a call.
+    subject,                      -- The target in words.
+    status,                       -- Confirmed or dismissed, in lower case, if you decided.
+    text,                         -- What you wrote.
+    written_at                    -- When you wrote it.
+FROM store.notes;
