@@ -14,7 +14,7 @@ EXTERNALISING_METHOD = (
     "whole call for each recovery and the cache that is lost, and only for payloads where that is a gain. "
     f"From {_WORTH:.0%} of all input it is called worth building, and from {_MARGINAL:.0%} marginal. It is hindsight, "
     "and misses use that repeats nothing, so expect less. Tokens are not weighted by price, and cached ones are "
-    "cheap. A resumed or forked session repeats its parent's payloads."
+    "cheap. A forked subagent or a resumed session repeats its parent's payloads."
 )
 
 
@@ -48,7 +48,7 @@ def fleet_verdict(fleet: Fleet) -> str:
         sentences.append(f"The largest part is {top.name}, at {share(top.tokens, totals.input_tokens)}.")
     faulty = totals.traces_with_errors
     sentences.append(
-        f"{counted(faulty, 'trace') if faulty else 'No trace'} {'have' if faulty > 1 else 'has'} an error."
+        f"{counted(faulty, 'trace') if faulty else 'No trace'} {'have' if faulty > 1 else 'has'} an error finding."
     )
     return " ".join(sentences)
 
@@ -58,7 +58,13 @@ def externalising_verdict(fleet: Fleet) -> str:
     if not payloads["idle"].count:
         return "Nothing here calls for it: no large payload sat idle in the recorded input."
     saving = payloads["pays"].tokens
-    answer = "Worth building" if saving >= _WORTH * whole else "Marginal" if saving >= _MARGINAL * whole else "Not here"
+    answer = (
+        "Worth building"
+        if saving >= _WORTH * whole
+        else "Marginal"
+        if saving >= _MARGINAL * whole
+        else "Not worth building"
+    )
     return (
         f"{answer}: in hindsight it would have saved {share(saving, whole)} of all input. "
         f"Idle payloads were {share(payloads['idle'].tokens, whole)} of the input, and those that were needed again, "

@@ -40,7 +40,7 @@ def scope_from_url() -> Scope:
 def show_filters(store: Store, scope: Scope) -> None:
     """A value that no trace has stays chosen, so that a stale link shows nothing and not everything."""
     values = scope_values(store.path)
-    for name, column in zip((*_CHOICES, *_DAYS), st.columns([5, 4, 4, 4, 3, 3], gap="xsmall"), strict=True):
+    for name, column in zip((*_CHOICES, *_DAYS), st.columns([8, 7, 6, 6, 6, 6], gap="xsmall"), strict=True):
         chosen, key = getattr(scope, name), f"scope-{name}"
         shared: dict[str, Any] = {"key": key, "on_change": _write, "args": (name, key)}
         st.session_state[key] = chosen if name in _DAYS else list(chosen)

@@ -11,12 +11,13 @@ from pathlib import Path
 from inview.ingest.store.database import Connection
 from inview.ingest.store.scope import Scope, scoped
 
-_MOST_GROUPS = 50
+MOST_GROUPS = 50
 _NOWHERE = "NULL::INTEGER AS step, NULL::VARCHAR AS invocation, NULL::VARCHAR AS block_id"
 _STANDING = """(FROM findings f WHERE NOT EXISTS (
     FROM notes n WHERE n.trace_id = f.trace_id AND n.target = f.id AND n.status = 'dismissed'))"""
 _FAULTS = f"""(SELECT chosen.*, coalesce(faults, 0) AS faults FROM chosen LEFT JOIN (
-    SELECT trace_id, count(*) AS faults FROM {_STANDING} WHERE severity <> 'note' GROUP BY trace_id) USING (trace_id))"""
+    SELECT trace_id, count(*) AS faults FROM {_STANDING} WHERE severity <> 'note' GROUP BY trace_id
+) USING (trace_id))"""
 _OUTCOME = """coalesce(nullif(left(outcome, 100), ''),
     CASE WHEN reward > 0 THEN 'reward above 0' WHEN reward <= 0 THEN 'reward of 0 or less' END)"""
 
@@ -52,14 +53,16 @@ _PAYLOADS = """
 
 # Each gives trace_id, name, within, count, tokens, step, invocation and block_id.
 FACETS = {
-    "trace": f"SELECT trace_id, '' AS name, '' AS within, calls AS count, input_tokens AS tokens, {_NOWHERE} FROM chosen",
+    "trace": f"""SELECT trace_id, '' AS name, '' AS within, calls AS count, input_tokens AS tokens, {_NOWHERE}
+        FROM chosen""",
     "source": f"""SELECT trace_id, source AS name, '' AS within, calls AS count, tokens, {_NOWHERE}
         FROM (FROM source_totals UNION ALL SELECT trace_id, 'unrecorded', unrecorded_tokens FROM chosen)
         JOIN chosen USING (trace_id) WHERE tokens > 0""",
     "rule": f"""SELECT trace_id, rule AS name, '' AS within, 1 AS count, 0 AS tokens, step, invocation,
                NULL::VARCHAR AS block_id
         FROM {_STANDING} SEMI JOIN chosen USING (trace_id)""",
-    "tool": """SELECT trace_id, tool AS name, '' AS within, calls AS count, carried AS tokens, step, invocation, block_id
+    "tool": """SELECT trace_id, tool AS name, '' AS within, calls AS count, carried AS tokens,
+               step, invocation, block_id
         FROM tool_costs SEMI JOIN chosen USING (trace_id)""",
     "file": """SELECT trace_id, artifact AS name, coalesce(project, '') AS within, deliveries AS count,
                carried AS tokens, step, invocation, block_id
@@ -69,10 +72,10 @@ FACETS = {
     "payload": _PAYLOADS,
 }
 
-_TOTALS = """SELECT count(*), count(*) FILTER (constructed), count(*) - count(started), sum(calls), sum(reported_calls),
+_TOTALS = f"""SELECT count(*), count(*) FILTER (constructed), count(*) - count(started), sum(calls), sum(reported_calls),
     sum(priced_calls), sum(input_tokens), coalesce(sum(overestimated_tokens), 0), sum(price_usd),
     (SELECT count(*) FROM findings f SEMI JOIN chosen USING (trace_id)),
-    (SELECT count(DISTINCT trace_id) FROM {standing} SEMI JOIN chosen USING (trace_id) WHERE severity = 'error'),
+    (SELECT count(DISTINCT trace_id) FROM {_STANDING} SEMI JOIN chosen USING (trace_id) WHERE severity = 'error'),
     date_diff('day', min(started), max(started)) FROM chosen"""
 _GROUPS = """SELECT name, within, count(DISTINCT trace_id), sum(count), sum(tokens) FROM ({}) GROUP BY name, within
     ORDER BY sum(tokens) DESC, sum(count) DESC, name, within LIMIT ?"""
@@ -84,7 +87,8 @@ _COHORTS = f"""SELECT {{}} AS name, count(*), sum(calls), sum(input_tokens), qua
 _BEHIND = """SELECT trace_id, title, format, model, started::DATE, constructed, count, tokens, top.step, top.invocation,
            top.block_id
     FROM (SELECT trace_id, sum(count) AS count, sum(tokens) AS tokens,
-                 first({{'step': step, 'invocation': invocation, 'block_id': block_id}} ORDER BY tokens DESC, step) AS top
+                 first({{'step': step, 'invocation': invocation, 'block_id': block_id}}
+                       ORDER BY tokens DESC, step) AS top
           FROM ({}) WHERE name = ? AND within = ? GROUP BY trace_id)
     JOIN chosen USING (trace_id) ORDER BY tokens DESC, count DESC, trace_id"""
 
@@ -179,7 +183,7 @@ class Fleet:
 def survey(store: Path, scope: Scope) -> Fleet | None:
     """None if no trace is in the scope."""
     with scoped(store, scope) as connection:
-        totals = Totals(*connection.execute(_TOTALS.format(standing=_STANDING)).fetchall()[0])
+        totals = Totals(*connection.execute(_TOTALS).fetchall()[0])
         if not totals.traces:
             return None
         sources, rules, tools, files = (_groups(connection, facet) for facet in ("source", "rule", "tool", "file"))
@@ -198,7 +202,7 @@ def traces_behind(store: Path, scope: Scope, facet: str, name: str, within: str 
 
 
 def _groups(connection: Connection, facet: str) -> list[Group]:
-    return [Group(*row) for row in connection.execute(_GROUPS.format(FACETS[facet]), [_MOST_GROUPS]).fetchall()]
+    return [Group(*row) for row in connection.execute(_GROUPS.format(FACETS[facet]), [MOST_GROUPS]).fetchall()]
 
 
 def _cohorts(connection: Connection, name: str, order: str) -> list[Cohort]:

@@ -10,7 +10,8 @@ from inview.ingest.files import printable
 from inview.ingest.store.scope import Scope, scoped
 from inview.models.errors import InviewError
 
-_LONGEST, _AROUND = 10_000, 100
+AROUND = 100
+_LONGEST = 10_000
 _LINE_BREAK = r"\r?\n(?: {0,6}\d{1,7}[→\t])?"
 
 # One row a trace, for the first block that was sent or else the first in the log.
@@ -78,7 +79,7 @@ def search_store(store: Path, text: str, scope: Scope, *, ignore_case: bool = Fa
     with scoped(store, scope) as connection:
         connection.execute(_FIND, {"pattern": pattern})
         [(searched, in_input, only_in_log)] = connection.execute(_COUNT).fetchall()
-        rows = connection.execute(_LIST, {"pattern": pattern, "most": most, "around": _AROUND}).fetchall()
+        rows = connection.execute(_LIST, {"pattern": pattern, "most": most, "around": AROUND}).fetchall()
     hits = tuple(Hit(*row) for row in rows)
     for hit in hits:
         hit.started = hit.started and hit.started.replace(tzinfo=UTC)

@@ -4,7 +4,7 @@ import streamlit as st
 
 from inview.ingest.store.library import Store
 from inview.ingest.store.scope import Scope
-from inview.ingest.store.search import Hit, search_store
+from inview.ingest.store.search import AROUND, Hit, search_store
 from inview.viewer import fleet_wording, markup, palette
 from inview.viewer.markup import Html, badge, dim, link, tag
 from inview.viewer.scoping import has_traces, scope_from_url, scope_url, show_filters, trace_url
@@ -20,7 +20,7 @@ _TERMS = (
 def show(store: Store) -> None:
     markup.heading("Find text", [])
     if not has_traces(store, "This page finds a text in all of them."):
-        return
+        return None
     st.session_state.setdefault("find-text", st.query_params.get("text", ""))
     st.session_state.setdefault("find-case", st.query_params.get("case") == "any")
     with st.form("find", border=False):
@@ -65,8 +65,9 @@ def _described(hit: Hit) -> list[Html]:
     )
     steps = link("every match and step", scope_url("search", Scope(), trace=hit.id, text=hit.match[:_LONGEST_IN_URL]))
     before, after = "\n".join(hit.before.split("\n")[-2:]), "\n".join(hit.after.split("\n")[:2])
+    start, end = ("…" * (len(part) == AROUND) for part in (before, after))
     return [
         tag("div", title, " ", badge(fleet_wording.hit_place(hit), tone)),
         dim(*(f"{fact} · " for fact in facts if fact), steps),
-        tag("pre", tag("span", before.lstrip(), tag("mark", hit.match), after)),
+        tag("pre", tag("span", start, before.lstrip(), tag("mark", hit.match), after, end)),
     ]

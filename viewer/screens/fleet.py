@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import plotly.graph_objects as go
 import streamlit as st
 
-from inview.ingest.store.fleet import Cohort, Fleet, Group, survey, traces_behind
+from inview.ingest.store.fleet import MOST_GROUPS, Cohort, Fleet, Group, survey, traces_behind
 from inview.ingest.store.library import Store
 from inview.ingest.store.scope import Scope
 from inview.models.findings import RULES
@@ -17,7 +17,7 @@ from inview.viewer.fleet_wording import duration, rounded, share
 from inview.viewer.markup import Html, badge, dim, link, table, tag
 from inview.viewer.scoping import has_traces, scope_from_url, scope_url, show_filters
 from inview.viewer.screens.members import offer_tagging, show_members, tagging_outcome
-from inview.viewer.wording import counted, dollars
+from inview.viewer.wording import counted, dollars, snippet
 
 _CARRIED = "Carried is a block's tokens times the calls that held it."
 _PAYLOADS = {
@@ -55,7 +55,7 @@ _MEASURES: dict[str, tuple[str, Callable[[Cohort], float | None]]] = {
 def show(store: Store) -> None:
     markup.heading("Fleet", [])
     if not has_traces(store, "This page adds up what filled their contexts, what it cost and what went wrong."):
-        return
+        return None
     scope = scope_from_url()
     if (facet := st.query_params.get("by")) in _FACETS:
         return _behind(store, scope, facet, st.query_params.get("name", ""), st.query_params.get("in", ""))
@@ -82,7 +82,7 @@ def _behind(store: Store, scope: Scope, facet: str, name: str, within: str) -> N
     show_filters(store, scope)
     with st.container(horizontal=True, vertical_alignment="center"):
         advice = RULES[name].advice if facet == "rule" and name in RULES else _CARRIED * (tokens == "Carried")
-        markup.show(link("Back to the fleet", scope_url("fleet", scope)), " ", dim(advice))
+        markup.show(link("Back to the fleet", scope_url("fleet", scope)), dim(advice and f" · {advice}"))
         if members:
             offer_tagging(store, members)
     tagging_outcome()
@@ -138,15 +138,17 @@ def _findings(fleet: Fleet, scope: Scope) -> None:
 def _costliest(fleet: Fleet, scope: Scope) -> None:
     def name(facet: str, group: Group) -> Html:
         # Long paths differ at their ends.
-        shown = group.name if len(group.name) <= 44 else "…" + group.name[-43:]
+        shown = group.name if len(group.name) <= 36 else "…" + group.name[-35:]
         project = group.within.replace("\\", "/").rstrip("/").rpartition("/")[2]
         named = _row_link(shown, scope, facet, group.name, group.within)
-        return tag("span", named, " ", dim(project), cls="path", title=f"{group.name} {group.within}".strip())
+        return tag(
+            "span", named, " ", dim(snippet(project, 14)), cls="path", title=f"{group.name} {group.within}".strip()
+        )
 
     markup.section(
         "The costliest tools and files",
         f"{_CARRIED} A tool carries its schema, calls and results. A file, URL or document carries its reads, search "
-        "hits and edits, so the two lists overlap.",
+        f"hits and edits, so the two lists overlap. Each stops at the {MOST_GROUPS} costliest.",
     )
     lists = {"tool": fleet.tools, "file": fleet.files}
     for (facet, groups), column in zip(lists.items(), st.columns([4, 5], gap="medium"), strict=True):

@@ -79,6 +79,9 @@ def _cell(record: dict[str, Any], name: str) -> object:
 
 def _view(name: str) -> Html:
     view = views()[name]
-    columns = table(["Column", "Meaning"], ((tag("code", column), meaning) for column, meaning in view.columns.items()))
-    summary = tag("summary", tag("span", tag("b", name), dim(view.meaning)))
+    columns = table(
+        ["Column", "Meaning"],
+        ((tag("code", column), meaning.replace("`", "")) for column, meaning in view.columns.items()),
+    )
+    summary = tag("summary", tag("span", tag("b", name), dim(view.meaning.replace("`", ""))))
     return tag("details", summary, tag("div", columns), cls="block plain", style=f"--tone:{palette.NEUTRAL}")
