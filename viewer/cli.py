@@ -11,7 +11,7 @@ from inview.viewer.commands.audit import audit
 from inview.viewer.commands.export import export
 from inview.viewer.commands.fleet import dump, search, sql, tag
 from inview.viewer.commands.inspection import analyze, print_policy, seen, verify
-from inview.viewer.commands.library import ingest, list_traces, remove
+from inview.viewer.commands.library import backup, ingest, list_traces, remove
 from inview.viewer.commands.view import view
 
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -28,6 +28,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "search": search,
     "sql": sql,
     "dump": dump,
+    "backup": backup,
     "export": export,
 }
 
