@@ -155,6 +155,7 @@ class TraceBuilder:
         return (call for _, call in heapq.merge(*queues.values(), key=lambda entry: entry[0]))
 
 
+@lru_cache(maxsize=8192)
 def key_of(part: Part) -> Hashable:
     """What makes two parts the same, whatever a client does to a response's spacing before it sends it back."""
     if part.kind == "tool_call":

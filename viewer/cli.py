@@ -1,5 +1,7 @@
 """The command line: its commands, and the one place where an error becomes a line."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -9,6 +11,7 @@ import typer
 
 from inview.viewer.commands.audit import audit
 from inview.viewer.commands.export import export
+from inview.viewer.commands.fleet import dump, search, sql, tag
 from inview.viewer.commands.inspection import analyze, print_policy, seen, verify
 from inview.viewer.commands.library import backup, ingest, list_traces, remove
 from inview.viewer.commands.report import report
@@ -25,6 +28,10 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "ingest": ingest,
     "list": list_traces,
     "remove": remove,
+    "tag": tag,
+    "search": search,
+    "sql": sql,
+    "dump": dump,
     "backup": backup,
     "export": export,
 }
@@ -57,6 +64,9 @@ def _options(
 
 
 def main() -> None:
+    # A load makes millions of objects and next to no cycles. By default the collector takes a fifth of its time.
+    gc.set_threshold(200_000, 20, 20)
+    atexit.register(gc.freeze)
     # A console that cannot show a trace's characters should not end the command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

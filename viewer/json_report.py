@@ -2,12 +2,11 @@
 
 from collections import Counter
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
 from inview.ingest.loading import Problem
-from inview.ingest.store.library import Stored
 from inview.models.analysis import Analysis
 from inview.models.budget import Budget
 from inview.models.cost.money import Bill
@@ -18,6 +17,9 @@ from inview.models.recovery.payloads import Payload
 from inview.models.search import Seen
 from inview.models.steps import Step
 from inview.models.summary import title_of
+
+if TYPE_CHECKING:
+    from inview.ingest.store.library import Stored
 
 SCHEMA_VERSION = 1
 Json = dict[str, Any]
@@ -90,7 +92,7 @@ def _contract(payload: Payload, outcome: Outcome) -> Json:
     return promised | _pick(outcome, "checks endpoint") | {"faults": faults}
 
 
-def stored_json(stored: Stored) -> Json:
+def stored_json(stored: "Stored") -> Json:
     return asdict(stored.summary) | _pick(stored, "path loaded_at")
 
 

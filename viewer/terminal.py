@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 from itertools import groupby
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from inview.ingest.store.library import Stored
 from inview.models.analysis import Analysis
 from inview.models.findings import RULES, Finding
 from inview.models.gate import Ruling
@@ -19,6 +18,9 @@ from inview.models.search import Seen
 from inview.models.summary import title_of
 from inview.viewer import wording
 from inview.viewer.wording import counted, estimate, figure
+
+if TYPE_CHECKING:
+    from inview.ingest.store.library import Stored
 
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "cyan"}
 _MOST_ROWS = 10
@@ -143,7 +145,7 @@ def show_verified(analysis: Analysis, verified: list[tuple[Payload, Outcome]]) -
     say()
 
 
-def show_library(traces: list[Stored]) -> None:
+def show_library(traces: list["Stored"]) -> None:
     if not traces:
         return say("The store is empty. Add a trace with `inview ingest PATH`, or try `inview view --demo`.")
     say(f"{counted(len(traces), 'trace')} stored.")

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -37,6 +37,7 @@ class Call:
     compacts: bool
     cut: bool = False
     """The log kept only part of its request."""
+    number: int = 0
     unlogged: Runs = ()
     """The blocks from before a cut request. They are not new when a later one shows them again."""
 
@@ -47,6 +48,7 @@ class Lineage:
         self.by_thread: dict[str, Call] = {}
         self._by_reply: dict[Hashable, list[Call]] = defaultdict(list)
         self._by_history: dict[int, Call] = {}
+        self._failing: set[str] = set()
         self._summaries: list[tuple[str, Call]] = []
 
     def parent_of(self, request: Request) -> Call | None:
@@ -54,8 +56,13 @@ class Lineage:
             return self.by_id.get(request.previous)
         if request.conversation:
             return self.by_thread.get(request.conversation)
-        keys = [key_of(part) for part in request.history]
-        found = self._holder_of_reply(request, keys) or self._longest_prefix(request, keys)
+        keys = list(map(key_of, request.history))
+        found = self._holder_of_reply(request, keys)
+        if found is None or found.agent in self._failing:
+            # A retry continues the call that failed, which sent more than the last one that was answered.
+            begun = self._longest_prefix(request, keys)
+            retried = found and begun and begun.agent == found.agent and begun.number > found.number
+            found = begun if not found or (retried and begun and not begun.answered) else found
         if request.thread:
             latest = self.by_thread.get(request.thread)
             return found if found and latest and found.agent == latest.agent else latest
@@ -72,11 +79,13 @@ class Lineage:
         return next((call for text, call in reversed(self._summaries[-8:]) if text in part.text), None)
 
     def add(self, call: Call, request: Request, reply: list[Part], response_id: str | None) -> None:
+        call.number = len(self.by_id)
         self.by_id[response_id or call.id] = call
+        (self._failing.discard if call.answered else self._failing.add)(call.agent)
         if thread := request.conversation or request.thread:
             self.by_thread[thread] = call
         if request.history and not request.previous:
-            self._by_history[_prefixes([key_of(part) for part in request.history])[-1]] = call
+            self._by_history[_prefixes(map(key_of, request.history))[-1]] = call
         for part in reply:
             if part.kind in ("reply", "tool_call", "summary"):
                 self._by_reply[key_of(part)].append(call)
@@ -135,5 +144,5 @@ def instructions_of(request: Request) -> frozenset[Hashable]:
     return frozenset(part.text for part in request.head if part.kind == "system_prompt")
 
 
-def _prefixes(keys: list[Hashable]) -> list[int]:
+def _prefixes(keys: Iterable[Hashable]) -> list[int]:
     return list(accumulate(keys, lambda so_far, key: hash((so_far, key)), initial=0))[1:]

@@ -1,7 +1,9 @@
 """A request body as parts, with the ids that tie it to a session and a thread."""
 
 import re
+from collections import deque
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 from inview.ingest.decoders.messages import definition_parts, is_deferred, message_parts, system_parts, tool_name
@@ -9,6 +11,7 @@ from inview.ingest.decoders.parts import Part, as_text
 from inview.ingest.records import Json
 from inview.models.taxonomy import Fidelity
 
+_CONVERSATIONS = 8
 _SESSION = re.compile(r'(?:"session_id": ?"|_session_)([\w-]{1,80})')
 _HARNESS = re.compile(r"You are (?:Claude Code|Codex|a Claude agent|an agent for Claude Code)")
 
@@ -36,7 +39,31 @@ class Request:
         return bool(self.previous or self.conversation or self.resumes)
 
 
-def read_request(body: Json) -> Request:
+class Resent:
+    """Decodes a message once, however many requests resend it. Comparing is far cheaper than decoding."""
+
+    def __init__(self) -> None:
+        self._recent = deque[tuple[bool, list[Json], list[list[Part]]]](maxlen=_CONVERSATIONS)
+
+    def parts(self, items: list[Json], vouched: bool) -> list[Part]:
+        sent: list[Json] = []
+        decoded: list[list[Part]] = []
+        for place, (was_vouched, earlier, parts) in enumerate(self._recent):
+            middle = len(earlier) // 2
+            if was_vouched == vouched and earlier[middle : middle + 1] == items[middle : middle + 1]:
+                sent, decoded = earlier, parts
+                del self._recent[place]
+                break
+        decoded = [
+            decoded[place] if place < len(sent) and item == sent[place] else message_parts(item, vouched)
+            for place, item in enumerate(items)
+        ]
+        self._recent.appendleft((vouched, items, decoded))
+        return list(chain.from_iterable(decoded))
+
+
+def read_request(body: Json, resent: Resent | None = None) -> Request:
+    """A body that is given with `resent` must not be changed afterwards."""
     client = body.get("client_metadata") or {}
     tools = body.get("tools") or body.get("functions") or []
     system = system_parts(body.get("system") or body.get("instructions"))
@@ -44,7 +71,7 @@ def read_request(body: Json) -> Request:
     if isinstance(items, str):
         items = [{"role": "user", "content": items}]
     vouched = "thread_id" in client or any(_HARNESS.match(part.text) for part in system)
-    history = [part for item in items for part in message_parts(item, vouched)]
+    history = (resent or Resent()).parts(list(items), vouched)
     # Chat Completions keeps the system prompt in the history, and the others keep it apart.
     leading = 0
     while "messages" in body and leading < len(history) and history[leading].role in ("system", "developer"):

@@ -1,7 +1,7 @@
 """Counts text with tiktoken, from the vocabularies that ship in the package."""
 
 import gzip
-from base64 import b64decode
+from binascii import a2b_base64
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Literal
@@ -30,7 +30,7 @@ def _encoding(vocabulary: Vocabulary) -> "Encoding":
 
     packed = files("inview.models.tokens") / "vocabularies" / f"{vocabulary}.tiktoken.gz"
     fields = gzip.decompress(packed.read_bytes()).split()
-    ranks = dict(zip(map(b64decode, fields[::2]), map(int, fields[1::2]), strict=True))
+    ranks = dict(zip(map(a2b_base64, fields[::2]), map(int, fields[1::2]), strict=True))
     return Encoding(vocabulary, pat_str=_SPLITS[vocabulary], mergeable_ranks=ranks, special_tokens={})
 
 
