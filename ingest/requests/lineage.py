@@ -2,9 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass
-from itertools import accumulate
 
 from inview.ingest.builder import key_of
 from inview.ingest.decoders.parts import Part
@@ -48,6 +47,7 @@ class Lineage:
         self.by_thread: dict[str, Call] = {}
         self._by_reply: dict[Hashable, list[Call]] = defaultdict(list)
         self._by_history: dict[int, Call] = {}
+        self._ends: set[tuple[int, Hashable]] = set()
         self._failing: set[str] = set()
         self._summaries: list[tuple[str, Call]] = []
 
@@ -85,7 +85,9 @@ class Lineage:
         if thread := request.conversation or request.thread:
             self.by_thread[thread] = call
         if request.history and not request.previous:
-            self._by_history[_prefixes(map(key_of, request.history))[-1]] = call
+            keys = tuple(map(key_of, request.history))
+            self._by_history[hash(keys)] = call
+            self._ends.add((len(keys), keys[-1]))
         for part in reply:
             if part.kind in ("reply", "tool_call", "summary"):
                 self._by_reply[key_of(part)].append(call)
@@ -98,7 +100,7 @@ class Lineage:
             self._summaries.append((summary[:200], call))
 
     def _holder_of_reply(self, request: Request, keys: list[Hashable]) -> Call | None:
-        for place in reversed(range(len(keys))):
+        for place in reversed(range(len(keys))) if self._by_reply else ():
             if not (calls := self._by_reply.get(keys[place])):
                 continue
             part, start = request.history[place], place
@@ -118,8 +120,8 @@ class Lineage:
 
     def _longest_prefix(self, request: Request, keys: list[Hashable]) -> Call | None:
         """The same messages again are a retry if they got no answer, and otherwise a new run."""
-        for length, prefix in reversed(list(enumerate(_prefixes(keys), 1))):
-            call = self._by_history.get(prefix)
+        for length in range(len(keys), 0, -1):
+            call = (length, keys[length - 1]) in self._ends and self._by_history.get(hash(tuple(keys[:length])))
             if call and (length < len(keys) or not call.answered):
                 mine = instructions_of(request)
                 replied = any(part.role == "assistant" for part in request.history)
@@ -142,7 +144,3 @@ def place_of(part: Part) -> Hashable:
 
 def instructions_of(request: Request) -> frozenset[Hashable]:
     return frozenset(part.text for part in request.head if part.kind == "system_prompt")
-
-
-def _prefixes(keys: Iterable[Hashable]) -> list[int]:
-    return list(accumulate(keys, lambda so_far, key: hash((so_far, key)), initial=0))[1:]
