@@ -1,0 +1,105 @@
+"""One model call while it is under way, and the response that its bytes add up to."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Self
+
+from inview.ingest.decoders.parts import Part, as_text
+from inview.ingest.decoders.responses import Response, read_response
+from inview.ingest.decoders.streams import events_of
+from inview.ingest.records import Json, parse
+
+ABANDONED = "abandoned before the response ended"
+_LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
+# Inside a JSON string these quotes would be escaped, so no text of the model's can end a capture.
+_LAST_LINE = re.compile(rb'^data: ?\[DONE\]|"type": ?"(?:%b)"' % "|".join(_LAST_EVENTS).encode(), re.MULTILINE)
+
+
+@dataclass(eq=False)
+class Capture:
+    """`feed` and `end` run inside the caller's reads, so they do little and raise nothing."""
+
+    body: Json
+    on_end: Callable[[Self], None]
+    agent: str | None = None
+    window: int | None = None
+    compacts: bool = False
+    caller: object = None
+    """The thread and the task that made the call."""
+    time: datetime = field(default_factory=lambda: datetime.now(UTC))
+    status: int | None = None
+    decode: Callable[[bytes], bytes] | None = None
+    ended: bool = False
+    _received: bytearray = field(default_factory=bytearray)
+    _scanned: int = 0
+    _failure: str | None = None
+
+    def feed(self, chunk: bytes) -> None:
+        """A stream ends at its last event: callers often stop reading there and never close it."""
+        if self.ended:
+            return
+        self._received += chunk
+        if self.body.get("stream") and not self.decode and b"\n" in chunk:
+            start, self._scanned = self._scanned, self._received.rfind(b"\n") + 1
+            lines = bytes(self._received[start : self._scanned])
+            if _LAST_LINE.search(lines) and _is_finished(lines.decode(errors="replace")):
+                self.end(whole=True)
+
+    def end(self, error: BaseException | None = None, *, whole: bool = False) -> None:
+        """Only an exception's name is kept: its message can quote a header or a URL."""
+        if not self.ended:
+            self.ended = True
+            self._failure = None if whole else type(error).__name__ if error else ABANDONED
+            self.on_end(self)
+
+    def continues(self, earlier: Self) -> bool:
+        """Its caller has carried the earlier call's conversation on."""
+        mine, theirs = items_of(self.body), items_of(earlier.body)
+        return self.caller == earlier.caller and 0 < len(theirs) < len(mine) and mine[: len(theirs)] == theirs
+
+    def response(self) -> Response:
+        raw = bytes(self._received)
+        text = (self.decode(raw) if self.decode else raw).decode(errors="replace")
+        if self.status == 401:
+            # Providers quote part of the key that they refuse.
+            return Response(error="HTTP 401")
+        if events := events_of(text):
+            return self._streamed(events, _is_finished(text))
+        with suppress(ValueError):
+            if isinstance(body := parse(text), dict | list):
+                response = read_response(body, self.status)
+                response.error = response.error or self._failure
+                return response
+        if self.status and self.status >= 400:
+            return Response(error=f"HTTP {self.status}: {text}".removesuffix(": "))
+        return Response(error=self._failure or "the response is not JSON")
+
+    def _streamed(self, events: list[Json], finished: bool) -> Response:
+        response = read_response(events, self.status)
+        if not (finished or response.stop_reason):
+            response.error = response.error or self._failure or "the stream stopped before the response ended"
+            response.parts += _unfinished_text(events)
+            # What a stream's first event says of the output is a placeholder.
+            response.usage = response.usage.model_copy(update={"output_tokens": None})
+        return response
+
+
+def items_of(body: Json) -> list[Json]:
+    items = body.get("messages") or body.get("input")
+    return items if isinstance(items, list) else []
+
+
+def _is_finished(stream: str) -> bool:
+    done = any(line.startswith(("data: [DONE]", "data:[DONE]")) for line in stream.split("\n"))
+    return done or any(event.get("type") in _LAST_EVENTS for event in events_of(stream))
+
+
+def _unfinished_text(events: list[Json]) -> list[Part]:
+    """The Responses API gives an item whole only when it is done."""
+    done = {event.get("output_index") for event in events if event.get("type") == "response.output_item.done"}
+    deltas = (e for e in events if e.get("type") == "response.output_text.delta" and e.get("output_index") not in done)
+    text = "".join(as_text(event.get("delta")) for event in deltas)
+    return [Part("reply", "assistant", text)] if text else []

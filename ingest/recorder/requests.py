@@ -1,0 +1,49 @@
+"""Reads a request that the agent really sent, however odd, and leaves out the credentials in it."""
+
+from dataclasses import replace
+from typing import Any
+
+from inview.ingest.anomalies import MALFORMED
+from inview.ingest.records import Json
+from inview.ingest.requests.request import Request, read_request
+from inview.models.taxonomy import Fidelity
+
+_CONTENT = ("tools", "functions", "system", "instructions", "messages", "input")
+_LINKS = ("previous_response_id", "conversation")
+# A remote MCP server's entry among the tools carries these. They go to that server, never to the model.
+_CREDENTIALS = {"authorization", "authorization_token", "headers", "server_url"}
+
+
+def readable_request(body: Json) -> tuple[Request, Fidelity]:
+    body = body | {key: _without_credentials(body[key]) for key in ("tools", "input") if key in body}
+    fidelity: Fidelity = "exact"
+    try:
+        request = read_request(body)
+    except MALFORMED:
+        kept = {key: _readable(key, body[key]) for key in _CONTENT + _LINKS if key in body}
+        request, fidelity = read_request(kept), "partial"
+    reserve = request.output_reserve
+    return replace(request, output_reserve=reserve if type(reserve) is int and 0 < reserve < 10**9 else None), fidelity
+
+
+def _without_credentials(entries: Any) -> Any:
+    if not isinstance(entries, list):
+        return entries
+    return [_bare(entry) if isinstance(entry, dict) else entry for entry in entries]
+
+
+def _bare(entry: Json) -> Json:
+    if entry.get("type") == "mcp":
+        return {key: value for key, value in entry.items() if key not in _CREDENTIALS}
+    return entry | {"tools": _without_credentials(entry["tools"])} if "tools" in entry else entry
+
+
+def _readable(key: str, value: Any) -> Any:
+    def reads(candidate: Any) -> bool:
+        try:
+            read_request({key: candidate})
+        except MALFORMED:
+            return False
+        return True
+
+    return [one for one in value if reads([one])] if isinstance(value, list) else value if reads(value) else None
