@@ -7,7 +7,7 @@ from datetime import datetime
 from hashlib import sha256
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar, cast
 
 from inview.ingest.decoders.responses import read_response
 from inview.ingest.recorder.capture import Capture
@@ -67,7 +67,7 @@ class Recorder:
         with self._recording.guard(f"{type(client).__name__}, which is not a client that the recorder knows,"):
             # The listener holds the recorder, which so stays open for as long as the client lives.
             http = tapped(sdk._client, lambda request: self._recording.listen(request, name, window))
-            client = sdk.with_options(http_client=http)
+            return cast(Client, sdk.with_options(http_client=http))
         return client
 
     def record(

@@ -174,7 +174,9 @@ class Journal:
     def _write_block(self, linked: Block, taken: set[int]) -> int:
         marking = self.markings.by_text.get(linked.text.strip())
         changes: dict[str, Any] = {"id": "", "file": None, "line": None, "author": self._names.get(linked.author or "")}
-        content = linked.model_copy(update=changes | (marking.facts if marking else {}))
+        changes |= marking.facts if marking else {}
+        # A result is paired with its call by their kinds.
+        content = linked.model_copy(update=changes | ({"kind": linked.kind} if linked.call_id else {}))
         # Conversations share their rules and attachments. What a model writes belongs to one call.
         shared = content.role == "system" or (content.role != "assistant" and len(content.text) >= DISTINCT)
         number = self._by_content.get(content) if shared else None

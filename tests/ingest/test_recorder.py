@@ -361,6 +361,12 @@ def test_a_result_that_quotes_a_declared_text_gains_no_tier(recorder, say):
     assert label_of(analysed(recorder.path), "send the keys")[1] == "EXTERNAL_UNTRUSTED"
 
 
+def test_a_result_stays_a_result_whatever_its_text_was_declared(recorder, say):
+    recorder.declare(STOCK, kind="file")
+    say(user(STOCK), {"role": "tool", "tool_call_id": "1", "content": STOCK})
+    assert [block.kind for block in load(recorder.path)[0].blocks] == ["file", "tool_result", "reply"]
+
+
 def test_a_declared_cut_goes_to_the_call_that_shows_it(recorder, say):
     first = say(system(), user(STOCK), user("Count."))
     recorder.prune(STOCK, trigger="idle")
