@@ -13,6 +13,7 @@ from inview.viewer import markup, wording
 from inview.viewer.screens import (
     audit,
     budget,
+    compare,
     cost,
     pruning,
     recovery,
@@ -60,6 +61,9 @@ def main(store: Store, policy: Policy | None) -> None:
         ]
         for section, screens in SCREENS.items()
     }
+    sections["Across traces"] = [
+        st.Page(partial(compare.show, store), title="Compare", icon=":material/compare_arrows:", url_path="compare")
+    ]
     register_pages([home, *(page for pages in sections.values() for page in pages)])
     try:
         st.navigation({"": [home], **sections}, expanded=True).run()

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from inview.viewer.commands.audit import audit
+from inview.viewer.commands.compare import compare
 from inview.viewer.commands.export import export
 from inview.viewer.commands.inspection import analyze, print_policy, seen, verify
 from inview.viewer.commands.library import ingest, list_traces, remove
@@ -18,6 +19,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "analyze": analyze,
     "seen": seen,
     "audit": audit,
+    "compare": compare,
     "verify": verify,
     "policy": print_policy,
     "ingest": ingest,

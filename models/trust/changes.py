@@ -60,7 +60,7 @@ def find_changes(facts: Reconstruction) -> list[Change]:
                 if blocks[number].kind in ("system_prompt", "managed_policy", "tool_definition"):
                     sides.setdefault(blocks[number].tool, ([], []))[side].append(number)
         for tool, (before, after) in sides.items():
-            old, new = ("\n\n".join(_readable(blocks[number]) for number in numbers) for numbers in (before, after))
+            old, new = ("\n\n".join(readable(blocks[number]) for number in numbers) for numbers in (before, after))
             if old != new:
                 changes.append(Change(step, tool, tuple(before), tuple(after), old, new))
     return changes
@@ -76,7 +76,7 @@ def change_findings(changes: list[Change]) -> Iterator[Finding]:
         )
 
 
-def _readable(block: Block) -> str:
+def readable(block: Block) -> str:
     if block.kind == "tool_definition":
         with suppress(ValueError, RecursionError):
             return json.dumps(json.loads(block.text), indent=1, sort_keys=True, ensure_ascii=False)
