@@ -105,9 +105,9 @@ def batches(library: list[Stored]) -> dict[str, list[str]]:
 def _group_pickers(choice: Choice, titles: dict[str, str]) -> None:
     groups = [*choice.columns, (), ()][: max(2, len(choice.columns))]
     keys = [f"compare-group-{place}" for place in range(len(groups))]
-    for place, (area, key, group) in enumerate(zip(st.columns(len(groups)), keys, groups, strict=True), 1):
+    for place, (key, group) in enumerate(zip(keys, groups, strict=True), 1):
         st.session_state[key] = list(dict.fromkeys(member.trace for member in group))
-        area.multiselect(
+        st.multiselect(
             f"Group {place}",
             titles,
             format_func=titles.__getitem__,

@@ -17,7 +17,7 @@ class Row(NamedTuple):
 
 RESULT = (
     Row("reward", "Reward", "The score that the trace records"),
-    Row("claims", "Claims", "Statements about what a file, page or record holds"),
+    Row("claims", "Claims", "Of what a file, page or record holds"),
     Row("unsupported_claims", "Unsupported claims", "Unread, evicted, partly read or misquoted"),
 )
 SIZE = (
@@ -44,8 +44,8 @@ _PARTS = {"system": "system rules", "project": "project rules", "tools": "tools"
 
 
 def brief(label: str, length: int) -> str:
-    """Cut in the middle, since titles differ at their starts and paths at their ends."""
-    return label if len(label) <= length else f"{label[: length // 2]}…{label[-((length - 1) // 2) :]}"
+    """Titles differ at their starts, and paths at their ends."""
+    return snippet(label, length) if " " in label or len(label) <= length else "…" + label[1 - length :]
 
 
 def shown(comparison: Comparison, rows: tuple[Row, ...]) -> list[Row]:
@@ -120,6 +120,8 @@ def divergence(found: Divergence) -> str:
     where = f"step {other.number}" + f" (step {first.number} of the first column)" * (first.number != other.number)
     if found.kind == "unknown":
         return f"Cannot tell from {where} on, where a log lacks part of the input."
+    if not found.shared_blocks:
+        return f"The inputs first differ in the opening block of {where}."
     if found.first.subject.step:
         return f"The inputs share their first {counted(found.shared_blocks, 'block')}, and then differ."
     return f"The inputs first differ at {where}, after {counted(found.shared_blocks, 'block')} alike."
@@ -144,7 +146,7 @@ def changes(column: Column, most: int = 6) -> str:
 def _tally(counts: Counter[str], of: int) -> str:
     if of == 1:
         return "".join(snippet(name, 60) for name in counts)
-    common = [f"{snippet(name, 40)} {times}/{of}" for name, times in counts.most_common(3)]
+    common = [f"{snippet(name, 40)} ({times}/{of})" for name, times in counts.most_common(3)]
     return ", ".join(common) + ", …" * (len(counts) > 3)
 
 
@@ -162,7 +164,7 @@ def _tokens(comparison: Comparison) -> str:
     whole = not any(column.figures["total_tokens"].incomplete for column in comparison.columns)
     measure = "total_tokens" if whole and comparison.kind != "steps" else "input_tokens"
     ranked, unit = comparison.ranked(measure), "tokens" if measure == "total_tokens" else "input tokens"
-    unit += " a trace" * (comparison.kind == "groups")
+    unit += " per trace" * (comparison.kind == "groups")
     if len(ranked) < 2 or any(column.figures[measure].incomplete for _, column in ranked):
         return "The logs do not show which took the fewest tokens."
     (least, lean), (most, heavy) = ranked[0], ranked[-1]

@@ -33,6 +33,8 @@ class Capture:
     status: int | None = None
     decode: Callable[[bytes], bytes] | None = None
     ended: bool = False
+    collected: bool = False
+    """The garbage collector is ending it, in a thread that may hold any lock."""
     _received: bytearray = field(default_factory=bytearray)
     _scanned: int = 0
     _failure: str | None = None

@@ -31,21 +31,26 @@ class Recording:
         self._busy = self._closed = False
         self._process = os.getpid()
 
-    def do(self, what: str, job: Callable[[], object]) -> None:
+    def do(self, what: str, job: Callable[[], object], *, wait: bool = True) -> None:
         """The garbage collector can end a dropped stream in the middle of a job, so a job within a job waits."""
         if os.getpid() != self._process:
             return self.output.problem("a forked process needs a recorder of its own")
-        with self._lock:
-            self._jobs.append((what, job))
-            if self._busy:
-                return None
+        self._jobs.append((what, job))
+        if self._lock.acquire(blocking=wait):
             try:
-                self._busy = True
-                while self._jobs:
-                    self._run(*self._jobs.popleft())
+                if not self._busy:
+                    self._drain()
             finally:
-                self._busy = False
+                self._lock.release()
         return None
+
+    def _drain(self) -> None:
+        try:
+            self._busy = True
+            while self._jobs:
+                self._run(*self._jobs.popleft())
+        finally:
+            self._busy = False
 
     def _run(self, what: str, job: Callable[[], object]) -> None:
         if self._closed:
@@ -105,7 +110,7 @@ class Recording:
         self._under_way[capture] = None
 
     def _end(self, capture: Capture) -> None:
-        self.do("a call", lambda: self._write(capture))
+        self.do("a call", lambda: self._write(capture), wait=not capture.collected)
 
     def _write(self, capture: Capture) -> None:
         self._under_way.pop(capture, None)

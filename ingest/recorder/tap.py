@@ -107,6 +107,7 @@ class _Relay:
         return getattr(object.__getattribute__(self, "_stream"), name)
 
     def __del__(self) -> None:
+        self._capture.collected = True
         self._capture.end()
 
 

@@ -81,4 +81,4 @@ def _excerpts(*blocks: Block | None) -> list[str | None]:
     texts = [block.text if block else "" for block in blocks]
     start = max(0, next((n for n, (a, b) in enumerate(zip_longest(*texts)) if a != b), 0) - _BEFORE)
     end = start + _BEFORE + _AFTER
-    return [block and "…" * bool(start) + block.text[start:end] + "…" * (end < len(block.text)) for block in blocks]
+    return ["…" * bool(start) + text[start:end] + "…" * (end < len(text)) if text else None for text in texts]

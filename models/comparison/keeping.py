@@ -1,11 +1,13 @@
 """What it cost to keep content: in the window, behind a stand-in, and in getting it back."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from inview.models import runs
 from inview.models.analysis import Analysis
 from inview.models.comparison.figures import Figure, total
 from inview.models.comparison.subjects import Subject
+from inview.models.recovery.attempts import Recovery
 from inview.models.recovery.checks import Observation
 from inview.models.references.names import canonical, fits
 from inview.models.steps import Step
@@ -32,7 +34,10 @@ def reference_tokens(subject: Subject) -> Figure:
     shares |= {delivery.block: 1 for delivery in analysis.deliveries if delivery.extent == "digest"}
     shares |= {number: 1 for cut in analysis.cuts if cut.kind != "truncated" for number in cut.replaced_by}
     standing_in = shares.keys() - _payloads(analysis)
-    return total((round(shares[number] * subject.carried(number)) for number in standing_in), estimated=True)
+    sized = [round(shares[number] * subject.carried(number)) for number in standing_in]
+    # An encrypted summary can have no known size.
+    hidden = any(blocks[n].opaque and not analysis.size(n) and subject.calls_holding(n) for n in standing_in)
+    return total([*filter(None, sized), *[None] * hidden], estimated=True)
 
 
 def write_tokens(subject: Subject) -> Figure:
@@ -50,13 +55,31 @@ def recovery_tokens(subject: Subject) -> Figure:
             if fits(canonical(event.artifact), name) and subject.covers(step):
                 declared[number] = event.tokens or 0
                 told.add(step)
-        askers |= {one.step for one in recovery.attempts if one.step and subject.covers(one.step)} - told
+        askers |= {one.step for one in _after_leaving(recovery) if one.step and subject.covers(one.step)} - told
     calls = [_whole_call(subject, subject.analysis.steps[step - 1]) for step in askers]
     return total([*declared.values(), *calls], estimated=bool(calls))
 
 
 def attempts(subject: Subject) -> list[Observation]:
-    return [one for recovery in subject.analysis.recoveries for one in recovery.attempts if subject.covers(one.step)]
+    return [
+        one for recovery in subject.analysis.recoveries for one in _after_leaving(recovery) if subject.covers(one.step)
+    ]
+
+
+def _after_leaving(recovery: Recovery) -> list[Observation]:
+    """A file is read and written in the ordinary way too. That is a recovery only once it has left the window."""
+    if recovery.payload.origin not in ("named after compaction", "the agent's note"):
+        return recovery.attempts
+    phases = pairwise(recovery.presence.phases)
+    away = [then for one, then in phases if one.agent == then.agent and then.state != "resident"]
+    held = min(
+        (one.first_step for one in recovery.presence.phases if one.state == "resident" or one.anchored), default=0
+    )
+    return [
+        attempt
+        for attempt in recovery.attempts
+        if any(p.agent == attempt.agent and held < p.first_step <= (attempt.step or 0) <= p.last_step for p in away)
+    ]
 
 
 def _payloads(analysis: Analysis) -> set[int]:

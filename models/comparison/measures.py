@@ -50,6 +50,12 @@ def _total(subject: Subject) -> Figure:
     return total(terms, estimated=_input(subject).estimated or _output(subject).estimated)
 
 
+def _unrecorded(subject: Subject) -> Figure:
+    """Over the calls that have a provider's total. It is signed, so it is never a lower bound."""
+    gaps = [step.unrecorded_tokens for step in subject.steps if step.unrecorded_tokens is not None]
+    return total(gaps, estimated=True) if gaps else UNKNOWN
+
+
 def _price(subject: Subject) -> Figure:
     """A call that was refused has no price to miss."""
     bills = [bill for bill in subject.analysis.bills if subject.covers(bill.step.number)]
@@ -74,7 +80,7 @@ MEASURES: dict[str, Measure] = {
     "input_tokens": _input,
     "output_tokens": _output,
     "total_tokens": _total,
-    "unrecorded_tokens": lambda subject: total((step.unrecorded_tokens for step in subject.steps), estimated=True),
+    "unrecorded_tokens": _unrecorded,
     "price_usd": _price,
     "payload_tokens": _of_text(keeping.payload_tokens),
     "reference_tokens": _of_text(keeping.reference_tokens),

@@ -44,7 +44,7 @@ def rule_changes(first: Subject, other: Subject) -> list[RuleChange]:
         old, new = _text(first, before), _text(other, after)
         if old != new and (part not in unknown or (before and after)):
             found.append(RuleChange(part, Change(other.thread[0], tool, before, after, old, new), first, other))
-    return found
+    return sorted(found, key=lambda one: (one.part == "tools", one.verb != "changed"))
 
 
 def _standing(subject: Subject) -> dict[tuple[str, str | None], list[int]]:

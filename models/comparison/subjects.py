@@ -53,9 +53,10 @@ class Subject:
 
     def carried(self, block: int) -> int:
         """A block's tokens, once for each call that held it."""
-        if self.step:
-            return self.analysis.size(block, self.step) * runs.holds(self.step.call.input, block)
-        return self.analysis.size(block) * self.analysis.residency.calls_holding(block)
+        return self.analysis.size(block, self.step) * self.calls_holding(block)
+
+    def calls_holding(self, block: int) -> int:
+        return runs.holds(self.step.call.input, block) if self.step else self.analysis.residency.calls_holding(block)
 
     def output_tokens(self, step: Step) -> int | None:
         """The provider's figure, else an estimate of the recorded reply."""
@@ -84,11 +85,16 @@ def labels_of(sides: list[Side]) -> list[str]:
 
     labels = list(map(label, sides, subjects))
     for marks in ([subject.analysis.trace.id[:8] for subject in subjects], range(1, len(sides) + 1)):
-        repeats = Counter(labels)
-        marked = [f"{mark}: {text}" if repeats[text] > 1 else text for mark, text in zip(marks, labels, strict=True)]
-        if len(set(marked)) == len(marked):
+        repeats = Counter(map(_shown, labels))
+        marked = [f"{m}: {text}" if repeats[_shown(text)] > 1 else text for m, text in zip(marks, labels, strict=True)]
+        if len(set(map(_shown, marked))) == len(marked):
             break
     return marked
+
+
+def _shown(label: str) -> str:
+    """As much as a narrow column is sure to show."""
+    return label[:35] if " " in label else label[-35:]
 
 
 def pairs_of(first: Side, other: Side) -> list[tuple[Subject, Subject]]:

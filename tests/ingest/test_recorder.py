@@ -9,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from hashlib import sha256
 
 import anthropic
+import httpx2
 import openai
 import pytest
-from providers import KEY, Reply, provider
+from providers import KEY, Reply, chat, provider
 from pydantic import BaseModel
 
 from inview.ingest import load
@@ -471,6 +472,42 @@ if {room_returns}:
     (trace,) = load(tmp_path / "run.jsonl")
     assert len(trace.invocations) == calls
     assert any("the end of the recording" in warning for warning in trace.warnings) != room_returns
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+def test_a_forked_process_leaves_the_file_alone(tmp_path):
+    code = """
+import os
+from inview.ingest.recorder import Recorder
+recorder = Recorder("run.jsonl")
+child = os.fork()
+recorder.record({"messages": [{"role": "user", "content": "parent" if child else "child"}]})
+if child:
+    os.wait()
+"""
+    done = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True)
+    assert [block.text for block in load(tmp_path / "run.jsonl")[0].blocks] == ["parent"]
+    assert "a forked process needs a recorder of its own" in done.stderr
+
+
+def test_a_client_with_its_own_transport_is_recorded(server, recorder):
+    transport = httpx2.MockTransport(lambda request: httpx2.Response(200, json=chat(Reply("Four."), "id")[0]))
+    call(recorder.wrap(client_of(server, http_client=httpx2.Client(transport=transport))), "chat", "create")
+    assert (calls_of(recorder), server.requests) == ([(["Four."], None)], [])
+
+
+def test_an_async_stream_that_is_left_early_is_recorded(server, recorder, caplog):
+    server.answer = lambda body: Reply(ANSWER, fault="stall")
+
+    async def leave():
+        async with recorder.wrap(client_of(server, "messages", True)) as client:
+            resource, request = endpoint(client, "messages")
+            async with resource.stream(**request) as stream:
+                async for _ in stream.text_stream:
+                    break
+
+    asyncio.run(leave())
+    assert (calls_of(recorder), caplog.text) == ([([HALF], ABANDONED)], "")
 
 
 def test_an_earlier_run_is_never_overwritten(recorder, say):

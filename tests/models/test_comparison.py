@@ -128,6 +128,29 @@ def test_a_summary_costs_the_call_that_wrote_it(run, written, cost):
     assert values(columns(subject, subject)[0], "write_tokens", "reference_tokens") == [cost, 60]
 
 
+def test_only_a_read_after_the_file_left_is_a_recovery(run):
+    def read(name):
+        return [
+            block(f"use{name}", "tool_call", '{"path": "src/a.py"}', tool="read_file", call_id=name),
+            block(f"got{name}", "tool_result", REPORT, call_id=name),
+        ]
+
+    subject = run(
+        block("ask", "user_message", "Fix src/a.py"),
+        *read("1"),
+        block("recap", "summary", opaque=True),
+        block("name", "notice", "src/a.py was read before.", label="compact_file_reference"),
+        *read("2"),
+        call("a", "ask", "use1"),
+        call("b", "ask use1 got1"),
+        call("c", "recap name", "use2", usage={"input_tokens": 50, "output_tokens": 5}),
+        call("d", "recap name use2 got2"),
+    )
+    column = columns(subject, subject)[0]
+    assert values(column, "recovery_attempts", "recovery_tokens") == [1, 55]
+    assert column.figures["reference_tokens"].incomplete
+
+
 def test_what_is_unknown_is_not_zero(run):
     priced = call("a", "", model="gpt-4.1", usage={"input_tokens": 1000}, fidelity="usage_only")
     blank = call("b", "", fidelity="usage_only")

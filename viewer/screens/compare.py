@@ -33,7 +33,7 @@ _EVIDENCE = {
     "recovery_tokens": "recovery",
     "cuts": "pruning",
 }
-_MOST_CHANGES, _MOST_PAIRS, _MOST_DIFF_LINES = 30, 20, 400
+_MOST_PAIRS, _MOST_DIFF_LINES = 20, 400
 
 
 def show(store: Store) -> None:
@@ -62,8 +62,7 @@ def show(store: Store) -> None:
         steps = [step.number for _, step in calls]
     choosing.remember(choice)
     markup.verdict(words.verdict(comparison) if comparison else f"Choose at least two {choice.mode} to compare.")
-    if comparison:
-        markup.show(dim(" ".join(words.caveats(comparison))))
+    markup.show(dim(" ".join(words.caveats(comparison)) if comparison else "Each becomes a column."))
     with st.expander("What is compared", expanded=not comparison or "compare-touched" in st.session_state):
         choosing.pickers(choice, library, steps)
     if not comparison:
@@ -237,9 +236,10 @@ def _changes(comparison: Comparison) -> None:
     )
     if not any(column.changes or column.not_compared for column in others):
         return markup.show(tag("p", "No recorded rule or tool differs."))
-    for column in others:
-        said = tag("p", tag("b", words.brief(column.label, 40)), " ", words.changes(column))
-        markup.show(said, *map(_change, column.changes[:_MOST_CHANGES]))
+    for place, column in enumerate(others):
+        markup.show(tag("p", tag("b", words.brief(column.label, 60), ": "), words.changes(column)))
+        if changes := column.changes[markup.paged(len(column.changes), 8, f"compared-changes-{place}")]:
+            markup.show(*map(_change, changes))
     return None
 
 
@@ -264,13 +264,14 @@ def _folded(title: Sequence[object], body: Html, opened: bool) -> Html:
 
 def _reading(comparison: Comparison) -> None:
     artifacts = comparison.artifacts
-    markup.section(
-        "What each one read",
-        f"They differ in {sum(artifacts.values()):,} of {counted(len(artifacts), 'artifact')} (files, pages and "
-        "records), which come first. A digest is someone's description of it; evicted means read, and since gone."
-        if artifacts
-        else "No log shows a file, page or record being read.",
+    differing = sum(artifacts.values())
+    found = (
+        f"They differ in {differing:,} of {counted(len(artifacts), 'artifact')}, which come first."
+        if differing
+        else "They read the same artifacts."
     )
+    terms = "An artifact is a file, page or record. A digest describes one; evicted means read, and since gone."
+    markup.section("What each one read", f"{found} {terms}" if artifacts else "No log shows a file or page being read.")
     if names := list(artifacts)[markup.paged(len(artifacts), 25, "compared-artifacts")]:
 
         def cell(column: Column, name: str) -> object:
