@@ -6,6 +6,7 @@ from importlib.resources import files
 
 import streamlit as st
 
+from inview.ingest.store.library import Store
 from inview.models.errors import InviewError
 from inview.viewer import markup, wording
 from inview.viewer.live import keep_up, stored_traces
@@ -13,11 +14,14 @@ from inview.viewer.screens import (
     audit,
     budget,
     cost,
+    find,
+    fleet,
     overview,
     pruning,
     recovery,
     references,
     search,
+    sql,
     step,
     timeline,
     traces,
@@ -50,6 +54,11 @@ SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
         ("trust", "shield", trust.show),
     ],
 }
+STORE_SCREENS: list[tuple[str, str, str, Callable[[Store], None]]] = [
+    ("fleet", "Fleet", "monitoring", fleet.show),
+    ("find", "Find text", "manage_search", find.show),
+    ("sql", "SQL", "database", sql.show),
+]
 
 
 def main(site: Site) -> None:
@@ -65,6 +74,10 @@ def main(site: Site) -> None:
         ]
         for section, screens in SCREENS.items()
     }
+    sections["All traces"] = [
+        st.Page(partial(show, site.store), title=title, icon=f":material/{icon}:", url_path=name)
+        for name, title, icon, show in STORE_SCREENS
+    ]
     register_pages([home, *(page for pages in sections.values() for page in pages)])
     try:
         st.navigation({"": [home], **sections}, expanded=True).run()

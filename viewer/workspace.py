@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from inview.ingest.executors import workers
 from inview.ingest.files import printable
-from inview.ingest.ingesting import ingest_path
 from inview.ingest.loading import Loaded, Problem, read_path
-from inview.ingest.store.library import Store, default_path
-from inview.ingest.store.origins import Receipt
 from inview.models.analysis import Analysis
 from inview.models.errors import InviewError
 from inview.models.policy import Policy, load_policy
@@ -17,16 +15,27 @@ from inview.models.trace import Trace
 from inview.viewer import terminal
 from inview.viewer.wording import OUTCOMES
 
+if TYPE_CHECKING:
+    from inview.ingest.store.library import Store
+    from inview.ingest.store.origins import Receipt
+
 _LOCAL_POLICY = Path("inview.toml")
 _NEITHER = "no such file or stored trace"
 
 
 class Workspace:
     def __init__(self, store: Path | None, policy: Path | None = None, *, with_policy: bool = True) -> None:
-        self.store = Store(store or default_path())
+        self._store = store
         policy = policy or (_LOCAL_POLICY if with_policy and _LOCAL_POLICY.is_file() else None)
         self.policy = load_policy(policy) if policy else None
         self.problems: list[Problem] = []
+
+    @cached_property
+    def store(self) -> "Store":
+        """DuckDB and Arrow are slow to import, and a command that only reads a path needs neither."""
+        from inview.ingest.store.library import Store, default_path
+
+        return Store(self._store or default_path())
 
     @property
     def failed(self) -> bool:
@@ -42,14 +51,17 @@ class Workspace:
 
     def ingest(
         self, names: list[str], jobs: int | None = None, scheduler: str | None = None
-    ) -> Iterator[tuple[str, Receipt]]:
+    ) -> Iterator[tuple[str, "Receipt"]]:
+        from inview.ingest.executors import workers
+        from inview.ingest.ingesting import ingest_path
+
         with workers(jobs, scheduler) as pool:
             for name in names:
                 with terminal.Progress() as progress:
                     for result in ingest_path(self.store, Path(name), self.policy, pool, progress.show):
                         progress.hide()
                         self._tell(name, result if isinstance(result, Problem) else result.warnings)
-                        if isinstance(result, Receipt):
+                        if not isinstance(result, Problem):
                             yield printable(name), result
 
     def open_all(self, names: list[str]) -> list[str]:
