@@ -10,8 +10,10 @@ import typer
 from inview.viewer.commands.audit import audit
 from inview.viewer.commands.compare import compare
 from inview.viewer.commands.export import export
+from inview.viewer.commands.fleet import dump, search, sql, tag
 from inview.viewer.commands.inspection import analyze, print_policy, seen, verify
-from inview.viewer.commands.library import ingest, list_traces, remove
+from inview.viewer.commands.library import backup, ingest, list_traces, remove
+from inview.viewer.commands.report import report
 from inview.viewer.commands.view import view
 
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -20,11 +22,17 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "seen": seen,
     "audit": audit,
     "compare": compare,
+    "report": report,
     "verify": verify,
     "policy": print_policy,
     "ingest": ingest,
     "list": list_traces,
     "remove": remove,
+    "tag": tag,
+    "search": search,
+    "sql": sql,
+    "dump": dump,
+    "backup": backup,
     "export": export,
 }
 

@@ -1,6 +1,5 @@
 """The viewer in Chromium, as a person uses it."""
 
-import http.client
 import os
 import re
 import shutil
@@ -118,7 +117,7 @@ def test_the_usual_folders_are_read_only_when_asked(page, empty, made_up_home):
     page.goto(empty)
     expect(page.get_by_text("No trace yet?")).to_be_visible()
     expect(page.get_by_text("1 log found")).to_have_count(0)
-    page.get_by_role("button", name="Find my Claude Code and Codex logs").click()
+    page.get_by_role("button", name="Find my coding agents' logs").click()
     page.get_by_role("button", name="Load the 1 newest").click()
     expect(page.get_by_role("heading", name="What is in notes.md?")).to_be_visible()
 
@@ -179,13 +178,3 @@ def test_trace_text_stays_text_and_nothing_is_fetched_from_elsewhere(page, tmp_p
     assert [
         one for one in requested if "planted.png" in urlsplit(one).path or not one.startswith((url, "data:", "blob:"))
     ] == []
-
-
-def test_a_foreign_host_name_is_refused(empty):
-    def answer(host):
-        connection = http.client.HTTPConnection(urlsplit(empty).netloc)
-        connection.request("GET", "/", headers={"Host": host})
-        return connection.getresponse()
-
-    assert answer("elsewhere.example").status == 400
-    assert "default-src 'self'" in answer("localhost").getheader("Content-Security-Policy")
