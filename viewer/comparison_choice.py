@@ -1,6 +1,5 @@
 """What the Compare page compares. It lives in the URL: one `col` a column, as ID, ID@STEP or ID,ID,…"""
 
-from collections import defaultdict
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlencode
 
@@ -95,10 +94,10 @@ def first_and_peak(stored: Stored) -> Choice:
 
 
 def batches(library: list[Stored]) -> dict[str, list[str]]:
-    """The paths that gave several traces, the latest first, each with its traces in the order of their loading."""
-    by_path = defaultdict[str, list[str]](list)
-    for stored in library:
-        by_path[stored.path].insert(0, stored.summary.id)
+    """The paths that gave several traces, the latest first, each with its traces in the order in which they ran."""
+    by_path: dict[str, list[str]] = {stored.path: [] for stored in library}
+    for stored in sorted(library, key=lambda stored: stored.summary.started or stored.loaded_at):
+        by_path[stored.path].append(stored.summary.id)
     return {path: ids for path, ids in by_path.items() if len(ids) > 1}
 
 

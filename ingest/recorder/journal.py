@@ -54,14 +54,13 @@ class Journal:
         self._names: dict[str, str] = {}
 
     def add_call(self, capture: Capture, response: Response) -> None:
-        request, fidelity = readable_request(capture.body)
+        request = readable_request(capture.body)
         request = replace(request, head=self.markings.split(request.head), history=self.markings.split(request.history))
         agent = capture.agent or self._agent_of(request)
         linked = self._link(replace(request, thread=agent), capture, response)
         self._names.setdefault(linked.agent, agent)
         parent = self._calls.get(linked.parent or "")
-        held_by_server = bool(request.previous or request.conversation)
-        gap = bool(held_by_server and parent and parent.lacks_output)
+        gap = bool(request.only_new and parent and parent.lacks_output)
         given = self._written(linked.input)
         call = _Call(linked.id, agent, given, self._written(linked.output), gap or bool(capture.body.get("background")))
         entered = list(runs.members(runs.minus(given, parent.input if parent else ())))
@@ -70,8 +69,7 @@ class Journal:
             "agent": agent,
             "file": None,
             "line": None,
-            "fidelity": "partial" if gap or fidelity == "partial" else linked.fidelity,
-            "unrecorded": ("system",) if capture.body.get("prompt") else (),
+            "fidelity": "partial" if gap else linked.fidelity,
             "error": linked.error and linked.error[:_LONGEST_ERROR],
             "window": capture.window or self.window,
             "output_reserve": linked.output_reserve or self.output_reserve,
@@ -85,7 +83,7 @@ class Journal:
             input=spans(self._blocks, call.input),
             output=spans(self._blocks, call.output),
         )
-        if fidelity == "partial":
+        if request.fidelity == "partial":
             self.output.problem("part of a request could not be read, so its call is marked partial")
         self._latest.pop(agent, None)
         self._calls[call.id] = self._latest[agent] = call
@@ -151,15 +149,12 @@ class Journal:
         return None
 
     def _link(self, request: Request, capture: Capture, response: Response) -> Invocation:
-        calls, before = self._session.builder.calls, len(self._session.builder.calls)
-        model = capture.body.get("model")
+        """Not `Session.add`, which takes a repeated response for a line that was logged twice."""
+        session, model = self._session, capture.body.get("model")
         body = capture.body | {"model": model if isinstance(model, str) else None}
-        # The linker takes a repeated response for a line that was logged twice. Here each is a call of its own.
-        for answer in (response, replace(response, id=None)):
-            if len(calls) == before:
-                place = Place(self.output.path.name, self.output.lines + 1)
-                self._session.add(request, Exchange(body, answer, capture.time, capture.compacts), place)
-        return next(reversed(calls.values()))
+        exchange = Exchange(body, response, capture.time, capture.compacts)
+        place = Place(self.output.path.name, self.output.lines + 1)
+        return session.builder.calls[session.follow(session.lineage.parent_of(request), request, exchange, place).id]
 
     def _written(self, linked: Runs) -> Runs:
         """The blocks' numbers in the file, once the new ones are in it."""

@@ -6,7 +6,6 @@ from typing import Any
 from inview.ingest.anomalies import MALFORMED
 from inview.ingest.records import Json
 from inview.ingest.requests.request import Request, read_request
-from inview.models.taxonomy import Fidelity
 
 _CONTENT = ("tools", "functions", "system", "instructions", "messages", "input")
 _LINKS = ("previous_response_id", "conversation")
@@ -14,16 +13,18 @@ _LINKS = ("previous_response_id", "conversation")
 _CREDENTIALS = {"authorization", "authorization_token", "headers", "server_url"}
 
 
-def readable_request(body: Json) -> tuple[Request, Fidelity]:
+def readable_request(body: Json) -> Request:
     body = body | {key: _without_credentials(body[key]) for key in ("tools", "input") if key in body}
-    fidelity: Fidelity = "exact"
     try:
         request = read_request(body)
     except MALFORMED:
         kept = {key: _readable(key, body[key]) for key in _CONTENT + _LINKS if key in body}
-        request, fidelity = read_request(kept), "partial"
+        request = replace(read_request(kept), fidelity="partial")
+    if body.get("prompt"):
+        # It names a prompt that the provider keeps.
+        request = replace(request, unrecorded=("system",))
     reserve = request.output_reserve
-    return replace(request, output_reserve=reserve if type(reserve) is int and 0 < reserve < 10**9 else None), fidelity
+    return replace(request, output_reserve=reserve if type(reserve) is int and 0 < reserve < 10**9 else None)
 
 
 def _without_credentials(entries: Any) -> Any:
