@@ -13,6 +13,7 @@ from inview.viewer.live import keep_up, stored_traces
 from inview.viewer.screens import (
     audit,
     budget,
+    compare,
     cost,
     find,
     fleet,
@@ -56,6 +57,7 @@ SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
 }
 STORE_SCREENS: list[tuple[str, str, str, Callable[[Store], None]]] = [
     ("fleet", "Fleet", "monitoring", fleet.show),
+    ("compare", "Compare", "compare_arrows", compare.show),
     ("find", "Find text", "manage_search", find.show),
     ("sql", "SQL", "database", sql.show),
 ]

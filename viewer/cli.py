@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from inview.viewer.commands.audit import audit
+from inview.viewer.commands.compare import compare
 from inview.viewer.commands.export import export
 from inview.viewer.commands.fleet import dump, search, sql, tag
 from inview.viewer.commands.inspection import analyze, print_policy, seen, verify
@@ -22,6 +23,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "analyze": analyze,
     "seen": seen,
     "audit": audit,
+    "compare": compare,
     "report": report,
     "verify": verify,
     "policy": print_policy,
