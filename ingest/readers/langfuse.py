@@ -51,13 +51,15 @@ def _span(row: Json, trace: Json, place: Place) -> Span:
     flat = {key.removeprefix("attributes."): value for key, value in metadata.items() if key.startswith("attributes.")}
     sent = attributes_of(metadata.get("attributes") or flat)
     scope = as_text(as_object(metadata.get("scope")).get("name"))
+    # Its `system` is the provider's name.
+    settings = as_object(first(row, "modelParameters", "model_parameters")) | {"system": None}
     added = {
         "langfuse.observation.type": row["type"],
         "langfuse.observation.input": row.get("input"),
         "langfuse.observation.output": row.get("output"),
         "langfuse.observation.usage_details": None if _is_guess(row, sent, scope) else _usage(row),
         "langfuse.observation.model.name": first(row, "model", "providedModelName", "provided_model_name"),
-        "llm.invocation_parameters": first(row, "modelParameters", "model_parameters"),
+        "llm.invocation_parameters": settings,
         "gen_ai.request.tools": metadata.get("tools"),
         "gen_ai.agent.name": row.get("name") if row["type"] == "AGENT" else None,
         "metadata": metadata,

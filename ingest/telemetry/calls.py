@@ -166,8 +166,8 @@ def _without_twins(calls: list[ModelCall]) -> list[ModelCall]:
         if twin:
             inner, outer = sorted((call, twin), key=lambda one: one.span.end - one.span.start)
             twin.within, twin.captures = outer.within or inner.within, inner.captures + outer.captures
-            del twin.response
-            vars(twin).pop("prompt", None)
+            for stale in ("prompt", "response"):
+                vars(twin).pop(stale, None)
         else:
             kept.append(call)
         for key in keys:
@@ -209,7 +209,7 @@ def _whole_responses(calls: list[ModelCall], tools: list[Span]) -> Iterator[Mode
             yield call
             continue
         key, parts = (call.span.trace, call.span.parent), call.response.parts
-        call.prompt.gaps = {"history"}
+        call.prompt = replace(call.prompt, gaps={"history"}, history=[] if call.prompt.gaps else call.prompt.history)
         opening, since = latest.get(key, (None, 0))
         if opening and not any(since <= start < call.span.start for start in started[key]):
             turned = [part.kind == "tool_call" for part in (*opening.response.parts[-1:], *parts[:1])] == [True, False]

@@ -25,7 +25,8 @@ _STARTS = ("startTime", "start_time", "timestamp", "hrTime", "time")
 _DROPS = ("droppedAttributesCount", "dropped_attributes_count", "droppedEventsCount", "dropped_events_count")
 _ATTRIBUTES = ("attributes", "span_attributes", "tags")
 _CONVENTIONS = ("gen_ai.", "openinference.", "llm.", "ai.operationId")
-# Phoenix nests attributes at their dots. What is under these names is one value.
+# Phoenix nests attributes at their dots. What is under a leaf's name is one value.
+_NESTED = ("llm", "gen_ai", "openinference", "ai", "input", "output", "session", "agent")
 _LEAVES = {"value", "json_schema", "arguments", "metadata", "invocation_parameters", "content", "prompt", "completion"}
 _BASE64_ID = re.compile(r"[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
 _HEX_ID = re.compile(r"(?:0x)?([0-9a-fA-F]+)")
@@ -220,7 +221,8 @@ def _flattened(values: Json, prefix: str) -> Iterator[tuple[str, Any]]:
         if name.startswith("llm.") and isinstance(value, list) and value and isinstance(value[0], dict):
             value = {str(number): member for number, member in enumerate(value)}
         indexed = isinstance(value, dict) and "0" in value
-        if indexed or (isinstance(value, dict) and name.rpartition(".")[2] not in _LEAVES):
+        nested = name.startswith(_NESTED) and ("." not in key or name.startswith("llm."))
+        if indexed or (nested and isinstance(value, dict) and name.rpartition(".")[2] not in _LEAVES):
             yield from _flattened(value, f"{name}.")
         elif value is not None:
             yield name, value

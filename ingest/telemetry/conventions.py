@@ -66,6 +66,8 @@ def kind_of(span: Span) -> SpanKind:
             return "call"
         return "tool" if operation == "ai.toolCall" else "other" if "mbed" in operation else "agent"
     named = (_KINDS.get(as_text(span.attributes.get(key)).lower()) for key in _KIND_KEYS)
+    if "openinference.span.kind" in span.attributes:
+        return next(named) or "other"
     return next(filter(None, named), None) or ("call" if _looks_like_call(span) else "other")
 
 

@@ -149,7 +149,7 @@ def _is_result_part(item: Any) -> bool:
     if "type" not in item:
         return len(item) == 1 and (kind in ("text", "json") or isinstance(item[kind], dict))
     if kind == "text":
-        return item.keys() <= {"type", "text", "content", "id", "annotations", "meta", "_meta", "cache_control"}
+        return set(item) <= {"type", "text", "content", "id", "annotations", "meta", "_meta", "cache_control"}
     return kind in _PROVIDERS or (kind in _MEDIA and bool(item.keys() & {"data", "source", "base64", "mime_type"}))
 
 
@@ -188,7 +188,9 @@ def _thought(item: Json) -> Json:
 def _call(item: Json) -> Json:
     item = item.get("tool_call") or item
     function = as_object(first(item, "function", "custom", "server_tool_call")) | item
-    arguments = next((function[key] for key in ("arguments", "args", "input") if function.get(key) is not None), {})
+    arguments: Any = next(
+        (function[key] for key in ("arguments", "args", "input") if function.get(key) is not None), {}
+    )
     name, call_id = as_text(first(function, *_TOOL_NAMES)), as_text(first(item, *_CALL_IDS))
     return {"type": "tool_use", "name": name, "id": call_id or None, "input": arguments}
 

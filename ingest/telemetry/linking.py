@@ -14,7 +14,7 @@ from inview.ingest.anomalies import Anomalies
 from inview.ingest.builder import key_of
 from inview.ingest.decoders.parts import Part, as_time
 from inview.ingest.requests.exchange import Exchange
-from inview.ingest.requests.lineage import Call
+from inview.ingest.requests.lineage import Call, is_recap
 from inview.ingest.requests.request import Request
 from inview.ingest.requests.session import Session
 from inview.ingest.telemetry.calls import ModelCall
@@ -29,10 +29,15 @@ from inview.models.trace import Trace, Usage
 
 # Bounds on what any provider charges for text, as multiples of o200k, and for the framing of a part.
 _LEAST, _MOST, _FRAMING = 0.7, 1.8, 60
+# How far one provider's multiple differs between two kinds of text.
+_SPREAD = 0.3
 # A provider's own instructions for tool use or for structured output.
-_PREAMBLE = 1500
+_PREAMBLE, _CLAUDE_TOOL_USE = 1500, 600
 # How many agents back a call that shows no history may look for its own.
 _RECENT = 20
+
+_Head = Literal["system", "tools"]
+_count = lru_cache(maxsize=4096)(count)
 
 
 @dataclass(eq=False)
@@ -61,7 +66,7 @@ class Linker:
         prompt, span, name = source.prompt, source.span, _name(source)
         if any(one.doubtful_usage for one in source.captures) and _countable(prompt.parts) and not prompt.gaps:
             source.response.usage = _checked(source.response.usage, prompt)
-        gaps = _gaps(prompt)
+        gaps = _gaps(prompt, source.response.usage.input_tokens)
         request = Request(prompt.tools + prompt.system, prompt.history, previous=prompt.previous)
         parent = self._parent(source, request, bool(gaps))
         short = not gaps and not prompt.previous and _falls_short(source, parent)
@@ -83,7 +88,10 @@ class Linker:
         self._remember(_Linked(call, source, name, short), starter)
 
     def build(self, identity: str, format_name: str, project: str | None) -> Trace:
-        agents, main = self.session.builder.agents, self.session.main
+        """The main agent is the first that had tools or went on. A code agent has none, and its helpers may."""
+        agents, calls = self.session.builder.agents, self.session.builder.calls.values()
+        working = {*self.session.with_tools, *(call.agent for call in calls if call.parent)}
+        main = next((agent for agent in agents if agent in working), self.session.main)
         for _ in agents:
             main = agents[main].parent or main
         return self.session.builder.build(identity, format_name, main=main, project=project)
@@ -96,16 +104,23 @@ class Linker:
         if name and linked.name and name != linked.name and not request.previous:
             # Agents that take turns in one chat hold each other's replies.
             return self._by_name.get(name)
+        if not (incomplete or linked.call.partial or request.previous) and _handed_over(source, linked.source):
+            return None
         latest = self._by_agent[found.agent]
         # Where the newest messages were lost, a call would seem to go back to an earlier one.
         doubted = incomplete or latest.call.cut or (latest is not linked and _falls_short(source, linked))
         return latest if doubted and not request.previous else linked
 
     def _neighbour(self, source: ModelCall, incomplete: bool) -> _Linked | None:
-        """Where the messages cannot tell: the latest call in the same place whose total is no higher."""
+        """Where the messages cannot tell: the call in the same place whose total is nearest below."""
         prompt, tokens = source.prompt, source.response.usage.input_tokens
         recent = list(self._by_scope[_scope(source)].values())[-_RECENT:]
-        for other in reversed(recent):
+        answers = {part.call_id for part in prompt.history if part.role == "tool"} - {None}
+
+        def closeness(other: _Linked) -> tuple[bool, int]:
+            return any(part.call_id in answers for part in other.source.response.parts), other.tokens if tokens else 0
+
+        for other in sorted(recent[::-1], key=closeness, reverse=True):
             models = {other.source.response.model, source.response.model} - {None}
             systems = [_texts(one.system) for one in (prompt, other.source.prompt) if one.system]
             if len(models) > 1 or (tokens and tokens < other.tokens) or systems[:1] != systems[-1:]:
@@ -113,9 +128,7 @@ class Linker:
             if incomplete or (other.call.cut and any(part.role == "assistant" for part in prompt.history)):
                 return other
             related = len(systems) == 2 or _texts(prompt.history[:1]) == _texts(other.source.prompt.history[:1])
-            if related and not other.call.cut and _outgrew(source, other.source):
-                return other
-            if related and other.short:
+            if related and (other.short or (not other.call.cut and _outgrew(source, other.source))):
                 return other
         return None
 
@@ -146,13 +159,24 @@ def _scope(source: ModelCall) -> Hashable:
     return next((span for span in source.within if kind_of(span) == "tool"), None), _name(source)
 
 
+def _handed_over(source: ModelCall, writer: ModelCall) -> bool:
+    """A planner's reply was put into a new conversation, under other instructions."""
+    mine, theirs = source.prompt, writer.prompt
+    opened = bool(mine.history) and mine.history[0].kind == "user_message" and not is_recap(mine.history[0])
+    shared = set(map(key_of, mine.history)) & set(map(key_of, theirs.history))
+    said = [part.text.strip()[:200] for part in writer.response.parts if part.kind == "reply"]
+    quoted = any(text in part.text for text in said for part in mine.history if part.kind == "reply")
+    return opened and quoted and not shared and _texts(mine.system) != _texts(theirs.system)
+
+
 def _as_task(part: Part, starter: str) -> Part:
     return part._replace(kind="task", author=starter) if part.kind == "user_message" else part
 
 
-def _gaps(prompt: Prompt) -> set[Gap]:
+def _gaps(prompt: Prompt, tokens: int | None) -> set[Gap]:
     if not prompt.history:
-        return set(prompt.gaps) or (set() if prompt.system else {"off"})
+        only_instructions = prompt.system and tokens and tokens <= 1.25 * _size(prompt.parts) + 10
+        return set(prompt.gaps) or (set() if only_instructions else {"off"})
     answered = any(part.role == "tool" for part in prompt.history)
     replied = any(part.role == "assistant" for part in prompt.history)
     lacking = prompt.kept_by_server or (answered and not replied and not prompt.previous and not prompt.gaps)
@@ -164,14 +188,16 @@ def _opens_with_result(prompt: Prompt) -> bool:
     return bool(prompt.history) and prompt.history[0].role == "tool" and not prompt.gaps
 
 
-def _unrecorded(source: ModelCall) -> tuple[Literal["system", "tools"], ...]:
+def _unrecorded(source: ModelCall) -> tuple[_Head, ...]:
     """Telemetry does not say that a request had no instructions or tools, but a small total does."""
     prompt, tokens = source.prompt, source.response.usage.input_tokens
     if prompt.system and prompt.tools:
         return ()
-    room = tokens is None or tokens > 1.25 * _size(prompt.parts) + 10 * len(prompt.parts) + 10
+    preamble = _CLAUDE_TOOL_USE * bool(prompt.tools and "claude" in (source.response.model or ""))
+    room = tokens is None or tokens > 1.25 * _size(prompt.parts) + 10 * (len(prompt.parts) + 1) + preamble
     used = any(part.kind == "tool_call" for part in prompt.history + source.response.parts)
-    return ("system",) * (room and not prompt.system) + ("tools",) * ((room or used) and not prompt.tools)
+    missing: dict[_Head, bool] = {"system": room and not prompt.system, "tools": (room or used) and not prompt.tools}
+    return tuple(part for part in missing if missing[part])
 
 
 def _falls_short(source: ModelCall, parent: _Linked | None) -> bool:
@@ -180,7 +206,7 @@ def _falls_short(source: ModelCall, parent: _Linked | None) -> bool:
         return True
     if parent:
         return not parent.call.partial and _outgrew(source, parent.source)
-    whole = prompt.system and prompt.tools and _countable(prompt.parts + source.response.parts[:-1])
+    whole = prompt.system and prompt.tools and _countable(prompt.parts)
     return bool(whole) and tokens > _PREAMBLE and tokens > _most(prompt.parts) + _PREAMBLE and not _served(source)
 
 
@@ -202,7 +228,9 @@ def _outgrew(source: ModelCall, before: ModelCall) -> bool:
     growth = now.input_tokens - was.input_tokens - allowed
     if not left and growth <= sum(len(part.text) for part in entered) / 4:
         return False
-    return growth > _most(entered) - _LEAST * _size(left)
+    came, went = _size(entered), _size(left)
+    text = (_MOST if came > went else _LEAST) * (came - went) + _SPREAD * min(came, went)
+    return growth > text + _FRAMING * max(len(entered) - len(left), 1)
 
 
 def _served(source: ModelCall) -> bool:
@@ -233,6 +261,3 @@ def _size(parts: Iterable[Part]) -> int:
 
 def _texts(parts: list[Part]) -> list[str]:
     return [part.text for part in parts]
-
-
-_count = lru_cache(maxsize=4096)(count)

@@ -80,12 +80,14 @@ class Forest:
             else:
                 yield from _stand_ins(logs)
 
-    def ancestors(self, span: Span) -> Iterator[Span]:
-        """The nearest first."""
-        seen = {span.id}
-        while span.parent not in seen and (parent := self._spans.get((span.trace, span.parent))):
-            seen.add(parent.id)
-            yield (span := parent)
+    def ancestors(self, span: Span) -> list[Span]:
+        """The nearest first. Links that go round in a circle say nothing."""
+        found = {span.id: span}
+        while parent := self._spans.get((span.trace, span.parent)):
+            if parent.id in found:
+                return []
+            found[parent.id] = span = parent
+        return list(found.values())[1:]
 
 
 def first(values: Json, *keys: str) -> Any:
