@@ -6,6 +6,7 @@ from importlib.resources import files
 
 import streamlit as st
 
+from inview.ingest.store.library import Store
 from inview.models.errors import InviewError
 from inview.viewer import markup, wording
 from inview.viewer.live import keep_up, stored_traces
@@ -70,7 +71,7 @@ def main(site: Site) -> None:
         for section, screens in SCREENS.items()
     }
     sections["All traces"] = [
-        st.Page(partial(show, store), title=title, icon=f":material/{icon}:", url_path=name)
+        st.Page(partial(show, site.store), title=title, icon=f":material/{icon}:", url_path=name)
         for name, title, icon, show in STORE_SCREENS
     ]
     register_pages([home, *(page for pages in sections.values() for page in pages)])

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from inview.ingest.store.library import Store
-from inview.ingest.store.scope import Scope, scope_values
+from inview.ingest.store.scope import Scope, count_traces, scope_values
 from inview.viewer import markup
 from inview.viewer.selection import go_to
 
@@ -18,8 +18,8 @@ _EARLIEST, _LATEST = date(1970, 1, 1), date(2999, 12, 31)
 
 
 def has_traces(store: Store, purpose: str) -> bool:
-    """Where there are none, it says what to do. Listing them also rebuilds derived tables that are out of date."""
-    if store.traces():
+    """Where there are none, it says what to do."""
+    if count_traces(store):
         return True
     markup.verdict(f"No trace is stored yet. {purpose}")
     if st.button("Load traces", type="primary"):
@@ -40,7 +40,9 @@ def scope_from_url() -> Scope:
 def show_filters(store: Store, scope: Scope) -> None:
     """A value that no trace has stays chosen, so that a stale link shows nothing and not everything."""
     values = scope_values(store.path)
-    for name, column in zip((*_CHOICES, *_DAYS), st.columns([8, 7, 6, 6, 6, 6], gap="xsmall"), strict=True):
+    with st.container(gap="xsmall"):
+        columns = [*st.columns(2, gap="xsmall"), *st.columns(4, gap="xsmall")]
+    for name, column in zip((*_CHOICES, *_DAYS), columns, strict=True):
         chosen, key = getattr(scope, name), f"scope-{name}"
         shared: dict[str, Any] = {"key": key, "on_change": _write, "args": (name, key)}
         st.session_state[key] = chosen if name in _DAYS else list(chosen)

@@ -7,6 +7,7 @@ come from it, so they cannot disagree.
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from inview.ingest.store.database import Connection
 from inview.ingest.store.scope import Scope, scoped
@@ -21,46 +22,47 @@ _FAULTS = f"""(SELECT chosen.*, coalesce(faults, 0) AS faults FROM chosen LEFT J
 _OUTCOME = """coalesce(nullif(left(outcome, 100), ''),
     CASE WHEN reward > 0 THEN 'reward above 0' WHEN reward <= 0 THEN 'reward of 0 or less' END)"""
 
-# For each class of large payload: which belong to it, the tokens that it counts, and what makes two of them the same.
+# Grouping by hashes takes a fraction of the time of grouping by the strings.
+_MARK_PAYLOADS = """CREATE TEMP TABLE payloads AS
+    WITH own AS MATERIALIZED (
+        SELECT p.* EXCLUDE (agent, digest, artifact), hash(trace_id) AS t,
+               if(digest IS NULL, NULL, hash(digest)) AS text,
+               if(artifact IS NULL, NULL, hash(project, artifact)) AS file
+        FROM large_payloads p JOIN chosen USING (trace_id)
+    ), by_text AS (SELECT t, text, count(*) AS text_copies FROM own GROUP BY ALL),
+       by_file AS (SELECT t, file, count(*) AS file_copies FROM own GROUP BY ALL)
+    FROM own LEFT JOIN by_text USING (t, text) LEFT JOIN by_file USING (t, file)
+    LEFT JOIN (SELECT text, count(*) AS text_traces FROM by_text GROUP BY text) USING (text)
+    LEFT JOIN (SELECT file, count(*) AS file_traces FROM by_file GROUP BY file) USING (file)"""
 _CARRIED, _IDLE = "tokens * resident_calls", "tokens * idle_calls"
-_PAYLOAD_CLASSES = {
-    "large": ("true", _CARRIED, "NULL"),
-    "idle": ("idle_calls > 0", _IDLE, "NULL"),
-    "needed again": ("needed_again > 0", _IDLE, "NULL"),
-    "never needed again": ("idle_calls > 0 AND needed_again = 0", _IDLE, "NULL"),
-    "pays": ("net_saving > 0", "net_saving", "NULL"),
-    "text within": ("text_copies > 1", _CARRIED, "hash(trace_id, digest)"),
-    "text across": ("text_traces > 1", _CARRIED, "hash(digest)"),
-    "file within": ("file_copies > 1", _CARRIED, "hash(trace_id, artifact)"),
-    "file across": ("file_traces > 1", _CARRIED, "hash(project, artifact)"),
+# For each class of large payload: which belong to it, and the tokens that it counts.
+_LIVES = {
+    "large": ("true", _CARRIED),
+    "idle": ("idle_calls > 0", _IDLE),
+    "needed again": ("needed_again > 0", _IDLE),
+    "never needed again": ("idle_calls > 0 AND needed_again = 0", _IDLE),
+    "pays": ("net_saving > 0", "net_saving"),
 }
-_PAYLOADS = """
-    WITH own AS (SELECT p.*, project FROM large_payloads p JOIN chosen USING (trace_id)), counted AS MATERIALIZED (
-        SELECT *, count(digest) OVER (PARTITION BY trace_id, digest) AS text_copies,
-               count(artifact) OVER (PARTITION BY trace_id, artifact) AS file_copies,
-               t.traces AS text_traces, f.traces AS file_traces
-        FROM own
-        LEFT JOIN (SELECT digest AS d, count(DISTINCT trace_id) AS traces FROM own GROUP BY d) t ON d = digest
-        LEFT JOIN (SELECT project AS p, artifact AS a, count(DISTINCT trace_id) AS traces FROM own GROUP BY p, a) f
-            ON a = artifact AND p IS NOT DISTINCT FROM project
-    )
-""" + " UNION ALL ".join(
-    f"""SELECT trace_id, '{name}' AS name, '' AS within, 1 AS count, {tokens} AS tokens, step, invocation, block_id,
-               {same}::UBIGINT AS same, resident_calls, resident_seconds, stayed, needed_again
-        FROM counted WHERE {where}"""
-    for name, (where, tokens, same) in _PAYLOAD_CLASSES.items()
-)
+# For each way to recur: which payloads do, and what makes two of them the same.
+_RECURRENCES = {
+    "text within": ("text_copies > 1", "(t, text)"),
+    "text across": ("text_traces > 1", "text"),
+    "file within": ("file_copies > 1", "(t, file)"),
+    "file across": ("file_traces > 1", "file"),
+}
+_PAYLOAD_CLASSES = _LIVES | {name: (where, _CARRIED) for name, (where, _) in _RECURRENCES.items()}
 
-# Each gives trace_id, name, within, count, tokens, step, invocation and block_id.
-FACETS = {
+# Each gives trace_id, name, within, count, tokens, step, invocation and block_id. Only payloads have more than one row
+# for a trace and a name.
+_FACETS = {
     "trace": f"""SELECT trace_id, '' AS name, '' AS within, calls AS count, input_tokens AS tokens, {_NOWHERE}
         FROM chosen""",
     "source": f"""SELECT trace_id, source AS name, '' AS within, calls AS count, tokens, {_NOWHERE}
         FROM (FROM source_totals UNION ALL SELECT trace_id, 'unrecorded', unrecorded_tokens FROM chosen)
         JOIN chosen USING (trace_id) WHERE tokens > 0""",
-    "rule": f"""SELECT trace_id, rule AS name, '' AS within, 1 AS count, 0 AS tokens, step, invocation,
-               NULL::VARCHAR AS block_id
-        FROM {_STANDING} SEMI JOIN chosen USING (trace_id)""",
+    "rule": f"""SELECT trace_id, rule AS name, '' AS within, count(*) AS count, 0 AS tokens, min(f.step) AS step,
+               arg_min(f.invocation, f.step) AS invocation, NULL::VARCHAR AS block_id
+        FROM {_STANDING} f SEMI JOIN chosen USING (trace_id) GROUP BY trace_id, rule""",
     "tool": """SELECT trace_id, tool AS name, '' AS within, calls AS count, carried AS tokens,
                step, invocation, block_id
         FROM tool_costs SEMI JOIN chosen USING (trace_id)""",
@@ -69,19 +71,24 @@ FACETS = {
         FROM artifact_costs JOIN chosen USING (trace_id)""",
     "outcome": f"""SELECT trace_id, {_OUTCOME} AS name, '' AS within, calls AS count, input_tokens AS tokens, {_NOWHERE}
         FROM chosen""",
-    "payload": _PAYLOADS,
+    "payload": " UNION ALL ".join(
+        f"""SELECT trace_id, '{name}' AS name, '' AS within, 1 AS count, {tokens} AS tokens, step, invocation, block_id
+        FROM payloads WHERE {where}"""
+        for name, (where, tokens) in _PAYLOAD_CLASSES.items()
+    ),
 }
 
-_TOTALS = f"""SELECT count(*), count(*) FILTER (constructed), count(*) - count(started), sum(calls), sum(reported_calls),
-    sum(priced_calls), sum(input_tokens), coalesce(sum(overestimated_tokens), 0), sum(price_usd),
+_TOTALS = f"""SELECT count(*), count(*) FILTER (constructed), count(*) - count(started), sum(calls),
+    sum(reported_calls), sum(priced_calls), sum(input_tokens), coalesce(sum(overestimated_tokens), 0), sum(price_usd),
     (SELECT count(*) FROM findings f SEMI JOIN chosen USING (trace_id)),
     (SELECT count(DISTINCT trace_id) FROM {_STANDING} SEMI JOIN chosen USING (trace_id) WHERE severity = 'error'),
     date_diff('day', min(started), max(started)) FROM chosen"""
-_GROUPS = """SELECT name, within, count(DISTINCT trace_id), sum(count), sum(tokens) FROM ({}) GROUP BY name, within
+_GROUPS = """SELECT name, within, count(*), sum(count), sum(tokens) FROM ({}) GROUP BY name, within
     ORDER BY sum(tokens) DESC, sum(count) DESC, name, within LIMIT ?"""
-_PAYLOAD_GROUPS = f"""SELECT name, count(DISTINCT trace_id), count(*), sum(tokens), count(DISTINCT same),
-    sum(needed_again), quantile_disc(resident_calls, 0.5), quantile_disc(resident_calls, 0.9),
-    quantile_disc(resident_seconds, 0.5), count(*) FILTER (stayed) FROM ({_PAYLOADS}) GROUP BY name"""
+_LIFE = """SELECT count(DISTINCT t), count(*), coalesce(sum({1}), 0), coalesce(sum(needed_again), 0),
+    quantile_disc(resident_calls, 0.5), quantile_disc(resident_calls, 0.9), quantile_disc(resident_seconds, 0.5),
+    count(*) FILTER (stayed) FROM payloads WHERE {0}"""
+_RECURRENCE = f"SELECT count(*), coalesce(sum({_CARRIED}), 0), count(DISTINCT hash({{1}})) FROM payloads WHERE {{0}}"
 _COHORTS = f"""SELECT {{}} AS name, count(*), sum(calls), sum(input_tokens), quantile_disc(peak_tokens, 0.5),
     sum(price_usd), avg(reward), sum(faults) FROM {_FAULTS} WHERE name IS NOT NULL GROUP BY name ORDER BY {{}}"""
 _BEHIND = """SELECT trace_id, title, format, model, started::DATE, constructed, count, tokens, top.step, top.invocation,
@@ -121,17 +128,23 @@ class Group:
 
 
 @dataclass(frozen=True, slots=True)
-class Payloads:
-    traces: int = 0
-    count: int = 0
-    tokens: int = 0
-    distinct: int = 0
-    returns: int = 0
-    median_calls: int | None = None
-    long_calls: int | None = None
+class Life:
+    traces: int
+    count: int
+    tokens: int
+    returns: int
+    median_calls: int | None
+    long_calls: int | None
     """The 90th percentile."""
-    median_seconds: float | None = None
-    stayed: int = 0
+    median_seconds: float | None
+    stayed: int
+
+
+@dataclass(frozen=True, slots=True)
+class Recurrence:
+    count: int
+    tokens: int
+    distinct: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,7 +186,8 @@ class Fleet:
     rules: list[Group]
     tools: list[Group]
     files: list[Group]
-    payloads: dict[str, Payloads]
+    payloads: dict[str, Life]
+    recurrences: dict[str, Recurrence]
     outcomes: list[Cohort]
     period: str
     trend: list[Cohort]
@@ -183,26 +197,33 @@ class Fleet:
 def survey(store: Path, scope: Scope) -> Fleet | None:
     """None if no trace is in the scope."""
     with scoped(store, scope) as connection:
-        totals = Totals(*connection.execute(_TOTALS).fetchall()[0])
+        totals = Totals(*_row(connection, _TOTALS))
         if not totals.traces:
             return None
         sources, rules, tools, files = (_groups(connection, facet) for facet in ("source", "rule", "tool", "file"))
-        found = {name: Payloads(*row) for name, *row in connection.execute(_PAYLOAD_GROUPS).fetchall()}
-        payloads = {name: found.get(name, Payloads()) for name in _PAYLOAD_CLASSES}
+        connection.execute(_MARK_PAYLOADS)
+        payloads = {name: Life(*_row(connection, _LIFE.format(*parts))) for name, parts in _LIVES.items()}
+        repeats = {name: Recurrence(*_row(connection, _RECURRENCE.format(*how))) for name, how in _RECURRENCES.items()}
         outcomes = _cohorts(connection, _OUTCOME, "count(*) DESC, name")
         period = "day" if (totals.days or 0) <= 60 else "week" if (totals.days or 0) <= 420 else "month"
         trend = _cohorts(connection, f"date_trunc('{period}', started)::DATE::VARCHAR", "name")
         members = _members(connection, "trace", "", "")
-    return Fleet(totals, sources, rules, tools, files, payloads, outcomes, period, trend, members)
+    return Fleet(totals, sources, rules, tools, files, payloads, repeats, outcomes, period, trend, members)
 
 
 def traces_behind(store: Path, scope: Scope, facet: str, name: str, within: str = "") -> list[Member]:
     with scoped(store, scope) as connection:
+        if facet == "payload":
+            connection.execute(_MARK_PAYLOADS)
         return _members(connection, facet, name, within)
 
 
+def _row(connection: Connection, query: str) -> tuple[Any, ...]:
+    return connection.execute(query).fetchall()[0]
+
+
 def _groups(connection: Connection, facet: str) -> list[Group]:
-    return [Group(*row) for row in connection.execute(_GROUPS.format(FACETS[facet]), [MOST_GROUPS]).fetchall()]
+    return [Group(*row) for row in connection.execute(_GROUPS.format(_FACETS[facet]), [MOST_GROUPS]).fetchall()]
 
 
 def _cohorts(connection: Connection, name: str, order: str) -> list[Cohort]:
@@ -210,4 +231,4 @@ def _cohorts(connection: Connection, name: str, order: str) -> list[Cohort]:
 
 
 def _members(connection: Connection, facet: str, name: str, within: str) -> list[Member]:
-    return [Member(*row) for row in connection.execute(_BEHIND.format(FACETS[facet]), [name, within]).fetchall()]
+    return [Member(*row) for row in connection.execute(_BEHIND.format(_FACETS[facet]), [name, within]).fetchall()]

@@ -40,6 +40,15 @@ def sealed(setup: str, megabytes: int) -> duckdb.DuckDBPyConnection:
     return connection.execute(setup).execute(_SEAL)
 
 
+def _unterminated(query: str) -> str:
+    """Without a last semicolon and the comments after it, so that it can be a subquery."""
+    source = query.encode()
+    tokens = [start for start, kind in duckdb.tokenize(query) if kind != duckdb.token_type.comment]
+    while tokens and source[tokens[-1] :].startswith(b";"):
+        source = source[: tokens.pop()]
+    return source.decode()
+
+
 def _check(connection: duckdb.DuckDBPyConnection, query: str) -> None:
     [(serialised,)] = connection.execute("SELECT json_serialize_sql(?)", [query]).fetchall()
     tree = json.loads(serialised)
@@ -102,12 +111,14 @@ def main() -> None:
         _limit_memory(request["megabytes"])
         # This watchdog needs neither the interpreter nor a living parent to end the process.
         faulthandler.dump_traceback_later(request["seconds"], exit=True)
-        _check(connection, request["query"])
-        reply = _answer(connection, request["query"], request["rows"])
+        query = _unterminated(request["query"])
+        _check(connection, query)
+        reply = _answer(connection, query, request["rows"])
     except (MemoryError, duckdb.OutOfMemoryException):
         reply = {"error": f"the query was stopped: it needs more than {request['megabytes']:,} MB of memory"}
     except (RefusedError, RecursionError, duckdb.Error) as error:
-        reply = {"error": str(error)[:2000]}
+        # The line that DuckDB quotes is of the query as it was wrapped.
+        reply = {"error": str(error).partition("\n\nLINE ")[0][:2000]}
     faulthandler.cancel_dump_traceback_later()
     sys.stdout.write(json.dumps(reply))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from inview.ingest.store.database import Connection, connect
+from inview.ingest.store.library import Store
 
 _CONDITIONS = {
     "project": "list_contains($project, t.project)",
@@ -53,6 +54,15 @@ def scoped(store: Path, scope: Scope) -> Iterator[Connection]:
         connection.execute("SET enable_progress_bar = false")
         connection.execute(f"{_CHOSEN} WHERE {where}", scope.given)
         yield connection
+
+
+def count_traces(store: Store) -> int:
+    """It also brings the derived tables up to date, and makes no store where there is none."""
+    if not store.path.exists():
+        return 0
+    store.refresh()
+    with connect(store.path) as connection:
+        return int(connection.execute("SELECT count(*) FROM traces").fetchall()[0][0])
 
 
 def scope_values(store: Path) -> dict[str, list[str]]:

@@ -20,7 +20,7 @@ FROM traces ORDER BY input_tokens DESC LIMIT 20""",
 FROM findings WHERE severity = 'error' AND status <> 'dismissed'""",
     "Cache reads by model": """SELECT model, count(*) AS calls,
        round(sum(cache_read_tokens) / sum(reported_tokens), 2) AS share_from_cache
-FROM calls WHERE cache_read_tokens IS NOT NULL GROUP BY model ORDER BY calls DESC""",
+FROM calls GROUP BY model ORDER BY calls DESC""",
     "Tools that are never called": """SELECT tool, count(*) AS traces, sum(carried_tokens) AS carried
 FROM tool_costs GROUP BY tool HAVING sum(calls) = 0 ORDER BY carried DESC""",
     "Tags side by side": """SELECT tag, count(*) AS traces, median(peak_tokens) AS peak, avg(reward) AS reward
@@ -46,9 +46,9 @@ def attachment(store: Store) -> Iterator[str]:
     """Keeps writers away, and gives the script that makes the views in another, empty database."""
     if not store.path.exists():
         raise StoreError(f"{store.path}: there is no store yet; add a trace with inview ingest PATH")
-    store.traces()  # Rebuilds derived tables that are out of date.
+    store.refresh()
     with connect(store.path):
-        yield f"ATTACH {literal(store.path.absolute())} AS store (TYPE duckdb, READ_ONLY);\n{_source()}"
+        yield f"ATTACH {literal(store.path.resolve())} AS store (TYPE duckdb, READ_ONLY);\n{_source()}"
 
 
 def literal(text: object) -> str:

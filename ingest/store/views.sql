@@ -168,7 +168,7 @@ CREATE VIEW notes AS SELECT
     trace_id,                     -- The trace.
     target,                       -- The id of a finding or of a call.
     subject,                      -- The target in words.
-    status,                       -- Confirmed or dismissed, in lower case, if you decided.
+    status,                       -- Either confirmed or dismissed, if you decided.
     text,                         -- What you wrote.
     written_at                    -- When you wrote it.
 FROM store.notes;

@@ -26,19 +26,19 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find a text in all stored traces, and say whether a model was given it."""
-    from inview.ingest.store.scope import Scope
+    from inview.ingest.store.scope import Scope, count_traces
     from inview.ingest.store.search import search_store
     from inview.viewer import fleet_wording, terminal, wording
     from inview.viewer.workspace import Workspace
 
     workspace = Workspace(store, with_policy=False)
-    library = workspace.store.traces()
+    stored = count_traces(workspace.store)
     most = limit or (_MOST if as_json else _SHOWN_TRACES)
     found = search_store(workspace.store.path, text, Scope(), ignore_case=ignore_case, most=most)
     if as_json:
         return finish(workspace, list(map(asdict, found.hits)))
-    if not library:
-        return terminal.show_library(library)
+    if not stored:
+        return terminal.show_library([])
     terminal.say(fleet_wording.search_verdict(found))
     for hit in found.hits:
         terminal.say()

@@ -3,6 +3,8 @@
 from calendar import monthrange
 from collections.abc import Callable
 from datetime import date, timedelta
+from pathlib import Path
+from typing import Any
 
 import plotly.graph_objects as go
 import streamlit as st
@@ -43,10 +45,10 @@ _FACETS = {
     "payload": ("Payloads", "Payloads", "Tokens"),
 }
 _MEASURES: dict[str, tuple[str, Callable[[Cohort], float | None]]] = {
-    "Input tokens": (",.3~s", lambda cohort: cohort.input_tokens),
+    "Input tokens": (",", lambda cohort: cohort.input_tokens),
     "List price": ("$,.2f", lambda cohort: cohort.price_usd),
-    "Traces": (",~f", lambda cohort: cohort.traces),
-    "Median peak input": (",.3~s", lambda cohort: cohort.median_peak),
+    "Traces": (",", lambda cohort: cohort.traces),
+    "Median peak input": (",", lambda cohort: cohort.median_peak),
     "Errors and warnings in 100 calls": (",.2~f", lambda cohort: 100 * cohort.faults / cohort.calls),
     "Mean reward": (",.2~f", lambda cohort: cohort.reward),
 }
@@ -59,7 +61,7 @@ def show(store: Store) -> None:
     scope = scope_from_url()
     if (facet := st.query_params.get("by")) in _FACETS:
         return _behind(store, scope, facet, st.query_params.get("name", ""), st.query_params.get("in", ""))
-    fleet = survey(store.path, scope)
+    fleet = _survey(str(store.path), store.stamp(), scope.given)
     markup.verdict(fleet_wording.fleet_verdict(fleet) if fleet else "No stored trace fits these filters.")
     show_filters(store, scope)
     if fleet is None:
@@ -73,6 +75,12 @@ def show(store: Store) -> None:
         section(fleet, scope)
     markup.section("The traces", "The largest input first.")
     return show_members(store, fleet.members, "Calls", "Input", 10)
+
+
+@st.cache_resource(max_entries=8, show_spinner=False)
+def _survey(path: str, stamp: object, given: dict[str, Any]) -> Fleet | None:
+    """Turning a table's page reruns the script, and should not add everything up again."""
+    return survey(Path(path), Scope(**given))
 
 
 def _behind(store: Store, scope: Scope, facet: str, name: str, within: str) -> None:
@@ -138,11 +146,11 @@ def _findings(fleet: Fleet, scope: Scope) -> None:
 def _costliest(fleet: Fleet, scope: Scope) -> None:
     def name(facet: str, group: Group) -> Html:
         # Long paths differ at their ends.
-        shown = group.name if len(group.name) <= 36 else "…" + group.name[-35:]
+        shown = group.name if len(group.name) <= 32 else "…" + group.name[-31:]
         project = group.within.replace("\\", "/").rstrip("/").rpartition("/")[2]
         named = _row_link(shown, scope, facet, group.name, group.within)
         return tag(
-            "span", named, " ", dim(snippet(project, 14)), cls="path", title=f"{group.name} {group.within}".strip()
+            "span", named, " ", dim(snippet(project, 12)), cls="path", title=f"{group.name} {group.within}".strip()
         )
 
     markup.section(
@@ -194,7 +202,7 @@ def _externalising(fleet: Fleet, scope: Scope) -> None:
             share(found.tokens, whole),
         )
         for name, label in _RECURRENCES.items()
-        for found in [fleet.payloads[name]]
+        for found in [fleet.recurrences[name]]
     ]
     if large.count:
         again = fleet.payloads["needed again"]
@@ -252,8 +260,10 @@ def _trend(fleet: Fleet, scope: Scope) -> None:
         marker_color=palette.ACCENT,
     )
     axis = {"type": "date", "tickformat": "%Y-%m-%d", "tickvals": days if len(days) <= 3 else None}
-    figure = go.Figure(bars, {"xaxis": axis, "yaxis": {"tickformat": form, "rangemode": "tozero"}})
-    if day := charts.clicked(charts.styled(figure, 220, legend=False), "trend"):
+    scale = {"tickprefix": "$" * form.startswith("$"), "exponentformat": "B", "rangemode": "tozero"}
+    figure = charts.styled(go.Figure(bars, {"xaxis": axis, "yaxis": scale}), 220, legend=False)
+    # Anywhere above a bar will do, since some are a pixel high.
+    if day := charts.clicked(figure.update_layout(hovermode="x"), "trend"):
         first = date.fromisoformat(day)
         last = first + (_length(fleet.period, first) - timedelta(1))
         st.query_params.update(since=str(max(first, scope.since or first)), until=str(min(last, scope.until or last)))

@@ -1,0 +1,41 @@
+"""What only a browser shows of the pages about all traces: a click on a chart, a link, and a download."""
+
+import os
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from serving import viewer
+
+CHROMIUM = os.environ.get("INVIEW_CHROMIUM") or next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+expect.set_options(timeout=60_000)
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH; install it, or set INVIEW_CHROMIUM")
+def test_from_the_fleet_to_a_step_and_to_a_spreadsheet():
+    with viewer("--demo") as url, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(viewport={"width": 1280, "height": 1000})
+        page.set_default_timeout(60_000)
+        page.goto(f"{url}/fleet?format=native")
+        expect(page.locator(".barlayer .point")).to_have_count(1)
+        expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+        page.locator(".nsewdrag").hover()
+        expect(page.locator(".hoverlayer")).to_contain_text("4 traces")
+        page.locator(".nsewdrag").click()
+        expect(page).to_have_url(re.compile("format=native&since=2026-03-10&until=2026-03-10"))
+
+        page.get_by_role("link", name="claim.evicted").click()
+        page.get_by_role("link", name="loses a file to compaction").click()
+        expect(page).to_have_url(re.compile(r"/step\?trace=sample-compaction"))
+        expect(page.locator(".callout").filter(has_text="claim.evicted")).to_be_visible()
+
+        page.get_by_test_id("stSidebarNav").get_by_role("link", name="SQL").click()
+        page.get_by_role("textbox", name="Query").fill("SELECT '=1' AS text, count(*) AS n FROM traces")
+        page.get_by_role("button", name="Run").click()
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download CSV").click()
+        assert download.value.path().read_text("utf-8-sig").splitlines() == ['"text","n"', '"\'=1",4']
