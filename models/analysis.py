@@ -1,5 +1,7 @@
 """Every analysis of a trace, each worked out when it is first asked for."""
 
+from collections.abc import Container
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -34,6 +36,12 @@ class Analysis(Reconstruction):
         """The same trace under another window and reserve, sharing the work that does not depend on them."""
         other = replace(self, window=window, output_reserve=output_reserve)
         vars(other).update({k: v for k, v in vars(self).items() if k not in {*vars(other), "budgets", "findings"}})
+        return other
+
+    def without(self, ids: Container[str]) -> Self:
+        """The same analysis, less some findings."""
+        other = copy(self)
+        vars(other)["findings"] = [finding for finding in self.findings if finding.id not in ids]
         return other
 
     @cached_property

@@ -78,7 +78,7 @@ class Policy(_Table):
         if not isinstance(table, dict):
             return table
         # TOML reads an unquoted claim.unread as a table within a table.
-        flat = {}
+        flat: dict[str, Any] = {}
         for key, value in table.items():
             flat |= {f"{key}.{end}": v for end, v in value.items()} if isinstance(value, dict) else {key: value}
         for pattern in flat:

@@ -49,7 +49,7 @@ def export(
     store: StorePath = None,
     policy: PolicyPath = None,
 ) -> None:
-    """Write traces in the native format, or one of their tables as CSV or Parquet."""
+    """Write traces in the native format, unmasked, or one of their tables as CSV or Parquet."""
     from inview.ingest.native.writer import native_lines
     from inview.viewer.report.outputs import STANDARD_OUTPUT, Outputs
     from inview.viewer.report.tables import TABLE_WRITERS, Row, table_rows

@@ -31,9 +31,8 @@ class Outputs:
         root = Path(name)
         if not os.path.lexists(name):
             root = next((Path(s.path) for s in self.workspace.store.traces() if s.summary.id == trace.id), root)
-        self._roots.add(root)
         logs = {placed.file for placed in (*trace.blocks, *trace.invocations) if placed.file}
-        self._read |= {path for log in logs if (path := log_file(root, log))}
+        self._read |= {root} | {path for log in logs if (path := log_file(root, log))}
         return root
 
     def notes(self, trace: Trace) -> dict[str, Note]:

@@ -18,7 +18,7 @@ from inview.viewer.report.document import Badge, Bullets, Card, Composition, Hea
 from inview.viewer.report.veil import Veil
 from inview.viewer.wording import counted, estimate
 
-_MOST_FINDINGS, _MOST_CUTS, _MOST_WARNINGS = 5, 3, 10
+MOST_FINDINGS, MOST_CUTS, _MOST_WARNINGS = 5, 3, 10
 _UNLOGGED = {"system": "the system prompt", "tools": "the tool definitions"}
 _FIDELITIES = {
     "exact": "recorded as sent",
@@ -77,12 +77,12 @@ class Overview:
 
     def findings(self) -> Iterator[Part]:
         yield Heading(2, ["What matters most"])
-        for finding in self.standing[:_MOST_FINDINGS]:
+        for finding in self.standing[:MOST_FINDINGS]:
             quote = [Paragraph([said], "quote")] if (said := self.quote(finding, 240)) else []
             yield Card(
                 finding.severity, [Paragraph(self.headline(finding)), *quote, Paragraph([self.message(finding)])]
             )
-        rest = len(self.standing) - _MOST_FINDINGS
+        rest = len(self.standing) - MOST_FINDINGS
         more = f"And {counted(rest, 'more finding')}. " if rest > 0 else "" if self.standing else "No finding is open. "
         yield Paragraph([more + wording.claims_verdict(self.analysis, self.agent)], "dim")
 
@@ -91,12 +91,12 @@ class Overview:
         yield Paragraph([f"The largest input was {wording.input_size(self.peak)} tokens, at step {self.peak.number}."])
         yield Composition(self.peak)
         lines: list[Line] = []
-        for cut in sorted(self.cuts[:_MOST_CUTS], key=lambda cut: cut.step):
+        for cut in sorted(self.cuts[:MOST_CUTS], key=lambda cut: cut.step):
             trigger = self.veil.text(cut.trigger, 80)
             told = f"Step {cut.step}: {wording.cut_size(cut)}; {wording.BASES[cut.basis]}."
             lines.append([told, *([" Trigger: ", trigger] if trigger else [])])
-        if len(self.cuts) > _MOST_CUTS:
-            lines.append([f"And {counted(len(self.cuts) - _MOST_CUTS, 'smaller cut')}."])
+        if len(self.cuts) > MOST_CUTS:
+            lines.append([f"And {counted(len(self.cuts) - MOST_CUTS, 'smaller cut')}."])
         yield Bullets(lines) if lines else Paragraph(["The log shows no cut."])
 
     def blind_spots(self) -> Iterator[Part]:
@@ -112,7 +112,7 @@ class Overview:
     def noted(self) -> Iterator[Part]:
         steps = [(step, self.notes.get(step.call.id)) for step in self.steps]
         findings = [(f, self.notes.get(f.id)) for f in self.analysis.findings if self.agent in (None, f.agent)]
-        rows = [
+        rows: list[Line] = [
             *((f"step {s.number}", "the step", "", self.veil.kept(note.text)) for s, note in steps if note),
             *((f"step {f.step}", f, Badge(n.status or "open"), self.veil.kept(n.text)) for f, n in findings if n),
             *(
@@ -187,7 +187,10 @@ class Overview:
 
     def _opening(self, text: str) -> Line:
         start = len(text) - len(text.lstrip())
-        return ["“", Said(wording.snippet(self.veil.part(text, start, start + 1200), 260)), "”"]
+        # Lists and tables, which make no sense on one line, seldom come in the first paragraph.
+        first, _, rest = self.veil.part(text, start, start + 1200).rstrip().partition("\n\n")
+        shown = f"{first} …" if rest and len(first) >= 30 else f"{first} {rest}"
+        return ["“", Said(wording.snippet(shown, 260)), "”"]
 
     def _gaps(self) -> Iterator[str]:
         reported = [step for step in self.steps if step.reported_tokens]
@@ -197,12 +200,12 @@ class Overview:
         step = max(reported, key=lambda step: step.input_tokens)
         gap, total = step.unrecorded_tokens or 0, sum(step.input_tokens for step in reported)
         overall = sum(max(step.unrecorded_tokens or 0, 0) for step in reported) / total
-        told = (
-            f"The log accounts for all but {estimate(gap)} of the {step.input_tokens:,} tokens"
-            if gap >= 0
-            else f"The estimate is {-gap:,} over the provider's {step.input_tokens:,} tokens"
-        )
-        yield f"{overall:.0%} of the reported input is unrecorded. {told} at step {step.number}."
+        told = f"At step {step.number}, {estimate(gap)} of {step.input_tokens:,} tokens are."
+        if gap <= 0:
+            told = (
+                f"At step {step.number}, the estimate {f'is {-gap:,} over' if gap else 'equals'} the provider's total."
+            )
+        yield f"Over all calls, {overall:.0%} of the input is unrecorded. {told}"
         if len(reported) < len(self.steps):
             first = next(step for step in self.steps if not step.reported_tokens)
             missing = counted(len(self.steps) - len(reported), "call")

@@ -23,13 +23,13 @@ from inview.viewer.report.document import (
     finding_anchor,
     step_anchor,
 )
-from inview.viewer.report.overview import Overview
+from inview.viewer.report.overview import MOST_CUTS, MOST_FINDINGS, Overview
 from inview.viewer.report.veil import MASK
 from inview.viewer.wording import counted, estimate, figure
 
-_MOST_EVIDENCE, _MOST_CHOSEN = 3, 5
+_MOST_EVIDENCE = 3
 _BEFORE, _EXCERPT = 120, 420
-_DISCLOSURES = {
+DISCLOSURES = {
     "masked": f"Secrets that match known patterns are shown as {MASK}. Others may remain; read this before sharing it.",
     "plain": "Secrets are not masked.",
     "none": "The trace's text is left out. The notes are the engineer's own.",
@@ -62,7 +62,7 @@ class Postmortem:
             *self._budgets(),
             *self._pruning(),
             *self._ledger(),
-            Paragraph([f"Written by inview. ~ marks an estimate. {_DISCLOSURES[overview.veil.mode]}"], "dim"),
+            Paragraph([f"Written by inview. ~ marks an estimate. {DISCLOSURES[overview.veil.mode]}"], "dim"),
         ]
         return Document(heading, parts)
 
@@ -119,8 +119,8 @@ class Postmortem:
         """The steps, each with the reasons for it."""
         overview, reasons = self.overview, dict[int, list[str]]()
         wanted = [(overview.peak.number, "the peak")]
-        wanted += [(cut.step, "after the largest cut") for cut in overview.cuts[:1]]
-        wanted += [(finding.step, finding.rule) for finding in overview.standing[:_MOST_CHOSEN]]
+        wanted += [(cut.step, "after a cut") for cut in overview.cuts[:MOST_CUTS]]
+        wanted += [(f.step, f.rule) for f in overview.standing[:MOST_FINDINGS] if f.reaches("warning")]
         wanted += [(step.number, "noted") for step in overview.steps if step.call.id in overview.notes]
         for number, reason in dict.fromkeys(wanted):
             reasons.setdefault(number, []).append(reason)

@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-import re2
+import re2  # type: ignore[import-untyped]
 
 Span = tuple[int, int]
 
 # An address is no secret, and the library finds only the start of the other two.
 _LEFT_OUT = {"IPPublicDetector", "BasicAuthDetector", "PrivateKeyDetector"}
 _LOOKAROUND = re.compile(r"\(\?<?[=!][^()]*\)")
+_NOT_BEFORE = re.compile(r"\(\?!\[([^\]]+)\]\)")
 _TOKEN_END = re.compile(rb"(?:\.?[\w+=-])*+")
 _LEAST_GROUP = 16
 
@@ -44,6 +45,7 @@ def _in_context(names: str) -> tuple[str, ...]:
     name = rf"(?i:{names}|passphrase|token)"
     return (
         r"-{0,5} ?BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-*([^\x00]*?)(?:-* ?END [A-Z0-9 ]*PRIVATE KEY|\x00|\z)",
+        r"([A-Za-z0-9+/]{40}[\w+/=\s\\?]*)-+END [A-Z0-9 ]*PRIVATE KEY",
         r"Private-Lines: \d+([^\x00]*?)(?:Private-MAC|\x00|\z)",
         r"""://[^\s\x00:/"]*:([^\s\x00/"]+)@""",
         r"""://[^\s\x00:/"@]*:([^\s\x00/"@\d][^\s\x00"@]*)@""",
@@ -106,8 +108,9 @@ def _patterns() -> tuple[list[Any], list[Any]]:
 
 
 def _for_re2(pattern: re.Pattern[str]) -> str:
-    """RE2 has no lookaround and counts only to 1,000. Without either, a pattern finds more and never less."""
-    source = re.sub(r",\d{4,}\}", ",}", _LOOKAROUND.sub("", pattern.pattern))
+    """RE2 has no lookaround and counts only to 1,000. What is put in their place finds more, and never less."""
+    source = _NOT_BEFORE.sub(r"(?:[^\1]|$)", pattern.pattern)
+    source = re.sub(r",\d{4,}\}", ",}", _LOOKAROUND.sub("", source))
     source = "".join(source.split()) if pattern.flags & re.VERBOSE else source
     return "(?i)" * bool(pattern.flags & re.IGNORECASE) + source
 

@@ -19,9 +19,10 @@ _WINDOW = 8
 _SURE = 20
 _CUT_MARKS = ("", "…", "”")
 _BATCH = 2**22
+_ENCODED = re.compile(r"[A-Za-z0-9+/=]{40,}")
 # Where a secret is expected, these name it or say where it is kept.
 _STAND_IN = re.compile(
-    r"[/~.$<{%]|[A-Za-z]:[\\/]|[A-Za-z_][\w.]*+[(\[]|(?:[A-Za-z_.,;)-]{,11}|[A-Z_]+|[a-z]++[_.][a-z_.,;)]*)\Z"
+    r"[/~.$<{%]|[A-Za-z]:[\\/]|[A-Za-z_][\w.]*+[(\[]|(?:[A-Za-z_.,;)-]{,11}|[A-Z_]+|[a-z]++[_.][A-Za-z_.,;)]*)\Z"
 )
 
 
@@ -102,8 +103,8 @@ class _Known:
     """The trace's secrets, found again where no pattern would: repeated bare, or cut short by an analysis."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        lines = {line.strip() for secret in set(secrets) for line in re.split(r"\n|\\n", secret)}
-        self.whole = {line for line in lines if len(line) >= _WINDOW and not _STAND_IN.match(line)}
+        values = {value for secret in set(secrets) for value in _values(secret)}
+        self.whole = {value for value in values if len(value) >= _WINDOW}
         self.starts = {secret[:_WINDOW] for secret in self.whole}
         self.windows = {s[at : at + _WINDOW] for s in self.whole for at in range(len(s) - _WINDOW + 1)}
 
@@ -119,6 +120,13 @@ class _Known:
         if len(run) >= _SURE or (following in _CUT_MARKS and run[:_WINDOW] in self.starts):
             return True
         return any(run[first:last] in self.whole for last in range(len(run) + 1) for first in range(last))
+
+
+def _values(secret: str) -> list[str]:
+    """A key's block or the rest of a line can take in ordinary text, which should not be hidden everywhere."""
+    if "\n" in secret or "\\n" in secret or (" " in secret and ("/" in secret or len(secret) > 64)):
+        return _ENCODED.findall(secret.replace("\\n", " "))
+    return [] if _STAND_IN.match(secret) else [secret]
 
 
 def _batches(texts: Iterable[str]) -> Iterator[str]:

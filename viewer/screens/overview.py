@@ -6,7 +6,7 @@ from functools import partial
 
 import streamlit as st
 
-from inview.ingest.store.notes import read_notes
+from inview.ingest.store.notes import dismissed, read_notes
 from inview.models.findings import Finding
 from inview.viewer import charts, markup
 from inview.viewer.markup import dim, link, tag
@@ -14,7 +14,7 @@ from inview.viewer.report.as_html import Renderer
 from inview.viewer.report.document import Part
 from inview.viewer.report.formats import FORMATS, Format
 from inview.viewer.report.overview import Overview
-from inview.viewer.report.postmortem import Postmortem
+from inview.viewer.report.postmortem import DISCLOSURES, Postmortem
 from inview.viewer.report.tables import TABLE_WRITERS, TABLES, table_rows
 from inview.viewer.report.veil import Mode, Veil
 from inview.viewer.selection import Selection, go_to
@@ -51,7 +51,8 @@ def show(selection: Selection) -> None:
         draw(overview.blind_spots())
     draw(overview.noted())
     markup.section("Timeline", "Click a bar to open its step.")
-    if number := charts.clicked(timeline_figure(analysis, selection.steps, False), "overview"):
+    figure = timeline_figure(analysis.without(dismissed(notes)), selection.steps, False)
+    if number := charts.clicked(figure, "overview"):
         go_to("step", step=analysis.steps[number - 1].call.id)
 
 
@@ -61,7 +62,7 @@ def _report(selection: Selection) -> None:
     numbers = st.multiselect(
         "Give the budget at steps",
         range(1, len(analysis.steps) + 1),
-        placeholder="Peak, largest cut, findings, notes",
+        placeholder="The peak, cuts, findings and notes",
         key=f"report-steps-{selection.trace.id}",
     )
 
@@ -74,7 +75,7 @@ def _report(selection: Selection) -> None:
         for name, form in FORMATS.items():
             file = _file_name(selection, f"report{form.suffix}")
             st.download_button(_LABELS[name], partial(written, form), file, form.media_type, on_click="ignore")
-    markup.show(dim("It covers every agent, and holds your notes and decisions."))
+    markup.show(dim(f"It covers every agent, and holds your notes and decisions. {DISCLOSURES[mode]}"))
 
 
 def _tables(selection: Selection) -> None:

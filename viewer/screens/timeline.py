@@ -45,7 +45,7 @@ def show(selection: Selection) -> None:
                 "Steps", *ends, ends, label_visibility="collapsed", key=f"zoom-{selection.trace.id}-{ends}"
             )
             steps = [step for step in steps if first <= step.number <= last] or steps
-    if number := charts.clicked(timeline_figure(analysis, steps, stacking != "By source"), "timeline"):
+    if number := charts.clicked(timeline_figure(analysis.without(aside), steps, stacking != "By source"), "timeline"):
         go_to("step", step=analysis.steps[number - 1].call.id)
     markup.show(markup.dim(" ".join(_notes(selection, steps))))
     _cuts(selection)
