@@ -111,7 +111,7 @@ def fingerprint(one: Capture) -> str | None:
 
 def _best(prompts: list[Prompt]) -> Prompt:
     """The fullest account of the history, and from the others whatever it lacks."""
-    best = max(prompts, key=lambda p: (bool(p.history), not p.gaps, "shape" not in p.gaps, len(p.history)))
+    best = max(prompts, key=_fullness)
     others = [best, *prompts]
     system = next((other for other in others if other.system), best)
     tools = next((other.tools for other in others if other.tools), [])
@@ -129,6 +129,12 @@ def _best(prompts: list[Prompt]) -> Prompt:
         any(other.kept_by_server for other in others),
         next((other.output_reserve for other in others if other.output_reserve), None),
     )
+
+
+def _fullness(prompt: Prompt) -> tuple[int, ...]:
+    """Whole accounts tie, so that every call of a run is read from the same one."""
+    kept = sum(len(part.text) for part in prompt.history) if prompt.gaps else 0
+    return bool(prompt.history), not prompt.gaps, "shape" not in prompt.gaps, len(prompt.history), kept
 
 
 def _asked(prompt: Prompt) -> Hashable:

@@ -27,7 +27,9 @@ _KINDS: dict[str, SpanKind] = {
     **dict.fromkeys(("embedding", "embeddings", "retriever", "retrieval", "rerank", "reranker"), "other"),
     **dict.fromkeys(("guardrail", "evaluator", "invoke_workflow", "image_generation"), "other"),
 }
-_MODELS = ("gen_ai.response.model", "ai.response.model", "llm.model_name", "gen_ai.request.model", "ai.model.id")
+_VERCEL = ("ai.generateText", "ai.streamText", "ai.generateObject", "ai.streamObject", "ai.toolCall", "ai.embed")
+_ANSWERING_MODELS = ("gen_ai.response.model", "ai.response.model", "llm.model_name")
+_MODELS = (*_ANSWERING_MODELS, "gen_ai.request.model", "ai.model.id", "langfuse.observation.model.name")
 _SESSIONS = (
     *("session.id", "langfuse.session.id", "gen_ai.conversation.id", "ai.telemetry.metadata.sessionId"),
     *("traceloop.association.properties.session_id", "langsmith.metadata.thread_id"),
@@ -58,13 +60,13 @@ class Capture:
 
 
 def kind_of(span: Span) -> SpanKind:
-    if span.first("logfire.span_type") == "pending_span":
+    if span.first("logfire.span_type") == "pending_span" or "embed" in as_text(span.first(*_MODELS)):
         return "other"
     operation = as_text(span.first("ai.operationId")) or span.name
-    if operation.startswith("ai.") and " " not in operation:
+    if operation.startswith(_VERCEL):
         if operation.endswith((".doGenerate", ".doStream")):
             return "call"
-        return "tool" if operation == "ai.toolCall" else "other" if "mbed" in operation else "agent"
+        return "tool" if operation == "ai.toolCall" else "other" if "embed" in operation else "agent"
     named = (_KINDS.get(as_text(span.attributes.get(key)).lower()) for key in _KIND_KEYS)
     if "openinference.span.kind" in span.attributes:
         return next(named) or "other"
@@ -120,8 +122,6 @@ def capture(span: Span) -> Capture:
 def _looks_like_call(span: Span) -> bool:
     """A span that does not say what it is. An embedding has no output tokens, and a wrapper is dropped later."""
     model = as_text(span.first(*_MODELS))
-    if "embed" in model:
-        return False
     if any(event.name in _ROLE_EVENTS or event.name.endswith((".choice", ".details")) for event in span.logs):
         return True
     if any(key.startswith(("llm.input_messages.", "gen_ai.prompt.")) and "role" in key for key in span.attributes):
@@ -218,7 +218,7 @@ def _response(span: Span, attributes: Json, replies: list[Response], usage: Usag
         value = value[0] if isinstance(value, list) and value else value
         return as_text(value) or next(filter(None, (getattr(reply, fact) for reply in replies)), None)
 
-    model = stated("model", *_MODELS[:3]) or stated("model", *_MODELS, "langfuse.observation.model.name")
+    model = stated("model", *_ANSWERING_MODELS) or stated("model", *_MODELS)
     return Response(
         id=stated("id", "gen_ai.response.id", "ai.response.id"),
         model=model,
@@ -280,5 +280,5 @@ def _length_limit(attributes: Json) -> int | None:
     longest = max(map(len, texts), default=0)
     if longest >= 128 and (longest % 500 == 0 or longest % 1024 == 0 or longest in (128, 256, 512, 4095)):
         return longest
-    cut = {text for text in texts if len(text) == longest}
-    return longest if longest >= 32 and len(cut) > 1 and (longest >= 200 or any(map(is_cut, cut))) else None
+    alike = {text for text in texts if len(text) == longest}
+    return longest if len(alike) > 1 and any(map(is_cut, alike)) else None

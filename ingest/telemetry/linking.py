@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import islice
 from typing import Literal
 
 from inview.ingest.anomalies import Anomalies
@@ -114,13 +115,13 @@ class Linker:
     def _neighbour(self, source: ModelCall, incomplete: bool) -> _Linked | None:
         """Where the messages cannot tell: the call in the same place whose total is nearest below."""
         prompt, tokens = source.prompt, source.response.usage.input_tokens
-        recent = list(self._by_scope[_scope(source)].values())[-_RECENT:]
+        recent = islice(reversed(self._by_scope[_scope(source)].values()), _RECENT)
         answers = {part.call_id for part in prompt.history if part.role == "tool"} - {None}
 
         def closeness(other: _Linked) -> tuple[bool, int]:
             return any(part.call_id in answers for part in other.source.response.parts), other.tokens if tokens else 0
 
-        for other in sorted(recent[::-1], key=closeness, reverse=True):
+        for other in sorted(recent, key=closeness, reverse=True):
             models = {other.source.response.model, source.response.model} - {None}
             systems = [_texts(one.system) for one in (prompt, other.source.prompt) if one.system]
             if len(models) > 1 or (tokens and tokens < other.tokens) or systems[:1] != systems[-1:]:

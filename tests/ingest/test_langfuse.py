@@ -33,6 +33,10 @@ def test_langchains_schemas_and_named_roles(tmp_path):
     assert (label_of(analysis, "buy milk")[0], label_of(analysis, '"function"')[0]) == ("files", "tool_definitions")
 
 
+def test_an_embedding_is_not_a_call(tmp_path):
+    assert len(read(tmp_path, LOG[0], observation(5, "milk", None, model="text-embedding-3-small")).steps) == 1
+
+
 def test_a_response_gives_back_the_instructions(tmp_path):
     output = {"object": "response", "instructions": "Be exact.", "output": [assistant("Hi.")]}
     assert texts(read(tmp_path, observation(1, [user("Hello.")], output)), 1) == ["Be exact.", "Hello."]

@@ -274,6 +274,7 @@ def redacted(attributes):
 DAMAGE = {
     "JSON cut short": (semconv, cut_to(777), {}, "VALUE_LENGTH_LIMIT"),
     "values cut short": (indexed, cut_to(1024), {}, "VALUE_LENGTH_LIMIT"),
+    "values cut at an odd length": (indexed, cut_to(333), {}, "VALUE_LENGTH_LIMIT"),
     "oldest attributes lost": (indexed, without("prompt.0", "prompt.1"), {}, "COUNT_LIMIT"),
     "newest attributes lost": (indexed, without("t.3", "t.4", "t.5"), {"droppedAttributesCount": 3}, "COUNT_LIMIT"),
     "oldest messages filtered": (semconv, keeping(lambda m: m[:1] + m[-2:]), {}, "more input reported"),
@@ -301,6 +302,11 @@ def test_whole_telemetry_is_exact_and_shows_real_pruning(convention):
     pruned = convention([*LONG[:3], result(LONG[3]["tool_call_id"], "[cleared]"), *LONG[4:6]], LONG[6], 1290)
     analysis = long_run(convention, lambda attributes: pruned, at=(2,))
     assert (cuts_of(analysis), analysis.trace.warnings) == ([(3, "cleared", "diff")], ())
+
+
+def test_results_of_equal_length_were_not_cut():
+    pages = conversation(*(("read_file", {"path": name}, name * 333) for name in "abc"))
+    assert set(facts(read(*spans_of(indexed, pages)), "fidelity")) == {"exact"}
 
 
 def test_without_content_a_lower_total_is_another_agent():
