@@ -21,6 +21,7 @@ from inview.ingest.store.facts import table
 from inview.ingest.store.library import Store
 from inview.ingest.store.prepared import Prepared, prepare
 from inview.ingest.telemetry.otlp import conversation_keys, traces_from
+from inview.ingest.telemetry.traces import VERSION
 from inview.models.errors import InviewError
 from inview.models.ids import stable_id
 from inview.models.policy import Policy
@@ -79,7 +80,7 @@ class Inbox:
         fresh = [new for _, traces in made for new in traces]
         earlier = {identity for conversation, traces in made if traces for identity in conversation.earlier}
         with connect(self.store.path, write=True) as connection:
-            # A late span can join two traces into one.
+            # A late span can show that a call was a duplicate, and so take away its trace.
             writing.delete(connection, list(earlier - {new.id for new in fresh}))
             outcomes = writing.put(connection, fresh, overruled=earlier)
             own = {new.id for new, outcome in zip(fresh, outcomes, strict=True) if outcome != "kept"}
@@ -94,7 +95,7 @@ class Inbox:
     def _prepared(self, conversation: _Conversation) -> list[Prepared]:
         try:
             traces = traces_from(map(from_json, conversation.requests.values()), _SOURCE)
-            return [prepare(trace, _SOURCE, policy=self.policy) for trace in traces]
+            return [prepare(trace, _SOURCE, VERSION, self.policy) for trace in traces]
         except (*MALFORMED, RecursionError, InviewError) as error:
             self.tell(f"warning: some telemetry is stored and cannot be read: {error!r}"[:300])
             return []

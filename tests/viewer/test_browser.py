@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -12,8 +13,9 @@ from playwright.sync_api import expect, sync_playwright
 from inview.sample_traces import sample_paths
 
 from formats import each_format
-from logs import block, invocation, native, write
+from logs import Session, block, invocation, native, write
 from serving import INVIEW, viewer
+from stores import folder_of_logs
 
 CHROMIUM = os.environ.get("INVIEW_CHROMIUM") or next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
@@ -178,3 +180,45 @@ def test_trace_text_stays_text_and_nothing_is_fetched_from_elsewhere(page, tmp_p
     assert [
         one for one in requested if "planted.png" in urlsplit(one).path or not one.startswith((url, "data:", "blob:"))
     ] == []
+
+
+def test_the_token_is_asked_for_once_and_a_visitor_cannot_read_the_servers_disk(page):
+    with viewer("--token", "a-made-up-token-for-tests", "--demo") as url:
+        page.goto(f"{url}/step?trace=sample-compaction&step=c20")
+        for token in ("a wrong guess", "a-made-up-token-for-tests"):
+            page.get_by_label("Access token").fill(token)
+            page.keyboard.press("Enter")
+            expect(page.get_by_text("That is not the token." if "wrong" in token else "Step 20 of 26")).to_be_visible()
+        page.goto(url)
+        expect(page.get_by_text("4 stored traces")).to_be_visible()
+        expect(page.get_by_role("button", name=re.compile("Find my|Load a path"))).to_have_count(0)
+        page.locator("input[type=file]").set_input_files(write(Path("log"), each_format()["chat"]))
+        expect(page.get_by_role("heading", name="Have a look.")).to_be_visible()
+
+
+def test_a_followed_log_grows_on_the_page_and_the_step_stays(page, tmp_path):
+    session = Session()
+
+    def grow(turns):
+        for _ in range(turns):
+            session.user("Go on.")
+            session.assistant("ok", tokens=100 * len(session.records))
+        write(tmp_path / "log", session.records)
+
+    with viewer("--follow", tmp_path / "log") as url:
+        page.goto(url)
+        expect(page.get_by_text("No trace yet?")).to_be_visible()
+        grow(3)
+        expect(page.get_by_text("1 stored trace")).to_be_visible()
+        page.goto(f"{url}/step?step=2&trace=session-1")
+        expect(page.get_by_text("Step 2 of 3")).to_be_visible()
+        grow(2)
+        expect(page.get_by_text("Step 2 of 5")).to_be_visible()
+
+
+def test_a_large_upload_of_many_files_loads(page, empty, tmp_path):
+    page.goto(empty)
+    page.locator("input[type=file]").set_input_files(
+        shutil.make_archive(tmp_path / "logs", "zip", folder_of_logs(tmp_path / "logs", 110))
+    )
+    expect(page.get_by_text("110 stored traces")).to_be_visible()

@@ -99,14 +99,20 @@ def test_any_order_and_repeats_give_one_and_the_same_trace(tmp_path):
     assert [tokens for _, tokens in only[1:]] == [20, 40]
 
 
-def test_a_late_span_that_names_the_session_joins_two_traces(client, inbox, store):
-    calls = [span(n, attributes(2 * n), trace, parentSpanId=f"{9:016x}") for n, trace in enumerate("ab", 1)]
-    client.post("/v1/traces", json=export(*calls))
-    inbox.make_traces()
-    assert [stored.summary.calls for stored in store.traces()] == [1, 1]
-    client.post("/v1/traces", json=export(*(span(9, {"session.id": "s"}, trace) for trace in "ab")))
-    inbox.make_traces()
-    assert [stored.summary.calls for stored in store.traces()] == [2]
+def test_a_sessions_turns_join_across_requests_and_other_traces_stay_apart(client, inbox, store):
+    session, calls = {"session.id": "s"}, []
+    for one in (span(2, attributes(4) | session, "b"), span(1, attributes(2) | session), span(9, attributes(2), "c")):
+        client.post("/v1/traces", json=export(one))
+        inbox.make_traces()
+        calls.append([stored.summary.calls for stored in store.traces()])
+    assert calls == [[1], [2], [1, 2]]
+
+
+def test_a_late_duplicate_in_another_trace_leaves_one_call(client, inbox, store):
+    for trace in "ba":
+        client.post("/v1/traces", json=export(span(1, attributes(2) | {"gen_ai.response.id": "r1"}, trace)))
+        inbox.make_traces()
+    assert [stored.summary.calls for stored in store.traces()] == [1]
 
 
 def test_what_was_acknowledged_survives_a_restart_and_goes_when_its_trace_is_removed(client, store):
