@@ -120,7 +120,8 @@ def _write(store: Store, batch: list[Done]) -> list[Receipt]:
         stored = {new.id: new.revision for new, outcome in zip(traces, outcomes, strict=True) if outcome != "kept"}
         whole = (done for done in batch if all(stored.get(new.id) == new.revision for new in done.traces))
         remember(connection, {done.fingerprint: [new.id for new in done.traces] for done in whole if not done.problems})
+    sources = (done for done in batch for _ in done.traces)
     return [
-        Receipt(new.id, new.header["format"], len(new.calls), new.header["warnings"], outcome)
-        for new, outcome in zip(traces, outcomes, strict=True)
+        Receipt(new.id, new.header["format"], len(new.calls), new.header["warnings"], outcome, done.name, done.size)
+        for new, outcome, done in zip(traces, outcomes, sources, strict=True)
     ]

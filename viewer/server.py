@@ -7,7 +7,6 @@ import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from pathlib import Path
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -53,7 +52,7 @@ def serve(
     port: int | None,
     open_browser: bool,
     trace_id: str | None,
-    followed: list[Path],
+    follower: Follower | None,
     otlp: bool,
 ) -> None:
     store.traces()  # A store that cannot be opened is better refused here than on the first page.
@@ -63,9 +62,8 @@ def serve(
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(access.address, access.address)
     root = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     url = f"{root}/" + (f"overview?{urlencode({'trace': trace_id})}" if trace_id else "")
-    site = Site(store, policy, shared=access.token is not None, following=bool(followed), receiving=otlp)
-    tell = partial(terminal.tell, style="yellow")
-    inbox = Inbox(store, policy, tell) if otlp else None
+    site = Site(store, policy, shared=access.token is not None, following=follower is not None, receiving=otlp)
+    inbox = Inbox(store, policy, terminal.warn) if otlp else None
 
     @asynccontextmanager
     async def lifespan(app: st.App) -> AsyncIterator[None]:
@@ -74,7 +72,7 @@ def serve(
             header = ' OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20$INVIEW_TOKEN"' * site.shared
             terminal.tell(f"To send it telemetry, set OTEL_EXPORTER_OTLP_ENDPOINT={root}{header}")
         stop = threading.Event()
-        for worker in filter(None, [inbox, Follower(store, followed, policy, tell) if followed else None]):
+        for worker in filter(None, [inbox, follower]):
             threading.Thread(target=worker.run, args=[stop], daemon=True).start()
         if open_browser:
             threading.Timer(0.3, webbrowser.open, [url]).start()

@@ -39,6 +39,10 @@ def tell(text: object, style: str = "") -> None:
     Console(stderr=True).print(plain(text, style), soft_wrap=True)
 
 
+def warn(text: str) -> None:
+    tell(text, "yellow")
+
+
 class Progress:
     """A bar on standard error, if that is a terminal. It makes way whenever something is printed."""
 

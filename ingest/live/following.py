@@ -5,6 +5,7 @@ change what an earlier call held.
 """
 
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,8 +13,8 @@ from threading import Event
 
 from inview.ingest.files import stamp_of, walk
 from inview.ingest.ingesting import ingest_path
-from inview.ingest.loading import Problem
 from inview.ingest.store.library import Store
+from inview.ingest.store.origins import Receipt
 from inview.models.errors import InviewError
 from inview.models.policy import Policy
 
@@ -24,6 +25,7 @@ class Follower:
     def __init__(self, store: Store, paths: list[Path], policy: Policy | None, tell: Callable[[str], None]) -> None:
         self.store, self.paths, self.policy, self.tell = store, paths, policy, tell
         self._seen: dict[Path, list[str]] = {}
+        self._unsettled: dict[tuple[Path, str], dict[str, Receipt]] = {}
         self._told: set[str] = set()
 
     def run(self, stop: Event) -> None:
@@ -34,21 +36,44 @@ class Follower:
             self.catch_up()
             pause = max(_PAUSE_SECONDS, time.monotonic() - start)
 
-    def catch_up(self) -> None:
+    def catch_up(self) -> list[str]:
+        """The ids of the traces in the paths that it looked into."""
+        ids = []
         for path in self.paths:
             # A lone file has no listing: its companions can change while it does not.
             listing = _listing(path)
             if listing and listing == self._seen.get(path):
                 continue
             try:
-                for result in ingest_path(self.store, path, self.policy):
-                    if isinstance(result, Problem) and not result.skipped:
-                        self._tell_once(f"waiting: {result.path}: {result.message}")
-                    elif not isinstance(result, Problem) and result.outcome == "kept":
-                        self._tell_once(f"warning: {result.id}: the store has a fuller copy, which stays")
+                ids += self._load(path)
                 self._seen[path] = listing
             except InviewError as error:
                 self._tell_once(f"error: {error}")
+        return ids
+
+    def _load(self, path: Path) -> list[str]:
+        read: dict[str, list[Receipt]] = defaultdict(list)
+        for result in ingest_path(self.store, path, self.policy):
+            if isinstance(result, Receipt):
+                read[result.file].append(result)
+                if result.outcome == "kept":
+                    self._tell_once(f"warning: {result.id}: the store has a fuller copy, which stays")
+            elif not result.skipped:
+                self._tell_once(f"waiting: {result.path}: {result.message}")
+        for file, receipts in read.items():
+            self._drop_false_starts((path, file), receipts)
+        return [receipt.id for receipts in read.values() for receipt in receipts]
+
+    def _drop_false_starts(self, source: tuple[Path, str], receipts: list[Receipt]) -> None:
+        """A log caught before its first reply, or half written, can give an id that the grown log does not."""
+        before, given = self._unsettled.get(source, {}), {receipt.id for receipt in receipts}
+        if false := [old.id for old in before.values() if old.id not in given and old.size < receipts[0].size]:
+            self.store.remove(*false)
+        self._unsettled[source] = {
+            new.id: new
+            for new in receipts
+            if (new.outcome == "added" or new.id in before) and (new.calls == 1 or new.warnings)
+        }
 
     def _tell_once(self, message: str) -> None:
         if message not in self._told:

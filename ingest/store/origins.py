@@ -19,6 +19,10 @@ class Receipt:
     calls: int
     warnings: tuple[str, ...]
     outcome: Outcome
+    file: str = ""
+    """The first of the files that it was read from; empty if they were not read again."""
+    size: int = 0
+    """Of all those files."""
 
 
 def already_stored(store: Path, fingerprints: list[str], policy: Policy | None) -> dict[str, list[Receipt]]:

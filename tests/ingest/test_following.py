@@ -11,6 +11,7 @@ from inview.ingest.live.following import Follower
 from inview.ingest.store.library import Store
 
 from formats import each_format
+from logs import conversation, write
 from stores import folder_of_logs
 
 LOGS = each_format()
@@ -37,3 +38,11 @@ def test_a_folder_that_is_not_there_yet_is_waited_for_and_said_so_once(store, tm
         follower.catch_up()
         counts.append(len(store.traces()))
     assert (counts, told) == ([0, 0, 1, 1, 3], [f"waiting: {tmp_path / 'logs'}: no such file or directory"])
+
+
+def test_a_new_run_written_over_the_log_leaves_the_earlier_one_stored(store, tmp_path):
+    follower = Follower(store, [tmp_path / "log"], None, print)
+    for ask in ("First run.", "A second and longer run."):
+        write(tmp_path / "log", conversation(("bash", {"command": "ls"}, "a.txt"), ask=ask))
+        follower.catch_up()
+    assert [stored.summary.title for stored in store.traces()] == ["A second and longer run.", "First run."]

@@ -1,6 +1,5 @@
 """Opens the viewer."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -33,7 +32,9 @@ def view(
     policy: PolicyPath = None,
 ) -> None:
     """Load the paths and open the viewer."""
+    from inview.ingest.live.following import Follower
     from inview.sample_traces import sample_paths
+    from inview.viewer import terminal
     from inview.viewer.access import Access
     from inview.viewer.server import serve
     from inview.viewer.workspace import Workspace
@@ -42,8 +43,9 @@ def view(
         raise typer.BadParameter("name a file or a folder to follow", param_hint="--follow")
     access, workspace = Access(host, token, tuple(allow_host or ())), Workspace(store, policy)
     names = paths or []
+    follower = Follower(workspace.store, list(map(Path, names)), workspace.policy, terminal.warn) if follow else None
+    opened = follower.catch_up() if follower else workspace.open_all(names)
     # A log that is followed need not be there yet.
-    opened = workspace.open_all([name for name in names if not follow or os.path.lexists(name)])
     if paths and not opened and not follow:
         raise typer.Exit(2)
     workspace.open_all([str(path) for path in sample_paths()] if demo else [])
@@ -54,6 +56,6 @@ def view(
         port=port,
         open_browser=not no_browser,
         trace_id=opened[0] if len(opened) == 1 else None,
-        followed=[Path(name) for name in names if follow],
+        follower=follower,
         otlp=otlp,
     )
