@@ -1,5 +1,6 @@
 """The frame around every page: navigation, and the choice of trace and agent."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
@@ -37,8 +38,8 @@ _ICON = (
     '<path fill="#e45214" d="M11 1h4v14h-4z"/></svg>'
 )
 SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
+    "Start here": [("overview", "summarize", overview.show)],
     "What was in context": [
-        ("overview", "summarize", overview.show),
         ("timeline", "stacked_bar_chart", timeline.show),
         ("step", "view_agenda", step.show),
         ("search", "search", search.show),
@@ -80,9 +81,10 @@ def main(site: Site) -> None:
         st.Page(partial(show, site.store), title=title, icon=f":material/{icon}:", url_path=name)
         for name, title, icon, show in STORE_SCREENS
     ]
-    register_pages([home, *(page for pages in sections.values() for page in pages)])
+    sections["Start here"].insert(0, home)
+    register_pages([page for pages in sections.values() for page in pages])
     try:
-        st.navigation({"": [home], **sections}, expanded=True).run()
+        st.navigation(sections, expanded=True).run()
     except InviewError as error:
         markup.callout(str(error), "error")
 
@@ -103,21 +105,22 @@ def _screen(site: Site, show: Callable[[Selection], None]) -> None:
         if place < _MOST_OFFERED or stored.summary.id == selection.trace.id
     }
     agents = wording.agent_names(selection.trace)
-    with st.sidebar:
-        _picker("Trace", "trace", titles, selection.trace.id)
-        if len(agents) > 1:
-            _picker(
-                "Agent", "agent", {ALL_AGENTS: f"All {len(agents)} agents", **agents}, selection.agent or ALL_AGENTS
-            )
     trace = selection.trace
-    markup.heading(titles[trace.id], [trace.format, *(["constructed, not a real run"] * trace.constructed)])
+    with st.container(horizontal=True, vertical_alignment="center"):
+        markup.heading(titles[trace.id], [trace.format, *(["constructed, not a real run"] * trace.constructed)])
+        if len(agents) > 1:
+            everyone = {ALL_AGENTS: f"All {len(agents)} agents"}
+            _picker("Agent", "agent", everyone | agents, selection.agent or ALL_AGENTS, width=190)
+        if len(titles) > 1:
+            with st.popover("Switch trace"):
+                _picker("Trace", "trace", titles, trace.id, width=560)
     show(selection)
 
 
-def _picker(label: str, name: str, options: dict[str, str], current: str) -> None:
+def _picker(label: str, name: str, options: dict[str, str], current: str, width: int) -> None:
     # A select box tells its options apart by their labels.
-    repeated = len(set(options.values())) < len(options)
-    labels = {value: f"{text} ({value[:13]})" if repeated else text for value, text in options.items()}
+    uses = Counter(options.values())
+    labels = {value: f"{text} ({value[:13]})" if uses[text] > 1 else text for value, text in options.items()}
     key = f"pick-{name}"
     st.session_state[key] = current
     st.selectbox(
@@ -125,5 +128,7 @@ def _picker(label: str, name: str, options: dict[str, str], current: str) -> Non
         labels,
         format_func=labels.__getitem__,
         key=key,
+        label_visibility="collapsed",
+        width=width,
         on_change=lambda: choose(**{name: st.session_state[key]}),
     )

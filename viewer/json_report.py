@@ -93,7 +93,7 @@ def _contract(payload: Payload, outcome: Outcome) -> Json:
 
 
 def stored_json(stored: "Stored") -> Json:
-    return asdict(stored.summary) | _pick(stored, "path loaded_at")
+    return asdict(stored.summary) | _pick(stored, "path loaded_at outcome reward")
 
 
 def _header(analysis: Analysis, path: str) -> Json:

@@ -29,6 +29,8 @@ class Stored:
     loaded_at: datetime
     revision: str
     """Changes whenever the trace or its policy does."""
+    outcome: str | None
+    reward: float | None
 
 
 def default_path() -> Path:
@@ -53,17 +55,17 @@ class Store:
             return []
         with connect(self.path) as connection:
             query = """
-                SELECT s.*, t.id, t.format, t.project, t.constructed, t.path, t.loaded_at, t.analysis_version,
-                       t.revision || md5(t.policy) AS revision
+                SELECT s.*, t.id, t.format, t.project, t.constructed, t.path, t.loaded_at, t.outcome, t.reward,
+                       t.analysis_version, t.revision || md5(t.policy) AS revision
                 FROM traces t LEFT JOIN summaries s ON s.trace_id = t.id ORDER BY t.loaded_at DESC, t.id"""
             rows = connection.sql(query).to_arrow_table().to_pylist()
         if any(row["analysis_version"] != analysis.VERSION for row in rows):
             self.refresh()
             return self.traces()
-        names = [field.name for field in fields(Summary)]
+        summary, own = [field.name for field in fields(Summary)], [field.name for field in fields(Stored)][1:]
         for row in rows:
             row.update({name: row[name].replace(tzinfo=UTC) for name in ("started", "loaded_at") if row[name]})
-        return [Stored(Summary(*map(row.get, names)), row["path"], row["loaded_at"], row["revision"]) for row in rows]
+        return [Stored(Summary(*map(row.get, summary)), *map(row.get, own)) for row in rows]
 
     def stamp(self) -> tuple[tuple[int, int], ...]:
         """Differs once anything has been written to the store, and costs no connection."""

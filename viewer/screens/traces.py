@@ -2,9 +2,10 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
@@ -24,6 +25,11 @@ from inview.viewer.site import Site
 from inview.viewer.wording import counted
 
 _MOST_MESSAGES = 12
+_ORDERS: dict[str, Callable[[Stored], Any]] = {
+    "Last loaded first": lambda stored: stored.loaded_at,
+    "Worst findings first": lambda stored: (stored.summary.error_findings, stored.summary.warning_findings),
+    "Largest input first": lambda stored: stored.summary.peak_tokens,
+}
 _WHERE_LOGS_ARE = [
     ("Claude Code", "~/.claude/projects/<project>/<session>.jsonl"),
     ("Codex", "~/.codex/sessions/<year>/<month>/<day>/rollout-….jsonl"),
@@ -142,18 +148,13 @@ def _library(store: Store, library: list[Stored]) -> None:
     markup.section(f"{counted(len(library), 'stored trace')}")
     with st.container(horizontal=True):
         if len(library) > 6:
-            text = st.text_input(
-                "Filter", placeholder="Filter by title, id, project, model or format…", label_visibility="collapsed"
-            ).casefold()
-            library = [
-                s
-                for s in library
-                if text
-                in " ".join(
-                    map(str, (s.summary.title, s.summary.id, s.summary.project, s.summary.model, s.summary.format))
-                ).casefold()
-            ]
+            hint = "Filter by title, id, project, model, format or outcome…"
+            words = st.text_input("Filter", placeholder=hint, label_visibility="collapsed").casefold().split()
+            order = st.selectbox("Order", _ORDERS, label_visibility="collapsed", width=190)
+            library = sorted((stored for stored in library if _fits(stored, words)), key=_ORDERS[order], reverse=True)
         page = library[markup.paged(len(library), 20, "library")]
+    if not page:
+        markup.show(dim("No trace fits. Try fewer words, or Find text to search inside the traces."))
     for stored in page:
         summary = stored.summary
         with st.container(horizontal=True, vertical_alignment="center", border=True):
@@ -168,6 +169,12 @@ def _library(store: Store, library: list[Stored]) -> None:
                     st.rerun()
 
 
+def _fits(stored: Stored, words: list[str]) -> bool:
+    summary = stored.summary
+    facts = (summary.title, summary.id, summary.project, summary.model, summary.format, stored.outcome)
+    return all(word in " ".join(filter(None, facts)).casefold() for word in words)
+
+
 def _described(stored: Stored) -> list[markup.Html]:
     summary = stored.summary
     counts = {"error": summary.error_findings, "warning": summary.warning_findings}
@@ -180,6 +187,8 @@ def _described(stored: Stored) -> list[markup.Html]:
         summary.agents > 1 and counted(summary.agents, "agent"),
         f"peak {summary.peak_tokens:,} tokens",
         summary.cuts and counted(summary.cuts, "cut"),
+        stored.outcome and wording.snippet(stored.outcome, 40),
+        stored.reward is not None and f"reward {stored.reward:g}",
     ]
     title = tag("div", tag("b", summary.title), " ", *[badge("constructed")] * summary.constructed, *badges)
     return [title, dim(" · ".join(str(fact) for fact in facts if fact))]
