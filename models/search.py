@@ -36,11 +36,15 @@ class Seen:
     sightings: list[Sighting]
 
 
-def seen(analysis: Reconstruction, text: str, *, ignore_case: bool = False) -> Seen:
-    """The text is literal. It also matches across line numbers, and in the escaped form that JSON gives it."""
+def spellings_of(text: str) -> str:
+    """A pattern, for re or RE2, that also finds the text across line numbers and as JSON escapes it."""
     spellings = [_LINE_BREAK.join(map(re.escape, re.split(r"\r?\n", text)))]
     spellings += [re.escape(json.dumps(text, ensure_ascii=plain)[1:-1]) for plain in (False, True)]
-    pattern = re.compile("|".join(dict.fromkeys(spellings)), re.IGNORECASE if ignore_case else 0)
+    return "|".join(dict.fromkeys(spellings))
+
+
+def seen(analysis: Reconstruction, text: str, *, ignore_case: bool = False) -> Seen:
+    pattern = re.compile(spellings_of(text), re.IGNORECASE if ignore_case else 0)
     blocks = analysis.trace.blocks
     matches = [Match(n, *found.span()) for n, block in enumerate(blocks) if (found := pattern.search(block.text))]
     holders = [match.block for match in matches]

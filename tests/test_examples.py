@@ -6,12 +6,12 @@ from pathlib import Path
 
 import openai
 import pytest
-from providers import KEY, Reply, provider
 
 from inview.ingest import load
 from inview.sample_traces.examples import freight_desk, own_loop, six_ways
 
 from logs import analysed
+from providers import KEY, Reply, provider
 
 WAYS = ["In full", "Compacted", "Anchor", "Opaque pointer", "Pointer with a cue", "Only when needed"]
 

@@ -106,7 +106,7 @@ def _screen(site: Site, show: Callable[[Selection], None]) -> None:
     }
     agents = wording.agent_names(selection.trace)
     trace = selection.trace
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center", key="head"):
         markup.heading(titles[trace.id], [trace.format, *(["constructed, not a real run"] * trace.constructed)])
         if len(agents) > 1:
             everyone = {ALL_AGENTS: f"All {len(agents)} agents"}

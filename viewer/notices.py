@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from inview.ingest.store.notes import dismissed, read_notes
 from inview.models.findings import Finding
 from inview.models.pruning.log import Departure
 from inview.viewer import markup, palette, wording
@@ -10,7 +11,10 @@ from inview.viewer.selection import Selection
 
 
 def findings_of(selection: Selection, *families: str) -> list[Finding]:
-    return [f for f in selection.analysis.findings if f.rule.startswith(families) and selection.shows(f.agent)]
+    """Those that were dismissed are left out."""
+    found = [f for f in selection.analysis.findings if f.rule.startswith(families) and selection.shows(f.agent)]
+    aside = dismissed(read_notes(selection.store.path, selection.trace.id)) if found else set()
+    return [finding for finding in found if finding.id not in aside]
 
 
 def show_findings(selection: Selection, findings: Iterable[Finding]) -> None:

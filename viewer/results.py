@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from typing import Any
 
 from pydantic_core import to_json
@@ -13,12 +12,9 @@ from rich.table import Table
 
 from inview.ingest.store.query import Result
 from inview.viewer.json_report import SCHEMA_VERSION
+from inview.viewer.spreadsheet import as_text
 from inview.viewer.terminal import plain, say
 from inview.viewer.wording import counted
-
-# Quotes do not stop a spreadsheet from running a formula, or from making a number or a date of an id.
-_FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*+[=+\-@＝＋－＠]")
-_FIGURE = re.compile(r"\s*+[.$(]?\d[\d.,:/eE+%)-]*+\s*+")
 
 
 def result_json(result: Result) -> bytes:
@@ -32,7 +28,7 @@ def result_csv(result: Result) -> str:
         if value is None or isinstance(value, int | float):
             return value
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        return "'" + text if _FORMULA.match(text) or (kind == "VARCHAR" and _FIGURE.fullmatch(text)) else text
+        return as_text(text, figures_too=kind == "VARCHAR")
 
     stream = io.StringIO()
     writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)

@@ -20,6 +20,18 @@ from inview.models.trace import Trace
 
 _SHORTEST_PREFIX = 4
 _REBUILT_AT_ONCE = 50
+_LISTING = """
+    WITH dismissed AS (
+        SELECT f.trace_id, count(*) FILTER (severity = 'error') AS errors,
+               count(*) FILTER (severity = 'warning') AS warnings
+        FROM findings f JOIN notes n ON n.trace_id = f.trace_id AND n.target = f.id
+        WHERE n.status = 'dismissed' GROUP BY ALL)
+    SELECT s.* REPLACE (error_findings - coalesce(d.errors, 0) AS error_findings,
+                        warning_findings - coalesce(d.warnings, 0) AS warning_findings),
+           t.id, t.format, t.project, t.constructed, t.path, t.loaded_at, t.outcome, t.reward,
+           t.analysis_version, t.revision || md5(t.policy) AS revision
+    FROM traces t LEFT JOIN summaries s ON s.trace_id = t.id LEFT JOIN dismissed d ON d.trace_id = t.id
+    ORDER BY t.loaded_at DESC, t.id"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,15 +62,11 @@ class Store:
         return outcome
 
     def traces(self) -> list[Stored]:
-        """The latest to be loaded first."""
+        """The latest to be loaded first. Findings that were dismissed are not counted."""
         if not self.path.exists():
             return []
         with connect(self.path) as connection:
-            query = """
-                SELECT s.*, t.id, t.format, t.project, t.constructed, t.path, t.loaded_at, t.outcome, t.reward,
-                       t.analysis_version, t.revision || md5(t.policy) AS revision
-                FROM traces t LEFT JOIN summaries s ON s.trace_id = t.id ORDER BY t.loaded_at DESC, t.id"""
-            rows = connection.sql(query).to_arrow_table().to_pylist()
+            rows = connection.sql(_LISTING).to_arrow_table().to_pylist()
         if any(row["analysis_version"] != analysis.VERSION for row in rows):
             self.refresh()
             return self.traces()

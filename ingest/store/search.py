@@ -1,7 +1,5 @@
 """Finds a literal text in all stored traces, without opening one."""
 
-import json
-import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,10 +7,10 @@ from pathlib import Path
 from inview.ingest.files import printable
 from inview.ingest.store.scope import Scope, scoped
 from inview.models.errors import InviewError
+from inview.models.search import spellings_of
 
 AROUND = 100
 _LONGEST = 10_000
-_LINE_BREAK = r"\r?\n(?: {0,6}\d{1,7}[→\t])?"
 
 # One row a trace, for the first block that was sent or else the first in the log.
 _FIND = """CREATE TEMP TABLE hits AS
@@ -75,7 +73,7 @@ def search_store(store: Path, text: str, scope: Scope, *, ignore_case: bool = Fa
         raise InviewError(f"the text to look for must have 1 to {_LONGEST:,} characters")
     if not store.exists():
         return Found()
-    pattern = "(?i)" * ignore_case + _pattern(printable(text))
+    pattern = "(?i)" * ignore_case + spellings_of(printable(text))
     with scoped(store, scope) as connection:
         connection.execute(_FIND, {"pattern": pattern})
         [(searched, in_input, only_in_log)] = connection.execute(_COUNT).fetchall()
@@ -84,10 +82,3 @@ def search_store(store: Path, text: str, scope: Scope, *, ignore_case: bool = Fa
     for hit in hits:
         hit.started = hit.started and hit.started.replace(tzinfo=UTC)
     return Found(searched, in_input, only_in_log, hits)
-
-
-def _pattern(text: str) -> str:
-    """The spellings that `seen` accepts, for RE2: across a read tool's line numbers, and as JSON escapes it."""
-    spellings = [_LINE_BREAK.join(map(re.escape, re.split(r"\r?\n", text)))]
-    spellings += [re.escape(json.dumps(text, ensure_ascii=plain)[1:-1]) for plain in (False, True)]
-    return "|".join(dict.fromkeys(spellings))

@@ -7,7 +7,6 @@
 
 import gzip
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -92,9 +91,10 @@ def fleet(folder):
 def _page():
     from playwright.sync_api import sync_playwright
 
+    from browsing import CHROMIUM
+
     with sync_playwright() as playwright:
-        chromium = os.environ.get("INVIEW_CHROMIUM") or shutil.which("chromium")
-        yield playwright.chromium.launch(executable_path=chromium).new_page()
+        yield playwright.chromium.launch(executable_path=CHROMIUM).new_page()
 
 
 def _seconds(page, act, pattern):

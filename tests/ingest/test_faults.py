@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 
 from inview.ingest import load
@@ -104,7 +105,6 @@ def test_an_erasure_that_dies_leaves_the_store_whole(store, earlier):
 
 
 def test_a_killed_load_leaves_no_lock_and_no_worker(store, earlier, tmp_path):
-    psutil = pytest.importorskip("psutil")
     folder = folder_of_logs(tmp_path / "logs", 400, padding=500)
     with subprocess.Popen([*INVIEW, "ingest", "--jobs", "2", folder], stdout=subprocess.DEVNULL) as process:
         while not database.log_of(store.path).exists() and process.poll() is None:

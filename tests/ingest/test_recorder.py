@@ -12,7 +12,6 @@ import anthropic
 import httpx2
 import openai
 import pytest
-from providers import KEY, Reply, chat, provider
 from pydantic import BaseModel
 
 from inview.ingest import load
@@ -21,6 +20,7 @@ from inview.ingest.recorder.capture import ABANDONED
 from inview.models import runs
 
 from logs import analysed, cuts_of, label_of, texts
+from providers import KEY, Reply, chat, provider
 
 ANSWER = '{"lamps": 4}'
 HALF = ANSWER[:6]

@@ -10,6 +10,7 @@ from inview.ingest.store.database import VERSION, StoreError
 from inview.ingest.store.notes import Note, read_notes, write_note
 from inview.models import analysis
 from inview.models.policy import Policy
+from inview.sample_traces import sample_paths
 
 from logs import Session, assistant, chat_log, user, write
 from stores import query
@@ -121,3 +122,13 @@ def test_two_loads_and_a_reader_share_the_store(store, tmp_path):
 def test_an_empty_file_becomes_a_store(store, copies):
     store.path.touch()
     assert (store.traces(), store.add(copies["short"], "log")) == ([], "added")
+
+
+def test_a_dismissed_finding_is_not_counted_in_the_list(store):
+    (trace,) = load(sample_paths()[-1])
+    store.add(trace, "log")
+    before = store.traces()[0].summary
+    error = next(finding for finding in analysis.Analysis(trace).findings if finding.severity == "error")
+    write_note(store.path, trace.id, Note(error.id, "It", "dismissed", ""))
+    after = store.traces()[0].summary
+    assert (before.error_findings - after.error_findings, before.warning_findings) == (1, after.warning_findings)

@@ -1,6 +1,5 @@
 """The viewer in Chromium, as a person uses it."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -8,34 +7,29 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from inview.sample_traces import sample_paths
 
+from browsing import open_page, settle
 from formats import each_format
 from logs import Session, block, invocation, native, write
 from serving import INVIEW, viewer
 from stores import folder_of_logs
 
-CHROMIUM = os.environ.get("INVIEW_CHROMIUM") or next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+PAGES = (
+    "Overview",
+    "Timeline",
+    "Step",
+    "Search",
+    "Budget",
+    "Pruning",
+    "Cost",
+    "Audit",
+    "References",
+    "Recovery",
+    "Trust",
 )
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH; install it, or set INVIEW_CHROMIUM")
-PAGES = ("Timeline", "Step", "Search", "Budget", "Pruning", "Cost", "Audit", "References", "Recovery", "Trust")
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context(viewport={"width": 1360, "height": 1000}) as context:
-        context.set_default_timeout(60_000)
-        yield context.new_page()
 
 
 @pytest.fixture
@@ -54,17 +48,6 @@ def chosen(page):
     return {name: values[0] for name, values in parse_qs(urlsplit(page.url).query).items()}
 
 
-def settle(page):
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    expect(page.locator("[data-stale=true]")).to_have_count(0)
-
-
-def open_page(page, name):
-    page.get_by_test_id("stSidebarNav").get_by_role("link", name=name).click()
-    expect(page).to_have_url(re.compile(f"/{name.lower()}\\?.*trace="))
-    settle(page)
-
-
 def click_bar(page, place):
     """Plotly hears clicks on a layer above its bars, and only after a hover."""
     bar = page.locator(".barlayer .trace").first.locator(".point path").nth(place)
@@ -80,6 +63,7 @@ def test_upload_a_sample_click_a_step_and_find_its_blocks(page, empty):
     expect(page.get_by_text("No trace yet?")).to_be_visible()
     page.locator("input[type=file]").set_input_files(sample_paths()[-1])
     expect(page.get_by_text("26 calls by 2 agents")).to_be_visible()
+    open_page(page, "Timeline")
     click_bar(page, 18)
     expect(page.get_by_text("Step 19 of 26")).to_be_visible()
     blocks = page.locator("details.block")
@@ -156,7 +140,8 @@ def test_a_window_that_the_user_sets_holds_on_other_pages_and_the_what_if_answer
 
 
 def test_trace_text_stays_text_and_nothing_is_fetched_from_elsewhere(page, tmp_path):
-    hostile = '<img id="planted" src="/planted.png"><b>bold</b> ![x](/planted.png) :red[hot]'
+    hostile = '<img id="planted" src="/planted.png"><b>bold</b> ![x](/planted.png) :red[hot] =1+1 \x1b[31m'
+    shown = hostile[:-6]
     name = "<b>x</b>.py"
     records = native(
         {"type": "agent", "id": "helper", "name": hostile},
@@ -167,15 +152,27 @@ def test_trace_text_stays_text_and_nothing_is_fetched_from_elsewhere(page, tmp_p
         invocation("2", ["ask"], agent="helper", cuts=[{"kind": "dropped", "trigger": hostile}]),
         title=hostile,
         description=hostile,
+        project=hostile,
+        task=hostile,
+        outcome=hostile,
     )
     requested = []
     page.on("request", lambda request: requested.append(request.url))
-    with viewer(write(tmp_path / "log", records)) as url:
+    logs = [write(tmp_path / name, [records[0] | {"id": name}, *records[1:]]) for name in ("one", "two")]
+    with viewer(*logs) as url:
         page.goto(url)
-        expect(page.get_by_text(hostile, exact=True)).to_be_visible()
+        expect(page.get_by_text(shown).first).to_be_visible()
         for name in PAGES:
             open_page(page, name)
-            expect(page.get_by_role("heading", name=hostile)).to_be_visible()
+            expect(page.get_by_role("heading", name=shown)).to_be_visible()
+            expect(page.locator("#planted, [data-testid=stException]")).to_have_count(0)
+        for path in ("fleet", "find?text=planted", "compare?col=one&col=two", "sql"):
+            page.goto(f"{url}/{path}")
+            if path == "sql":
+                page.get_by_role("textbox", name="Query").fill("FROM traces")
+                page.get_by_role("button", name="Run").click()
+            expect(page.get_by_text(shown[:30]).first).to_be_attached()
+            settle(page)
             expect(page.locator("#planted, [data-testid=stException]")).to_have_count(0)
     assert [
         one for one in requested if "planted.png" in urlsplit(one).path or not one.startswith((url, "data:", "blob:"))

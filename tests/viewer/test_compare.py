@@ -1,14 +1,12 @@
 """inview compare, and the Compare page."""
 
 import json
-import os
 import re
-import shutil
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from streamlit.testing.v1 import AppTest
 
 from inview.ingest import load
@@ -22,9 +20,6 @@ from formats import each_format
 from logs import write
 from serving import viewer
 
-CHROMIUM = os.environ.get("INVIEW_CHROMIUM") or next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
 MARKUP = "<img src=x> ![a](b) [bold]\x1b[31m"
 
 
@@ -151,27 +146,24 @@ def test_every_measure_is_documented():
     assert [name for name in MEASURES if f"`{name}`" not in page] == []
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH; install it, or set INVIEW_CHROMIUM")
-def test_the_six_ways_in_a_browser():
+def test_the_six_ways_in_a_browser(page):
     six_ways.main([])
-    with viewer("six-ways") as url, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(viewport={"width": 1280, "height": 900})
-        page.set_default_timeout(60_000)
+    with viewer("six-ways") as url:
         heads = page.locator(".compared").first.locator("th a")
         page.goto(f"{url}/compare")
         page.get_by_role("link", name="The 6 traces from").click()
-        expect(heads).to_have_count(6, timeout=60_000)
+        expect(heads).to_have_count(6)
         assert page.locator(".compared").first.evaluate("table => table.scrollWidth <= table.clientWidth")
         deep_link = page.url
         page.get_by_text("What is compared").click()
         page.get_by_role("radio", name="Steps").click()
-        expect(heads).to_have_text(["Step 7 of In full", "Step 1 of Compacted"], timeout=60_000)
+        expect(heads).to_have_text(["Step 7 of In full", "Step 1 of Compacted"])
         page.get_by_label("Step in trace 2").fill("3")
         page.keyboard.press("Enter")
-        expect(heads.last).to_have_text("Step 3 of Compacted", timeout=60_000)
+        expect(heads.last).to_have_text("Step 3 of Compacted")
         page.reload()
-        expect(heads.last).to_have_text("Step 3 of Compacted", timeout=60_000)
+        expect(heads.last).to_have_text("Step 3 of Compacted")
         assert parse_qs(urlsplit(page.url).query)["by"] == ["steps"]
         page.goto(deep_link)
         page.get_by_role("row", name="Unsupported claims").get_by_role("link").first.click()
-        expect(page.get_by_text("S-1173 went to Gdansk").first).to_be_visible(timeout=60_000)
+        expect(page.get_by_text("S-1173 went to Gdansk").first).to_be_visible()

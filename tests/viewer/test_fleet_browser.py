@@ -1,25 +1,14 @@
 """What only a browser shows of the pages about all traces: a click on a chart, a link, and a download."""
 
-import os
 import re
-import shutil
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from serving import viewer
 
-CHROMIUM = os.environ.get("INVIEW_CHROMIUM") or next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
-expect.set_options(timeout=60_000)
 
-
-@pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH; install it, or set INVIEW_CHROMIUM")
-def test_from_the_fleet_to_a_step_and_to_a_spreadsheet():
-    with viewer("--demo") as url, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page(viewport={"width": 1280, "height": 1000})
-        page.set_default_timeout(60_000)
+def test_from_the_fleet_to_a_step_and_to_a_spreadsheet(page):
+    with viewer("--demo") as url:
         page.goto(f"{url}/fleet?format=native")
         expect(page.locator(".barlayer .point")).to_have_count(1)
         expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")

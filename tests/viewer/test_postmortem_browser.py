@@ -1,43 +1,14 @@
 """From the overview to a report, in Chromium."""
 
-import os
-import re
-import shutil
-
 import pyarrow.parquet as pq
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from inview.sample_traces import sample_paths
 
+from browsing import open_page, settle
 from formats import each_format
 from logs import block, invocation, native, write
 from serving import viewer
-
-CHROMIUM = os.environ.get("INVIEW_CHROMIUM") or next(
-    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-)
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH; install it, or set INVIEW_CHROMIUM")
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as browser:
-        page = browser.new_context(viewport={"width": 1280, "height": 1000}).new_page()
-        page.set_default_timeout(60_000)
-        yield page
-
-
-def settle(page):
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    expect(page.locator("[data-stale=true]")).to_have_count(0)
-
-
-def open_page(page, name):
-    page.get_by_test_id("stSidebarNav").get_by_role("link", name=name).click()
-    expect(page).to_have_url(re.compile(f"/{name.lower()}\\?.*trace="))
-    settle(page)
 
 
 def leave_note(page, field, text):

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,6 +13,7 @@ import pyarrow.parquet as pq
 from inview.ingest.store.notes import Note
 from inview.models.analysis import Analysis
 from inview.viewer.report.veil import Veil
+from inview.viewer.spreadsheet import as_text
 from inview.viewer.wording import visible
 
 Row = Sequence[Any]
@@ -28,8 +28,6 @@ _TYPES = {
     "float": pa.float64(),
     "time": pa.timestamp("us", "UTC"),
 }
-# Where the list separator is not a comma, a spreadsheet also starts a cell after these, whatever the quoting.
-_FORMULA = re.compile(r"""(?:^|[;\t\n])(?=[ "]*+[-=+@＝＋－＠])|^(?=[\t\n])""")
 
 
 @dataclass(frozen=True)
@@ -131,14 +129,14 @@ def csv_file(name: str, rows: Iterable[Row]) -> bytes:
     """It opens with a byte order mark, without which Excel does not read UTF-8."""
     stream = io.StringIO()
     stream.write(",".join(TABLES[name].kinds) + "\r\n")
-    csv.writer(stream).writerows(map(_cell, row) for row in rows)
+    csv.writer(stream).writerows(map(_cell, row, TABLES[name].kinds.values()) for row in rows)
     return stream.getvalue().encode("utf-8-sig")
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: Any, kind: str) -> Any:
     if isinstance(value, datetime):
         return value.isoformat()
-    return _FORMULA.sub(r"\g<0>'", value) if isinstance(value, str) else value
+    return as_text(value, figures_too=kind == "text") if isinstance(value, str) else value
 
 
 def parquet_file(name: str, rows: Iterable[Row]) -> bytes:

@@ -85,6 +85,7 @@ def _statement(selection: Selection, finding: Finding, note: Note | None) -> Non
             finding.id, subject, _DECISIONS[st.session_state[f"decision-{key}"]], st.session_state[f"note-{key}"]
         )
         write_note(selection.store.path, selection.trace.id, written)
+        st.toast("Saved. It goes in the report.")
 
     decision = next(name for name, status in _DECISIONS.items() if status == (note and note.status))
     with st.container(horizontal=True):

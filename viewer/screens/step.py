@@ -95,6 +95,7 @@ def _note(selection: Selection, note: Note | None) -> None:
     def save() -> None:
         written = Note(step.call.id, f"step {step.number}", None, st.session_state[key])
         write_note(selection.store.path, selection.trace.id, written)
+        st.toast("Saved. It goes in the report.")
 
     st.text_input(
         "Note on this step",

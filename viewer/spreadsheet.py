@@ -1,0 +1,12 @@
+"""Keeps text as text in a spreadsheet, which quotes in a CSV file do not."""
+
+import re
+
+# Where the list separator is not a comma, a cell also starts after a semicolon, a tab or a line end.
+_FORMULA = re.compile(r"""(?:^|[;\t\r\n])(?=[ "\x00-\x08\xa0\u3000\ufeff]*+[-=+@＝＋－＠])|^(?=[\t\r\n])""")
+_FIGURE = re.compile(r"\s*+[.$(]?\d[\d.,:/eE+%)-]*+\s*+")
+
+
+def as_text(text: str, *, figures_too: bool = True) -> str:
+    """Puts an apostrophe before what would run as a formula, or turn into a number or a date."""
+    return f"'{text}" if figures_too and _FIGURE.fullmatch(text) else _FORMULA.sub(r"\g<0>'", text)
