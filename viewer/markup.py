@@ -10,6 +10,7 @@ from html import escape
 import streamlit as st
 
 from inview.viewer import palette
+from inview.viewer.glossary import MEANINGS
 
 
 class Html(str):
@@ -38,7 +39,7 @@ def link(text: object, url: str) -> Html:
 def swatch(name: str, colours: Mapping[str, str]) -> Html:
     colour = colours.get(name)
     mark = tag("i", cls="swatch" if colour else "swatch hatched", style=colour and f"background:{colour}")
-    return tag("span", mark, name, cls="keyed")
+    return tag("span", mark, name, cls="keyed", title=MEANINGS.get(name))
 
 
 def badge(text: object, colour: str = palette.NEUTRAL) -> Html:

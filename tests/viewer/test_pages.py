@@ -8,6 +8,7 @@ from inview.models.taxonomy import SOURCES, TIERS
 from inview.sample_traces import sample_paths
 from inview.viewer import palette
 from inview.viewer.app import SCREENS
+from inview.viewer.glossary import MEANINGS
 
 from formats import each_format
 from logs import invocation, native, write
@@ -65,6 +66,7 @@ def test_a_link_takes_an_id_or_a_start_that_only_one_id_has(name, opened, store)
     assert app.run().text[0].value == opened
 
 
-def test_each_source_and_tier_has_its_own_colour():
+def test_each_source_and_tier_has_its_own_colour_and_a_meaning():
+    assert {*SOURCES, *TIERS} <= MEANINGS.keys()
     assert (tuple(palette.SOURCES), tuple(palette.TIERS)) == (SOURCES, TIERS)
     assert len({*palette.SOURCES.values(), *palette.TIERS.values()}) == 18
