@@ -3,7 +3,7 @@
 import re
 
 # Where the list separator is not a comma, a cell also starts after a semicolon, a tab or a line end.
-_FORMULA = re.compile(r"""(?:^|[;\t\r\n])(?=[ "\x00-\x08\xa0\u3000\ufeff]*+[-=+@＝＋－＠])|^(?=[\t\r\n])""")
+_FORMULA = re.compile(r"""^(?=[\t\r\n])|(?:^|[;\t\r\n])(?=[ "\x00-\x08\xa0\u3000\ufeff]*+[-=+@＝＋－＠])""")
 _FIGURE = re.compile(r"\s*+[.$(]?\d[\d.,:/eE+%)-]*+\s*+")
 
 
