@@ -41,9 +41,6 @@ class Workers:
                 f"a worker stopped, perhaps for lack of memory ({type(error).__name__}). What was stored stays, and "
                 "the same command completes the load; --jobs 1 uses the least memory"
             ) from None
-        finally:
-            for future in waiting:
-                future.cancel()
 
 
 @contextmanager
@@ -60,14 +57,12 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[W
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _follow_parent, gc.get_threshold()) as pool:
         try:
             yield Workers(pool, jobs)
-        except BaseException:
-            for child in multiprocessing.active_children():
-                child.terminate()
-            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def _follow_parent(*thresholds: int) -> None:
-    """A worker leaves Ctrl+C to its parent, and ends with it even if that is killed."""
+    """A worker ends without a word at Ctrl+C, and with its parent even if that is killed."""
 
     def wait() -> None:
         if parent := multiprocessing.parent_process():
@@ -75,7 +70,7 @@ def _follow_parent(*thresholds: int) -> None:
             os._exit(1)
 
     gc.set_threshold(*thresholds)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     threading.Thread(target=wait, daemon=True).start()
 
 

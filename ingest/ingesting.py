@@ -1,19 +1,22 @@
 """Loads a path into the store: workers read and analyse, and this process writes their tables in batches."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from inview.ingest.anomalies import MALFORMED
 from inview.ingest.executors import Workers
-from inview.ingest.files import printable
+from inview.ingest.files import Unreadable, printable
 from inview.ingest.loading import Group, Problem, Progress, Survey, watched
 from inview.ingest.store import writing
 from inview.ingest.store.database import connect
 from inview.ingest.store.library import Store
 from inview.ingest.store.origins import Receipt, already_stored, remember
 from inview.ingest.store.prepared import Prepared, prepare
+from inview.ingest.store.tags import add_tags
 from inview.models.policy import Policy
 
 # Starting a worker costs about as much as reading this.
@@ -44,8 +47,11 @@ def prepare_groups(groups: Iterable[Group], path: str, policy: Policy | None) ->
         for result in group.read():
             if isinstance(result, Problem):
                 done[-1].problems.append(result)
-            else:
+                continue
+            try:
                 done[-1].traces.append(prepare(result.trace, path, result.reader_version, policy))
+            except (*MALFORMED, RecursionError, MemoryError) as error:
+                done[-1].problems.append(group.refusal(Unreadable(f"cannot be analysed: {error!r}"[:300])))
     return done
 
 
@@ -56,12 +62,18 @@ def ingest_path(
     workers: Workers | None = None,
     progress: Progress = lambda share, name: None,
     shown_as: str | None = None,
+    tags: Sequence[str] = (),
 ) -> Iterator[Receipt | Problem]:
     """A receipt is given once its trace is safely stored. `shown_as` is stored in place of the path."""
     survey = Survey(path, progress)
     known = already_stored(store.path, [group.fingerprint for group in survey.groups], policy)
     survey.any_trace = bool(known)
-    yield from (receipt for group in survey.groups for receipt in known.get(group.fingerprint, ()))
+
+    def tagged(receipts: list[Receipt]) -> list[Receipt]:
+        add_tags(store.path, (receipt.id for receipt in receipts), tags)
+        return receipts
+
+    yield from tagged([receipt for group in survey.groups for receipt in known.get(group.fingerprint, ())])
     due = [group for group in survey.groups if group.fingerprint not in known]
     work = partial(prepare_groups, path=shown_as or printable(path.absolute()), policy=policy)
     if workers and (workers.remote or (len(due) > 1 and sum(map(_weight, due)) > _WORTH_WORKERS)):
@@ -72,7 +84,7 @@ def ingest_path(
         survey.problems += [problem for done in batch for problem in done.problems]
         if any(done.traces for done in batch):
             survey.any_trace = True
-            yield from _write(store, batch)
+            yield from tagged(_write(store, batch))
     if due and survey.any_trace:
         store.refresh()
     yield from survey.all_problems()
@@ -114,14 +126,17 @@ def _batches(results: Iterable[Done]) -> Iterator[list[Done]]:
 
 
 def _write(store: Store, batch: list[Done]) -> list[Receipt]:
-    traces = [prepared for done in batch for prepared in done.traces]
+    traces = [(done, prepared) for done in batch for prepared in done.traces]
     with connect(store.path, write=True) as connection:
-        outcomes = writing.put(connection, traces)
-        stored = {new.id: new.revision for new, outcome in zip(traces, outcomes, strict=True) if outcome != "kept"}
-        whole = (done for done in batch if all(stored.get(new.id) == new.revision for new in done.traces))
-        remember(connection, {done.fingerprint: [new.id for new in done.traces] for done in whole if not done.problems})
-    sources = (done for done in batch for _ in done.traces)
+        placed = list(zip(traces, writing.put(connection, [new for _, new in traces]), strict=True))
+        stored = {identity: new.revision for (_, new), (identity, outcome) in placed if outcome != "kept"}
+        origins, unsettled = defaultdict(list), set()
+        for (done, new), (identity, _) in placed:
+            origins[done.fingerprint].append(identity)
+            if done.problems or stored.get(identity) != new.revision:
+                unsettled.add(done.fingerprint)
+        remember(connection, {key: ids for key, ids in origins.items() if key not in unsettled})
     return [
-        Receipt(new.id, new.header["format"], len(new.calls), new.header["warnings"], outcome, done.name, done.size)
-        for new, outcome, done in zip(traces, outcomes, sources, strict=True)
+        Receipt(identity, new.header["format"], len(new.calls), new.header["warnings"], outcome, done.name, done.size)
+        for (done, new), (identity, outcome) in placed
     ]

@@ -84,14 +84,14 @@ class Group:
             if not usable:
                 raise NotATrace(f"holds no model call (read as {reader.name}{warnings})")
         except Unreadable as error:
-            yield self._refusal(error)
+            yield self.refusal(error)
         except MemoryError:
-            yield self._refusal(OverLimit(_NO_MEMORY))
+            yield self.refusal(OverLimit(_NO_MEMORY))
         except (*MALFORMED, RecursionError) as error:
             reason = str(error).partition("\n")[0]
-            yield self._refusal(Unreadable(f"cannot be read as {reader.name}: {type(error).__name__}: {reason}"))
+            yield self.refusal(Unreadable(f"cannot be read as {reader.name}: {type(error).__name__}: {reason}"))
 
-    def _refusal(self, error: Unreadable) -> Problem:
+    def refusal(self, error: Unreadable) -> Problem:
         return self.given.refusal(self.files[0].name, error)
 
 
@@ -144,8 +144,11 @@ class Survey:
             self._detect(member)
         for reader, files in list(self._found.items()):
             if not is_folder and files[0].name == path.name:
-                for companion in reader.companions(path, files[0].first):
-                    self._detect(companion)
+                try:
+                    for companion in reader.companions(path, files[0].first):
+                        self._detect(companion)
+                except OSError as error:
+                    self.problems.append(Problem(printable(error.filename or path), cause(error), skipped=True))
         return None
 
     def _detect(self, path: Path) -> None:

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 from inview.models.errors import InviewError
+from inview.viewer.otlp_route import failure, media_type_of
 
 _SHORTEST_TOKEN = 16
 _LONGEST_FORM = 4096
@@ -73,7 +74,7 @@ class Guard:
         host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
         if not self.access.answers_to(host):
             return PlainTextResponse("This host name is not served. See --allow-host.", 400)
-        if origin is not None and origin.partition("://")[2].lower() != host.lower():
+        if origin is not None and origin.partition("://")[2] != host:
             return PlainTextResponse("Requests from other sites are refused.", 403)
         scheme, _, bearer = connection.headers.get("authorization", "").partition(" ")
         if (
@@ -82,6 +83,10 @@ class Guard:
             or (scheme.lower() == "bearer" and self._is_token(bearer))
         ):
             return None
+        if connection.scope["path"].startswith("/v1/"):
+            return failure(
+                401, "send Authorization: Bearer TOKEN", media_type_of(connection), {"WWW-Authenticate": "Bearer"}
+            )
         message = "This server holds a team's traces."
         if connection.scope.get("method") == "POST" and "urlencoded" in connection.headers.get("content-type", ""):
             if self._is_token(await _offered(Request(connection.scope, receive))):

@@ -24,6 +24,7 @@ from inview.viewer.otlp_route import otlp_routes
 from inview.viewer.site import Site
 
 _PORTS = range(8501, 8601)
+_LAST_WRITE_SECONDS = 15
 _CONFIG = {
     "browser.gatherUsageStats": False,
     "client.showErrorLinks": False,
@@ -72,12 +73,16 @@ def serve(
             header = ' OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20$INVIEW_TOKEN"' * site.shared
             terminal.tell(f"To send it telemetry, set OTEL_EXPORTER_OTLP_ENDPOINT={root}{header}")
         stop = threading.Event()
-        for worker in filter(None, [inbox, follower]):
-            threading.Thread(target=worker.run, args=[stop], daemon=True).start()
+        threads = [threading.Thread(target=one.run, args=[stop], daemon=True) for one in (inbox, follower) if one]
+        for thread in threads:
+            thread.start()
         if open_browser:
             threading.Timer(0.3, webbrowser.open, [url]).start()
         yield
         stop.set()
+        # A thread that is inside DuckDB when Python ends aborts the process.
+        for thread in threads:
+            thread.join(_LAST_WRITE_SECONDS)
 
     def page() -> None:
         main(site)

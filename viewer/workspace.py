@@ -1,7 +1,7 @@
 """What commands share: the store, the user's policy, and the problems met while reading their PATHs."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,7 +50,7 @@ class Workspace:
                 yield printable(name), Analysis(trace, self.policy or stored_policy or Policy(), window, output_reserve)
 
     def ingest(
-        self, names: list[str], jobs: int | None = None, scheduler: str | None = None
+        self, names: list[str], jobs: int | None = None, scheduler: str | None = None, tags: Sequence[str] = ()
     ) -> Iterator[tuple[str, "Receipt"]]:
         from inview.ingest.executors import workers
         from inview.ingest.ingesting import ingest_path
@@ -58,7 +58,7 @@ class Workspace:
         with workers(jobs, scheduler) as pool:
             for name in names:
                 with terminal.Progress() as progress:
-                    for result in ingest_path(self.store, Path(name), self.policy, pool, progress.show):
+                    for result in ingest_path(self.store, Path(name), self.policy, pool, progress.show, tags=tags):
                         progress.hide()
                         self._tell(name, result if isinstance(result, Problem) else result.warnings)
                         if not isinstance(result, Problem):
@@ -74,9 +74,11 @@ class Workspace:
                 terminal.tell(f"warning: {path}: {OUTCOMES['kept']}", "yellow")
         return ids
 
-    def stored_id(self, name: str, otherwise: str = "no stored trace has this id") -> str | None:
+    def stored_id(
+        self, name: str, otherwise: str = "no stored trace has this id", *, removed_too: bool = False
+    ) -> str | None:
         try:
-            if found := self.store.find(printable(name)):
+            if found := self.store.find(printable(name), removed_too=removed_too):
                 return found
         except InviewError as error:
             otherwise = str(error)

@@ -15,7 +15,6 @@ from inview.ingest.files import stamp_of, walk
 from inview.ingest.ingesting import ingest_path
 from inview.ingest.store.library import Store
 from inview.ingest.store.origins import Receipt
-from inview.models.errors import InviewError
 from inview.models.policy import Policy
 
 _PAUSE_SECONDS = 1
@@ -47,7 +46,8 @@ class Follower:
             try:
                 ids += self._load(path)
                 self._seen[path] = listing
-            except InviewError as error:
+            except Exception as error:
+                # Whatever one load meets, the next may not.
                 self._tell_once(f"error: {error}")
         return ids
 

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from threading import Event
+from typing import NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from inview.ingest.anomalies import MALFORMED
 from inview.ingest.records import Json
 from inview.ingest.store import writing
 from inview.ingest.store.database import Connection, connect
@@ -22,20 +22,27 @@ from inview.ingest.store.library import Store
 from inview.ingest.store.prepared import Prepared, prepare
 from inview.ingest.telemetry.otlp import conversation_keys, traces_from
 from inview.ingest.telemetry.traces import VERSION
-from inview.models.errors import InviewError
 from inview.models.ids import stable_id
 from inview.models.policy import Policy
 
 _SOURCE = "otlp"
-_PAUSE_SECONDS = 0.5
+_PAUSE_SECONDS, _WAIT_SECONDS = 0.5, 20
 
 
 @dataclass
 class _Conversation:
     requests: dict[str, str] = field(default_factory=dict)
     """By digest."""
+    homes: dict[str, str] = field(default_factory=dict)
+    """The OpenTelemetry trace of each."""
     earlier: set[str] = field(default_factory=set)
     """The traces that were made of it before."""
+
+
+class _Made(NamedTuple):
+    prepared: Prepared
+    homes: set[str]
+    """The OpenTelemetry traces that its calls are in."""
 
 
 class Inbox:
@@ -53,7 +60,7 @@ class Inbox:
             for text, request in texts.items()
         )
         if rows:
-            with connect(self.store.path, write=True) as connection:
+            with connect(self.store.path, write=True, wait=_WAIT_SECONDS) as connection:
                 connection.register("incoming", rows)
                 connection.execute(
                     "INSERT INTO received BY NAME FROM incoming WHERE digest NOT IN (SELECT digest FROM received)"
@@ -67,7 +74,7 @@ class Inbox:
                 self._due.clear()
                 try:
                     self.make_traces()
-                except InviewError as error:
+                except Exception as error:
                     if failure != (failure := str(error)):
                         self.tell(f"error: {failure}")
                     self._due.set()
@@ -75,30 +82,48 @@ class Inbox:
     def make_traces(self) -> None:
         with connect(self.store.path) as connection:
             conversations = _due_conversations(connection)
-        if not (made := [(conversation, self._prepared(conversation)) for conversation in conversations]):
+        if not (made := [(conversation, self._made(conversation)) for conversation in conversations]):
             return
-        fresh = [new for _, traces in made for new in traces]
-        earlier = {identity for conversation, traces in made if traces for identity in conversation.earlier}
         with connect(self.store.path, write=True) as connection:
-            # A late span can show that a call was a duplicate, and so take away its trace.
-            writing.delete(connection, list(earlier - {new.id for new in fresh}))
-            outcomes = writing.put(connection, fresh, overruled=earlier)
-            own = {new.id for new, outcome in zip(fresh, outcomes, strict=True) if outcome != "kept"}
-            rows = (
-                {"digest": digest, "traces": sorted({new.id for new in traces} & own or conversation.earlier)}
-                for conversation, traces in made
-                for digest in conversation.requests
-            )
-            connection.register("made", table(rows))
-            connection.execute("UPDATE received SET traces = made.traces FROM made WHERE received.digest = made.digest")
+            query = "SELECT digest FROM received WHERE digest IN (SELECT unnest(?))"
+            digests = [digest for conversation in conversations for digest in conversation.requests]
+            # A trace that was removed meanwhile stays removed, and what is left of its conversation is made again.
+            if len(connection.execute(query, [digests]).fetchall()) < len(digests):
+                self._due.set()
+            else:
+                _write(connection, made)
 
-    def _prepared(self, conversation: _Conversation) -> list[Prepared]:
+    def _made(self, conversation: _Conversation) -> list[_Made]:
         try:
-            traces = traces_from(map(from_json, conversation.requests.values()), _SOURCE)
-            return [prepare(trace, _SOURCE, VERSION, self.policy) for trace in traces]
-        except (*MALFORMED, RecursionError, InviewError) as error:
+            homes = list(conversation.homes.values())
+            return [
+                _Made(
+                    prepare(trace, _SOURCE, VERSION, self.policy),
+                    {homes[call.line - 1] for call in trace.invocations if call.line},
+                )
+                for trace in traces_from(map(from_json, conversation.requests.values()), _SOURCE)
+            ]
+        except Exception as error:
             self.tell(f"warning: some telemetry is stored and cannot be read: {error!r}"[:300])
             return []
+
+
+def _write(connection: Connection, made: list[tuple[_Conversation, list[_Made]]]) -> None:
+    earlier = {identity for conversation, traces in made if traces for identity in conversation.earlier}
+    placed = writing.put(connection, [one.prepared for _, traces in made for one in traces], overruled=earlier)
+    # A late span can show that a call was a duplicate, and so take away its trace.
+    query = "SELECT id FROM traces WHERE path = ? AND id IN (SELECT unnest(?::VARCHAR[]))"
+    gone = connection.execute(query, [_SOURCE, list(earlier - {one.id for one in placed})]).fetchall()
+    writing.delete(connection, [identity for (identity,) in gone])
+    ids, rows = (one.id for one in placed), []
+    for conversation, traces in made:
+        stored = [(next(ids), one.homes) for one in traces]
+        everyone = [identity for identity, _ in stored] or sorted(conversation.earlier)
+        for digest, home in conversation.homes.items():
+            own = [identity for identity, homes in stored if home in homes]
+            rows.append({"digest": digest, "traces": own or everyone})
+    connection.register("made", table(rows))
+    connection.execute("UPDATE received SET traces = made.traces FROM made WHERE received.digest = made.digest")
 
 
 def _due_conversations(connection: Connection) -> list[_Conversation]:
@@ -121,10 +146,11 @@ def _due_conversations(connection: Connection) -> list[_Conversation]:
     for digest, own in rows:
         for key in own:
             leaders[leader(digest)] = leader(f"key {key}")
-    query = """SELECT digest, request, traces FROM received WHERE digest IN (SELECT unnest(?::VARCHAR[]))
-               ORDER BY received_at, digest"""
+    query = """SELECT digest, request, keys, traces FROM received
+               WHERE digest IN (SELECT unnest(?::VARCHAR[])) ORDER BY received_at, digest"""
     conversations = defaultdict[str, _Conversation](_Conversation)
-    for digest, request, traces in connection.execute(query, [[digest for digest, _ in rows]]).fetchall():
+    for digest, request, own, traces in connection.execute(query, [[digest for digest, _ in rows]]).fetchall():
         conversations[leader(digest)].requests[digest] = request
+        conversations[leader(digest)].homes[digest] = next((key for key in own if ":" not in key), digest)
         conversations[leader(digest)].earlier.update(traces or ())
     return list(conversations.values())

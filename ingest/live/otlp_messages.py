@@ -7,6 +7,7 @@ import re
 from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,13 +16,16 @@ from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metrics
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
+from pydantic_core import to_json
 
 from inview.ingest.records import Json, parse
 from inview.models.errors import InviewError
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 _IDS = ("traceId", "spanId", "parentSpanId")
-_HEADER = re.compile(r"(?:^|[._])headers?(?:\.|$)", re.IGNORECASE)
+_HEADER = re.compile(r"headers?(?:\.|$)", re.IGNORECASE)
+_SETTINGS = re.compile(r"invocation|settings|request|options|config")
+_CLIENT_HEADERS = ("extra_headers", "default_headers", "additional_headers")
 
 
 class BadRequest(InviewError):
@@ -97,7 +101,7 @@ def sort_out(signal: Signal, request: Json) -> Sorted:
     rejected = 0
     for holder in _objects(request):
         if "attributes" in holder:
-            holder["attributes"] = [pair for pair in holder["attributes"] if not _HEADER.search(pair.get("key", ""))]
+            holder["attributes"] = _without_headers(holder["attributes"])
     for resource in request.get(resources, ()):
         for scope in resource.get(scopes, ()):
             kept = defaultdict(list)
@@ -112,6 +116,21 @@ def sort_out(signal: Signal, request: Json) -> Sorted:
                 found[trace_id].append(resource | {scopes: [scope | {items: own}]})
     reason = "inview keeps no metrics" if items == "metrics" else "a trace id, or a span's own id, is not valid"
     return Sorted([{resources: parts} for parts in found.values()], rejected, reason)
+
+
+def _without_headers(attributes: list[Json]) -> list[Json]:
+    """Also those among a call's settings. A tool's argument of that name is what the model wrote, and stays."""
+    kept = [pair for pair in attributes if not _HEADER.search(pair.get("key", ""))]
+    for pair in kept:
+        value = pair.get("value", {})
+        names = _CLIENT_HEADERS + ("headers",) * bool(_SETTINGS.search(pair.get("key", "")))
+        if inner := value.get("kvlistValue"):
+            inner["values"] = [entry for entry in inner.get("values", ()) if entry.get("key") not in names]
+        elif 'headers"' in value.get("stringValue", ""):
+            with suppress(ValueError):
+                if isinstance(settings := parse(value["stringValue"]), dict) and settings.keys() & names:
+                    value["stringValue"] = to_json({k: v for k, v in settings.items() if k not in names}).decode()
+    return kept
 
 
 def _is_id(text: str | None, digits: int) -> bool:

@@ -3,14 +3,14 @@
 import os
 from pathlib import Path
 
-from inview.ingest.store.database import StoreError, current, locked, new_store
+from inview.ingest.store.database import StoreError, current, locked, log_of, new_store, usable
 
 
 def back_up(store: Path, target: Path) -> None:
     if not store.exists():
         raise StoreError(f"{store}: there is no store to back up")
-    if os.path.lexists(target):
-        raise StoreError(f"{target}: already exists")
+    if taken := next(filter(os.path.lexists, (usable(target), log_of(target))), None):
+        raise StoreError(f"{taken}: already exists")
     if not target.parent.is_dir():
         raise StoreError(f"{target.parent}: no such folder")
     with locked(store) as real:
@@ -30,7 +30,7 @@ def _copy(source: Path, target: Path) -> None:
             "SELECT table_name FROM duckdb_tables() WHERE table_name <> 'inview_store'"
         ).fetchall()
         quoted = str(source).replace("'", "''")
-        connection.execute(f"ATTACH '{quoted}' AS original (READ_ONLY)")
+        connection.execute(f"""ATTACH '{quoted}' AS "the.original" (READ_ONLY)""")
         for (name,) in names:
-            connection.execute(f"INSERT INTO {name} BY NAME FROM original.main.{name}")
-        connection.execute("DETACH original")
+            connection.execute(f'INSERT INTO {name} BY NAME FROM "the.original".main.{name}')
+        connection.execute('DETACH "the.original"')

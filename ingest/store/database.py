@@ -13,6 +13,7 @@ from pathlib import Path
 import duckdb
 from filelock import FileLock, Timeout
 
+from inview.ingest.files import printable
 from inview.models.errors import InviewError
 
 Connection = duckdb.DuckDBPyConnection
@@ -35,25 +36,36 @@ class StoreError(InviewError):
     pass
 
 
+def usable(path: Path) -> Path:
+    """The path, if a store could have it."""
+    try:
+        real = path.resolve()
+        log_of(real).exists()
+        str(real).encode()
+    except (OSError, RuntimeError, ValueError) as error:
+        raise StoreError(f"{printable(path)}: no store can have this path ({printable(error)[:80]})") from None
+    return path
+
+
 @contextmanager
-def connect(path: Path, *, write: bool = False) -> Iterator[Connection]:
+def connect(path: Path, *, write: bool = False, wait: int = _WAIT_SECONDS) -> Iterator[Connection]:
     """A write is one transaction: all of it lands, or none."""
-    with locked(path) as real, current(real, write=write) as connection:
+    with locked(path, wait) as real, current(real, write=write) as connection:
         connection.begin()
         yield connection
         connection.commit()
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[Path]:
+def locked(path: Path, wait: int = _WAIT_SECONDS) -> Iterator[Path]:
     """Gives the file's real path, so that a link to the store shares its lock."""
     try:
         real = path.resolve()
         real.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with FileLock(real.with_name(real.name + ".lock"), timeout=_WAIT_SECONDS, poll_interval=0.01):
+        with FileLock(real.with_name(real.name + ".lock"), timeout=wait, poll_interval=0.01):
             yield real
     except Timeout:
-        raise StoreError(f"{path}: another inview has held the store for {_WAIT_SECONDS} seconds") from None
+        raise StoreError(f"{path}: another inview has held the store for {wait} seconds") from None
     except OSError as error:
         raise StoreError(f"{path}: {error.strerror}") from None
     except duckdb.Error as error:
@@ -85,7 +97,7 @@ def current(path: Path, *, write: bool) -> Connection:
 @contextmanager
 def new_store(path: Path) -> Iterator[Connection]:
     """An empty store to fill. It takes the path's place only when it is whole and on disk."""
-    draft = path.with_name(path.name + ".draft")
+    draft = path.with_name(f".{path.name}.inview-draft")
     leftovers = (draft, log_of(draft))
     try:
         for leftover in leftovers:

@@ -9,7 +9,7 @@ from platformdirs import user_data_path
 
 from inview.ingest.store import writing
 from inview.ingest.store.copies import rewrite
-from inview.ingest.store.database import StoreError, connect, log_of
+from inview.ingest.store.database import StoreError, connect, log_of, usable
 from inview.ingest.store.derived import DERIVED, derived_tables
 from inview.ingest.store.facts import fetch_facts, trace_from
 from inview.ingest.store.prepared import prepare
@@ -20,6 +20,11 @@ from inview.models.trace import Trace
 
 _SHORTEST_PREFIX = 4
 _REBUILT_AT_ONCE = 50
+# With what has arrived for the same traces or sessions, and is not yet part of them.
+_FORGET_RECEIVED = """
+    DELETE FROM received WHERE list_has_any(traces, $1::VARCHAR[]) OR traces IS NULL AND list_has_any(keys, (
+        SELECT list(key) FROM (SELECT unnest(keys) AS key FROM received WHERE list_has_any(traces, $1::VARCHAR[]))
+        WHERE NOT starts_with(key, 'call:')))"""
 _LISTING = """
     WITH dismissed AS (
         SELECT f.trace_id, count(*) FILTER (severity = 'error') AS errors,
@@ -32,6 +37,10 @@ _LISTING = """
            t.analysis_version, t.revision || md5(t.policy) AS revision
     FROM traces t LEFT JOIN summaries s ON s.trace_id = t.id LEFT JOIN dismissed d ON d.trace_id = t.id
     ORDER BY t.loaded_at DESC, t.id"""
+
+
+class NoSuchTrace(StoreError):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,13 +60,13 @@ def default_path() -> Path:
 
 class Store:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = usable(path)
 
     def add(self, trace: Trace, path: str, reader_version: int = 1, policy: Policy | None = None) -> writing.Outcome:
         """Without a policy, a stored trace keeps its own."""
         prepared = prepare(trace, path, reader_version, policy)
         with connect(self.path, write=True) as connection:
-            (outcome,) = writing.put(connection, [prepared])
+            [(_, outcome)] = writing.put(connection, [prepared])
         self.refresh()
         return outcome
 
@@ -83,15 +92,14 @@ class Store:
                 stamps.append(((status := path.stat()).st_mtime_ns, status.st_size))
         return tuple(stamps)
 
-    def find(self, name: str) -> str | None:
-        """The id that `name` is, or that it alone is the start of."""
+    def find(self, name: str, *, removed_too: bool = False) -> str | None:
+        """The id that `name` is, or that it alone is the start of. Of a removed trace, notes and tags can be left."""
         if not self.path.exists():
             return None
         with connect(self.path) as connection:
-            ids = [
-                row[0]
-                for row in connection.execute("SELECT id FROM traces WHERE starts_with(id, ?)", [name]).fetchall()
-            ]
+            left = " UNION SELECT trace_id FROM notes UNION SELECT trace_id FROM tags" * removed_too
+            query = f"FROM (SELECT id FROM traces{left}) WHERE starts_with(id, ?)"
+            ids = [identity for (identity,) in connection.execute(query, [name]).fetchall()]
         if name in ids:
             return name
         if len(name) < _SHORTEST_PREFIX or not ids:
@@ -104,7 +112,7 @@ class Store:
         with connect(self.path) as connection:
             tables = fetch_facts(connection, trace_id)
         if not tables["traces"]:
-            raise StoreError(f"no stored trace has the id {trace_id}")
+            raise NoSuchTrace(f"no stored trace has the id {trace_id}")
         return trace_from(tables), Policy.model_validate_json(tables["traces"]["policy"][0].as_py())
 
     def remove(self, *ids: str, erase: bool = False) -> None:
@@ -115,7 +123,7 @@ class Store:
         with connect(self.path, write=True) as connection:
             writing.delete(connection, list(ids))
             writing.delete(connection, list(ids), ("notes", "tags") if erase else ())
-            connection.execute("DELETE FROM received WHERE list_has_any(traces, ?::VARCHAR[])", [list(ids)])
+            connection.execute(_FORGET_RECEIVED, [list(ids)])
             writing.drop_unused_texts(connection)
         if erase:
             rewrite(self.path)
@@ -127,9 +135,12 @@ class Store:
             outdated = connection.execute(query, [analysis.VERSION]).fetchall()
         for start in range(0, len(outdated), _REBUILT_AT_ONCE):
             loaded = dict(outdated[start : start + _REBUILT_AT_ONCE])
-            tables = {identity: derived_tables(analysis.Analysis(*self.open(identity))) for identity in loaded}
+            tables = {}
+            for identity in loaded:
+                with suppress(NoSuchTrace):
+                    tables[identity] = derived_tables(analysis.Analysis(*self.open(identity)))
             with connect(self.path, write=True) as connection:
-                # Another process may have replaced or rebuilt one meanwhile.
+                # Another process may have removed, replaced or rebuilt one meanwhile.
                 update = """UPDATE traces SET analysis_version = $1
                             WHERE analysis_version <> $1 AND (id, loaded_at) IN (SELECT unnest($2), unnest($3))
                             RETURNING id"""

@@ -1,7 +1,7 @@
 """A trace read and analysed into Arrow tables. Making one touches no store, so any process or machine can."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import pyarrow as pa
 
@@ -24,12 +24,22 @@ class Prepared:
     """None leaves a stored trace the policy that it has."""
     calls: dict[str, str]
     """The agent of each call, in order."""
+    file: str | None
+    """Of its first call."""
     blocks: int
     tables: dict[str, pa.Table]
 
     @property
     def size(self) -> int:
         return sum(table.nbytes for table in self.tables.values())
+
+    def renamed(self, identity: str) -> Self:
+        tables = {
+            name: rows.drop_columns("trace_id").append_column("trace_id", pa.repeat(identity, len(rows)))
+            for name, rows in self.tables.items()
+            if "trace_id" in rows.column_names
+        }
+        return replace(self, id=identity, header=self.header | {"id": identity}, tables=self.tables | tables)
 
 
 def prepare(trace: Trace, path: str, reader_version: int = 1, policy: Policy | None = None) -> Prepared:
@@ -42,6 +52,7 @@ def prepare(trace: Trace, path: str, reader_version: int = 1, policy: Policy | N
         reader_version,
         policy,
         {call.id: call.agent for call in trace.invocations},
+        trace.invocations[0].file,
         len(trace.blocks),
         facts | derived_tables(Analysis(trace, policy or Policy())),
     )

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from pathlib import PurePath
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
@@ -13,9 +14,17 @@ from inview.ingest.store.derived import DERIVED
 from inview.ingest.store.facts import COLUMNS, table
 from inview.ingest.store.prepared import Prepared
 from inview.models import analysis
+from inview.models.ids import stable_id
 from inview.models.policy import Policy
+from inview.models.trace import MAIN
 
 Outcome = Literal["added", "replaced", "unchanged", "reanalysed", "kept"]
+
+
+class Placed(NamedTuple):
+    id: str
+    """The id that it is stored under."""
+    outcome: Outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,26 +34,31 @@ class _Held:
     path: str
     policy: Policy
     calls: dict[str, str]
+    file: str | None
     blocks: int
 
 
-def put(connection: Connection, batch: Sequence[Prepared], overruled: Collection[str] = ()) -> list[Outcome]:
-    """`kept` means that the stored copy is fuller. The traces named in `overruled` are replaced all the same."""
-    outcomes: list[Outcome] = []
-    while len(outcomes) < len(batch):
+def put(connection: Connection, batch: Sequence[Prepared], overruled: Collection[str] = ()) -> list[Placed]:
+    """`kept` means that the stored copy is fuller. One named in `overruled`, from the same path, goes all the same."""
+    placed: dict[int, Placed] = {}
+    waiting = dict(enumerate(batch))
+    while waiting:
         # A second copy of a trace is compared with the first once that is stored.
-        distinct: dict[str, Prepared] = {}
-        for prepared in batch[len(outcomes) :]:
-            if distinct.setdefault(prepared.id, prepared) is not prepared:
-                break
-        outcomes += _put(connection, list(distinct.values()), overruled)
-    return outcomes
+        turn = sorted({new.id: place for place, new in reversed(waiting.items())}.values())
+        held, changed = _held(connection, [waiting[place].id for place in turn]), []
+        for place in turn:
+            new = waiting[place]
+            outcome = _decide(new, held[new.id], new.id in overruled) if new.id in held else "added"
+            if outcome == "kept" and (fork := _fork(new, held[new.id])):
+                waiting[place] = new.renamed(f"{new.id}-{stable_id(fork, length=8)}")
+                continue
+            placed[place] = Placed(waiting.pop(place).id, outcome)
+            changed += [new] * (outcome not in ("unchanged", "kept"))
+        _write(connection, changed, held)
+    return [placed[place] for place in range(len(batch))]
 
 
-def _put(connection: Connection, batch: list[Prepared], overruled: Collection[str]) -> list[Outcome]:
-    held = _held(connection, [prepared.id for prepared in batch])
-    outcomes = [_decide(prepared, held.get(prepared.id), prepared.id in overruled) for prepared in batch]
-    changed = [new for new, outcome in zip(batch, outcomes, strict=True) if outcome not in ("unchanged", "kept")]
+def _write(connection: Connection, changed: list[Prepared], held: dict[str, _Held]) -> None:
     headers, now = [], datetime.now(UTC)
     for place, new in enumerate(changed):
         policy = new.policy or (held[new.id].policy if new.id in held else Policy())
@@ -65,27 +79,32 @@ def _put(connection: Connection, batch: list[Prepared], overruled: Collection[st
     insert(connection, [*(new.tables for new in changed), {"traces": table(headers)}])
     if replaced:
         drop_unused_texts(connection)
-    return outcomes
 
 
 def _held(connection: Connection, ids: list[str]) -> dict[str, _Held]:
     query = "SELECT id, revision, reader_version, path, policy FROM traces WHERE id IN (SELECT unnest(?))"
     if not (headers := connection.execute(query, [ids]).fetchall()):
         return {}
-    query = """SELECT trace_id, map(list(id ORDER BY number), list(agent ORDER BY number))
+    query = """SELECT trace_id, map(list(id ORDER BY number), list(agent ORDER BY number)), first(file ORDER BY number)
                FROM invocations WHERE trace_id IN (SELECT unnest(?)) GROUP BY ALL"""
-    calls = dict(connection.execute(query, [ids]).fetchall())
+    calls = {name: rest for name, *rest in connection.execute(query, [ids]).fetchall()}
     query = "SELECT trace_id, count(*) FROM blocks WHERE trace_id IN (SELECT unnest(?)) GROUP BY ALL"
     blocks = dict(connection.execute(query, [ids]).fetchall())
     return {
-        name: _Held(revision, version, path, Policy.model_validate_json(policy), calls[name], blocks.get(name, 0))
+        name: _Held(
+            revision,
+            version,
+            path,
+            Policy.model_validate_json(policy),
+            calls[name][0],
+            calls[name][1],
+            blocks.get(name, 0),
+        )
         for name, revision, version, path, policy in headers
     }
 
 
-def _decide(new: Prepared, old: _Held | None, overruled: bool) -> Outcome:
-    if old is None:
-        return "added"
+def _decide(new: Prepared, old: _Held, overruled: bool) -> Outcome:
     if old.revision == new.revision:
         return "unchanged" if new.policy in (None, old.policy) else "reanalysed"
     missing = old.calls.keys() - new.calls.keys()
@@ -95,11 +114,19 @@ def _decide(new: Prepared, old: _Held | None, overruled: bool) -> Outcome:
         fuller = not missing & latest
     elif missing:
         # In a log that is being written, an agent's latest call can still change its id.
-        grown = old.path == new.path and old.blocks < new.blocks
+        same_log = (old.path, old.file) == (new.path, new.file) and PurePath(new.path).is_absolute()
+        grown = same_log and old.blocks < new.blocks
         fuller = grown and missing <= latest and Counter(old.calls.values()) <= Counter(new.calls.values())
     else:
         fuller = len(new.calls) > len(old.calls) or new.blocks >= old.blocks
-    return "replaced" if fuller or overruled else "kept"
+    return "replaced" if fuller or (overruled and old.path == new.path) else "kept"
+
+
+def _fork(new: Prepared, old: _Held) -> str | None:
+    """Where each has main calls that the other lacks, they are two runs with one id. This is the new one's first."""
+    if any(agent == MAIN and call not in new.calls for call, agent in old.calls.items()):
+        return next((call for call, agent in new.calls.items() if agent == MAIN and call not in old.calls), None)
+    return None
 
 
 def delete(connection: Connection, ids: list[str], names: Iterable[str] = (*COLUMNS, *DERIVED, "traces")) -> None:

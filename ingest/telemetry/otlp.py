@@ -13,6 +13,8 @@ from inview.ingest.telemetry.spans import Log, Span
 from inview.ingest.telemetry.traces import Telemetry
 from inview.models.trace import Trace
 
+_MINUTE = 60 * 10**9
+
 
 def read(files: list[LogFile]) -> Iterator[Trace]:
     telemetry = Telemetry()
@@ -28,7 +30,7 @@ def traces_from(requests: Iterable[Json], name: str) -> list[Trace]:
 def conversation_keys(request: Json) -> set[str]:
     """Requests that share a key, directly or through others, must be read together.
 
-    The keys are trace ids, session ids, and a mark of each call by which its twin in another trace is found.
+    The keys are trace ids, session ids, and a mark of each call and its time, which its twin in another trace shares.
     """
     telemetry = _received([request], "")
     spans = list(telemetry.forest.spans())
@@ -36,7 +38,12 @@ def conversation_keys(request: Json) -> set[str]:
     return (
         {span.trace for span in spans}
         | {f"session:{session}" for span in spans if (session := session_of(span))}
-        | {f"call:{mark}" for one in captures if (mark := fingerprint(one))}
+        | {
+            f"call:{mark}:{int(time // _MINUTE)}"
+            for one in captures
+            if (mark := fingerprint(one))
+            for time in (one.span.start, one.span.end)
+        }
     )
 
 

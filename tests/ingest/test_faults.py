@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -101,7 +102,7 @@ def test_an_erasure_that_dies_leaves_the_store_whole(store, earlier):
     assert dies(15, "remove", "--erase")
     assert is_whole(store, earlier)
     store.remove(erase=True)
-    assert not list(store.path.parent.glob("*.draft*"))
+    assert not list(store.path.parent.glob(".*draft*"))
 
 
 def test_a_killed_load_leaves_no_lock_and_no_worker(store, earlier, tmp_path):
@@ -166,3 +167,21 @@ def test_erasing_takes_the_text_out_of_the_file(store, earlier, tmp_path, inview
     assert not any(b"QUETZALCOATLUS" in path.read_bytes() for path in tmp_path.glob("store.duckdb*"))
     assert "QUETZALCOATLUS" not in repr(content(store.path))
     assert is_whole(store, earlier)
+
+
+def test_the_notes_of_a_trace_that_was_removed_earlier_can_be_erased(store, earlier, inview):
+    assert [inview("remove", earlier.id, *erase).status for erase in ([], ["--erase"])] == [0, 0]
+    assert NOTE.text.encode() not in store.path.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["original.duckdb", "the.original", "main.db", "temp.duckdb", "with space"])
+def test_a_store_of_any_name_can_be_erased(name, store, earlier, inview):
+    assert (inview("backup", name).status, inview("remove", "--erase", "--store", name).status) == (0, 0)
+    assert is_whole(Store(Path(name)), earlier)
+
+
+@pytest.mark.parametrize("name", ["/", "loop", "x" * 300, "\udcff"], ids=range(4))
+def test_a_path_that_no_store_can_have_is_refused(name, inview):
+    Path("loop").symlink_to("loop")
+    refused = inview("ingest", folder_of_logs(Path("logs"), 1), "--store", name)
+    assert (refused.status, refused.err.count("\n")) == (2, 1)

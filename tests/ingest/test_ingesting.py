@@ -18,9 +18,9 @@ from inview.ingest.store.library import Store
 from inview.models.errors import InviewError
 from inview.models.policy import Policy
 
-from logs import Session, write
+from logs import Session, assistant, user, write
 from serving import INVIEW, free_port
-from stores import content, folder_of_logs
+from stores import content, folder_of_logs, query
 
 
 def outcomes(store, path, *arguments):
@@ -113,3 +113,31 @@ def test_a_cluster_that_loses_a_worker_gives_the_store_of_a_local_run(tmp_path):
         assert len(client.nthreads()) == 1
     assert set(outcomes(Store(tmp_path / "local"), folder)) == {"added"}
     assert content(tmp_path / "cluster") == content(tmp_path / "local")
+
+
+def test_runs_that_open_alike_and_then_differ_are_all_kept_and_a_shorter_copy_is_not(store, tmp_path):
+    opening = [user("Task."), assistant("Looking."), user("Go on.")]
+    endings = [
+        [assistant("First.")],
+        [assistant("Second."), user("More."), assistant("End.")],
+        [assistant("Third.")],
+        [],
+    ]
+    for number, ending in enumerate(endings):
+        write(tmp_path / f"logs/{number}", opening + ending)
+    assert outcomes(store, tmp_path / "logs") == ["added", "added", "added", "kept"]
+    write(tmp_path / "logs/2", opening + endings[2] + endings[1][1:])
+    assert sorted(outcomes(store, tmp_path / "logs")) == ["kept", "replaced", "unchanged", "unchanged"]
+    assert sorted(len(store.open(stored.summary.id)[0].invocations) for stored in store.traces()) == [2, 3, 3]
+
+
+def test_a_session_whose_companions_cannot_be_listed_still_loads(store, tmp_path):
+    session = Session("s" * 300)
+    session.user("Go.")
+    session.assistant("ok")
+    assert outcomes(store, write(tmp_path / "log", session.records))[0] == "added"
+
+
+def test_traces_are_tagged_before_they_are_reported(store, tmp_path):
+    next(ingest_path(store, folder_of_logs(tmp_path / "logs", 1), tags=["nightly"]))
+    assert query(store.path, "SELECT tag FROM tags") == [("nightly",)]

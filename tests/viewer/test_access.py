@@ -47,6 +47,7 @@ def test_on_loopback_a_foreign_host_or_origin_is_refused_on_every_route():
     with viewer("--otlp") as url:
         assert statuses(url, Origin=url)[-2:] == [200, 101]
         assert statuses(url, Host="elsewhere.example") == [400] * 6 + [403]
+        assert ask(url, "GET", "/v1/traces", {}).status == 405
         for origin in ("http://elsewhere.example", "http://127.0.0.1:1", "null"):
             assert statuses(url, Origin=origin) == [403] * 7
         assert "default-src 'self'" in ask(url, "GET", "/", {"Host": "localhost"}).getheader("Content-Security-Policy")
@@ -97,7 +98,9 @@ def test_two_loads_the_receiver_and_a_reader_work_at_once(store, tmp_path):
         pairs = [{"key": key, "value": {"stringValue": value}} for key, value in values.items()]
         span = {"traceId": f"{number:032x}", "spanId": f"{number:016x}", "name": "chat", "attributes": pairs}
         body = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})
-        return ask(url, "POST", "/v1/traces", {"Content-Type": "application/json"}, body).status
+        while (status := ask(url, "POST", "/v1/traces", {"Content-Type": "application/json"}, body).status) == 503:
+            pass
+        return status
 
     folders = [folder_of_logs(tmp_path / f"logs{side}", 20, start=20 * side) for side in (0, 1)]
     with viewer("--otlp") as url, ThreadPoolExecutor(3) as pool:

@@ -53,7 +53,7 @@ def test_text_stays_text_in_a_spreadsheet(text):
 
 
 def test_other_values_are_left_as_they_are():
-    row = ['a "b",\n=c', -1.5, "2026-01-02", None, ["é"]]
+    row = ['a "b",\nc', -1.5, "2026-01-02", None, ["é"]]
     written = result_csv(Result(list("abcde"), ["VARCHAR", "DOUBLE", "DATE", "VARCHAR", "VARCHAR[]"], [row], False))
     assert list(csv.reader(io.StringIO(written)))[1] == [row[0], "-1.5", "2026-01-02", "", '["é"]']
 

@@ -13,13 +13,13 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
-from inview.ingest import limits
+from inview.ingest import limits, load
 from inview.ingest.live.inbox import Inbox
 from inview.ingest.store.library import Store
 from inview.models.analysis import Analysis
 from inview.viewer.otlp_route import otlp_routes
 
-from logs import texts
+from logs import texts, write
 from serving import eventually, viewer
 from stores import content, query
 
@@ -117,11 +117,30 @@ def test_a_late_duplicate_in_another_trace_leaves_one_call(client, inbox, store)
 
 def test_what_was_acknowledged_survives_a_restart_and_goes_when_its_trace_is_removed(client, store):
     secret = {"http.request.header.authorization": "Bearer made-up-key"}
+    secret |= {"requestHeaders": "made-up-key", "llm.invocation_parameters": '{"extra_headers": {"a": "made-up-key"}}'}
     assert client.post("/v1/traces", json=export(span(1, attributes(2) | secret))).status_code == 200
     Inbox(store, None, print).make_traces()
     assert "made-up-key" not in repr(content(store.path))
     store.remove(store.traces()[0].summary.id)
     assert "Lima" not in repr(content(store.path))
+
+
+def test_removing_a_trace_takes_its_waiting_spans_and_none_of_one_that_opened_alike(client, inbox, store):
+    client.post("/v1/traces", json=export(span(1, attributes(2), "a"), span(5, attributes(2), "b")))
+    inbox.make_traces()
+    client.post("/v1/traces", json=export(span(2, attributes(4), "a"), span(6, attributes(4), "b")))
+    store.remove("a" * 32)
+    inbox.make_traces()
+    assert [(stored.summary.id, stored.summary.calls) for stored in store.traces()] == [("b" * 32, 2)]
+
+
+def test_a_live_turn_of_a_session_that_came_from_a_file_is_kept_beside_it(client, inbox, store, tmp_path):
+    session = {"session.id": "s"}
+    store.add(load(write(tmp_path / "log", [export(span(1, attributes(2) | session))]))[0], "log")
+    for number in (2, 3):
+        client.post("/v1/traces", json=export(span(number, attributes(4) | session, "bc"[number - 2])))
+        inbox.make_traces()
+    assert [(stored.path, stored.summary.calls) for stored in store.traces()] == [("otlp", 2), ("log", 1)]
 
 
 def test_nothing_is_acknowledged_that_could_not_be_stored(client, store):

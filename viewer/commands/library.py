@@ -22,18 +22,16 @@ def ingest(
     as_json: AsJson = False,
 ) -> None:
     """Add traces to the store."""
-    from inview.ingest.store.tags import add_tags, checked_tags
+    from inview.ingest.store.tags import checked_tags
     from inview.viewer import terminal, wording
     from inview.viewer.workspace import Workspace
 
     workspace, tags, receipts = Workspace(store, policy), checked_tags(tags or []), []
-    for path, receipt in workspace.ingest(paths, jobs, scheduler):
+    for path, receipt in workspace.ingest(paths, jobs, scheduler, tags):
         receipts.append((path, receipt))
         if not as_json:
             calls = wording.counted(receipt.calls, "call")
             print(terminal.plain(f"{receipt.id} ({receipt.format}, {calls}): {wording.OUTCOMES[receipt.outcome]}"))
-    if tags and receipts:
-        add_tags(workspace.store.path, [receipt.id for _, receipt in receipts], tags)
     rows = [
         {"id": r.id, "path": path, "format": r.format, "warnings": r.warnings, "outcome": r.outcome}
         for path, r in receipts
@@ -69,7 +67,7 @@ def remove(
     if not ids and not erase:
         raise typer.BadParameter("name a trace to remove", param_hint="ID...")
     workspace = Workspace(store, with_policy=False)
-    found = list(filter(None, map(workspace.stored_id, ids or [])))
+    found = list(filter(None, (workspace.stored_id(name, removed_too=erase) for name in ids or [])))
     if found or (not ids and workspace.store.path.exists()):
         workspace.store.remove(*found, erase=erase)
     for trace_id in found:
@@ -85,8 +83,8 @@ def backup(
 ) -> None:
     """Copy the store, with its notes, while it is in use."""
     from inview.ingest.store.copies import back_up
-    from inview.ingest.store.library import default_path
     from inview.viewer import terminal
+    from inview.viewer.workspace import Workspace
 
-    back_up(store or default_path(), target)
+    back_up(Workspace(store, with_policy=False).store.path, target)
     terminal.say(f"{target}: written")
