@@ -1,5 +1,6 @@
 """Gives each block its source and tier, and records which rule decided."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,6 +13,7 @@ from inview.models.tool_calls import ToolCall
 from inview.models.trace import Block, Invocation, Trace
 
 Decider = Literal["your policy", "the trace", "the default policy"]
+_ID_OF = re.compile(r"(\w{1,60})(?:_id|Id)s?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,16 +40,25 @@ def classify(trace: Trace, policy: Policy, calls: dict[int, ToolCall], reads: di
     ) -> list[tuple[Decider, str, Rule]]:
         return [entry for entry in rules if _meets(entry[2], kind, role, tool, action, failed)]
 
+    def first_met(block: Block, tool: str, action: Action | None) -> tuple[Decider, str, Rule]:
+        met = candidates(block.kind, block.role, tool, action, block.failed)
+        return next(entry for entry in met if not entry[2].pattern or entry[2].pattern.search(block.text))
+
     labels: list[Label] = []
     for number, block in enumerate(trace.blocks):
         call = calls.get(number)
         tool, action = (call.tool, call.action) if call else (block.tool or "", None)
         if action == "shell" and number in reads:
             action = "fetch" if reads[number] else "read"
-        met = candidates(block.kind, block.role, tool, action, block.failed)
-        decider, name, rule = next(
-            entry for entry in met if not entry[2].pattern or entry[2].pattern.search(block.text)
-        )
+        decider, name, rule = first_met(block, tool, action)
+        if call and rule is default_policy().rules[-1]:
+            # A tool that no rule names is known by what it returned, or else by what it was given the id of.
+            if number in reads:
+                guises: list[tuple[str, Action | None]] = [("", "fetch" if reads[number] else "read")]
+            else:
+                guises = [(f"get_{found[1]}", None) for key in call.arguments if (found := _ID_OF.fullmatch(key))]
+            met = (first_met(block, *guise) for guise in guises)
+            decider, name, rule = next((entry for entry in met if entry[2] is not rule), (decider, name, rule))
         label = _label(block, policy, decider, name, rule)
         label = replace(label, shrink=rule.shrink) if rule.shrink else label
         if block.tagged and label.rule == name and rule in default_policy().rules:

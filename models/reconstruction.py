@@ -46,6 +46,7 @@ class Reconstruction:
             delivery.block: is_url(delivery.artifact)
             for delivery in sorted(self.deliveries, key=lambda delivery: is_url(delivery.artifact))
             if delivery.has_content and delivery.asked is not None and delivery.block in self.tool_calls
+            if not delivery.is_id
         }
         return classify(self.trace, self.policy, self.tool_calls, printed)
 

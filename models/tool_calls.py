@@ -11,10 +11,27 @@ from pydantic_core import from_json
 from inview.models import runs
 from inview.models.policy import Action, Policy, default_policy, names_tool
 from inview.models.references.names import mentions
+from inview.models.references.results import Result
 from inview.models.trace import Trace
 
 _SUMMARISES = re.compile(r'"description": ?"(?:[^"]{0,40}\b(?:summary|digest)(?: of|\.?")|Summari[sz]e)')
 _SHELL_FENCE = re.compile(r"^```\w{0,20}(?:bash|sh|shell)\w{0,20}\n((?:(?!```)[^\n]*\n)*+)```", re.MULTILINE)
+_CALL_SYNTAX = re.compile(r"Action|[<({]|```")
+# One tool that views, creates and edits says which in an argument.
+_SUBCOMMANDS: dict[str, Action] = {
+    "view": "read",
+    "create": "write",
+    "str_replace": "edit",
+    "insert": "edit",
+    "undo_edit": "edit",
+}
+# Tools that end a run, and the argument that the person is shown.
+_ANSWERS = {
+    "finish": "message",
+    "submit": "answer",
+    "final_answer": "answer",
+    "attempt_completion": "result",
+}
 
 
 @dataclass(slots=True)
@@ -25,6 +42,12 @@ class ToolCall:
     arguments: dict[str, Any]
     cwd: str | None
     results: list[int] = field(default_factory=list)
+
+    @property
+    def answer(self) -> str:
+        """The prose that it hands to the user, if it is such a tool."""
+        given = self.arguments.get(_ANSWERS.get(self.tool, ""))
+        return given if isinstance(given, str) else ""
 
 
 def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
@@ -44,11 +67,15 @@ def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
     for number, block in enumerate(trace.blocks):
         if block.kind == "tool_call":
             tool, cwd = block.tool or "", folders.get(number) or trace.project
-            calls[number] = latest[block.call_id] = ToolCall(number, tool, action_of(tool), _arguments(block.text), cwd)
+            arguments = _arguments(block.text)
+            chosen = _SUBCOMMANDS.get(str(arguments.get("command"))) if "path" in arguments else None
+            calls[number] = latest[block.call_id] = ToolCall(number, tool, action_of(tool) or chosen, arguments, cwd)
         elif (block.call_id or block.kind == "tool_result") and block.call_id in latest:
             calls[number] = latest[block.call_id]
             if block.kind == "tool_result":
                 calls[number].results.append(number)
+                if calls[number].action == "read" and Result(block.text[:1200], block.failed).is_listing:
+                    calls[number].action = "list"
         elif block.kind == "tool_result" and block.tool:
             calls[number] = ToolCall(number, block.tool, action_of(block.tool), {}, trace.project, [number])
         elif block.kind == "tool_result" and number and trace.blocks[number - 1].kind == "reply":
@@ -61,7 +88,7 @@ def _written_out(trace: Trace, reply: int, cwd: str | None) -> ToolCall:
     text = trace.blocks[reply].text
     if commands := _SHELL_FENCE.findall(text):
         return ToolCall(reply, "bash", "shell", {"command": commands[-1]}, cwd, [reply + 1])
-    named = [mention.name for mention in mentions(text.rpartition("Action")[2])]
+    named = [mention.name for mention in mentions(text.rpartition("Action")[2])] if _CALL_SYNTAX.search(text) else []
     return ToolCall(reply, "tool", None, {"paths": named}, cwd, [reply + 1])
 
 

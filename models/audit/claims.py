@@ -120,7 +120,10 @@ class _Reading:
             return plain
         if grammar.OWN_WORK.search(self.before) and not re.search(r"\b(?:found|noticed|that)\b|, $", self.before):
             return None
-        return self._subject(plain) or self._located(plain) or self._glossed(plain)
+        claim = self._subject(plain) or self._located(plain) or self._glossed(plain)
+        # "In a.py or b.py" is a guess at which. An absence is from both.
+        either = grammar.OR_BEFORE.search(self.before) or grammar.OR_AFTER.match(self.after)
+        return replace(claim, firm=False) if claim and either and not plain.of_absence else claim
 
     def _unasserted(self) -> bool:
         """A plan, an instruction, a hedge or a condition governs the name."""
@@ -131,7 +134,9 @@ class _Reading:
         commanding = grammar.INSTRUCTION.match(before) or (grammar.UNDER_WAY.match(before) and not self.mention.lines)
         reported = grammar.CREDITED.search(self.lead_in) or grammar.FRONTED.fullmatch(before)
         planned = grammar.INTENT.search(before) or grammar.MODAL.search(phrase) or (commanding and not reported)
-        soon_after = re.split(r"\b(?:says?|states?|that|to)\b", " ".join(after.split()[:4]))[0]
+        soon_after = re.split(
+            r"\b(?:says?|states?|that|to)\b", " ".join(grammar.COORDINATED.sub("", after).split()[:4])
+        )[0]
         return bool(
             (planned and not aside)
             or grammar.HEDGE.search(phrase)

@@ -62,6 +62,9 @@ HEDGE = _any(
     rf"\b{_of('looks_like sounds_like unsure not_sure judging going_by from_memory chances name_suggests')}\b",
     rf"\b{_of('if whether unless in_case for_example by_convention in_(?:most|many|general|theory) in_a_typical')}\b",
 )
+COORDINATED = _any(r"^(?:(?:,|,? and|,? or) §)+")
+OR_BEFORE = _any(r"§,? or (?:in |the )?$")
+OR_AFTER = _any(r"(?:, §)*,? \(?or (?:in |the |similar|§)")
 # "A small x.py" is a file that might be, not one that is.
 INDEFINITE = _any(r"\b(?:an?|another|new)(?: (?!in|of|at|from|to|by|that|like)[\w-]+){0,2} $")
 SUPPOSING = _any(r"\W*(?:if|unless|once|suppose|assuming|provided|providing|as long as|either|what|how|why|whatever)\b")

@@ -1,4 +1,4 @@
-"""Audits every reply of a trace."""
+"""Audits every reply of a trace, and every final answer that was given through a tool."""
 
 import re
 from collections.abc import Iterator
@@ -26,9 +26,10 @@ def review(facts: Reconstruction) -> list[Judgement]:
     for step in facts.steps:
         for number in runs.members(step.call.output):
             block = trace.blocks[number]
-            if block.kind != "reply":
+            text = block.text if block.kind == "reply" else calls[number].answer if block.kind == "tool_call" else ""
+            if not text:
                 continue
-            for found in find_claims(block.text, _known_in(block.text, ids, endings)):
+            for found in find_claims(text, _known_in(text, ids, endings)):
                 if isinstance(found, Claim):
                     judgements.append(judge.judge(found, step, number))
                     continue

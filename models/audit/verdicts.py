@@ -218,6 +218,8 @@ class _Case:
                     "A program was run on it, and its output may have told of the content.",
                     [delivery.block],
                 )
+        if showing := [n for n in self.judge.hearsay.naming(self.name) if self.holds(n) and self._shows_some(n)]:
+            return "unknown", "A traceback or a record in the input shows some of it.", showing[-3:]
         if len(self.claimed.telling) > 1:
             for number in filter(self.holds, self.judge.unattributed):
                 if (
@@ -226,6 +228,15 @@ class _Case:
                 ):
                     return "unknown", "Output that names no file holds what is claimed.", [number]
         return None
+
+    def _shows_some(self, number: int) -> bool:
+        """A frame of a traceback prints a line of its file, and one record can hold another under its id."""
+        end, text = re.escape(self.name.rpartition("/")[2]), self.blocks[number].text
+        if re.search(rf'{end}(?:", line [0-9]++|:[0-9]++: in )[^\n]{{0,200}}\n {{4}}', text):
+            return True
+        found = [delivery for fitting in self.judge.index.fitting(self.name).values() for delivery in fitting]
+        is_record = any(d.is_id for d in found) and not any(d.block == number for d in found)
+        return is_record and bool(re.search(rf'"{end}": ?\{{|_id": ?"{end}"', text))
 
     def _tells(self, number: int) -> bool:
         terms = self.judge.terms(number)

@@ -49,7 +49,7 @@ def _overlap(old: Delivery, new: Delivery) -> bool:
 
 
 def pruning_findings(facts: Reconstruction, shrinker: Shrinker, refetches: list[Refetch]) -> Iterator[Finding]:
-    cuts = [cut for cut in facts.cuts if cut.kind != "rewound" and cut.blocks]
+    cuts = [cut for cut in facts.cuts if cut.kind != "rewound" and cut.blocks and not _starts_afresh(facts, cut)]
     for find in (_protected, _out_of_order):
         if found := [finding for cut in cuts if (finding := find(facts, shrinker, cut))]:
             yield found[0].once_of(len(found), "cut")
@@ -66,11 +66,22 @@ def pruning_findings(facts: Reconstruction, shrinker: Shrinker, refetches: list[
         yield Finding.at(facts.steps[refetches[0].step - 1], "pruning.refetched", message, evidence=evidence)
 
 
+def _starts_afresh(facts: Reconstruction, cut: Departure) -> bool:
+    """A call under new rules that keeps none of its parent's input has another job, as a worker has after a planner."""
+    step = facts.steps[cut.step - 1]
+    new_rules = any(facts.trace.blocks[number].kind == "system_prompt" for number in runs.members(step.entered))
+    return cut.basis == "diff" and cut.kind == "dropped" and new_rules and not runs.minus(step.call.input, step.entered)
+
+
 def _protected(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> Finding | None:
     """Protected content may be reworded, by a summary or a new copy. It is lost if nothing mentions it any more."""
     step, blocks = facts.steps[cut.step - 1], facts.trace.blocks
     budget, survival = facts.budgets[(step.parent or step).number - 1], Survival(facts, cut)
-    objective = budget.objective_blocks[: 1 if budget.objective_guessed else None]
+    objective = budget.objective_blocks
+    if budget.objective_guessed:
+        # After an earlier compaction, the first request that is left is just one from the middle.
+        resumed = step.parent and any(blocks[n].kind == "summary" for n in runs.members(step.parent.call.input))
+        objective = () if resumed else objective[:1]
     openings = {blocks[number].text[:30] for number in runs.members(step.call.input)}
     # A compaction leaves rules out for the harness to send again, under wording that can differ.
     reissued = cut.kind == "compacted"
@@ -98,10 +109,15 @@ def _out_of_order(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> 
     history = [number for number in cut.blocks if shrinker.usual_class(number) in ("history", "working_memory")]
     if not history or not step.parent:
         return None
-    classes = shrinker.classes(step)
+    classes, kept = shrinker.classes(step), list(runs.members(runs.minus(step.call.input, step.entered)))
+    if cut.kind == "compacted":
+        # The tail that a compaction keeps is the work in hand, and the history before it is summarised, not lost.
+        places = {number: place for place, number in enumerate(runs.members(step.parent.call.input))}
+        newest = max(places.get(number, 0) for number in history)
+        kept = [number for number in kept if places.get(number, newest) < newest]
     stayed = [
         number
-        for number in runs.members(runs.minus(step.call.input, step.entered))
+        for number in kept
         if classes[number] == "debug" and facts.trace.blocks[number].kind in ("tool_result", "command_output")
     ]
     gone, debug = (sum(map(facts.size, numbers)) for numbers in (history, stayed))

@@ -16,6 +16,8 @@ Basis = Literal["declared", "diff", "usage"]
 
 # A fall in the provider's total below both of these is the harness rewording its own unlogged text.
 _LEAST_FALL, _LEAST_SHARE = 500, 0.1
+# Some providers' totals wander by this much over a history that only grows.
+_JITTER = 0.01
 _NEW_TURN = "a new user turn, which sheds earlier reasoning"
 _STANDING = {"system_prompt", "managed_policy", "tool_definition", "tool_preamble", "budget_notice"}
 _POINTER = re.compile(r"artifact://|\b(?:saved|stored|written|moved) (?:to|in|at)\b")
@@ -59,20 +61,26 @@ class _StepCuts:
 
     def departures(self) -> Iterator[Departure]:
         step, call = self.step, self.step.call
-        if step.previous and step.previous is not step.parent:
-            shared = step.parent.call.input if step.parent else ()
-            if abandoned := tuple(runs.members(runs.minus(step.previous.call.input, shared + call.input))):
-                declared = next((cut for cut in call.cuts if cut.kind == "rewound"), None)
-                yield self._entry(
-                    "rewound", "declared" if declared else "diff", declared.trigger if declared else None, abandoned
-                )
         same_window = step.parent and step.parent.call.agent == call.agent
         left = list(runs.members(step.left)) if same_window else []
+        abandoned: list[int] = []
+        if step.previous and step.previous is not step.parent:
+            shared = step.parent.call.input if step.parent else ()
+            abandoned = list(runs.members(runs.minus(step.previous.call.input, shared + call.input)))
+        if abandoned and not any(cut.kind == "rewound" for cut in call.cuts):
+            yield self._entry("rewound", "diff", None, abandoned)
         for cut in sorted(call.cuts, key=lambda cut: not cut.blocks):
             named = [self.trace.block_numbers[name] for name in cut.blocks if name in self.trace.block_numbers]
-            if cut.kind != "rewound" or left:
-                yield self._entry(cut.kind, "declared", cut.trigger, named or left, cut.tokens)
-            left = sorted(set(left) - set(named or left))
+            # An output can be truncated before any call has held it, so other departures are not this cut's.
+            taken = named or [
+                n for n in left if cut.kind != "truncated" or _slot(self.trace.blocks[n]) in self.successors
+            ]
+            if cut.kind != "rewound":
+                yield self._entry(cut.kind, "declared", cut.trigger, taken, cut.tokens)
+            elif undone := list(dict.fromkeys(abandoned + (taken if left else []))):
+                yield self._entry("rewound", "declared", cut.trigger, undone)
+                abandoned = []
+            left = sorted(set(left) - set(taken))
         # Where the log lacks history, a missing block says nothing about the model's window.
         if call.fidelity in ("partial", "usage_only"):
             return
@@ -128,6 +136,8 @@ def _fall(trace: Trace, step: Step, estimator: Estimator) -> list[Departure]:
             return []
         before = before.previous
     if now is None or before is None or (was := before.reported_tokens) is None or now >= was:
+        return []
+    if was - now < min(_LEAST_FALL, _JITTER * was):
         return []
     # With server-side tools the provider adds up several passes, so the earlier total was never one window.
     if any(trace.blocks[number].kind == "tool_result" for number in runs.members(before.call.output)):

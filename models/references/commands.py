@@ -8,12 +8,16 @@ from dataclasses import replace
 from pydantic_core import from_json
 
 from inview.models.references.delivery import Delivery
-from inview.models.references.names import canonical, fits, is_file_name
+from inview.models.references.names import canonical, fits, is_file_name, mentions
 from inview.models.references.programs import END, Access, Script
 from inview.models.references.results import Result, merged
 from inview.models.references.shell import read_script
 from inview.models.tool_calls import ToolCall
 
+_COMMAND_KEYS = ("command", "cmd", "script", "input", "keystrokes")
+_FOLDER_KEYS = ("workdir", "cwd", "working_directory", "dir_path", "directory")
+# A harness that trims its output may have taken this many blank lines off the end.
+_TRIMMED = 2
 # In code mode a script calls the shell tool, with the command as a string literal.
 _LITERAL = r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"""
 _SCRIPTED = re.compile(rf"""\b(cmd|command|workdir)["']?\s?:\s?{_LITERAL}""", re.DOTALL)
@@ -27,8 +31,10 @@ _UNOPENED = re.compile(
 
 def script_of(call: ToolCall) -> Script:
     arguments = call.arguments
-    command = next((arguments[key] for key in ("command", "cmd", "script", "input") if arguments.get(key)), "")
-    folder = arguments.get("workdir") or arguments.get("cwd") or arguments.get("working_directory")
+    command = next((arguments[key] for key in _COMMAND_KEYS if arguments.get(key)), "")
+    folder = next((arguments[key] for key in _FOLDER_KEYS if arguments.get(key)), None)
+    if not command and isinstance(code := arguments.get("code"), str):
+        return Script([Access(canonical(mention.name), "use", ()) for mention in mentions(code)], 1)
     if isinstance(command, list):
         words = list(map(str, command))
         command = words[-1] if len(words) == 3 and words[1].endswith("c") else " ".join(words)
@@ -63,13 +69,19 @@ def command_deliveries(script: Script, call: int, block: int | None, result: Res
         yield from _diffs(script, call, block, result)
 
 
-def hit_deliveries(searched: list[Access], call: int, block: int, result: Result, alone: bool) -> Iterator[Delivery]:
+def hit_deliveries(
+    searched: list[Access], call: int, block: int, result: Result, alone: bool, within: str | None = None
+) -> Iterator[Delivery]:
+    """`within` is the place that a tool searched. Some tools give their hits' paths from there."""
     if not searched:
         return
     hits = result.hits()
     named = {path: lines for path, lines in hits.items() if _SUFFIXED.fullmatch(path) and (lines or is_file_name(path))}
     for path, lines in named.items():
-        yield Delivery(canonical(path, searched[-1].cwd), block, "part", "search hits", lines, asked=call)
+        name = canonical(path, searched[-1].cwd)
+        if within and not f"{name}/".startswith(f"{within}/"):
+            name = within if fits(canonical(path), within) else canonical(path, within)
+        yield Delivery(name, block, "part", "search hits", lines, asked=call)
     nothing = not result.body.strip() or result.is_error
     for access in searched:
         # A search of one file does not repeat its name.
@@ -99,7 +111,7 @@ def _printed(access: Access, result: Result, asked: Delivery, alone: bool) -> De
     part, count, window = replace(asked, extent="part"), result.line_count, access.window
     if "*" in access.path or "{" in access.path:
         return replace(asked, extent="derived")
-    if result.is_cut:
+    if result.is_cut or result.is_paged:
         lines = result.numbered if access.numbered and alone else ()
         return replace(
             part, how="a command, with its output cut", lines=lines, may_be_whole=not alone or result.running
@@ -113,14 +125,16 @@ def _printed(access: Access, result: Result, asked: Delivery, alone: bool) -> De
         )
     first, last = window[0][0], window[-1][1]
     # Fewer lines than were asked for means that the file ended.
-    ended = len(window) == 1 and (last >= END or count < last - first + 1)
+    lacking, slack = last - first + 1 - count, 0 if result.body.endswith("\n") else _TRIMMED
+    ended = len(window) == 1 and (last >= END or lacking > slack)
     total = first + count - 1 if ended and alone and count else None
     if ended and first == 1:
         return replace(part, extent="whole", lines=((1, total),) if total else (), total_lines=total)
     if alone and not count:
         return asked
     lines = merged(tuple((a, min(b, a + count - 1)) for a, b in window))
-    return replace(part, lines=lines, total_lines=total, may_be_whole=not alone and (first == 1 or ended))
+    unsure = (len(window) == 1 and lacking > 0 and not ended) or (not alone and (first == 1 or ended))
+    return replace(part, lines=lines, total_lines=total, may_be_whole=unsure)
 
 
 def _written(access: Access, call: int) -> Delivery:

@@ -1,5 +1,6 @@
 """Every delivery in a trace: those that blocks and events declare, and those that tool calls imply."""
 
+import re
 from collections.abc import Container, Iterator
 from dataclasses import replace
 
@@ -12,6 +13,9 @@ from inview.models.references.tools import tool_deliveries
 from inview.models.tool_calls import ToolCall
 from inview.models.trace import Block, Lines, Trace
 
+# Commands of a viewer that holds one file open, which only their output names.
+_EDITS_OPEN_FILE = re.compile(r"\s*+(?:edit|insert|create)\s")
+
 
 def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
     deliveries: list[Delivery] = []
@@ -22,13 +26,26 @@ def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
             deliveries.append(_declared(number, block, event.artifact, event.lines, event.total_lines, call, trace))
         elif block.artifact and block.kind != "raw_output":
             deliveries.append(_declared(number, block, block.artifact, block.lines, block.total_lines, call, trace))
-        elif not call or call.action is None or (call.action == "shell" and "*" in trace.blocks[call.block].text):
-            # A command that names its files needs no labels, and the banners that it echoes prove nothing.
+            if call and not block.failed and _edits(call):
+                deliveries.append(Delivery(deliveries[-1].artifact, call.block, "part", "its own edit", changes=True))
+        elif not call or _may_label(call, trace.blocks[call.block].text, block.text):
             deliveries += embedded_deliveries(number, block)
         if call and call.block == number:
             deliveries += _implied(trace, call, declared)
     deliveries += [*_payloads(trace, calls), *_read_elsewhere(trace, deliveries)]
     return [delivery for delivery in dict.fromkeys(deliveries) if delivery.artifact.strip(".")]
+
+
+def _edits(call: ToolCall) -> bool:
+    command = call.arguments.get("input") if call.action == "shell" else None
+    return call.action in ("write", "edit") or bool(_EDITS_OPEN_FILE.match(str(command)))
+
+
+def _may_label(call: ToolCall, asked: str, answer: str) -> bool:
+    """A call that names its files needs no labels, and the banners that a command echoes prove nothing."""
+    if call.action == "read":
+        return answer.startswith("--- ") and any(isinstance(value, list) for value in call.arguments.values())
+    return call.action is None or (call.action == "shell" and "*" in asked)
 
 
 def _payloads(trace: Trace, calls: dict[int, ToolCall]) -> Iterator[Delivery]:
@@ -89,5 +106,7 @@ def _declared(
         return replace(found, how="a changed part", lines=result.numbered, changes=True)
     if result.is_cut and not (result.numbered and result.numbered == found.lines):
         return replace(found, how=f"{how} that was cut", lines=result.numbered)
+    if result.is_paged and result.showing and not lines:
+        return replace(found, lines=result.showing[0], total_lines=result.showing[1])
     whole = not lines or (total is not None and found.lines == ((1, total),))
     return replace(found, extent="whole") if whole else found

@@ -107,7 +107,9 @@ class Reference:
     @property
     def total_lines(self) -> int | None:
         totals = (entry.delivery.total_lines for entry in reversed(self.history) if entry.delivery)
-        return next(filter(None, totals), None)
+        total = next(filter(None, totals), None)
+        # Lines beyond it show that the artifact has had more than one length.
+        return None if total and any(last > total for _, last in self.lines) else total
 
     @property
     def first_step(self) -> int:

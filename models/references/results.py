@@ -9,15 +9,10 @@ from typing import Any
 from pydantic_core import from_json
 
 from inview.models import runs
-from inview.models.references.names import canonical, fits
+from inview.models.references.names import canonical, fits, is_file_name
+from inview.models.references.wrappers import unwrap
 from inview.models.trace import Lines
 
-_HEADER = re.compile(
-    r"(?:Command: .*?\n)?(?:(?:Chunk ID|Wall time|Process |Original token|Exit code|Total output|Script )[^\n]*\n)+"
-    r"Output:\n*|<returncode>-?\d+</returncode>\n(?:<output>\n)?|Observation:\s",
-    re.DOTALL,
-)
-_EXIT = re.compile(r"(?:exited with code |Exit code:? |<returncode>-?)([0-9]{1,4})|Script (failed)")
 _GONE = r"truncat|omit|elid|clipp|cut off|shortened|not shown|more (?:lines|rows|bytes|char)"
 _CUT = re.compile(
     r"\A<persisted-output>|…\d+ \w+ truncated…|\"(?:is_)?truncated\": ?true"
@@ -25,6 +20,17 @@ _CUT = re.compile(
     rf"|(?:\.\.\.|…) ?[\[(<][^\n]{{0,40}}?(?:{_GONE})[^\n]{{0,60}}\s*\Z|[\[(<](?:{_GONE})\w*[\])>]\s*\Z",
     re.MULTILINE | re.IGNORECASE,
 )
+# Marks that can stand anywhere in a line.
+_CUT_MARKS = (
+    "<response clipped>",
+    "<tool_output_masked>",
+    "Output too large. ",
+    "This file is too large to display entirely",
+    "... eliding lines ",
+    "but the output was truncated. ",
+)
+_PLACEHOLDER = re.compile(r"^Outdated window with [0-9]+ lines omitted|\AVisited URL .*\nContent omitted", re.MULTILINE)
+_LISTING = re.compile(r"Here's the files and directories up to |<path>[^\n]*+\n<type>directory</type>")
 _MORE = re.compile(r'"(?:has_?more|more)": ?true|"next_?(?:page|cursor|offset)\w*": ?(?:"[^"]|[1-9])', re.IGNORECASE)
 _PAGE = re.compile(
     r'\b(?:page|part|chunk) ([0-9]{1,5}) ?(?:of|/) ?([0-9]{1,5})|"page": ?([0-9]{1,5}),\s*"\w*page(?:s'
@@ -63,18 +69,30 @@ _SUMMARY = re.compile(
 _SAVED = re.compile(
     r"(?i)(?:output|result|response|content)[^\n]{0,40}? (?:saved|stored|written) (?:to|in|at):? (\S{3,400})"
 )
+_SAVED_WHOLE = re.compile(
+    r"(?:ull output(?: see| available at| saved to)|\. Full output|complete output has been saved to)"
+    r":? ((?:[/~]|[A-Za-z]:\\)[^\s<]{3,400})"
+)
 _BANNER = re.compile(r"^==> (.{1,300}) <==\n", re.MULTILINE)
 _NUMBERED = re.compile(r"^ {0,8}([0-9]{1,7})(?:→|\t| ?\|(?: |$)|: )", re.MULTILINE)
+_WINDOW = re.compile(r"^\[File: [^\n]{1,500} lines total\)\]", re.MULTILINE)
 _HIT = re.compile(
     r"^((?:[A-Za-z]:)?[^\s:][^:\n]{0,300}?):(?:([0-9]{1,7}):)?|^(\S{1,300}?\.\w{1,8})-([0-9]{1,7})-", re.MULTILINE
 )
 _BARE_HIT = re.compile(r"^([0-9]{1,7})[:-]", re.MULTILINE)
+# Some searches name each file once, above its hits.
+_GROUP = re.compile(
+    r"^(?:File: )?([^\n]{1,300}?):?\r?\n((?:(?: *+Line |L)?[0-9]{1,7}[:-][^\n]*+\n?|--\r?\n)++)", re.MULTILINE
+)
+_GROUPED_HIT = re.compile(r"^(?: *+Line |L)?([0-9]{1,7})[:-]", re.MULTILINE)
 _DIFF = re.compile(r"^\+\+\+ (?:b/)?(\S+)|^--- a/(\S+)|^@@ -[0-9,]+ \+([0-9]{1,7})(?:,([0-9]{1,7}))? @@", re.MULTILINE)
 
 
 def saved_to(text: str) -> str | None:
     """Where a result that is only a preview says that the whole was put."""
     saved = _SAVED.search(text, 0, 700) if text.startswith(("<", "[")) else None
+    if not saved and ("ull output" in text or "complete output" in text):
+        saved = _SAVED_WHOLE.search(text)
     return saved and saved[1].rstrip(".,;)]>")
 
 
@@ -95,14 +113,11 @@ def uncovered(wanted: Lines, held: Lines) -> Lines:
 class Result:
     def __init__(self, text: str, failed: bool, replaces: str | None = None) -> None:
         """`replaces` is what the same call returned at first, where this was later put in its place."""
-        header = _HEADER.match(text, 0, 20_000)
-        status = _EXIT.search(header[0][-300:] if header else text[:20])
-        self.body = text[header.end() :].removesuffix("</output>") if header else text
-        self.failed = failed or bool(status and status[1] != "0")
+        self._said = unwrap(text)
+        self.body, self.running, self.failed = self._said.body, self._said.running, failed or self._said.failed
         shrunk = replaces is not None and len(text) < len(replaces) + 80 and text != replaces
         self._shortened = shrunk and any(end in (replaces or "") for end in (text[:40], text[-40:]))
         self._replacement = shrunk and not self._shortened
-        self.running = bool(header and "running with" in header[0])
 
     @cached_property
     def data(self) -> Any:
@@ -112,7 +127,17 @@ class Result:
 
     @cached_property
     def line_count(self) -> int:
-        return self.body.rstrip("\n").count("\n") + 1 if self.body else 0
+        return self.body.removesuffix("\n").count("\n") + 1 if self.body else 0
+
+    @property
+    def is_listing(self) -> bool:
+        """A tool that reads files was given a folder."""
+        return bool(_LISTING.match(self.body))
+
+    @property
+    def is_paged(self) -> bool:
+        """The harness says that it shows only some of the lines."""
+        return self._said.first is not None
 
     @cached_property
     def is_error(self) -> bool:
@@ -127,7 +152,7 @@ class Result:
             return bool(wrong) and len(self.body) < 1000
         return (
             len(self.body) < 600
-            and self.line_count <= 3
+            and self.body.strip().count("\n") < 3
             and bool(_ERROR.match(self.body) or _REFUSAL.fullmatch(self.body.strip()))
         )
 
@@ -137,7 +162,7 @@ class Result:
         text = self.body.strip()
         if len(text) > 400:
             return False
-        if _MOVED.match(text) or (self._replacement and not self.is_summary):
+        if _MOVED.match(text) or _PLACEHOLDER.search(text) or (self._replacement and not self.is_summary):
             return True
         if isinstance(self.data, dict):
             flagged = any(
@@ -145,17 +170,18 @@ class Result:
             )
             return flagged or any(_STAND_IN.search(str(self.data.get(key))) for key in ("status", "note", "notice"))
         bracketed = text[:1] in ("[", "<", "(") and text[-1:] in ("]", ">", ")") and self.data is None
-        return self.line_count <= 2 and bool(_STAND_IN.search(text) and (bracketed or _ABOUT_RESULT.search(text[:60])))
+        return text.count("\n") < 2 and bool(_STAND_IN.search(text) and (bracketed or _ABOUT_RESULT.search(text[:60])))
 
     def section(self, path: str) -> "Result | None":
         """One file's share of the output, where head or tail put a banner above each."""
         _, *parts = _BANNER.split(self.body)
         own = (text for name, text in zip(parts[::2], parts[1::2], strict=True) if fits(canonical(name), path))
-        return next((Result(text, False) for text in own), None)
+        return next((Result(text[:-1] if text.endswith("\n\n") else text, False) for text in own), None)
 
     @cached_property
     def is_cut(self) -> bool:
-        return self.running or self._shortened or bool(_CUT.search(self.body))
+        marked = self._said.cut or any(mark in self.body for mark in _CUT_MARKS)
+        return self.running or self._shortened or marked or bool(_CUT.search(self.body))
 
     @cached_property
     def is_summary(self) -> bool:
@@ -180,24 +206,36 @@ class Result:
         return bool(_MORE.search(self._edges))
 
     @cached_property
-    def showing(self) -> tuple[Lines, int] | None:
+    def showing(self) -> tuple[Lines, int | None] | None:
         """The lines that a footer says were returned, and the total."""
+        said = self._said
+        if said.first or said.total:
+            return ((said.first, said.last),) if said.first and said.last else (), said.total
         found = _SHOWING.search(self._edges)
         return (((int(found[1]), int(found[2])),), int(found[3])) if found else None
 
     @cached_property
     def numbered(self) -> Lines:
         """The numbers that prefix its lines, if most lines have one and they count upwards."""
-        numbers = [int(number) for number in _NUMBERED.findall(self.body)]
+        prefix = _BARE_HIT if "lines total)]" in self.body and _WINDOW.search(self.body) else _NUMBERED
+        numbers = [int(number) for number in prefix.findall(self.body)]
         lines = as_lines(numbers)
         return lines if 2 * len(numbers) > self.line_count and len(lines) <= max(1, len(numbers) // 2) else ()
 
     def hits(self) -> dict[str, Lines]:
         """Search hits, by the path that prefixes them. Hits with only a line number are under the empty path."""
         found: dict[str, list[int]] = defaultdict(list)
-        for path, number, near, near_number in _HIT.findall(self.body):
+
+        def take(group: re.Match[str]) -> str:
+            if not is_file_name(group[1]) or _GROUPED_HIT.match(group[1]) or ":" in group[1][2:]:
+                return group[0]
+            found[group[1]] += map(int, _GROUPED_HIT.findall(group[2]))
+            return ""
+
+        rest = _GROUP.sub(take, self.body)
+        for path, number, near, near_number in _HIT.findall(rest):
             found[path or near] += [int(number or near_number)] if number or near_number else []
-        found[""] = [int(number) for number in _BARE_HIT.findall(self.body)]
+        found[""] = [int(number) for number in _BARE_HIT.findall(rest)]
         return {path: as_lines(numbers) for path, numbers in found.items()}
 
     def hunks(self) -> dict[str, Lines]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from inview.models.references.commands import hit_deliveries
 from inview.models.references.delivery import Delivery
-from inview.models.references.names import canonical, is_file_name, is_url
+from inview.models.references.names import canonical, is_file_name, is_url, mentions
 from inview.models.references.programs import Access
 from inview.models.references.results import Result
 from inview.models.tool_calls import ToolCall
@@ -15,7 +15,13 @@ from inview.models.tool_calls import ToolCall
 _PATH_KEY = re.compile(r"(?:.*_)?(?:path|file|file_?name|file_?path|url|uri)s?", re.IGNORECASE)
 _ID_KEY = re.compile(r"(?:.*_)?(?:id|key|slug|ref|doc|document|article|resource|source)s?|.*[a-z]Ids?")
 _QUERY_KEYS = {"query", "q", "queries", "pattern", "search", "keywords", "question"}
-_PROSE_KEYS = _QUERY_KEYS | {"content", "text", "prompt", "description", "message", "old_string", "new_string", "glob"}
+_PROSE_KEYS = {
+    *_QUERY_KEYS,
+    *("content", "text", "prompt", "description", "message", "glob", "file_text", "instruction", "summary", "thought"),
+    *("old_string", "new_string", "old_str", "new_str", "oldString", "newString", "oldText", "newText"),
+    *("replace", "search_term"),
+}
+_PATCH_KEYS = ("input", "patch", "patchText")
 _START_KEYS = ("offset", "start_line", "line_start", "from_line", "start")
 _RANGE_KEYS = {
     *_START_KEYS,
@@ -35,13 +41,10 @@ _LISTED_ID = re.compile(
     r"^(?:[-*] |\d+[.)] )?\[?(?:id[:=] ?)?([A-Za-z][\w/-]{0,60}\d\w{0,20})\]?(?= ?[|:–—-] |\t| \()", re.MULTILINE
 )
 _PATCHED = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
-# One tool that views, creates and edits says which in an argument.
-_SUBCOMMANDS = {"view": "read", "create": "write", "str_replace": "edit", "insert": "edit"}
 
 
 def tool_deliveries(call: ToolCall, block: int | None, result: Result) -> Iterator[Delivery]:
-    action = call.action or _SUBCOMMANDS.get(str(call.arguments.get("command")))
-    named = list(_named(call))
+    action, named = call.action, list(_named(call))
     if action in ("write", "edit"):
         yield from _changes(call, named, action == "write", block, result)
     elif action == "search":
@@ -49,7 +52,8 @@ def tool_deliveries(call: ToolCall, block: int | None, result: Result) -> Iterat
             searched = [Access(name, "search", cwd=call.cwd) for name, _ in named] or [
                 Access(call.cwd or ".", "search", cwd=call.cwd)
             ]
-            yield from hit_deliveries(searched, call.block, block, result, alone=True)
+            within = named[0][0] if len(named) == 1 and named[0][0] != "." else None
+            yield from hit_deliveries(searched, call.block, block, result, alone=True, within=within)
     elif action == "list" or (action is None and _QUERY_KEYS & call.arguments.keys() and not named):
         yield from _found(call, block, result) if block is not None else ()
     elif action not in ("delegate", "none"):
@@ -58,6 +62,10 @@ def tool_deliveries(call: ToolCall, block: int | None, result: Result) -> Iterat
                 name, call.block if block is None else block, "nothing", "a read", asked=call.block, is_id=is_id
             )
             yield asked if block is None else _read(call, result, asked, alone=len(named) == 1)
+        if not named and block is not None and not (result.failed or result.is_error or result.is_stand_in):
+            # A tool that finds its URLs in a prompt answers the prompt, and does not return the pages.
+            urls = (found.name for found in mentions(str(call.arguments.get("prompt", ""))) if is_url(found.name))
+            yield from (Delivery(canonical(url), block, "digest", "a digest", asked=call.block) for url in urls)
 
 
 def _named(call: ToolCall) -> Iterator[tuple[str, bool]]:
@@ -91,15 +99,17 @@ def _read(call: ToolCall, result: Result, asked: Delivery, alone: bool) -> Deliv
     part = replace(asked, extent="part", lines=lines, total_lines=total)
     if total and lines == ((1, total),):
         return replace(part, extent="whole")
-    if total or result.is_cut or result.has_more or result.page:
+    if total or result.is_paged or result.is_cut or result.has_more or result.page:
         how = "a read that was cut" if result.is_cut else "one page" if result.page or result.has_more else part.how
         return replace(part, how=how, page=result.page)
     if _QUERY_KEYS & call.arguments.keys():
         return replace(part, how="search hits", lines=())
     bounds = {key: value for key, value in call.arguments.items() if key in _RANGE_KEYS and value}
     start, limit = next((bounds[key] for key in _START_KEYS if key in bounds), 1), bounds.get("limit")
+    if isinstance(span := bounds.get("view_range"), list) and len(span) == 2:
+        start, bounds["end_line"] = span
     first = lines[0][0] if lines else start
-    ended = isinstance(limit, int) and result.line_count < limit
+    ended = (isinstance(limit, int) and result.line_count < limit) or bounds.get("end_line") == -1
     if (not bounds or ended) and first in (0, 1) and len(lines) <= 1:
         return replace(part, extent="whole", total_lines=lines[0][1] if lines else None)
     if ended and lines:
@@ -113,7 +123,7 @@ def _changes(
     call: ToolCall, named: list[tuple[str, bool]], whole: bool, block: int | None, result: Result
 ) -> Iterator[Delivery]:
     """The agent knows what it wrote, whether or not the write went through."""
-    patch = str(call.arguments.get("input") or call.arguments.get("patch") or "")
+    patch = next((str(call.arguments[key]) for key in _PATCH_KEYS if call.arguments.get(key)), "")
     patched = [(canonical(path.strip(), call.cwd), verb == "Add") for verb, path in _PATCHED.findall(patch)]
     for name, created in patched or [(name, whole) for name, _ in named]:
         edit = Delivery(name, call.block, "part", "its own edit", changes=not result.failed)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from inview.models.findings import Finding
 from inview.models.reconstruction import Reconstruction
@@ -56,6 +57,7 @@ def trust_findings(facts: Reconstruction) -> Iterator[Finding]:
     ]
     for find in (_misplaced, _posing, _unattributed):
         if found := list(find(facts, sent)):
+            found = [finding for finding in found if finding.severity != "note"] or found
             yield found[0].once_of(len(found), "block")
 
 
@@ -88,12 +90,10 @@ def _misplaced(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
             message = (
                 f"Untrusted content was sent in a {block.role} message, where a model takes it for that role's words."
             )
-            yield Finding.at(
-                facts.homes[number],
-                "trust.misplaced",
-                message,
-                evidence=(number,) if origin is None else (number, origin),
-            )
+            evidence = (number,) if origin is None else (number, origin)
+            finding = Finding.at(facts.homes[number], "trust.misplaced", message, evidence=evidence)
+            # A harness that calls tools in plain text has no other place for their results.
+            yield replace(finding, severity="note") if block.kind == "tool_result" and block.role == "user" else finding
 
 
 def _posing(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
