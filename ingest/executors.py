@@ -1,5 +1,6 @@
 """Where logs are read: on this machine's cores, or on a Dask cluster."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -56,7 +57,7 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[W
         yield None
         return
     # Forking is unsafe beside the threads of DuckDB and of the viewer.
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _follow_parent) as pool:
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _follow_parent, gc.get_threshold()) as pool:
         try:
             yield Workers(pool, jobs)
         except BaseException:
@@ -65,7 +66,7 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[W
             raise
 
 
-def _follow_parent() -> None:
+def _follow_parent(*thresholds: int) -> None:
     """A worker leaves Ctrl+C to its parent, and ends with it even if that is killed."""
 
     def wait() -> None:
@@ -73,6 +74,7 @@ def _follow_parent() -> None:
             parent.join()
             os._exit(1)
 
+    gc.set_threshold(*thresholds)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait, daemon=True).start()
 

@@ -23,7 +23,14 @@ def join(*sequences: Iterable[Run]) -> Runs:
 
 
 def of(numbers: Iterable[int]) -> Runs:
-    return join((number, number + 1) for number in numbers)
+    found: list[Run] = []
+    start = stop = 0
+    for number in numbers:
+        if number != stop:
+            found.append((start, stop))
+            start = number
+        stop = number + 1
+    return join(found, [(start, stop)])
 
 
 def members(runs: Iterable[Run]) -> Iterator[int]:

@@ -1,5 +1,7 @@
 """The command line: its commands, and the one place where an error becomes a line."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -9,8 +11,10 @@ import typer
 
 from inview.viewer.commands.audit import audit
 from inview.viewer.commands.export import export
+from inview.viewer.commands.fleet import dump, search, sql, tag
 from inview.viewer.commands.inspection import analyze, print_policy, seen, verify
 from inview.viewer.commands.library import backup, ingest, list_traces, remove
+from inview.viewer.commands.report import report
 from inview.viewer.commands.view import view
 
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -18,11 +22,16 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "analyze": analyze,
     "seen": seen,
     "audit": audit,
+    "report": report,
     "verify": verify,
     "policy": print_policy,
     "ingest": ingest,
     "list": list_traces,
     "remove": remove,
+    "tag": tag,
+    "search": search,
+    "sql": sql,
+    "dump": dump,
     "backup": backup,
     "export": export,
 }
@@ -55,6 +64,9 @@ def _options(
 
 
 def main() -> None:
+    # A load makes millions of objects and next to no cycles. By default the collector takes a fifth of its time.
+    gc.set_threshold(200_000, 20, 20)
+    atexit.register(gc.freeze)
     # A console that cannot show a trace's characters should not end the command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -2,21 +2,24 @@
 
 from collections import Counter
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
 from inview.ingest.loading import Problem
-from inview.ingest.store.library import Stored
 from inview.models.analysis import Analysis
 from inview.models.budget import Budget
 from inview.models.cost.money import Bill
+from inview.models.gate import Ruling
 from inview.models.pruning.log import Departure
 from inview.models.recovery.checks import Outcome
 from inview.models.recovery.payloads import Payload
 from inview.models.search import Seen
 from inview.models.steps import Step
 from inview.models.summary import title_of
+
+if TYPE_CHECKING:
+    from inview.ingest.store.library import Stored
 
 SCHEMA_VERSION = 1
 Json = dict[str, Any]
@@ -49,11 +52,18 @@ def analysis_json(analysis: Analysis, path: str) -> Json:
 
 def findings_json(analysis: Analysis, path: str) -> Json:
     findings = [
-        _pick(finding, "id rule severity step invocation agent artifact quote message")
+        _pick(finding, "id rule severity step invocation agent artifact source quote message")
         | {"evidence": [_evidence(analysis, number) for number in finding.evidence]}
         for finding in analysis.findings
     ]
     return _header(analysis, path) | {"findings": findings, "claims": Counter(j.verdict for j in analysis.judgements)}
+
+
+def audit_json(analysis: Analysis, path: str, rulings: list[Ruling]) -> Json:
+    report = findings_json(analysis, path)
+    for finding, ruling in zip(report["findings"], rulings, strict=True):
+        finding |= _pick(ruling, "fingerprint suppressed")
+    return report
 
 
 def seen_json(analysis: Analysis, path: str, found: Seen) -> Json:
@@ -82,7 +92,7 @@ def _contract(payload: Payload, outcome: Outcome) -> Json:
     return promised | _pick(outcome, "checks endpoint") | {"faults": faults}
 
 
-def stored_json(stored: Stored) -> Json:
+def stored_json(stored: "Stored") -> Json:
     return asdict(stored.summary) | _pick(stored, "path loaded_at")
 
 

@@ -1,17 +1,13 @@
 """What commands share: the store, the user's policy, and the problems met while reading their PATHs."""
 
 import os
-import sys
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from inview.ingest.executors import workers
 from inview.ingest.files import printable
-from inview.ingest.ingesting import ingest_path
 from inview.ingest.loading import Loaded, Problem, read_path
-from inview.ingest.native.writer import native_lines
-from inview.ingest.store.library import Store, default_path
-from inview.ingest.store.origins import Receipt
 from inview.models.analysis import Analysis
 from inview.models.errors import InviewError
 from inview.models.policy import Policy, load_policy
@@ -19,16 +15,27 @@ from inview.models.trace import Trace
 from inview.viewer import terminal
 from inview.viewer.wording import OUTCOMES
 
+if TYPE_CHECKING:
+    from inview.ingest.store.library import Store
+    from inview.ingest.store.origins import Receipt
+
 _LOCAL_POLICY = Path("inview.toml")
 _NEITHER = "no such file or stored trace"
 
 
 class Workspace:
     def __init__(self, store: Path | None, policy: Path | None = None, *, with_policy: bool = True) -> None:
-        self.store = Store(store or default_path())
+        self._store = store
         policy = policy or (_LOCAL_POLICY if with_policy and _LOCAL_POLICY.is_file() else None)
         self.policy = load_policy(policy) if policy else None
         self.problems: list[Problem] = []
+
+    @cached_property
+    def store(self) -> "Store":
+        """DuckDB and Arrow are slow to import, and a command that only reads a path needs neither."""
+        from inview.ingest.store.library import Store, default_path
+
+        return Store(self._store or default_path())
 
     @property
     def failed(self) -> bool:
@@ -44,14 +51,17 @@ class Workspace:
 
     def ingest(
         self, names: list[str], jobs: int | None = None, scheduler: str | None = None
-    ) -> Iterator[tuple[str, Receipt]]:
+    ) -> Iterator[tuple[str, "Receipt"]]:
+        from inview.ingest.executors import workers
+        from inview.ingest.ingesting import ingest_path
+
         with workers(jobs, scheduler) as pool:
             for name in names:
                 with terminal.Progress() as progress:
                     for result in ingest_path(self.store, Path(name), self.policy, pool, progress.show):
                         progress.hide()
                         self._tell(name, result if isinstance(result, Problem) else result.warnings)
-                        if isinstance(result, Receipt):
+                        if not isinstance(result, Problem):
                             yield printable(name), result
 
     def open_all(self, names: list[str]) -> list[str]:
@@ -63,23 +73,6 @@ class Workspace:
             if receipt.outcome == "kept":
                 terminal.tell(f"warning: {path}: {OUTCOMES['kept']}", "yellow")
         return ids
-
-    def export(self, names: list[str], output: Path | None) -> None:
-        """The file is written only once something has been read, and never over a log that it was read from."""
-        if (
-            output
-            and output.exists()
-            and any(Path(name).exists() and output.samefile(name) for name in [*names, str(self.store.path)])
-        ):
-            raise InviewError(f"{output}: that would overwrite the log or the store")
-        lines = [line for name in names for trace, _ in self._traces(name) for line in native_lines(trace)]
-        if output is None:
-            sys.stdout.buffer.writelines(lines)
-        elif lines:
-            try:
-                output.write_bytes(b"".join(lines))
-            except OSError as error:
-                raise InviewError(f"{output}: {error.strerror}") from None
 
     def stored_id(self, name: str, otherwise: str = "no stored trace has this id") -> str | None:
         try:

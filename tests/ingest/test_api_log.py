@@ -252,3 +252,11 @@ def test_a_file_of_saved_conversations_gives_a_trace_each(tmp_path):
         traces = load(write(tmp_path / "log", form))
         assert [(trace.format, len(trace.invocations)) for trace in traces] == [("chat", 2), ("chat", 2)]
         assert traces[0].id != traces[1].id
+
+
+def test_a_retry_continues_the_call_that_failed(analyse):
+    history = [user("Hello"), assistant("Hello to you."), user("Go on.")]
+    failed = {"request": chat_call(history, "")["request"], "response": {"error": {"message": "Overloaded"}}}
+    analysis = analyse([chat_call(history[:1], "Hello to you."), failed, chat_call(history, "Done.")])
+    assert [step.parent and step.parent.number for step in analysis.steps] == [None, 1, 2]
+    assert ([block.text for block in analysis.trace.blocks].count("Go on."), analysis.pruning) == (1, [])

@@ -11,7 +11,7 @@ from inview.ingest.reader import Reader
 from inview.ingest.readers.api_log import har, litellm
 from inview.ingest.readers.api_log.exchanges import Logged, is_pair, read_pair
 from inview.ingest.records import Json, Record, read_records
-from inview.ingest.requests.request import read_request
+from inview.ingest.requests.request import Resent, read_request
 from inview.ingest.requests.session import Session
 from inview.models.trace import Trace
 
@@ -25,18 +25,15 @@ def _recognises(record: Json) -> bool:
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     """One trace for each session that the requests name, and one for those that name none."""
     (file,) = files
-    anomalies = Anomalies()
+    anomalies, resent = Anomalies(), Resent()
     sessions: dict[str | None, Session] = {}
     for logged, place in _in_call_order(file, anomalies):
         with anomalies.guard(place):
-            request = read_request(logged.exchange.body)
+            request = read_request(logged.exchange.body, resent)
             if request.session not in sessions:
                 sessions[request.session] = Session(anomalies)
-            session = sessions[request.session]
-            before = len(session.builder.calls)
-            session.add(replace(request, thread=logged.thread or request.thread), logged.exchange, place)
-            if logged.fidelity != "exact" and len(session.builder.calls) > before:
-                session.builder.amend_call(next(reversed(session.builder.calls)), fidelity=logged.fidelity)
+            request = replace(request, thread=logged.thread or request.thread, fidelity=logged.fidelity)
+            sessions[request.session].add(request, logged.exchange, place)
     for name, session in (sessions or {None: Session(anomalies)}).items():
         yield session.build(name, READER.name)
 
@@ -75,4 +72,4 @@ def _read_entry(entry: Json, place: Place, anomalies: Anomalies) -> Logged | Non
     return read_pair(har.as_pair(entry) if har.is_entry(entry) else entry, place, anomalies)
 
 
-READER = Reader("api-log", _recognises, _read, loose=True, version=2)
+READER = Reader("api-log", _recognises, _read, loose=True)
