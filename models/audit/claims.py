@@ -133,6 +133,8 @@ class _Reading:
         phrase = before.rpartition(", ")[2] if self.mention.lines else before
         commanding = grammar.INSTRUCTION.match(before) or (grammar.UNDER_WAY.match(before) and not self.mention.lines)
         reported = grammar.CREDITED.search(self.lead_in) or grammar.FRONTED.fullmatch(before)
+        if grammar.INSTRUCTION.match(before) and " based on " in before:
+            return True
         planned = grammar.INTENT.search(before) or grammar.MODAL.search(phrase) or (commanding and not reported)
         soon_after = re.split(
             r"\b(?:says?|states?|that|to)\b", " ".join(grammar.COORDINATED.sub("", after).split()[:4])

@@ -145,9 +145,11 @@ _NOT_VERBS = _of("as its this plus thus versus vs across unless towards perhaps 
 _REPORTED = _of(
     "said showed shown stated listed contained reported defined specified confirmed revealed indicated write"
 )
+# In "the a.png and b.png icons exist", the word that ends in -s is a noun.
+_AFTER_PLURAL = _of("are aren't were weren't have haven't do don't did exist pass passed fail failed seem remain")
 PREDICATE = _any(
     rf"(?:[,/\d–-]{{0,12}}(?:(?:,|,? and|,? or) §)*)(?: {_THING})?(?: \([^()]{{0,80}}\))?(?:,? which| that)?"
-    rf"(?: {_ADVERB})*,? (?P<verb>{_AUXILIARY}|{_REPORTED}|(?!{_NOT_VERBS}\b)[a-z-]+[^\Ws']s)\b(?P<rest>.*)"
+    rf"(?: {_ADVERB})*,? (?P<verb>{_AUXILIARY}|{_REPORTED}|(?!{_NOT_VERBS}\b)[a-z-]+[^\Ws']s(?! {_AFTER_PLURAL}\b))\b(?P<rest>.*)"
 )
 # Without an -s to mark it, a verb is known only by its place: after "a and b", or after "the authors of a".
 BARE_PREDICATE = _any(
@@ -185,7 +187,8 @@ ABOUT_EXISTENCE = _any(
     _of("exists? remains? lives? sits? stays? appears? belongs? comes? goes needs? gets? looks? sounds? pass fails?"),
     r"compiles?|works?|weighs|shows up|turns up|(?:builds?|loads?|runs?)\W*$|returns? (?:a )?[45]\d\d",
     rf"(?:does|do|did)(?:n't| not)(?: \w+ly)? {_of('exist load open appear resolve work return need show_up')}",
-    rf"{_AUXILIARY}(?: {_of('not now also already been only just currently both all never being')})* "
+    rf"{_AUXILIARY}(?: {_of('not now also already been only just currently both all never being')}"
+    r"| (?:successful|correct|proper)ly)* "
     rf"(?:(?:missing|absent|empty)\W*(?:$|from|in|and|so|on)|{_WHEREABOUTS}\b"
     rf"|(?!{_of('configured defined based limited scoped hard-?coded structured organi[sz]ed')})\w+ed\b"
     rf"|(?:the|a|an|my|your) (?:\w+ ){{0,2}}{_OUTSIDE_NOUNS}\b|(?:about |over |~)?[\w,.]+ ?(?:lines|bytes|[KMG]i?B)\b)",

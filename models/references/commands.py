@@ -22,6 +22,7 @@ _TRIMMED = 2
 _LITERAL = r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"""
 _SCRIPTED = re.compile(rf"""\b(cmd|command|workdir)["']?\s?:\s?{_LITERAL}""", re.DOTALL)
 _SUFFIXED = re.compile(r"(?=.*[./\\]|[A-Z]\w+file$)(?=.*[A-Za-z])\S+")
+_IN_FOLDER = re.compile(r"(?:[\w.@-]*+/)++[\w-]++\.[a-z]{1,8}")
 _UNOPENED = re.compile(
     r"^(?:cat|sed|head|tail|nl|bat|less|awk|jq): (?:can't read |cannot open |error reading )?"
     r"'?([^:'\n]{1,300})'?(?: for reading)?: [A-Z]",
@@ -76,13 +77,13 @@ def hit_deliveries(
     if not searched:
         return
     hits = result.hits()
-    named = {path: lines for path, lines in hits.items() if _SUFFIXED.fullmatch(path) and (lines or is_file_name(path))}
+    named = {path: lines for path, lines in hits.items() if _SUFFIXED.fullmatch(path) and (lines or _is_path(path))}
     for path, lines in named.items():
         name = canonical(path, searched[-1].cwd)
         if within and not f"{name}/".startswith(f"{within}/"):
             name = within if fits(canonical(path), within) else canonical(path, within)
         yield Delivery(name, block, "part", "search hits", lines, asked=call)
-    nothing = not result.body.strip() or result.is_error
+    nothing = not result.body.strip() or (result.is_error and not hits[""])
     for access in searched:
         # A search of one file does not repeat its name.
         is_file = is_file_name(access.path) or bool(
@@ -94,6 +95,10 @@ def hit_deliveries(
         # A search covers what it does not print: finding nothing is evidence too.
         scope = access.path if is_file or "*" in access.path else f"{access.path}/*"
         yield Delivery(scope, block, "derived", "a search", asked=call)
+
+
+def _is_path(name: str) -> bool:
+    return is_file_name(name) or bool(_IN_FOLDER.fullmatch(name))
 
 
 def _diffs(script: Script, call: int, block: int, result: Result) -> Iterator[Delivery]:

@@ -15,12 +15,13 @@ T = TypeVar("T")
 
 _EXTENSIONS = frozenset(
     """adoc astro avro bash bat bats bazel bib bicep c cc cfg cjs clj cmake cnf conf config cpp cs
-    csproj css csv cu dart diff doc dockerfile docx eml env erb erl ex exs feature fish gemspec gif
-    go gql gradle graphql groovy h har hbs hcl heex hpp hs htm html ics ini ipynb j2 java jinja jl
-    jpeg jpg js json json5 jsonc jsonl jsx kt kts less lock log lua m md mdc mdx mjs mk ml mod
-    ndjson nix nu odt parquet patch pdf pem php pkl pl plist png po pptx prisma properties proto ps1
-    psm1 py pyi r rb rs rst rtf sass sbt scala scss service sh sln snap sol sql sum svelte svg swift
-    tex tf tfvars tmpl toml tpl ts tsv tsx txt vue webp xaml xls xlsx xml xsd yaml yml zig zsh""".split()  # noqa: SIM905
+    csproj css csv cts cu cxx dart diff doc dockerfile docx eml env erb erl ex exs feature fish
+    gemspec gif go gql gradle graphql groovy h har hbs hcl heex hh hpp hs htm html hxx ics ini ipynb
+    j2 java jinja jl jpeg jpg js json json5 jsonc jsonl jsx kt kts less lock log lua m md mdc mdx
+    mjs mk ml mod mts ndjson nix nu odt parquet patch pdf pem php pkl pl plist png po pptx prisma
+    properties proto ps1 psm1 pxd py pyi pyx r rb rs rst rtf sass sbt scala scss service sh sln snap
+    sol sql sum svelte svg swift tex tf tfvars tmpl toml tpl ts tsv tsx txt vue webp xaml xls xlsx
+    xml xsd yaml yml zig zsh""".split()  # noqa: SIM905
 )
 _PLAIN_FILES = r"Makefile|Dockerfile|Gemfile|Jenkinsfile|Procfile|Justfile|CODEOWNERS"
 _DOT_FILE = re.compile(r"\.(?:env[\w.-]*|[a-z]+(?:rc|ignore|config|attributes|profile))")

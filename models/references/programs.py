@@ -91,13 +91,21 @@ def _split(words: list[str]) -> tuple[dict[str, str], list[str]]:
     for word in rest:
         if word == "--":
             operands += rest
-        elif word in valued:
+        elif word in valued or _ends_valued(word, valued):
+            if word not in valued:
+                options[word[:-1]], word = "", f"-{word[-1]}"
             options[word] = ";".join(filter(None, [options.get(word), next(rest, "")]))
         elif word.startswith("-") and len(word) > 1:
             options[word] = ""
         elif word:
             operands.append(word)
     return options, operands
+
+
+def _ends_valued(word: str, valued: list[str]) -> bool:
+    """As in `grep -nC 5`, where only the last of the letters takes a value."""
+    letters = word[1:] if re.fullmatch(r"-[a-zA-Z]{2,8}", word) else ""
+    return [f"-{letter}" in valued for letter in letters] == [False] * (len(letters) - 1) + [True]
 
 
 def _flag(options: dict[str, str], letters: str) -> bool:

@@ -41,7 +41,8 @@ _SHOWING = re.compile(r"\blines ([0-9]{1,7}) ?(?:-|–|to) ?([0-9]{1,7}) (?:of|o
 _ERROR = re.compile(
     r"\W{0,3}(?:tool_use_error|(?:\w*error|\w*exception)\b(?!\"?: ?(?:null|false))|failed|failure|fatal|traceback"
     r"|ENOENT|EACCES"
-    r"|(?:HTTP )?[45]\d\d\b|(?:could not|couldn't|cannot|can't|unable to) \w+|no (?:such|results?|match\w*|files?) )"
+    r"|(?:HTTP )?[45]\d\d\b(?![\t→|-]|:(?! (?:forb|unauth|too |bad |internal|service)))"
+    r"|(?:could not|couldn't|cannot|can't|unable to) \w+|no (?:such|results?|match\w*|files?) )"
     r"|[^\n]{0,200}?\b(?:not found|does not exist|no such file|(?:permission|access) denied|timed out|exceeds maximum)",
     re.IGNORECASE,
 )
@@ -75,6 +76,7 @@ _SAVED_WHOLE = re.compile(
 )
 _BANNER = re.compile(r"^==> (.{1,300}) <==\n", re.MULTILINE)
 _NUMBERED = re.compile(r"^ {0,8}([0-9]{1,7})(?:→|\t| ?\|(?: |$)|: )", re.MULTILINE)
+_LISTED_LINE = re.compile(r" {0,8}[0-9]{1,7}[→\t]")
 _WINDOW = re.compile(r"^\[File: [^\n]{1,500} lines total\)\]", re.MULTILINE)
 _HIT = re.compile(
     r"^((?:[A-Za-z]:)?[^\s:][^:\n]{0,300}?):(?:([0-9]{1,7}):)?|^(\S{1,300}?\.\w{1,8})-([0-9]{1,7})-", re.MULTILINE
@@ -153,6 +155,7 @@ class Result:
         return (
             len(self.body) < 600
             and self.body.strip().count("\n") < 3
+            and not (self.showing or _LISTED_LINE.match(self.body))
             and bool(_ERROR.match(self.body) or _REFUSAL.fullmatch(self.body.strip()))
         )
 

@@ -70,7 +70,7 @@ class Estimator:
             return profile.call
         if block.continues or block.kind == "tool_definition":
             return 0
-        return profile.result if block.kind == "tool_result" else profile.message
+        return profile.result if block.kind == "tool_result" and block.role == "tool" else profile.message
 
     def _turn(self, call: Invocation, profile: Profile) -> dict[int, int | None]:
         sizes = {number: self._from_text(self._blocks[number], profile) for number in runs.members(call.output)}
