@@ -79,4 +79,7 @@ def _responses(events: list[Json]) -> Json:
 def _append(target: Json, delta: Json, *keys: str) -> None:
     for key in keys:
         if isinstance(delta.get(key), str):
-            target[key] = (target.get(key) or "") + delta[key]
+            # Taken out first, the text has one owner and grows in place, without a copy for each delta.
+            text = target.pop(key, None) or ""
+            text += delta[key]
+            target[key] = text

@@ -220,8 +220,9 @@ class Result:
     @cached_property
     def numbered(self) -> Lines:
         """The numbers that prefix its lines, if most lines have one and they count upwards."""
-        prefix = _BARE_HIT if "lines total)]" in self.body and _WINDOW.search(self.body) else _NUMBERED
-        numbers = [int(number) for number in prefix.findall(self.body)]
+        if "lines total)]" in self.body and (window := _WINDOW.search(self.body)):
+            return as_lines([int(number) for number in _BARE_HIT.findall(self.body, window.end())])
+        numbers = [int(number) for number in _NUMBERED.findall(self.body)]
         lines = as_lines(numbers)
         return lines if 2 * len(numbers) > self.line_count and len(lines) <= max(1, len(numbers) // 2) else ()
 

@@ -34,7 +34,7 @@ class Profile:
 GPT = Profile("GPT")
 GPT_5 = Profile("GPT-5", result=9, preamble=100, image_limit=2500)
 GPT_4 = Profile("GPT-4 and 3.5", vocabulary="cl100k_base")
-GEMINI = Profile("Gemini", prose=1.09, output=1.14)
+GEMINI = Profile("Gemini", prose=1.18, output=1.16, call=11, result=4, turn=0)
 CLAUDE_4 = Profile(
     "Claude up to 4.6",
     "anthropic",

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from inview.models.findings import Finding
 from inview.models.reconstruction import Reconstruction
@@ -57,7 +56,6 @@ def trust_findings(facts: Reconstruction) -> Iterator[Finding]:
     ]
     for find in (_misplaced, _posing, _unattributed):
         if found := list(find(facts, sent)):
-            found = [finding for finding in found if finding.severity != "note"] or found
             yield found[0].once_of(len(found), "block")
 
 
@@ -85,15 +83,16 @@ def _misplaced(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
             fetched += [(number, block.text[middle : middle + _COPIED])] * (len(block.text) >= _COPIED / 2)
         if block.role not in ("system", "developer", "user") or block.kind in ("tool_definition", "report", "summary"):
             continue
+        # A harness that calls tools in plain text has no other place for their results.
+        if block.role == "user" and block.kind == "tool_result" and number in facts.tool_calls:
+            continue
         origin = next((source for source, sample in fetched if sample in block.text), None)
         if _outside(facts, number) or origin is not None or (number in pages and block.role != "user"):
             message = (
                 f"Untrusted content was sent in a {block.role} message, where a model takes it for that role's words."
             )
             evidence = (number,) if origin is None else (number, origin)
-            finding = Finding.at(facts.homes[number], "trust.misplaced", message, evidence=evidence)
-            # A harness that calls tools in plain text has no other place for their results.
-            yield replace(finding, severity="note") if block.kind == "tool_result" and block.role == "user" else finding
+            yield Finding.at(facts.homes[number], "trust.misplaced", message, evidence=evidence)
 
 
 def _posing(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
