@@ -3,11 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from inview.models.audit import grammar
 from inview.models.audit.prose import Sentence, sentences
 from inview.models.references.names import Mention
 from inview.models.trace import Lines
+
+# Each name is read against its whole sentence, and one with more than this is a list.
+_MOST_NAMES = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +51,7 @@ def find_claims(text: str, ids: re.Pattern[str] | None = None) -> Iterator[Claim
         if sentence.skeleton.rstrip(" )").endswith("?"):
             continue
         confined = bool(grammar.CONFINED.search(sentence.skeleton))
-        for place, mention in sentence.names.items():
+        for place, mention in islice(sentence.names.items(), _MOST_NAMES):
             if claim := _Reading(sentence, place, mention).claim():
                 # Owning up to not having seen it, or not all of it, is no fault.
                 owned = sentence.paragraph in admitting

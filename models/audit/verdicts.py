@@ -271,10 +271,9 @@ def _numbers(lines: Lines) -> frozenset[str]:
 
 def _distinct(artifacts: list[str]) -> list[str]:
     """Drops each spelling that is only the end of another."""
-    longest = sorted(set(artifacts), key=lambda name: (-len(name), name))
-    return [
-        name for place, name in enumerate(longest) if not any(other.endswith("/" + name) for other in longest[:place])
-    ]
+    names = set(artifacts)
+    ends = {name[slash.end() :] for name in names for slash in re.finditer("/", name)}
+    return sorted(names - ends, key=lambda name: (-len(name), name))
 
 
 def _described(content: list[Delivery]) -> str:

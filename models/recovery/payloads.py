@@ -14,6 +14,8 @@ from inview.models.trace import Contract, Trace
 Origin = Literal["declared", "pointer in the text", "persisted output", "named after compaction", "the agent's note"]
 
 _POINTER = re.compile(r"artifact://")
+# Each pointer is followed through the whole trace, and a block with more than this is a catalogue.
+_MOST_POINTERS = 100
 _NAME_ONLY_LABELS = {"compact_file_reference"}
 _NOTE = re.compile(
     r"(?:note|plan|memor|scratch|todo|progress|handoff|journal|finding)[^\n]{0,200}\.(?:md|txt)$", re.IGNORECASE
@@ -60,9 +62,10 @@ def _implied(trace: Trace, calls: dict[int, ToolCall]) -> Iterator[Payload]:
             and block.kind != "tool_definition"
             and not (call and call.action in ("read", "search", "shell"))
         ):
-            for mention in mentions(block.text) if _POINTER.search(block.text) else ():
-                if _POINTER.match(mention.name) and not mention.name.endswith("/"):
-                    yield Payload(Contract(pointer=mention.name, **place), "pointer in the text")
+            names = (mention.name for mention in mentions(block.text)) if _POINTER.search(block.text) else ()
+            pointers = dict.fromkeys(name for name in names if _POINTER.match(name) and not name.endswith("/"))
+            for pointer in list(pointers)[:_MOST_POINTERS]:
+                yield Payload(Contract(pointer=pointer, **place), "pointer in the text")
 
 
 def _notes(trace: Trace, deliveries: list[Delivery]) -> Iterator[Payload]:

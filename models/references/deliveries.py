@@ -3,11 +3,12 @@
 import re
 from collections.abc import Container, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from inview.models.references.commands import command_deliveries, script_of
 from inview.models.references.delivery import Delivery
 from inview.models.references.embedded import embedded_deliveries
-from inview.models.references.names import canonical, fits, is_file_name, is_url, mentions
+from inview.models.references.names import NameIndex, canonical, is_file_name, is_url, mentions
 from inview.models.references.results import Result, merged, saved_to
 from inview.models.references.tools import tool_deliveries
 from inview.models.tool_calls import ToolCall
@@ -61,10 +62,14 @@ def _payloads(trace: Trace, calls: dict[int, ToolCall]) -> Iterator[Delivery]:
 
 def _read_elsewhere(trace: Trace, deliveries: list[Delivery]) -> Iterator[Delivery]:
     """To read the file that a cut output was saved to is to read more of what that output held."""
+    saved = {n: saved_to(trace.blocks[n].text) for n in {d.block for d in deliveries if d.extent == "part"}}
+    index = NameIndex[list[Delivery]]()
+    for delivery in deliveries if any(saved.values()) else ():
+        index.setdefault(delivery.artifact, []).append(delivery)
     for preview in deliveries:
-        if preview.extent == "part" and (path := saved_to(trace.blocks[preview.block].text)):
-            for later in deliveries:
-                if later.block > preview.block and later.extent != "nothing" and fits(later.artifact, canonical(path)):
+        if preview.extent == "part" and (path := saved[preview.block]):
+            for later in chain.from_iterable(index.fitting(canonical(path)).values()):
+                if later.block > preview.block and later.extent != "nothing":
                     yield replace(later, artifact=preview.artifact, is_id=preview.is_id)
 
 

@@ -225,7 +225,7 @@ def _entries(
         yield Entry(
             asker.number, "attempted", f"asked for with {trace.blocks[delivery.asked or 0].tool}", delivery.asked
         )
-    if block == delivery.asked:
+    if block == delivery.asked and not delivery.has_content:
         return
     if delivery.has_content and stays:
         yield Entry(stays[0][0], "admitted", delivery.how, block, delivery=delivery, stays=stays)

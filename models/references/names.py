@@ -2,9 +2,8 @@
 
 import posixpath
 import re
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Generic, TypeVar
 from urllib.parse import unquote
@@ -29,7 +28,7 @@ _DOT_FILE = re.compile(r"\.(?:env[\w.-]*|[a-z]+(?:rc|ignore|config|attributes|pr
 _NOT_FILES = re.compile(
     r"(?:process|console|self|this|import\.meta|res|resp|response|req|request|Math|math|np|os|window|[a-z])"
     r"\.(?:config|env|log|json|lock|sum|sh|m|r|h|mod|diff|patch|service|properties)"
-    r"|(?:[A-Z][a-z]+|D3|node|next|vue)\.js|[\d.]+\.\w+|[ap]\.m"
+    r"|(?:[A-Z][a-z]+|D3|node|next|vue)\.js|[\d.]+\.\w+|[ap]\.m|(?:[A-Z]\.){2,}[A-Z]"
 )
 _CHARACTER = r"[\w.~@$/\\:+%#?=&*{}–-]"
 _WORD = re.compile(rf"(?<!{_CHARACTER})(?={_CHARACTER}*?[./]|{_PLAIN_FILES}){_CHARACTER}++")
@@ -119,15 +118,40 @@ def fits(one: str, other: str) -> bool:
     return a[-shared:] == b[-shared:]
 
 
+@dataclass(slots=True)
+class _Ending:
+    """The names that end in the same components, by their place in the index."""
+
+    exact: list[int] = field(default_factory=list)
+    longer: list[int] = field(default_factory=list)
+    before: dict[str, "_Ending"] = field(default_factory=dict)
+
+
 class NameIndex(Generic[T]):
-    """Values by canonical name, found again by any spelling that fits."""
+    """Values by canonical name, found again by any spelling that fits. A tree can hold thousands of `index.ts`."""
 
     def __init__(self) -> None:
-        self._by_end: dict[str, dict[str, T]] = defaultdict(dict)
+        self._values: dict[str, T] = {}
+        self._names: list[str] = []
+        self._root = _Ending()
 
     def setdefault(self, artifact: str, value: T) -> T:
-        return self._by_end[_components(artifact)[-1]].setdefault(artifact, value)
+        if artifact not in self._values:
+            node, place = self._root, len(self._names)
+            for component in reversed(_components(artifact)):
+                node.longer.append(place)
+                node = node.before.get(component) or node.before.setdefault(component, _Ending())
+            node.exact.append(place)
+            self._names.append(artifact)
+        return self._values.setdefault(artifact, value)
 
     def fitting(self, name: str) -> dict[str, T]:
-        alike = self._by_end.get(_components(name)[-1], {})
-        return {artifact: value for artifact, value in alike.items() if fits(name, artifact)}
+        node, places = self._root, list[int]()
+        for component in reversed(_components(name)):
+            if component not in node.before:
+                break
+            node = node.before[component]
+            places += node.exact
+        else:
+            places += node.longer
+        return {self._names[place]: self._values[self._names[place]] for place in sorted(places)}

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from inview.models import runs
-from inview.models.references.names import canonical, fits, is_file_name
+from inview.models.references.names import NameIndex, canonical, is_file_name
 from inview.models.references.wrappers import unwrap
 from inview.models.trace import Lines
 
@@ -177,9 +177,14 @@ class Result:
 
     def section(self, path: str) -> "Result | None":
         """One file's share of the output, where head or tail put a banner above each."""
-        _, *parts = _BANNER.split(self.body)
-        own = (text for name, text in zip(parts[::2], parts[1::2], strict=True) if fits(canonical(name), path))
-        return next((Result(text[:-1] if text.endswith("\n\n") else text, False) for text in own), None)
+        return next(iter(self._sections.fitting(path).values()), None)
+
+    @cached_property
+    def _sections(self) -> "NameIndex[Result]":
+        sections, (_, *parts) = NameIndex[Result](), _BANNER.split(self.body)
+        for name, text in zip(parts[::2], parts[1::2], strict=True):
+            sections.setdefault(canonical(name), Result(text[:-1] if text.endswith("\n\n") else text, False))
+        return sections
 
     @cached_property
     def is_cut(self) -> bool:

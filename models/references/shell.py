@@ -24,7 +24,7 @@ _WORDS = {
     "expansion",
     "command_substitution",
 }
-_MOST_DEPTH, _MOST_LOOP, _LONGEST_WORD, _ENDS = 100, 50, 8000, 8000
+_MOST_DEPTH, _MOST_LOOP, _LONGEST_WORD, _ENDS, _SIGNS = 100, 50, 8000, 8000, 700
 
 
 @cache
@@ -56,9 +56,7 @@ class _Walk:
         self.budget = 2000
 
     def script(self, text: str, depth: int) -> None:
-        # Parsing nonsense takes quadratic time. What makes a real command this long is a document in its middle.
-        text = text if len(text) < 2 * _ENDS else f"{text[:_ENDS]}\n{text[-_ENDS:]}"
-        self._statement(_parser().parse(text.encode()).root_node, depth)
+        self._statement(_parser().parse(_shortened(text).encode()).root_node, depth)
 
     def _statement(self, node: "Node", depth: int, redirects: tuple[_Redirect, ...] = ()) -> None:
         self.budget -= 1
@@ -160,6 +158,13 @@ class _Walk:
         variables = {"HOME": "~", **self.variables}
         text = re.sub(r"\$\([^()]{0,500}\)", "*", text[:_LONGEST_WORD])
         return re.sub(r"\$\{?(\w+)\}?", lambda name: variables.get(name[1], "*")[:500], text)
+
+
+def _shortened(text: str) -> str:
+    """Parsing nonsense takes quadratic time. What makes a real command this long is a document in its middle."""
+    text = text if len(text) < 2 * _ENDS else f"{text[:_ENDS]}\n{text[-_ENDS:]}"
+    signs = [sign.start() for sign in re.finditer(r"[|()]", text)]
+    return text if len(signs) < 2 * _SIGNS else f"{text[: signs[_SIGNS]]}\n{text[signs[-_SIGNS] + 1 :]}"
 
 
 def _unquoted(node: "Node | None") -> str:

@@ -33,6 +33,7 @@ class Profile:
 
 GPT = Profile("GPT")
 GPT_5 = Profile("GPT-5", result=9, preamble=100, image_limit=2500)
+GPT_5_0 = Profile("GPT-5.0", result=9, image_limit=2500)
 GPT_4 = Profile("GPT-4 and 3.5", vocabulary="cl100k_base")
 GEMINI = Profile("Gemini", prose=1.18, output=1.16, call=11, result=4, turn=0)
 CLAUDE_4 = Profile(
@@ -74,6 +75,7 @@ _BY_MODEL = (
     (r"claude-(?:instant|[123])|(?:opus|sonnet|haiku)-4(?![.-][7-9](?!\d))", CLAUDE_4),
     (r"claude|opus|sonnet|haiku", CLAUDE_5),
     (r"gemini|gemma", GEMINI),
+    (r"gpt-5(?![.\d]|-\d(?!\d))", GPT_5_0),
     (r"gpt-[5-9]|codex", GPT_5),
     (r"gpt-3\.?5|gpt-4(?![o.])", GPT_4),
 )

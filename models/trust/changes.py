@@ -15,6 +15,8 @@ from inview.models.steps import Step
 from inview.models.trace import Block
 
 _HEADING = re.compile(r"^(?:#{1,6} [^\n]{1,120}|<\w{2,40}>)$", re.MULTILINE)
+# Aligning lines, and looking for each heading's text, take quadratic time.
+_MOST_ALIGNED, _MOST_HEADINGS = 4000, 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +31,11 @@ class Change:
 
     @property
     def diff(self) -> list[str]:
-        return list(unified_diff(self.old.split("\n"), self.new.split("\n"), n=1, lineterm=""))[2:]
+        old, new = self.old.split("\n"), self.new.split("\n")
+        if len(old) + len(new) <= _MOST_ALIGNED:
+            return list(unified_diff(old, new, n=1, lineterm=""))[2:]
+        shared = set(old) & set(new)
+        return [sign + line for sign, lines in (("-", old), ("+", new)) for line in lines if line not in shared]
 
     @property
     def lost(self) -> list[str]:
@@ -40,11 +46,12 @@ class Change:
             was, now = _described(self.old), _described(self.new)
             return [f"the description of {path or self.tool}" for path in was if was[path] and now.get(path) is False]
         sections = zip(_HEADING.findall(self.old), _HEADING.split(self.old)[1:], strict=True)
-        kept = len(_HEADING.findall(self.new)) >= len(_HEADING.findall(self.old))
+        headings = _HEADING.findall(self.new)
+        kept, still = len(headings) >= len(_HEADING.findall(self.old)), set(headings)
         flat = " ".join(self.new.split())
         return [
             f"the heading “{heading}”"
-            for heading, body in sections
+            for heading, body in [section for section in sections if section[0] not in still][:_MOST_HEADINGS]
             if not kept and heading not in self.new and (opening := " ".join(body.split()[:6])) and opening in flat
         ]
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from inview.models.references.names import canonical, fits, mentions
+from inview.models.references.names import NameIndex, canonical, fits, mentions
 
 from logs import assistant, block, chat_call, chat_log, conversation, invocation, lines, native, shell, user
 
@@ -42,6 +42,9 @@ def observed(analysis):
         ("cat > new.py <<'EOF'\nx = 1\nEOF", "", {"new.py": "whole"}),
         ("cat a.py", "x\n... [900 characters truncated] ...\ny", {"a.py": []}),
         ("cat a.py b.py", "x\ncat: b.py: No such file or directory", {"a.py": "whole"}),
+        pytest.param(
+            "cat > n.md <<E\n" + "| a |\n" * 900 + "E\ncat a.py", "x", {"n.md": "whole", "a.py": "whole"}, id="table"
+        ),
         ("cat a.py > b.py", "", {}),
         ("cat a.py | wc -l", "7", {}),
         ("rg -l x", "a.py", {}),
@@ -128,7 +131,9 @@ def test_a_call_written_as_text_is_a_read_and_its_result_is_not_the_user(analyse
 
 
 def test_names_are_found_with_their_lines_and_code_is_not_a_name():
-    text = r"See C:\src\a.py:3-9, (b/c.md#L4), https://example.com/x#top. Not os.path, Node.js, res.json() or v1.2."
+    text = (
+        r"See C:\src\a.py:3-9, (b/c.md#L4), https://example.com/x#top. Not os.path, Node.js, R.E.M, res.json() or v1.2."
+    )
     assert [(m.name, m.lines) for m in mentions(text)] == [
         (r"C:\src\a.py", ((3, 9),)),
         ("b/c.md", ((4, 4),)),
@@ -150,3 +155,11 @@ def test_names_are_found_with_their_lines_and_code_is_not_a_name():
 )
 def test_spellings(one, other, same):
     assert fits(canonical(one), canonical(other)) is same
+
+
+@pytest.mark.parametrize("name", ["a.py", "src/a.py", "/repo/src/a.py", "/other/src/a.py", "lib/a.py", "b.py"])
+def test_the_index_finds_just_the_spellings_that_fit(name):
+    known, index = ["/repo/src/a.py", "a.py", "/repo/lib/a.py", "src/a.py", "/repo/data.py"], NameIndex()
+    for artifact in known:
+        index.setdefault(artifact, None)
+    assert list(index.fitting(name)) == [artifact for artifact in known if fits(name, artifact)]

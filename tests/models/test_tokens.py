@@ -8,7 +8,7 @@ import pytest
 from inview.models.tokens.counting import count
 from inview.models.tokens.declarations import declaration
 from inview.models.tokens.images import image_tokens
-from inview.models.tokens.profiles import CLAUDE_4, CLAUDE_5, GPT, GPT_4, GPT_5, profile_for
+from inview.models.tokens.profiles import CLAUDE_4, CLAUDE_5, GEMINI, GPT, GPT_4, GPT_5, GPT_5_0, profile_for
 from inview.models.trace import Media
 
 from logs import block, invocation, native
@@ -36,6 +36,8 @@ def test_special_tokens_and_long_runs_are_ordinary_text():
         ("claude-opus-4-8", CLAUDE_5),
         ("claude-sonnet-5", CLAUDE_5),
         ("openai/gpt-5.4-mini", GPT_5),
+        ("gpt-5-mini-2025-08-07", GPT_5_0),
+        ("gemini/gemini-2.5-pro", GEMINI),
         ("gpt-4-turbo", GPT_4),
         ("gpt-4o", GPT),
         (None, GPT),
