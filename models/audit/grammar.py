@@ -149,7 +149,8 @@ _REPORTED = _of(
 _AFTER_PLURAL = _of("are aren't were weren't have haven't do don't did exist pass passed fail failed seem remain")
 PREDICATE = _any(
     rf"(?:[,/\d–-]{{0,12}}(?:(?:,|,? and|,? or) §)*)(?: {_THING})?(?: \([^()]{{0,80}}\))?(?:,? which| that)?"
-    rf"(?: {_ADVERB})*,? (?P<verb>{_AUXILIARY}|{_REPORTED}|(?!{_NOT_VERBS}\b)[a-z-]+[^\Ws']s(?! {_AFTER_PLURAL}\b))\b(?P<rest>.*)"
+    rf"(?: {_ADVERB})*,? (?P<verb>{_AUXILIARY}|{_REPORTED}"
+    rf"|(?!{_NOT_VERBS}\b)[a-z-]+[^\Ws']s(?! {_AFTER_PLURAL}\b))\b(?P<rest>.*)"
 )
 # Without an -s to mark it, a verb is known only by its place: after "a and b", or after "the authors of a".
 BARE_PREDICATE = _any(

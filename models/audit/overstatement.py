@@ -21,8 +21,8 @@ _FINDING = re.compile(
     r"|culprit|driver|traced to|result(?:s|ed) (?:from|of)|found)\b",
     re.IGNORECASE,
 )
-_SENTENCE = re.compile(r"[^\n]{12,400}?(?:[.!?](?=\s|$)|$)", re.MULTILINE)
-_LEAST_SHARED = 3
+_SENTENCE = re.compile(r"[^\n]{12,}?(?:[.!?](?=\s|$)|$)", re.MULTILINE)
+_LEAST_SHARED, _LONGEST, _MOST_FINDINGS = 3, 400, 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,12 +36,12 @@ class Overstatements:
     def __init__(self, trace: Trace) -> None:
         self._blocks = trace.blocks
         self._terms = cache(lambda sentence: Terms.of(_FINDING.sub("", _DOUBT.sub("", sentence))))
-        self._sentences = cache(lambda number: _SENTENCE.findall(trace.blocks[number].text))
+        self._sentences = cache(lambda number: _sentences(trace.blocks[number].text))
 
     def find(self, text: str, sources: Iterable[int], *, is_cue: bool = False) -> Iterator[Overstatement]:
         """A cue is a bare phrase, so it asserts by having no hedge. Longer text has to call something a finding."""
-        stated = [text] if is_cue else [s for s in _SENTENCE.findall(text) if _FINDING.search(s)]
-        stated = [sentence for sentence in stated if not _DOUBT.search(sentence)]
+        stated = [text] if is_cue else [s for s in _sentences(text) if _FINDING.search(s)]
+        stated = [sentence for sentence in stated if not _DOUBT.search(sentence)][:_MOST_FINDINGS]
         if not stated:
             return
         numbers = [n for n in sources if self._blocks[n].kind not in ("tool_definition", "system_prompt", "tool_call")]
@@ -76,3 +76,7 @@ class Overstatements:
             if number >= doubted
             for sentence in self._sentences(number)
         )
+
+
+def _sentences(text: str) -> list[str]:
+    return [sentence[-_LONGEST:] for sentence in _SENTENCE.findall(text)]

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from inview.models import runs
-from inview.models.audit.claims import Claim, find_claims
+from inview.models.audit.claims import Claim, Sweep, find_claims
 from inview.models.audit.sweeps import swept
 from inview.models.audit.verdicts import Judge, Judgement, Verdict
 from inview.models.findings import Finding
@@ -12,7 +13,8 @@ from inview.models.reconstruction import Reconstruction
 from inview.models.references.names import is_file_name, is_url
 
 _WORST_FIRST: tuple[Verdict, ...] = ("misquoted", "unread", "evicted", "partial", "secondhand")
-_LARGEST_SWEEP = 200
+# Each claim is looked for in the whole input, so their number is bounded.
+_LARGEST_SWEEP, _MOST_CLAIMS, _MOST_SWEEPS = 200, 300, 10
 
 
 def review(facts: Reconstruction) -> list[Judgement]:
@@ -29,10 +31,14 @@ def review(facts: Reconstruction) -> list[Judgement]:
             text = block.text if block.kind == "reply" else calls[number].answer if block.kind == "tool_call" else ""
             if not text:
                 continue
-            for found in find_claims(text, _known_in(text, ids, endings)):
+            sweeps = set[Sweep]()
+            for found in islice(find_claims(text, _known_in(text, ids, endings)), _MOST_CLAIMS):
                 if isinstance(found, Claim):
                     judgements.append(judge.judge(found, step, number))
                     continue
+                if found in sweeps or len(sweeps) >= _MOST_SWEEPS:
+                    continue
+                sweeps.add(found)
                 for name in swept(found, step, trace, calls, deliveries)[:_LARGEST_SWEEP]:
                     judgements.append(judge.judge(Claim(name, found.sentence, ""), step, number))
     return judgements

@@ -105,9 +105,11 @@ def decode(text):
 READ, LISTED = ("read_file", {"path": "a.py"}, "x = 1"), ("ls", {}, "a.py\nb.py")
 PLACES = {
     "reply": lambda text: analyse([LISTED, READ], reply=text),
+    "reply and read": lambda text: analyse([("read_file", {"path": "a.py"}, text)], reply=text),
+    "reply and listing": lambda text: analyse([("ls", {}, text)], reply=text),
     "request": lambda text: analyse(ask=text),
     "rules": lambda text: analyse(rules=text),
-    "summary": lambda text: analyse(summary=text, ask="It may be w1 or w2."),
+    "summary": lambda text: analyse(summary=text, ask=text.replace("was found in", "may be in x")),
     "arguments": lambda text: analyse([("grab", {text: "a", "prompt": text, "paths": text.split()}, "x")]),
     "patch": lambda text: analyse([("apply_patch", {"input": text}, "ok")]),
     "command": lambda text: analyse([("bash", {"command": text}, "x"), ("python", {"code": text}, "x")]),

@@ -8,7 +8,7 @@ from inview.models.references.results import saved_to
 
 from logs import assistant, block, conversation, invocation, lines, native, shell, user
 
-ENDED = "\n[The command completed with exit code {0}.]\n[Current working directory: /w]\n[Command finished with exit code {0}]"
+ENDED = "\n[The command completed with exit code {0}.]\n[Current working directory: /w]"
 REPORTED = "Command: c\nDirectory: (root)\nOutput: {}\nError: (none)\nExit Code: {}\nSignal: 0\nProcess Group PGID: 7"
 TAGGED = "<path>a.py</path>\n<type>file</type>\n<content>\n{}\n\n({})\n</content>"
 VIEWED = "Here's the result of running `cat -n` on a.py:\n"

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from inview.models.analysis import Analysis
 from inview.models.trace import Agent, Block, Invocation, Trace
 
-WORDS = """cat head tail sed grep rg git show diff blame nl awk jq tee xargs cp curl cd bash -c -lc sudo env echo for f in
+WORDS = """cat head tail sed grep rg git show diff blame nl awk jq tee xargs cp curl cd bash -c -lc sudo env echo
+for f in
 do done if then fi case esac Get-Content -Tail -n -nC -ne -e -i -l -p -- - +0 -0 -c0 0,0p 9,1p 1,$p 3,+2p 0 5 ² ٣ a.py
 b.py . .. / ~ * *.py {a,b}.py C:\\a.py HEAD: HEAD:a.py https://a.b/c file:// X=$X$X $X ${X} $f '' "" tools. cmd:"""
 SIGNS = [*"|;&()<>{}[]`'\"#$\\\n\0\u202e", "&&", "||", ">>", "2>&1", "<<E\n", "\nE\n", "<<<", "$(", "<(", "\\\n"]
