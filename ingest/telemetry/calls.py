@@ -111,7 +111,7 @@ def fingerprint(one: Capture) -> str | None:
 
 def _best(prompts: list[Prompt]) -> Prompt:
     """The fullest account of the history, and from the others whatever it lacks."""
-    best = max(prompts, key=lambda p: (bool(p.history), not p.gaps, "shape" not in p.gaps, len(p.history)))
+    best = max(prompts, key=_fullness)
     others = [best, *prompts]
     system = next((other for other in others if other.system), best)
     tools = next((other.tools for other in others if other.tools), [])
@@ -129,6 +129,12 @@ def _best(prompts: list[Prompt]) -> Prompt:
         any(other.kept_by_server for other in others),
         next((other.output_reserve for other in others if other.output_reserve), None),
     )
+
+
+def _fullness(prompt: Prompt) -> tuple[int, ...]:
+    """Whole accounts tie, so that every call of a run is read from the same one."""
+    kept = sum(len(part.text) for part in prompt.history) if prompt.gaps else 0
+    return bool(prompt.history), not prompt.gaps, "shape" not in prompt.gaps, len(prompt.history), kept
 
 
 def _asked(prompt: Prompt) -> Hashable:
@@ -166,8 +172,8 @@ def _without_twins(calls: list[ModelCall]) -> list[ModelCall]:
         if twin:
             inner, outer = sorted((call, twin), key=lambda one: one.span.end - one.span.start)
             twin.within, twin.captures = outer.within or inner.within, inner.captures + outer.captures
-            del twin.response
-            vars(twin).pop("prompt", None)
+            for stale in ("prompt", "response"):
+                vars(twin).pop(stale, None)
         else:
             kept.append(call)
         for key in keys:
@@ -209,7 +215,7 @@ def _whole_responses(calls: list[ModelCall], tools: list[Span]) -> Iterator[Mode
             yield call
             continue
         key, parts = (call.span.trace, call.span.parent), call.response.parts
-        call.prompt.gaps = {"history"}
+        call.prompt = replace(call.prompt, gaps={"history"}, history=[] if call.prompt.gaps else call.prompt.history)
         opening, since = latest.get(key, (None, 0))
         if opening and not any(since <= start < call.span.start for start in started[key]):
             turned = [part.kind == "tool_call" for part in (*opening.response.parts[-1:], *parts[:1])] == [True, False]
