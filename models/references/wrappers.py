@@ -22,10 +22,11 @@ def _row(header: str, *trailers: str) -> tuple[re.Pattern[str], list[re.Pattern[
 _HEADERS = (
     # Codex
     _row(
-        r"(?:Command: (?s:.*?)\n)??(?:(?:Process exited with code |Exit code: )" + _EXIT + r"\n"
-        r"|(?P<running>Process|Script) running with[^\n]*+\n|Script (?P<failed>failed)[^\n]*+\n"
-        r"|(?:Chunk ID|Wall time|Process |Original token|Exit code|Total output|Script )[^\n]*+\n){1,8}+Output:\n?"
+        rf"(?:Command: (?s:.*?)\n)??(?:(?:Process exited with code |Exit code: ){_EXIT}\n"
+        r"|Process (?P<running>running) with[^\n]*+\n"
+        r"|(?:Chunk ID|Wall time|Process |Original token|Exit code|Total output)[^\n]*+\n){1,8}Output:\n?"
     ),
+    _row(r"Script (?:(?P<running>running)|(?P<failed>failed))?[^\n]*+\n(?:[^\n]*+\n){0,4}?Output:\n{0,2}"),
     # mini-swe-agent
     _row(rf"(?:<exception>(?s:.*?)</exception>\n)?<returncode>{_EXIT}</returncode>\n(?:<output>\n)?"),
     _row(r"The last command <command>(?s:.*?)</command> (?P<running>timed out)[^\n]*+\n"),
