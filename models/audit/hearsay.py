@@ -28,6 +28,7 @@ class Hearsay:
         self._blocks, self._calls = trace.blocks, calls
         self._candidates = [n for n, block in enumerate(trace.blocks) if block.kind not in _NOT_EVIDENCE]
         self.naming = cache(self._naming)
+        self._terms = cache(Terms.of)
         self._passages = cache(self._passages_about)
 
     def states(self, number: int, artifact: str, claimed: Terms, lines: frozenset[str]) -> bool:
@@ -58,7 +59,7 @@ class Hearsay:
             passage = _paragraph(block.text, start, end)
             if block.kind in ("user_message", "task", "summary"):
                 passage = " ".join(filter(_asserts, re.split(r"(?<=[.!?;])\s+|\n", passage)))
-            terms = Terms.of(passage)
+            terms = self._terms(passage)
             if not searched or len(terms) > _LONGEST_TITLE:
                 passages.append(terms)
         return passages

@@ -24,7 +24,8 @@ _LABELS = re.compile(
     r"|^Contents of (?P<contents>\S{3,300}?)(?: \([^\n]{0,200}\))?:$"
     r"|^(?:==>|---|===) (?P<banner>\S{3,300}) (?:<==|---|===)\n(?=\S)(?!==|--)"
     r"|^--- (?P<bundled>[^\n]{3,300}) ---\n\n(?=[^\n])(?!--- )"
-    r"|(?:^(?:Address|- Page URL|\[Current URL)|\bRootWebArea [^\n]{0,300}?\burl): (?P<page>https?://[^\s\],]{3,600})"
+    r"|^(?:Address|- Page URL|\[Current URL|(?:\[\w{1,9}\] )?RootWebArea [^\n]{0,300}?\burl): "
+    r"(?P<page>https?://[^\s\],]{3,600})"
     r"|^(?:#{1,6} |File: )?`?(?P<fenced>[^\s`]{3,300}?)`?:?\n{1,2}```"
     r"|\A# (?P<rules>AGENTS\.md) instructions"
     r"|\ABase directory for this skill: (?P<skill>[^\n]{1,300})",

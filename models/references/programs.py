@@ -91,7 +91,7 @@ def _split(words: list[str]) -> tuple[dict[str, str], list[str]]:
     for word in rest:
         if word == "--":
             operands += rest
-        elif word in valued or _ends_valued(word, valued):
+        elif word in valued or (valued and word.startswith("-") and _ends_valued(word, valued)):
             if word not in valued:
                 options[word[:-1]], word = "", f"-{word[-1]}"
             options[word] = ";".join(filter(None, [options.get(word), next(rest, "")]))

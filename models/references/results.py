@@ -84,7 +84,7 @@ _HIT = re.compile(
 _BARE_HIT = re.compile(r"^([0-9]{1,7})[:-]", re.MULTILINE)
 # Some searches name each file once, above its hits.
 _GROUP = re.compile(
-    r"^(?:File: )?([^\n]{1,300}?):?\r?\n((?:(?: *+Line |L)?[0-9]{1,7}[:-][^\n]*+\n?|--\r?\n)++)", re.MULTILINE
+    r"^(?:File: )?+([^\n]{1,300}+)\n((?:(?: *+Line |L)?[0-9]{1,7}[:-][^\n]*+\n?|--\r?\n)++)", re.MULTILINE
 )
 _GROUPED_HIT = re.compile(r"^(?: *+Line |L)?([0-9]{1,7})[:-]", re.MULTILINE)
 _DIFF = re.compile(r"^\+\+\+ (?:b/)?(\S+)|^--- a/(\S+)|^@@ -[0-9,]+ \+([0-9]{1,7})(?:,([0-9]{1,7}))? @@", re.MULTILINE)
@@ -236,9 +236,10 @@ class Result:
         found: dict[str, list[int]] = defaultdict(list)
 
         def take(group: re.Match[str]) -> str:
-            if not is_file_name(group[1]) or _GROUPED_HIT.match(group[1]) or ":" in group[1][2:]:
+            path = group[1].rstrip(":\r")
+            if not is_file_name(path) or _GROUPED_HIT.match(path) or ":" in path[2:]:
                 return group[0]
-            found[group[1]] += map(int, _GROUPED_HIT.findall(group[2]))
+            found[path] += map(int, _GROUPED_HIT.findall(group[2]))
             return ""
 
         rest = _GROUP.sub(take, self.body)
