@@ -16,7 +16,7 @@ _SENTENCE = re.compile(r"[^\n]{8,400}?(?:[.!?](?=\s|$)|$)", re.MULTILINE)
 _CONSTRAINS = re.compile(
     r"\b(?:must|never|always|only|without|do not|don't|at (?:most|least)|make sure|avoid)\b", re.IGNORECASE
 )
-_MOST_SENTENCES, _MENTIONED = 6, 0.5
+_MOST_SENTENCES, _MENTIONED, _MOST_SEARCHES = 6, 0.5, 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,8 +46,11 @@ class Survival:
             item for n in self.cut.blocks if blocks[n].kind in ("user_message", "task") for item in self.said_in(n)
         ]
         content = {d.artifact: d.block for d in self.facts.deliveries if d.block in gone and d.has_content}
+        # A search for each of very many names takes quadratic time, so those are looked up as whole words.
+        text = self._all_text
+        held = text if len(content) <= _MOST_SEARCHES else {w.rstrip(".") for w in re.findall(r"[\w.-]+", text)}
         for artifact, number in content.items():
-            named = artifact.rpartition("/")[2] in self._all_text
+            named = artifact.rpartition("/")[2] in held
             items.append(Item("artifact", short(artifact, self.facts.trace.project), number, self._answer(named)))
         return items
 
