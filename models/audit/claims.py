@@ -3,11 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from inview.models.audit import grammar
 from inview.models.audit.prose import Sentence, sentences
 from inview.models.references.names import Mention
 from inview.models.trace import Lines
+
+# Each name is read against its whole sentence, and one with more than this is a list.
+_MOST_NAMES = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +51,7 @@ def find_claims(text: str, ids: re.Pattern[str] | None = None) -> Iterator[Claim
         if sentence.skeleton.rstrip(" )").endswith("?"):
             continue
         confined = bool(grammar.CONFINED.search(sentence.skeleton))
-        for place, mention in sentence.names.items():
+        for place, mention in islice(sentence.names.items(), _MOST_NAMES):
             if claim := _Reading(sentence, place, mention).claim():
                 # Owning up to not having seen it, or not all of it, is no fault.
                 owned = sentence.paragraph in admitting
@@ -120,7 +124,10 @@ class _Reading:
             return plain
         if grammar.OWN_WORK.search(self.before) and not re.search(r"\b(?:found|noticed|that)\b|, $", self.before):
             return None
-        return self._subject(plain) or self._located(plain) or self._glossed(plain)
+        claim = self._subject(plain) or self._located(plain) or self._glossed(plain)
+        # "In a.py or b.py" is a guess at which. An absence is from both.
+        either = grammar.OR_BEFORE.search(self.before) or grammar.OR_AFTER.match(self.after)
+        return replace(claim, firm=False) if claim and either and not plain.of_absence else claim
 
     def _unasserted(self) -> bool:
         """A plan, an instruction, a hedge or a condition governs the name."""
@@ -130,8 +137,12 @@ class _Reading:
         phrase = before.rpartition(", ")[2] if self.mention.lines else before
         commanding = grammar.INSTRUCTION.match(before) or (grammar.UNDER_WAY.match(before) and not self.mention.lines)
         reported = grammar.CREDITED.search(self.lead_in) or grammar.FRONTED.fullmatch(before)
+        if grammar.INSTRUCTION.match(before) and " based on " in before:
+            return True
         planned = grammar.INTENT.search(before) or grammar.MODAL.search(phrase) or (commanding and not reported)
-        soon_after = re.split(r"\b(?:says?|states?|that|to)\b", " ".join(after.split()[:4]))[0]
+        soon_after = re.split(
+            r"\b(?:says?|states?|that|to)\b", " ".join(grammar.COORDINATED.sub("", after).split()[:4])
+        )[0]
         return bool(
             (planned and not aside)
             or grammar.HEDGE.search(phrase)

@@ -1,16 +1,21 @@
 """Every delivery in a trace: those that blocks and events declare, and those that tool calls imply."""
 
+import re
 from collections.abc import Container, Iterator
 from dataclasses import replace
+from itertools import chain
 
 from inview.models.references.commands import command_deliveries, script_of
 from inview.models.references.delivery import Delivery
 from inview.models.references.embedded import embedded_deliveries
-from inview.models.references.names import canonical, fits, is_file_name, is_url, mentions
+from inview.models.references.names import NameIndex, canonical, is_file_name, is_url, mentions
 from inview.models.references.results import Result, merged, saved_to
 from inview.models.references.tools import tool_deliveries
 from inview.models.tool_calls import ToolCall
 from inview.models.trace import Block, Lines, Trace
+
+# Commands of a viewer that holds one file open, which only their output names.
+_EDITS_OPEN_FILE = re.compile(r"\s*+(?:edit|insert|create)\s")
 
 
 def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
@@ -22,13 +27,26 @@ def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
             deliveries.append(_declared(number, block, event.artifact, event.lines, event.total_lines, call, trace))
         elif block.artifact and block.kind != "raw_output":
             deliveries.append(_declared(number, block, block.artifact, block.lines, block.total_lines, call, trace))
-        elif not call or call.action is None or (call.action == "shell" and "*" in trace.blocks[call.block].text):
-            # A command that names its files needs no labels, and the banners that it echoes prove nothing.
+            if call and not block.failed and _edits(call):
+                deliveries.append(Delivery(deliveries[-1].artifact, call.block, "part", "its own edit", changes=True))
+        elif not call or _may_label(call, trace.blocks[call.block].text, block.text):
             deliveries += embedded_deliveries(number, block)
         if call and call.block == number:
             deliveries += _implied(trace, call, declared)
     deliveries += [*_payloads(trace, calls), *_read_elsewhere(trace, deliveries)]
     return [delivery for delivery in dict.fromkeys(deliveries) if delivery.artifact.strip(".")]
+
+
+def _edits(call: ToolCall) -> bool:
+    command = call.arguments.get("input") if call.action == "shell" else None
+    return call.action in ("write", "edit") or bool(_EDITS_OPEN_FILE.match(str(command)))
+
+
+def _may_label(call: ToolCall, asked: str, answer: str) -> bool:
+    """A call that names its files needs no labels, and the banners that a command echoes prove nothing."""
+    if call.action == "read":
+        return answer.startswith("--- ") and any(isinstance(value, list) for value in call.arguments.values())
+    return call.action is None or (call.action == "shell" and "*" in asked)
 
 
 def _payloads(trace: Trace, calls: dict[int, ToolCall]) -> Iterator[Delivery]:
@@ -44,10 +62,14 @@ def _payloads(trace: Trace, calls: dict[int, ToolCall]) -> Iterator[Delivery]:
 
 def _read_elsewhere(trace: Trace, deliveries: list[Delivery]) -> Iterator[Delivery]:
     """To read the file that a cut output was saved to is to read more of what that output held."""
+    saved = {n: saved_to(trace.blocks[n].text) for n in {d.block for d in deliveries if d.extent == "part"}}
+    index = NameIndex[list[Delivery]]()
+    for delivery in deliveries if any(saved.values()) else ():
+        index.setdefault(delivery.artifact, []).append(delivery)
     for preview in deliveries:
-        if preview.extent == "part" and (path := saved_to(trace.blocks[preview.block].text)):
-            for later in deliveries:
-                if later.block > preview.block and later.extent != "nothing" and fits(later.artifact, canonical(path)):
+        if preview.extent == "part" and (path := saved[preview.block]):
+            for later in chain.from_iterable(index.fitting(canonical(path)).values()):
+                if later.block > preview.block and later.extent != "nothing":
                     yield replace(later, artifact=preview.artifact, is_id=preview.is_id)
 
 
@@ -89,5 +111,7 @@ def _declared(
         return replace(found, how="a changed part", lines=result.numbered, changes=True)
     if result.is_cut and not (result.numbered and result.numbered == found.lines):
         return replace(found, how=f"{how} that was cut", lines=result.numbered)
+    if result.is_paged and result.showing and not lines:
+        return replace(found, lines=result.showing[0], total_lines=result.showing[1])
     whole = not lines or (total is not None and found.lines == ((1, total),))
     return replace(found, extent="whole") if whole else found

@@ -107,7 +107,9 @@ class Reference:
     @property
     def total_lines(self) -> int | None:
         totals = (entry.delivery.total_lines for entry in reversed(self.history) if entry.delivery)
-        return next(filter(None, totals), None)
+        total = next(filter(None, totals), None)
+        # Lines beyond it show that the artifact has had more than one length.
+        return None if total and any(last > total for _, last in self.lines) else total
 
     @property
     def first_step(self) -> int:
@@ -223,7 +225,7 @@ def _entries(
         yield Entry(
             asker.number, "attempted", f"asked for with {trace.blocks[delivery.asked or 0].tool}", delivery.asked
         )
-    if block == delivery.asked:
+    if block == delivery.asked and not delivery.has_content:
         return
     if delivery.has_content and stays:
         yield Entry(stays[0][0], "admitted", delivery.how, block, delivery=delivery, stays=stays)
