@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from inview.models.cost.duplicates import Duplicate
-from inview.models.cost.idle import IdlePayload
+from inview.models.cost.idle import USABLE_FORM, IdlePayload
 from inview.models.cost.tools import ToolCost
 from inview.models.reconstruction import Reconstruction
 
@@ -31,8 +31,7 @@ def best_savings(
         options[f"Leave out the {_some(len(unused), 'tool')} that no call used"][number] = facts.size(number) * held(
             number
         )
-    # With hindsight a bare pointer always wins. One with a cue is what an agent could really work with.
-    worthwhile = {p.block: o.net for p in idle for o in p.options if o.form == "pointer with a cue" and o.net > 0}
+    worthwhile = {p.block: o.net for p in idle for o in p.options if o.form == USABLE_FORM and o.net > 0}
     options[f"Externalise {_some(len(worthwhile), 'large result')} once idle, behind a pointer with a cue"] = worthwhile
     options[f"Keep one copy of {_some(len(duplicates), 'text')} held twice"] = {
         d.block: d.tokens * d.calls for d in duplicates

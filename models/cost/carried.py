@@ -3,14 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from inview.models.cost.idle import LARGE, IdlePayload
+from inview.models.cost.idle import LARGE, PAYLOAD_KINDS, USABLE_FORM, IdlePayload
 from inview.models.ids import stable_id
 from inview.models.reconstruction import Reconstruction
 from inview.models.references.names import short
-
-_PAYLOAD_KINDS = ("tool_result", "file", "report", "command_output")
-# With hindsight a bare pointer always wins. One with a cue is what an agent could really work with.
-FORM = "pointer with a cue"
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +49,7 @@ def large_payloads(facts: Reconstruction, idle: list[IdlePayload]) -> list[Large
     last_steps = {step.call.agent: step.number for step in facts.steps}
     for number, home in facts.homes.items():
         block, agent, idler = facts.trace.blocks[number], home.call.agent, idlers.get(number)
-        if not idler and (block.kind not in _PAYLOAD_KINDS or facts.size(number) < LARGE):
+        if not idler and (block.kind not in PAYLOAD_KINDS or facts.size(number) < LARGE):
             continue
         if not (held := facts.residency.steps_holding(agent, number)):
             continue
@@ -71,7 +67,7 @@ def large_payloads(facts: Reconstruction, idle: list[IdlePayload]) -> list[Large
                 stayed=held[-1] == last_steps[agent],
                 idle_calls=idler.idle_calls if idler else 0,
                 needed_again=idler.needed_again if idler else 0,
-                net_saving=next(option.net for option in idler.options if option.form == FORM) if idler else 0,
+                net_saving=next(option.net for option in idler.options if option.form == USABLE_FORM) if idler else 0,
             )
         )
     return found

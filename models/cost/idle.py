@@ -10,8 +10,11 @@ from inview.models.reconstruction import Reconstruction
 from inview.models.recovery.attempts import Recovery
 
 LARGE, IDLE_CALLS = 1000, 3
+PAYLOAD_KINDS = ("tool_result", "file", "report", "command_output")
+# With hindsight a bare pointer always wins. One with a cue is what an agent could really work with.
+USABLE_FORM = "pointer with a cue"
 # What stands for the payload in each form: a share of it, and a number of tokens.
-FORMS = {"compact form": (0.25, 0), "anchor": (0, 150), "pointer with a cue": (0, 60), "pointer": (0, 20)}
+FORMS = {"compact form": (0.25, 0), "anchor": (0, 150), USABLE_FORM: (0, 60), "pointer": (0, 20)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +65,7 @@ def idle_payloads(facts: Reconstruction, use: Use) -> list[IdlePayload]:
     cached = any(step.call.usage.cache_read_tokens for step in facts.steps)
     for number, home in facts.homes.items():
         size, agent = facts.size(number), home.call.agent
-        if size < LARGE or facts.trace.blocks[number].kind not in ("tool_result", "file", "report", "command_output"):
+        if size < LARGE or facts.trace.blocks[number].kind not in PAYLOAD_KINDS:
             continue
         held = facts.residency.steps_holding(agent, number)
         needed = [place for place, step in enumerate(held) if place == 0 or number in use.drawn_on(step)]
