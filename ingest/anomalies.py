@@ -42,6 +42,9 @@ class Anomalies:
     def unknown(self, noun: str, name: object, place: Place) -> None:
         self.note(noun, place, f"of unknown type {str(name)[:60]!r}")
 
+    def circle(self, noun: str, place: Place) -> None:
+        self.note(noun, place, "in a circle of parents")
+
     @contextmanager
     def guard(self, place: Place) -> Iterator[None]:
         """Counts a record that breaks its format, and lets the reader go on to the next."""

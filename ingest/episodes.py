@@ -1,6 +1,6 @@
 """Benchmark results: documents that each hold one or more runs of a task. Every run is a trace of its own."""
 
-import math
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
@@ -14,24 +14,36 @@ from inview.models.ids import stable_id
 from inview.models.trace import Trace
 
 
+def as_episodes(traces: Iterable[Trace], damage: Anomalies) -> Iterator[Trace]:
+    """Gives the runs distinct ids. The last that has a call carries the file's warnings, so they are given once."""
+    last, seen = None, Counter[str]()
+    for trace in traces:
+        if last and last.invocations and trace.invocations:
+            yield last
+        if trace.invocations or not last:
+            seen[trace.id] += bool(trace.invocations)
+            last = trace if seen[trace.id] < 2 else trace.model_copy(update={"id": f"{trace.id}-{seen[trace.id]}"})
+    if last:
+        yield last.model_copy(update={"warnings": tuple(dict.fromkeys(damage.warnings() + last.warnings))})
+
+
 def read_episodes(
     file: LogFile, episodes_of: Callable[[Json], Iterable[Json]], read: Callable[[Document, Json, TraceBuilder], Trace]
 ) -> Iterator[Trace]:
-    """Damage inside an episode is that episode's alone. Damage between them is reported with each."""
-    shared, traces = Anomalies(), []
-    for document in read_documents(file, shared):
-        with shared.guard(document.place):
-            for episode in episodes_of(document.value):
-                with shared.guard(document.at(episode)):
-                    trace = read(document, episode, TraceBuilder(Anomalies()))
-                    traces.append(trace)
-                    if not trace.invocations:
-                        shared.note("episode", document.at(episode), "with no model call")
-    seen = Counter[str]()
-    for trace in traces:
-        seen[trace.id] += 1
-        identity = trace.id if seen[trace.id] == 1 else f"{trace.id}-{seen[trace.id]}"
-        yield trace.model_copy(update={"id": identity, "warnings": trace.warnings + shared.warnings()})
+    """Damage inside an episode is that episode's alone."""
+    damage = Anomalies()
+
+    def traces() -> Iterator[Trace]:
+        for document in read_documents(file, damage):
+            with damage.guard(document.place):
+                for episode in episodes_of(document.value):
+                    with damage.guard(place := document.at(episode)):
+                        trace = read(document, episode, TraceBuilder(Anomalies()))
+                        if not trace.invocations:
+                            damage.note("episode", place, "with no model call")
+                        yield trace
+
+    return as_episodes(traces(), damage)
 
 
 def run_id(builder: TraceBuilder, *marks: object) -> str:
@@ -42,4 +54,4 @@ def run_id(builder: TraceBuilder, *marks: object) -> str:
 
 
 def as_reward(value: object) -> float | None:
-    return float(value) if isinstance(value, int | float) and math.isfinite(value) else None
+    return float(value) if isinstance(value, int | float) and abs(value) <= sys.float_info.max else None

@@ -8,12 +8,17 @@ Member = TypeVar("Member", bound=Hashable)
 
 
 def families(members: Iterable[Member], parent_of: Callable[[Member], Member | None]) -> list[list[Member]]:
-    """Each family opens with its root. A member whose parent is absent, or its own descendant, is a root."""
+    """Each family opens with its root: the member whose parent is absent, or one of a circle of parents."""
+    roots: dict[Member, Member] = {}
     found: dict[Member, list[Member]] = defaultdict(list)
     for member in members:
-        line = [member]
-        while (parent := parent_of(line[-1])) is not None and parent not in line:
-            line.append(parent)
-        root = line[-1] if parent is None else member
+        line, top = {member}, member
+        while top not in roots and (parent := parent_of(top)) is not None:
+            top = parent
+            if top in line:
+                break
+            line.add(top)
+        root = roots.get(top, top)
+        roots |= dict.fromkeys(line, root)
         found[root].insert(0 if member is root else len(found[root]), member)
     return list(found.values())

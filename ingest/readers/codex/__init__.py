@@ -1,11 +1,11 @@
 """Codex CLI rollouts. Each thread is one file; opened as a folder, a subagent's thread joins its parent's trace."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
-from inview.ingest.anomalies import Anomalies
+from inview.ingest.anomalies import Anomalies, Place
 from inview.ingest.builder import TraceBuilder
 from inview.ingest.decoders.parts import as_text
+from inview.ingest.families import families
 from inview.ingest.files import LogFile
 from inview.ingest.reader import Reader
 from inview.ingest.readers.codex.thread import Thread, parent_of
@@ -23,19 +23,15 @@ def _meta(file: LogFile) -> Json:
 
 def _group(files: list[LogFile]) -> list[list[LogFile]]:
     threads = {as_text(_meta(file).get("id")): file for file in files}
-    families: dict[LogFile, list[LogFile]] = defaultdict(list)
-    for file in files:
-        line = [file]
-        while (parent := threads.get(parent_of(_meta(line[-1])) or "-")) and parent not in line:
-            line.append(parent)
-        families[line[-1]].append(file)
-    return [sorted(family, key=lambda file: file is not root) for root, family in families.items()]
+    return families(files, lambda file: threads.get(parent_of(_meta(file)) or "-"))
 
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     builder, root = TraceBuilder(Anomalies()), _meta(files[0])
     for file in files:
         meta = _meta(file)
+        if meta.get("id") and meta["id"] == parent_of(root):
+            builder.anomalies.circle("thread", Place(file.name, 1))
         agent = MAIN if file is files[0] else as_text(meta.get("id")) or file.name
         if agent in builder.agents:
             continue

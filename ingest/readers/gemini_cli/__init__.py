@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from inview.ingest.anomalies import Anomalies
+from inview.ingest.anomalies import Anomalies, Place
 from inview.ingest.builder import TraceBuilder
 from inview.ingest.decoders.parts import as_text
 from inview.ingest.documents import read_documents
@@ -67,6 +67,8 @@ def _companions(path: Path, header: Json) -> Iterator[Path]:
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     builder, parents = TraceBuilder(Anomalies()), _parents(files)
     agents = {file: file.stem for file in files} | {files[0]: MAIN}
+    if parents.pop(files[0], None):
+        builder.anomalies.circle("session", Place(files[0].name, 1))
     journals: list[Journal] = []
     for file, agent in agents.items():
         if agent in builder.agents:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from inview.ingest.anomalies import Anomalies
 from inview.ingest.documents import read_documents
 from inview.ingest.files import LogFile, Unreadable
-from inview.ingest.many_runs import with_file_warnings
+from inview.ingest.episodes import as_episodes
 from inview.ingest.reader import Reader
 from inview.ingest.readers.inspect.sample import read_sample
 from inview.ingest.records import Json
@@ -46,7 +46,7 @@ def _order(file: LogFile) -> tuple[bool, str, str]:
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     damage = Anomalies()
-    return with_file_warnings(_traces(files, damage), damage)
+    return as_episodes(_traces(files, damage), damage)
 
 
 def _traces(files: list[LogFile], damage: Anomalies) -> Iterator[Trace]:

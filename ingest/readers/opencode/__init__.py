@@ -37,6 +37,8 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
         agents = {as_text(root.get("id")): MAIN}
         for document in family:
             info = sessions[document]
+            if info.get("id") and info["id"] == root.get("parentID"):
+                anomalies.circle("session", document.place)
             agent = MAIN if info is root else as_text(info.get("id")) or document.place.file
             if agent not in builder.agents:
                 parent = None if info is root else agents.get(starter := as_text(info.get("parentID")), starter)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from inview.ingest.anomalies import Anomalies
 from inview.ingest.files import LogFile
-from inview.ingest.many_runs import with_file_warnings
+from inview.ingest.episodes import as_episodes
 from inview.ingest.reader import Reader
 from inview.ingest.readers.openhands.containers import companions, conversations, group, recognises
 from inview.ingest.readers.openhands.replay import Replay
@@ -13,7 +13,7 @@ from inview.models.trace import Trace
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     damage = Anomalies()
-    return with_file_warnings((Replay(one).trace(READER.name) for one in conversations(files, damage)), damage)
+    return as_episodes((Replay(one).trace(READER.name) for one in conversations(files, damage)), damage)
 
 
 READER = Reader("openhands", recognises, _read, group, companions)

@@ -1,11 +1,11 @@
 """One conversation as it was saved, and what is said about it outside its events."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
 from inview.ingest.anomalies import Anomalies, Place
 from inview.ingest.decoders.parts import as_text
+from inview.ingest.episodes import as_reward
 from inview.ingest.records import Json
 
 _SCORES = (
@@ -50,7 +50,7 @@ class Conversation:
     @property
     def reward(self) -> float | None:
         scores = (self.get(*path) for path in _SCORES)
-        return next((float(s) for s in scores if isinstance(s, int | float) and math.isfinite(s)), None)
+        return next((reward for reward in map(as_reward, scores) if reward is not None), None)
 
     def adopt_updates(self) -> None:
         """A remote conversation sends its state as events. A saved state is the later of the two."""
