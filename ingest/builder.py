@@ -7,21 +7,25 @@ A growing history is then one run of numbers, even where several agents' records
 import heapq
 import json
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import UTC, datetime
 from difflib import SequenceMatcher
 from functools import lru_cache
-from itertools import accumulate
 from typing import Any
+
+from pydantic import ValidationError
 
 from inview.ingest.anomalies import Anomalies, Place
 from inview.ingest.decoders.parts import Part
+from inview.ingest.decoders.usage import as_count
 from inview.models import runs
 from inview.models.ids import stable_id
 from inview.models.runs import Runs
-from inview.models.trace import MAIN, Agent, Block, Invocation, Trace
+from inview.models.trace import MAIN, Agent, Block, Invocation, Trace, Usage
 
 _LANE = 2**32
+# What a call can do without, where the log has a value of the wrong type.
+_LABELS = {"model", "stop_reason", "cwd", "window", "output_reserve"}
 _DAWN = datetime.min.replace(tzinfo=UTC)
 
 
@@ -83,13 +87,26 @@ class TraceBuilder:
         """Output that the harness logged and the model did not get. It is kept so that a search can say so."""
         self._unsent.setdefault(text, (agent, call_id, place))
 
-    def call(self, identity: str, place: Place, **facts: Any) -> Invocation:
-        """Adds a call. An id that is taken gets a number, since mock servers and caches repeat theirs."""
+    def unused(self, identity: str, taken: Callable[[str], bool]) -> str:
         unique = identity
-        while unique in self.calls:
+        while taken(unique):
             self._occurrences[identity] += 1
             unique = f"{identity}-{self._occurrences[identity] + 1}"
-        self.calls[unique] = call = Invocation(id=unique, file=place.file, line=place.line, **facts)
+        return unique
+
+    def call(self, identity: str, place: Place, **facts: Any) -> Invocation:
+        """Adds a call. An id that is taken gets a number, since mock servers and caches repeat theirs."""
+        unique = self.unused(identity, self.calls.__contains__)
+        facts |= {"id": unique, **place._asdict()}
+        if "usage" in facts:
+            facts["usage"] = _in_range(facts["usage"])
+        try:
+            call = Invocation(**facts)
+        except ValidationError as error:
+            odd = _LABELS.intersection(problem["loc"][0] for problem in error.errors())
+            call = Invocation(**{name: value for name, value in facts.items() if name not in odd})
+            self.anomalies.note("call", place, f"with an unreadable {' and '.join(sorted(odd))}")
+        self.calls[unique] = call
         self.agents.setdefault(call.agent, Agent(id=call.agent))
         return call
 
@@ -99,11 +116,10 @@ class TraceBuilder:
         for text, (agent, call_id, place) in self._unsent.items():
             if text not in self._texts:
                 self._add(agent, Part("raw_output", "tool", text, call_id=call_id), place)
-        offsets = [0, *accumulate(self._sizes[lane] for lane in range(len(self._lanes)))]
+        positions = {number: position for position, number in enumerate(sorted(self._blocks))}
 
         def laid_out(held: Runs) -> Runs:
-            shifted = ((offsets[start // _LANE] + start % _LANE, stop - start) for start, stop in held)
-            return runs.join((start, start + size) for start, size in shifted)
+            return runs.join((positions[start], positions[start] + stop - start) for start, stop in held)
 
         calls: dict[str, Invocation] = {}
         for call in self._by_time() if by_time else self.calls.values():
@@ -115,7 +131,7 @@ class TraceBuilder:
             id=identity,
             format=format_name,
             agents=tuple(self.agents[agent] for agent in active),
-            blocks=tuple(self._blocks[number] for number in sorted(self._blocks)),
+            blocks=tuple(self._blocks[number] for number in positions),
             invocations=tuple(calls.values()),
             warnings=self.anomalies.warnings(),
             **facts,
@@ -131,8 +147,8 @@ class TraceBuilder:
         block = Block(id=identity, file=place.file, line=place.line, **facts)
         lane = self._lanes.setdefault(agent, len(self._lanes))
         number = lane * _LANE + self._sizes[lane]
-        self._blocks[number], self._keys[number] = block, key_of(part)
         self._sizes[lane] += 1
+        self._blocks[number], self._keys[number] = block, key_of(part)
         self._occurrences[content] += 1
         return number
 
@@ -153,6 +169,11 @@ class TraceBuilder:
             queue = queues[call.agent]
             queue.append((call.time or (queue[-1][0] if queue else _DAWN), call))
         return (call for _, call in heapq.merge(*queues.values(), key=lambda entry: entry[0]))
+
+
+def _in_range(usage: Usage) -> Usage:
+    """Readers add figures up, and the sum of two counts need not be one."""
+    return Usage(**{name: as_count(figure) for name, figure in vars(usage).items() if figure is not None})
 
 
 @lru_cache(maxsize=8192)

@@ -32,6 +32,9 @@ _FAULTS = (OSError, EOFError, zlib.error, ZstdError, zipfile.BadZipFile, Runtime
 class Unreadable(InviewError):
     """The file is damaged or cannot be opened."""
 
+    file: str | None = None
+    """Which of a group's files it is, if not the first."""
+
 
 class NotATrace(Unreadable):
     """The file is sound, and holds something else."""
@@ -119,6 +122,12 @@ def walk(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(names))
 
 
+def is_within(path: Path, folder: Path) -> bool:
+    """Once links are followed. `../name` passes unless it is a link: readers ask for a run's state by a fixed name."""
+    found, home = (Path(os.path.realpath(one)) for one in (path, folder))
+    return found.is_relative_to(home) or (path.parent == folder / ".." and found == home.parent / path.name)
+
+
 def stamp_of(path: Path) -> str:
     status = path.stat()
     return f"{printable(path.absolute())} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
@@ -144,10 +153,12 @@ def unpack(path: Path, name: str) -> list[LogFile]:
         raise OverLimit(f"holds more than the limit of {limits.ARCHIVE_MEMBERS:,} members for an archive")
     # zipfile never gives more than a member declares.
     _check_unpacked(sum(member.file_size for member in members), size)
+    # Windows PowerShell writes backslashes.
+    names = sorted((member.filename.replace("\\", "/"), place) for place, member in enumerate(members))
     return [
-        LogFile(printable(f"{name}/{member.filename}"), member.file_size, partial(archive.open, place), stamp=stamp)
-        for place, member in sorted(enumerate(members), key=lambda entry: entry[1].filename)
-        if not member.is_dir() and not member.filename.startswith("__MACOSX/")
+        LogFile(printable(f"{name}/{inner}"), members[place].file_size, partial(archive.open, place), stamp=stamp)
+        for inner, place in names
+        if not inner.endswith("/") and not inner.startswith("__MACOSX/")
     ]
 
 

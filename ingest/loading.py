@@ -9,7 +9,7 @@ from pathlib import Path
 
 from inview.ingest import limits
 from inview.ingest.anomalies import MALFORMED, Anomalies
-from inview.ingest.files import LogFile, NotATrace, OverLimit, Unreadable, cause, printable, unpack, walk
+from inview.ingest.files import LogFile, NotATrace, OverLimit, Unreadable, cause, is_within, printable, unpack, walk
 from inview.ingest.plugins import plugin_readers
 from inview.ingest.reader import Reader
 from inview.ingest.readers import READERS
@@ -22,6 +22,15 @@ Progress = Callable[[float, str], None]
 
 # A log can open with any amount of bookkeeping or console output, but not more than this.
 _SNIFFED_LINES = 2000
+# Each has these bytes at this offset. A tar would otherwise be read as one log with damaged lines.
+_PACKINGS = {
+    "a tar archive": (257, (b"ustar\0", b"ustar  \0")),
+    "a zip inside another archive": (0, (b"PK\x03\x04",)),
+    "packed with zstd": (0, (b"\x28\xb5\x2f\xfd",)),
+    "packed with xz": (0, (b"\xfd7zXZ",)),
+    "packed with bzip2": (4, (b"1AY&SY",)),
+    "packed with 7-Zip": (0, (b"7z\xbc\xaf",)),
+}
 _NO_MEMORY = (
     f"too large for the memory that is free (with enough, the limits are {limits.in_words(limits.LINE_CHARACTERS)} "
     f"for a line and {limits.in_words(limits.DOCUMENT_CHARACTERS)} for a document)"
@@ -92,7 +101,7 @@ class Group:
             yield self._refusal(Unreadable(f"cannot be read as {reader.name}: {type(error).__name__}: {reason}"))
 
     def _refusal(self, error: Unreadable) -> Problem:
-        return self.given.refusal(self.files[0].name, error)
+        return self.given.refusal(error.file or self.files[0].name, error)
 
 
 def load(path: str | PathLike[str]) -> list[Trace]:
@@ -144,13 +153,18 @@ class Survey:
             self._detect(member)
         for reader, files in list(self._found.items()):
             if not is_folder and files[0].name == path.name:
-                for companion in reader.companions(path, files[0].first):
-                    self._detect(companion)
+                try:
+                    for companion in reader.companions(path, files[0].first):
+                        self._detect(companion)
+                except OSError as error:
+                    self._unlisted(error)
         return None
 
     def _detect(self, path: Path) -> None:
         name, files = path.relative_to(self.given.root).as_posix(), []
         try:
+            if path != self.given.path and not is_within(path, self.given.root):
+                raise NotATrace("a link that leads out of the folder; name it to open it")
             files = unpack(path, name)
         except Unreadable as error:
             self.problems.append(self.given.refusal(name, error))
@@ -208,6 +222,10 @@ def _outline(record: Json) -> Json:
 
 def _recognise(file: LogFile) -> Reader:
     anomalies, records = Anomalies(), 0
+    with file.open() as stream:
+        start = stream.read(8192)
+    if packing := next((name for name, (at, mark) in _PACKINGS.items() if start.startswith(mark, at)), None):
+        raise NotATrace(f"{packing}; unpack it first")
     for record in read_records(file, anomalies, _SNIFFED_LINES, salvage=True):
         records += 1
         for reader in _readers().values():
@@ -220,7 +238,6 @@ def _recognise(file: LogFile) -> Reader:
     if records:
         cut = "cut off, or " if anomalies.warnings() else ""
         raise NotATrace(f"JSON, but {cut}not a trace in any format that inview reads")
-    with file.open() as stream:
-        if b"\0" in stream.read(8192):
-            raise NotATrace("binary, not a trace")
+    if b"\0" in start:
+        raise NotATrace("binary, not a trace")
     raise NotATrace("not JSON, or cut off" if anomalies.warnings() else "empty")

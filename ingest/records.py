@@ -19,6 +19,7 @@ Json = dict[str, Any]
 _ESCAPE = re.compile(r"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w")
 _OPENS_DOCUMENT = re.compile(r'\s*(?:\[\s*(?:\{|$)|\{\s*(?:"|$))')
 _PIECE = 2**24
+_DECODER = json.JSONDecoder()
 _BETWEEN = re.compile(r"[\s,]*")
 
 
@@ -72,6 +73,7 @@ def read_records(
                     yield record
     except Unreadable as error:
         if not found or isinstance(error, OverLimit):
+            error.file = file.name
             raise
         anomalies.note("file", place, f"cut short ({error})")
 
@@ -111,7 +113,7 @@ def _objects(
 
 def _documents(text: str, place: Place, anomalies: Anomalies, salvage: bool) -> Iterator[Record]:
     """Values that span lines. After damage it resumes at the next object that is indented alike."""
-    decoder, position, array = json.JSONDecoder(), 0, None
+    position, array, damaged = 0, None, False
     while True:
         start = _skip(text, position)
         place = Place(place.file, place.line + text.count("\n", position, start))
@@ -121,7 +123,7 @@ def _documents(text: str, place: Place, anomalies: Anomalies, salvage: bool) -> 
             position, array = start + 1, place.line if text[start] == "[" else None
             continue
         try:
-            end = decoder.raw_decode(text, start)[1]
+            end = _end_after_damage(text, start) if damaged else _DECODER.raw_decode(text, start)[1]
             value = parse(source := text[start:end])
             wrapped = [value] if isinstance(value, list) else value
             yield from _objects(wrapped, place, anomalies, array, source)
@@ -133,10 +135,30 @@ def _documents(text: str, place: Place, anomalies: Anomalies, salvage: bool) -> 
                 anomalies.note("document", Place(place.file, place.line + text.count("\n", start)), "cut off")
                 yield Record(rest, place, array, text[start:])
                 return
+            stop = error.pos + start * damaged if isinstance(error, json.JSONDecodeError) else start
+            if end < 0 and salvage and (rest := _before_the_cut(text[start:stop])):
+                at = Place(place.file, place.line + text.count("\n", start, stop))
+                anomalies.note("document", at, "read only up to a fault in its JSON")
+                yield Record(rest, place, array, text[start:stop])
+                return
             _lose(place, anomalies, error)
             if end < 0:
                 return
+            damaged = True
         position, place = end, Place(place.file, place.line + text.count("\n", start, end))
+
+
+def _end_after_damage(text: str, start: int) -> int:
+    """A decoder's error counts the lines of all that it was given, so it is given a piece that grows as needed."""
+    size = 4096
+    while True:
+        try:
+            return start + _DECODER.raw_decode(text[start : start + size])[1]
+        except json.JSONDecodeError as error:
+            ran_out = error.pos > size - 16 or error.msg.startswith("Unterminated string")
+            if start + size >= len(text) or not ran_out:
+                raise
+        size *= 4
 
 
 def _before_the_cut(text: str) -> Json | None:

@@ -31,6 +31,17 @@ class Transcript:
         self.history = runs.join(self.history, runs.of(numbers))
         return numbers
 
+    def clear(self, result: list[int], stand_in: Part, place: Place) -> int:
+        """Puts a stand-in where a result is in the history, if it still is."""
+        (new,), first, end = self.builder.add(self.agent, [stand_in], place), result[0], result[-1] + 1
+        self.history = runs.join(
+            *(
+                ((start, first), (new, new + 1), (end, stop)) if start <= first < stop else ((start, stop),)
+                for start, stop in self.history
+            )
+        )
+        return new
+
     def resend(self, parts: Sequence[Part], place: Place) -> list[int]:
         """The history is now just these parts. Those that it held before keep their blocks."""
         numbers = self.builder.align(self.agent, parts, list(runs.members(self.history)), place)

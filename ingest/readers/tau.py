@@ -73,7 +73,8 @@ def _action(reply: str, call_id: str) -> list[Part]:
 def _simulation(document: Document, simulation: Json, builder: TraceBuilder) -> Trace:
     """tau2: the messages of both sides, of which the agent got only its own share."""
     transcript, info = Transcript(builder), document.value.get("info")
-    tasks = member(document.value, "tasks") or ()
+    tasks = member(document.value, "tasks")
+    tasks = tasks if isinstance(tasks, list) else ()
     task = next((task for task in tasks if member(task, "id") == simulation.get("task_id")), None)
     with builder.anomalies.guard(place := document.at(info)):
         transcript.add(_instructions(info, task, simulation), place)

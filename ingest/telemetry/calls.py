@@ -1,5 +1,6 @@
 """Finds each model call once. A call can have wrappers above it, and a twin from a second instrumentation."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,16 @@ from inview.ingest.anomalies import Anomalies
 from inview.ingest.builder import key_of
 from inview.ingest.decoders.responses import Response
 from inview.ingest.requests.lineage import place_of
-from inview.ingest.telemetry.conventions import Capture, capture, fullest, head_of, kind_of, producer_of, session_of
+from inview.ingest.telemetry.conventions import (
+    Capture,
+    SpanKind,
+    capture,
+    fullest,
+    head_of,
+    kind_of,
+    producer_of,
+    session_of,
+)
 from inview.ingest.telemetry.payloads import Prompt
 from inview.ingest.telemetry.spans import Forest, Span
 from inview.models.ids import stable_id
@@ -74,11 +84,14 @@ class ModelCall:
 def find_calls(forest: Forest, anomalies: defaultdict[str, Anomalies]) -> list[ModelCall]:
     """In the order in which they began. `anomalies` is by file."""
     spans = list(forest.spans())
-    kinds = {span: kind_of(span) for span in spans}
+    for span in forest.circles():
+        anomalies[span.place.file].circle("span", span.place)
+    kinds: dict[Span, SpanKind] = dict.fromkeys(spans, "other")
     captures: dict[Span, Capture] = {}
     for span in spans:
-        if kinds[span] == "call":
-            with anomalies[span.place.file].guard(span.place):
+        with anomalies[span.place.file].guard(span.place):
+            kinds[span] = kind_of(span)
+            if kinds[span] == "call":
                 captures[span] = capture(span)
     wrappers: dict[Span, list[Span]] = {}
     for span, inner in captures.items():
@@ -207,7 +220,7 @@ def _are_twins(earlier: ModelCall, call: ModelCall) -> bool:
 def _whole_responses(calls: list[ModelCall], tools: list[Span]) -> Iterator[ModelCall]:
     """Joins the pieces of a response. The next one begins after a tool has run, or with words after a tool call."""
     started: dict[tuple[str, str], list[int]] = defaultdict(list)
-    for tool in tools:
+    for tool in sorted(tools, key=lambda tool: tool.start):
         started[tool.trace, tool.parent].append(tool.start)
     latest: dict[tuple[str, str], tuple[ModelCall, int]] = {}
     for call in calls:
@@ -217,7 +230,7 @@ def _whole_responses(calls: list[ModelCall], tools: list[Span]) -> Iterator[Mode
         key, parts = (call.span.trace, call.span.parent), call.response.parts
         call.prompt = replace(call.prompt, gaps={"history"}, history=[] if call.prompt.gaps else call.prompt.history)
         opening, since = latest.get(key, (None, 0))
-        if opening and not any(since <= start < call.span.start for start in started[key]):
+        if opening and bisect_left(started[key], since) == bisect_left(started[key], call.span.start):
             turned = [part.kind == "tool_call" for part in (*opening.response.parts[-1:], *parts[:1])] == [True, False]
             if not turned and _usage(call)[0] in (0, _usage(opening)[0]):
                 added = [part._replace(continues=True) for part in parts]

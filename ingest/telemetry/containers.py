@@ -3,9 +3,10 @@
 import re
 from base64 import b64decode
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from inview.ingest.anomalies import Anomalies, Place
+from inview.ingest.anomalies import MALFORMED, Anomalies, Place
 from inview.ingest.decoders.parts import as_text
 from inview.ingest.records import Json
 from inview.ingest.telemetry.spans import Event, Log, Span, as_object, first, nanoseconds, parsed
@@ -52,7 +53,8 @@ def items(record: Json, at: Callable[[Json], Place], anomalies: Anomalies) -> It
 def attributes_of(given: Any) -> Json:
     """One level of dotted names, from a list of keys and values or from an object, which may be nested."""
     if isinstance(given, list):
-        return {pair["key"]: _plain(pair.get("value")) for pair in given}
+        named = (pair for pair in given if isinstance(pair, dict) and isinstance(pair.get("key"), str))
+        return {pair["key"]: _plain(pair.get("value")) for pair in named}
     return dict(_flattened(as_object(given), ""))
 
 
@@ -70,14 +72,17 @@ def _entries(node: Any, origin: _Origin) -> Iterator[tuple[Json, _Origin]]:
         for key, value in member.items():
             # Collectors and log stores wrap each batch or record in an envelope of their own.
             wrapped = not found and isinstance(value, dict) and (_is_log(value) or value.keys() & _BATCHES)
-            if key in _HOLDERS or wrapped:
+            # Zipkin's API gives a list of lists, and each of those arrives as `messages`.
+            listed = key == "messages" and isinstance(value, list) and any(map(_is_zipkin, value[:1]))
+            if key in _HOLDERS or wrapped or listed:
                 yield from _entries(value, inner)
 
 
 def _within(node: Json, origin: _Origin) -> _Origin:
     resource, scope = origin
     if isinstance(given := node.get("resource"), dict):
-        resource = attributes_of(given.get("attributes", given))
+        with suppress(*MALFORMED):
+            resource = attributes_of(given.get("attributes", given))
     elif isinstance(processes := node.get("processes"), dict):
         resource = {"processes": processes}
     named = first(node, "scope", "instrumentationLibrary", "instrumentationScope", "instrumentation_scope")
@@ -102,9 +107,12 @@ def _is_log(node: Json) -> bool:
     return "body" in node and as_text(as_object(node.get("attributes")).get("event.name")).startswith("gen_ai.")
 
 
+def _is_zipkin(node: Any) -> bool:
+    return isinstance(node, dict) and {"traceId", "id"} <= node.keys() and ("duration" in node or "tags" in node)
+
+
 def _ids(node: Json) -> Json:
-    zipkin = {"spanId": node.get("id")} if "traceId" in node and "duration" in node else {}
-    return zipkin | as_object(first(node, *_CONTEXTS)) | node
+    return ({"spanId": node["id"]} if _is_zipkin(node) else {}) | as_object(first(node, *_CONTEXTS)) | node
 
 
 def _id(value: Any, digits: int) -> str:
@@ -126,12 +134,16 @@ def _span(node: Json, origin: _Origin, place: Place) -> Span:
     attributes = attributes_of(first(node, *_ATTRIBUTES) or columns)
     if node.get("span_kind") in ("LLM", "TOOL", "AGENT", "CHAIN", "RETRIEVER", "EMBEDDING", "RERANKER"):
         attributes.setdefault("openinference.span.kind", node["span_kind"])
+    if _is_zipkin(node) and isinstance(attributes.get("error"), str):
+        attributes |= {"error": True, "otel.status_description": attributes["error"]}
     if session := origin.resource.get("session.id"):
         attributes.setdefault("session.id", session)
     start, duration = _time(node, "start", *_STARTS), node.get("duration")
     lasted = int(duration * 1000) if isinstance(duration, int | float) else nanoseconds(duration or 0)
     events = [_event(event) for event in parsed(first(node, "events", "logs")) or () if isinstance(event, dict)]
-    process = node.get("process") or origin.resource.get("processes", {}).get(node.get("processID")) or {}
+    process = (
+        first(node, "process", "localEndpoint") or origin.resource.get("processes", {}).get(node.get("processID")) or {}
+    )
     return Span(
         trace=_trace(node, place),
         id=_id(first(_ids(node), *_SPAN_IDS), 16) or stable_id(as_text(node)),

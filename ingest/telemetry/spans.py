@@ -80,6 +80,17 @@ class Forest:
             else:
                 yield from _stand_ins(logs)
 
+    def circles(self) -> Iterator[Span]:
+        """One span of each circle of parents."""
+        walks: dict[Span, Span] = {}
+        for start in self._spans.values():
+            span: Span | None = start
+            while span and span not in walks:
+                walks[span] = start
+                span = self._spans.get((span.trace, span.parent))
+            if span and walks[span] is start:
+                yield span
+
     def ancestors(self, span: Span) -> list[Span]:
         """The nearest first. Links that go round in a circle say nothing."""
         found = {span.id: span}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from inview.ingest.anomalies import Anomalies, Place
 from inview.ingest.documents import Document, read_documents
-from inview.ingest.files import LogFile
+from inview.ingest.files import LogFile, Unreadable
 from inview.ingest.telemetry.calls import ModelCall, find_calls
 from inview.ingest.telemetry.conventions import is_openinference
 from inview.ingest.telemetry.linking import Linker
@@ -24,11 +24,15 @@ class Telemetry:
     def __init__(self) -> None:
         self.forest = Forest()
         self.anomalies: defaultdict[str, Anomalies] = defaultdict(Anomalies)
+        self.refusals: list[Unreadable] = []
 
     def documents(self, files: list[LogFile]) -> Iterator[tuple[Document, Anomalies]]:
         for file in files:
-            for document in read_documents(file, self.anomalies[file.name]):
-                yield document, self.anomalies[file.name]
+            try:
+                for document in read_documents(file, self.anomalies[file.name]):
+                    yield document, self.anomalies[file.name]
+            except Unreadable as error:
+                self.refusals.append(error)
 
     def read(self, files: list[LogFile], items: Callable[[Document, Anomalies], Iterable[Span | Log]]) -> None:
         for document, anomalies in self.documents(files):
@@ -45,6 +49,9 @@ class Telemetry:
             groups[session, "" if session else trace].append(call)
         for (session, _), calls in groups.items():
             yield self._trace(session, calls, format_name)
+        # A file that cannot be read costs the others nothing.
+        if self.refusals:
+            raise self.refusals[0]
 
     def _trace(self, session: str | None, calls: list[ModelCall], format_name: str | None) -> Trace:
         linker, opening = Linker(), calls[0].home.span

@@ -54,6 +54,12 @@ def jaeger(number, attributes):
     return {"traceID": TRACE, "spanID": f"{number:x}", "startTime": (DAWN + number) * 10**6, "tags": tags}
 
 
+def zipkin(number, attributes, **more):
+    times = {"timestamp": (DAWN + number) * 10**6, "duration": 900}
+    tags = {key: str(value) for key, value in attributes.items() if value is not None}
+    return {"traceId": TRACE, "id": f"{number:016x}", **times, "tags": tags, **more}
+
+
 def console(number, attributes):
     context = {"trace_id": f"0x{TRACE}", "span_id": f"0x{number:016x}"}
     return {"name": "chat", "context": context, "start_time": f"2026-01-05T10:0{number}:00Z", "attributes": attributes}
@@ -74,6 +80,8 @@ CONTAINERS = {
     "an envelope": (span, lambda spans: [{"received": 1, "payload": request(one)} for one in spans]),
     "Tempo": (span, lambda spans: [{"batches": [{"instrumentationLibrarySpans": [{"spans": spans}]}]}]),
     "Jaeger": (jaeger, lambda spans: [{"data": [{"traceID": TRACE, "spans": spans}]}]),
+    "Zipkin's download": (zipkin, lambda spans: [spans]),
+    "Zipkin's API": (zipkin, lambda spans: [[spans]]),
     "Python's console": (console, list),
     "JavaScript's dump": (javascript, lambda spans: [{"spans": spans}]),
 }
@@ -86,6 +94,14 @@ def test_every_container_gives_the_same_calls(container, tmp_path):
     analysis = analysed(write(tmp_path / "log", hold(spans)))
     assert (analysis.trace.id, tokens(analysis), texts(analysis, 2)) == (TRACE, [20, 50], SEEN)
     assert (facts(analysis, "agent"), facts(analysis, "time")[0].year) == (["main", "main"], 2026)
+
+
+def test_zipkin_gives_parents_errors_and_the_service(tmp_path):
+    service = {"localEndpoint": {"serviceName": "shop"}}
+    failed = zipkin(2, semconv(FIRST[0], None) | {"error": "overloaded"}, parentId=f"{1:016x}", **service)
+    wrapper = zipkin(1, semconv(FIRST[0], None), duration=5 * 10**6, **service)
+    (trace,) = load(write(tmp_path / "log", [[wrapper, failed]]))
+    assert (trace.project, [call.error for call in trace.invocations]) == ("shop", ["overloaded"])
 
 
 def test_a_bare_span_needs_no_id(tmp_path):

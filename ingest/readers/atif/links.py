@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from inview.ingest.anomalies import Anomalies
 from inview.ingest.documents import Document, member, read_documents, text_at
-from inview.ingest.files import LogFile, Unreadable
+from inview.ingest.files import LogFile, Unreadable, is_within
 from inview.ingest.records import Json
 
 
@@ -38,12 +38,12 @@ def references(result: Any) -> list[Any]:
 def companions(path: Path, first: Json) -> Iterator[Path]:
     def on_disk(name: str) -> LogFile | None:
         with suppress(OSError, ValueError):
-            if (path.parent / name).is_file():
+            if is_within(path.parent / name, path.parent) and (path.parent / name).is_file():
                 return LogFile(name, 0, lambda: (path.parent / name).open("rb"))
         return None
 
-    opened = on_disk(path.name)
-    found = _reached(opened, lambda file: _linked(file, on_disk))[1:] if opened else []
+    opened = LogFile(path.name, 0, lambda: path.open("rb"))
+    found = _reached(opened, lambda file: _linked(file, on_disk))[1:]
     yield from (path.parent / file.name for file in found)
     result = on_disk("../result.json") if path.resolve().parent.name == "agent" else None
     if result and any(map(is_trial_result, _values(result))):
@@ -72,6 +72,8 @@ class Library:
 
     def __init__(self, files: list[LogFile], anomalies: Anomalies) -> None:
         self.result: Json | None = None
+        self.open: set[int] = set()
+        """The trajectories that led to the one being read."""
         self._first = files[0].name
         self._files: dict[str, list[Trajectory]] = {}
         self._taken: set[int] = set()

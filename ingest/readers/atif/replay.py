@@ -43,13 +43,22 @@ class Replay:
 
     def run(self) -> None:
         current: Trajectory | None = self.trajectory
+        read: set[int] = set()
         while current:
+            read.add(id(current.value))
+            self.library.open.add(id(current.value))
             self._document(current)
             path = text_at(current.value, "continued_trajectory_ref")
             following = self.library.at(path, current)
             if path and not following:
                 self.builder.anomalies.note("continuation", current.document.place, "not found")
-            current = following if following and self.library.take(following) else None
+            current = following if following and self._take(following) else None
+        self.library.open -= read
+
+    def _take(self, trajectory: Trajectory) -> bool:
+        if id(trajectory.value) in self.library.open:
+            self.builder.anomalies.circle("reference", self.at(self.trajectory.value))
+        return self.library.take(trajectory)
 
     def _document(self, trajectory: Trajectory) -> None:
         self._open(trajectory)
@@ -93,14 +102,12 @@ class Replay:
         return self.sidechains[key]
 
     def _child(self, identity: str, name: str | None, trajectory: Trajectory) -> "Replay":
-        agents, unique, number = self.builder.agents, identity, 1
-        while unique in agents or unique == MAIN:
-            unique = f"{identity}-{(number := number + 1)}"
-        agents[unique] = Agent(id=unique, name=name, parent=self.agent)
+        unique = self.builder.unused(identity, lambda name: name in self.builder.agents or name == MAIN)
+        self.builder.agents[unique] = Agent(id=unique, name=name, parent=self.agent)
         return Replay(self.library, self.builder, unique, trajectory)
 
     def _subagent(self, trajectory: Trajectory) -> str | None:
-        if not self.library.take(trajectory):
+        if not self._take(trajectory):
             return None
         name = text_at(trajectory.value, "agent", "name")
         child = self._child(text_at(trajectory.value, "trajectory_id") or name or "subagent", name, trajectory)

@@ -1,11 +1,12 @@
 """Claude Code sessions, with their subagents."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from inview.ingest.anomalies import Anomalies
 from inview.ingest.builder import TraceBuilder
-from inview.ingest.files import LogFile
+from inview.ingest.files import LogFile, is_within
 from inview.ingest.reader import Reader
 from inview.ingest.readers.claude_code.replay import Replay
 from inview.ingest.readers.claude_code.tree import Tree
@@ -27,11 +28,11 @@ def _companions(path: Path, first: Json) -> Iterator[Path]:
     if _is_subagent(first):
         return
     session = str(first.get("sessionId"))
-    for name in dict.fromkeys([path.name.partition(".")[0], PurePosixPath(session).name]):
-        if name not in ("", ".."):
+    for name in dict.fromkeys([path.name.partition(".")[0], session if re.fullmatch(r"[\w-]{1,100}", session) else ""]):
+        if name:
             yield from sorted((path.parent / name / "subagents").rglob("agent-*.jsonl*"))
     for sibling in sorted(path.parent.glob("agent-*.jsonl")):
-        if sibling != path and sibling.is_file():
+        if sibling != path and is_within(sibling, path.parent) and sibling.is_file():
             with sibling.open("rb") as stream:
                 if f'"{session}"'.encode() in stream.read(2000):
                     yield sibling

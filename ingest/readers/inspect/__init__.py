@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from inview.ingest.anomalies import Anomalies
 from inview.ingest.documents import read_documents
-from inview.ingest.files import LogFile, Unreadable
 from inview.ingest.episodes import as_episodes
+from inview.ingest.files import LogFile, Unreadable
 from inview.ingest.reader import Reader
 from inview.ingest.readers.inspect.sample import read_sample
 from inview.ingest.records import Json

@@ -39,6 +39,8 @@ class _Speaker:
 
     latest: dict[str, _Call] = field(default_factory=dict)
     """Each agent's last call, the most recent last."""
+    by_opening: dict[str, dict[str, _Call]] = field(default_factory=lambda: defaultdict(dict))
+    """The same, by how their messages open."""
     by_reply: dict[Hashable, _Call] = field(default_factory=dict)
     compactions: list[Cut] = field(default_factory=list)
 
@@ -103,14 +105,18 @@ class Calls:
             **facts,
         )
         if superseded := speaker.latest.pop(agent, None):
+            del speaker.by_opening[_opening(superseded.messages)][agent]
             superseded.messages = []
         speaker.latest[agent] = made = _Call(call.id, agent, messages, tools, head, history, output, partial)
+        speaker.by_opening[_opening(messages)][agent] = made
         speaker.by_reply.update((key_of(part), made) for part in reply if part.kind in ("reply", "tool_call"))
 
     @staticmethod
     def _extended(speaker: _Speaker, messages: list[Json]) -> tuple[_Call | None, int]:
         """The call whose messages these begin with, and their number. Only the rest needs decoding."""
-        for call in reversed(speaker.latest.values()):
+        # A call that had only system messages is filed under the first of them.
+        alike = (speaker.by_opening.get(_opening(start), {}) for start in (messages, messages[:1]))
+        for call in chain.from_iterable(reversed(calls.values()) for calls in alike):
             if call.messages and messages[: len(call.messages)] == call.messages:
                 return call, len(call.messages)
         return None, 0
@@ -119,11 +125,10 @@ class Calls:
     def _reworked(speaker: _Speaker, messages: list[Json], parts: list[Part]) -> _Call | None:
         """The call that a changed history comes from: by the last reply in it, else by how it opens."""
         replies = (speaker.by_reply.get(key_of(part)) for part in reversed(parts) if part.role == "assistant")
-        writer, latest = next(filter(None, replies), None), list(reversed(speaker.latest.values()))
-        if writer:
+        if writer := next(filter(None, replies), None):
             return speaker.latest[writer.agent] if speaker.compactions else writer
-        alike = next((call for call in latest if _opening(call.messages) == _opening(messages)), None)
-        return alike or (latest[0] if latest and speaker.compactions else None)
+        alike = speaker.by_opening.get(_opening(messages)) or (speaker.latest if speaker.compactions else {})
+        return next(reversed(alike.values()), None)
 
     def _new_agent(self, scope: Scope, role: str, has_tools: bool) -> str:
         name, around = role or scope.name or "solver", list(scope.outwards())
@@ -169,10 +174,10 @@ class Calls:
         return (*cuts, *[Cut(kind="truncated", trigger="max_tool_output")] * len(clipped))
 
 
-def _opening(messages: list[Json]) -> list[object]:
+def _opening(messages: list[Json]) -> str:
     """Up to the first message that is not the system's."""
     first = next((n for n, message in enumerate(messages) if message.get("role") != "system"), 0)
-    return [message.get("content") for message in messages[: first + 1]]
+    return stable_id(as_text([message.get("content") for message in messages[: first + 1]]))
 
 
 def _identity(event: Json) -> str:

@@ -10,7 +10,7 @@ from inview.ingest.decoders.parts import as_text
 from inview.ingest.documents import Document
 from inview.ingest.readers.inspect.calls import Calls
 from inview.ingest.readers.inspect.messages import Decoder, usage_of
-from inview.ingest.readers.inspect.scopes import Scope, scoped
+from inview.ingest.readers.inspect.scopes import Scope, misplaced, scoped
 from inview.ingest.records import Json
 from inview.ingest.transcript import Transcript
 from inview.models.ids import stable_id
@@ -36,6 +36,8 @@ def read_sample(sample: Json, evaluation: Json, document: Document, format_name:
                     calls.tool(event)
                 case "compaction":
                     calls.compaction(event, scope)
+    for span in misplaced(events):
+        builder.anomalies.note("span", document.at(span), "whose parent is not an earlier one")
     if not events:
         _replay(sample, evaluation, builder, decoder, document)
     task, epoch = "/".join(filter(None, map(as_text, (evaluation.get("task"), sample.get("id"))))), sample.get("epoch")

@@ -51,6 +51,16 @@ def scoped(events: list[Any], outer: Scope) -> Iterator[tuple[Any, Scope]]:
             yield from scoped(nested, Scope(as_text(record["agent"]), "agent", inner) if record.get("agent") else inner)
 
 
+def misplaced(events: list[Any]) -> Iterator[Json]:
+    """The spans whose parent is themselves or begins later, as one in every circle of parents does."""
+    later: set[str] = set()
+    for event in reversed(events):
+        if isinstance(event, dict) and event.get("event") == "span_begin":
+            later.add(as_text(event.get("id")))
+            if event.get("parent_id") and as_text(event["parent_id"]) in later:
+                yield event
+
+
 def _opened(record: Json, parent: Scope) -> Scope:
     kind = as_text(record.get("type"))
     return Scope(as_text(record.get("name")), kind, parent) if kind in _APART else parent

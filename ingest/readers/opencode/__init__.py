@@ -18,7 +18,8 @@ from inview.models.trace import MAIN, Agent, Trace
 def _recognises(record: Json) -> bool:
     if not (isinstance(record.get("info"), dict) and isinstance(messages := record.get("messages"), list)):
         return False
-    return {"info", "parts"} <= messages[0].keys() if messages else "projectID" in record["info"]
+    entries = (entry for entry in messages[:3] if isinstance(entry, dict))
+    return any({"info", "parts"} <= entry.keys() for entry in entries) if messages else "projectID" in record["info"]
 
 
 def _families(sessions: dict[Member, Json]) -> list[list[Member]]:

@@ -9,7 +9,7 @@ from datetime import datetime
 from inview.ingest.anomalies import Place
 from inview.ingest.builder import TraceBuilder
 from inview.ingest.decoders.parts import Part, as_text, as_time, one_message
-from inview.ingest.documents import Document
+from inview.ingest.documents import Document, member
 from inview.ingest.readers.opencode.parts import outcome_parts, prompt_parts, usage_of, written_parts
 from inview.ingest.records import Json
 from inview.ingest.transcript import Transcript
@@ -32,7 +32,6 @@ class Session:
         self.builder, self.agent, self.document = builder, agent, document
         self.transcript = Transcript(builder, agent)
         self.messages: list[_Message] = []
-        self.sent: list[_Message] = []
         self.request: _Message | None = None
         """The latest user message."""
         self.prunes: list[tuple[datetime, list[int], Place, _Message]] = []
@@ -45,7 +44,6 @@ class Session:
             with self.builder.anomalies.guard(place):
                 info, items = entry["info"], entry["parts"]
                 self.messages.append(message := _Message(as_text(info.get("id"))))
-                self.sent.append(message)
                 if info["role"] == "user":
                     self._prompt(message, items, place)
                 elif info["role"] == "assistant":
@@ -108,9 +106,10 @@ class Session:
         for item, place in placed:
             if item["type"] == "tool":
                 with self.builder.anomalies.guard(place):
+                    pruned = as_time(member(item, "state", "time", "compacted"))
                     result = self.transcript.add(outcome_parts(item), place)
                     message.blocks += result
-                    if pruned := as_time((item["state"].get("time") or {}).get("compacted")):
+                    if pruned and result:
                         heapq.heappush(self.prunes, (pruned, result, place, message))
         return output
 
@@ -128,10 +127,12 @@ class Session:
             if result[0] in message.blocks:
                 stand_in = Part("tool_result", "tool", _PRUNED, "placeholder", call_id=self.builder[result[0]].call_id)
                 start = message.blocks.index(result[0])
-                message.blocks[start : start + len(result)] = self.builder.add(self.agent, [stand_in], place)
                 gone += [number for number in result if runs.holds(self.transcript.history, number)]
+                message.blocks[start : start + len(result)] = [self.transcript.clear(result, stand_in, place)]
         if gone:
-            self._send(self.sent, Cut(kind="cleared", trigger="prune", blocks=tuple(self.builder[n].id for n in gone)))
+            self.transcript.cuts.append(
+                Cut(kind="cleared", trigger="prune", blocks=tuple(self.builder[n].id for n in gone))
+            )
 
     def _compaction(self) -> Json:
         return (self.request.compaction if self.request else None) or {}
@@ -139,17 +140,15 @@ class Session:
     def _compact(self, summary: _Message) -> None:
         """The history restarts with the request for a summary, the summary, and any tail that was kept."""
         asked, kept = self._compaction(), [summary]
-        if asked and self.request:
+        if asked and self.request and not asked.get("tail_start_id"):
+            kept = [self.request, summary]
+        elif asked and self.request:
             earlier = self.messages[: self.messages.index(self.request)]
             start = next((n for n, one in enumerate(earlier) if one.id == asked.get("tail_start_id")), len(earlier))
             kept = [self.request, summary, *earlier[start:]]
         trigger = "overflow" if asked.get("overflow") else "auto" if asked.get("auto") else "manual"
-        self._send(kept, Cut(kind="compacted", trigger=trigger if "auto" in asked else None))
-
-    def _send(self, messages: list[_Message], cut: Cut) -> None:
-        self.sent = messages
-        self.transcript.history = runs.of(number for message in messages for number in message.blocks)
-        self.transcript.cuts.append(cut)
+        self.transcript.history = runs.of(number for message in kept for number in message.blocks)
+        self.transcript.cuts.append(Cut(kind="compacted", trigger=trigger if "auto" in asked else None))
 
 
 def _steps(items: list[Json]) -> Iterator[list[Json]]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from inview.ingest.anomalies import Anomalies
-from inview.ingest.files import LogFile
 from inview.ingest.episodes import as_episodes
+from inview.ingest.files import LogFile
 from inview.ingest.reader import Reader
 from inview.ingest.readers.openhands.containers import companions, conversations, group, recognises
 from inview.ingest.readers.openhands.replay import Replay

@@ -54,7 +54,11 @@ class Replay:
     def trace(self, format_name: str) -> Trace:
         about, events = self.conversation, self._events()
         spare = join_metrics(about, events) if events else []
+        to_come = {event.id for event in events}
         for event in events:
+            if event.parent in to_come:
+                self.anomalies.note("event", event.place, "whose parent is not an earlier one")
+            to_come.discard(event.id)
             self.partial |= event.incomplete
             with self.anomalies.guard(event.place):
                 self._play(event)

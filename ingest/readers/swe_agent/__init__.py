@@ -18,7 +18,7 @@ def _recognises(record: Json) -> bool:
         return False
     if not steps:
         return "history" in run and member(run, "info") is not None
-    return all(key in steps[0] for key in ("action", "observation", "response"))
+    return any(isinstance(step, dict) and step.keys() >= {"action", "observation", "response"} for step in steps[:3])
 
 
 def _attempts(record: Json) -> list[Json]:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from inview.ingest.anomalies import Place
+from inview.ingest.decoders.parts import Part, as_text
 from inview.ingest.documents import member
 from inview.ingest.records import Json
 from inview.ingest.transcript import Transcript
@@ -40,12 +41,14 @@ class Processors:
             return len(self.results) <= _STOCK_KEEPS
         return all(member(one, "type") in _REPLAYED for one in self.configured)
 
-    def saw(self, message: Json, numbers: list[int]) -> None:
-        if not numbers or self.transcript.builder[numbers[0]].kind != "tool_result":
+    def add(self, message: Json, parts: list[Part], place: Place) -> None:
+        if not parts or parts[0].kind != "tool_result":
+            self.transcript.add(parts, place)
             return
-        tags = set(message.get("tags") or ())
+        tags = set(map(as_text, message["tags"])) if isinstance(message.get("tags"), list) else set()
         keep = tags.intersection(self.rule.get("always_keep_output_for_tags", ["keep_output"]))
         remove = tags.intersection(self.rule.get("always_remove_output_for_tags", ["remove_output"]))
+        numbers = self.transcript.add(parts, place)
         self.results.append([] if keep or remove else numbers)
         self.due += [numbers] if remove else []
 
@@ -65,13 +68,6 @@ class Processors:
         result = builder.part(numbers[0])
         text = f"Old environment output: ({len(result.text.splitlines())} lines omitted)"
         placeholder = result._replace(text=text, artifact=None, lines=(), total_lines=None)
-        (new,) = builder.add(transcript.agent, [placeholder], place)
-        first, end = numbers[0], numbers[-1] + 1
-        transcript.history = runs.join(
-            *(
-                ((start, first), (new, new + 1), (end, stop)) if start <= first < stop else ((start, stop),)
-                for start, stop in transcript.history
-            )
-        )
-        if transcript.parent and runs.holds(builder.calls[transcript.parent].input, first):
+        transcript.clear(numbers, placeholder, place)
+        if transcript.parent and runs.holds(builder.calls[transcript.parent].input, numbers[0]):
             transcript.cuts.append(Cut(kind="cleared", trigger=_LAST_N, blocks=tuple(builder[n].id for n in numbers)))

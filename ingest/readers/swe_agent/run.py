@@ -106,7 +106,7 @@ class Run:
         for message in self.history:
             with self.builder.anomalies.guard(place := self.document.at(message)):
                 if not _is_reply(message):
-                    processors.saw(message, self.transcript.add(conversation.parts(message), place))
+                    processors.add(message, conversation.parts(message), place)
                 elif _GIVES_UP.match(text_of(message)):
                     break
                 else:
