@@ -18,7 +18,7 @@ _TYPES = ("GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", 
 
 
 def _recognises(record: Json) -> bool:
-    return any(True for _ in _observations(record, {}))
+    return any(row["type"] in _TYPES for row, _ in _observations(record, {}))
 
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
@@ -32,7 +32,7 @@ def _observations(node: Any, trace: Json) -> Iterator[tuple[Json, Json]]:
     for member in node if isinstance(node, list) else [node]:
         if not isinstance(member, dict):
             continue
-        if member.get("type") in _TYPES and "id" in member and member.keys() & {"startTime", "start_time"}:
+        if {"type", "id"} <= member.keys() and member.keys() & {"startTime", "start_time"}:
             yield member, trace
         elif "observations" in member:
             yield from _observations(member["observations"], as_object(member.get("trace")) or member)
@@ -43,6 +43,8 @@ def _observations(node: Any, trace: Json) -> Iterator[tuple[Json, Json]]:
 def _spans(document: Document, anomalies: Anomalies) -> Iterator[Span]:
     for observation, trace in _observations(document.value, {}):
         with anomalies.guard(place := document.at(observation)):
+            if observation["type"] not in _TYPES:
+                anomalies.unknown("observation", observation["type"], place)
             yield _span(observation, trace, place)
 
 

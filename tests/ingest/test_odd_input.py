@@ -10,13 +10,13 @@ from copy import deepcopy
 
 import pytest
 from inspect_logs import evaluation, model, sample
-from openhands_logs import Sdk
+from openhands_logs import Legacy, Sdk
 
 from inview.ingest import limits, load, records
 from inview.ingest.families import families
 from inview.ingest.loading import Loaded, Problem, read_path
 from inview.ingest.native.writer import native_lines
-from inview.models import InviewError
+from inview.models import InviewError, runs
 
 from formats import atif, each_format, gemini_cli, opencode, spans
 from logs import Rollout, Session, assistant, user, write
@@ -237,3 +237,18 @@ def test_other_packings_are_refused_by_name(tmp_path):
 def test_runs_that_share_an_id_are_all_kept(tmp_path):
     twin = sample([model([user("1")], "One.")]) | {"uuid": "same"}
     assert [trace.id for trace in load(write(tmp_path / "log", [evaluation(twin, twin)]))] == ["same", "same-2"]
+
+
+def test_an_observation_of_an_unknown_type_is_counted(tmp_path):
+    (trace,) = load(write(tmp_path / "log", changed("langfuse", (1, "type"), "THOUGHT")))
+    assert trace.warnings == ("1 observation of unknown type 'THOUGHT', at line 2 of log",)
+
+
+def test_a_history_of_masked_observations_stays_a_few_runs(tmp_path):
+    log = Legacy()
+    for number in range(60):
+        log.respond({f"cat f{number}": f"text {number}"})
+    condenser = {"type": "observation_masking", "attention_window": 2}
+    (trace,) = load(write(tmp_path / "log", [log.result(metadata={"condenser_config": condenser})]))
+    last = trace.invocations[-1].input
+    assert (len(last), [trace.blocks[n].text for n in runs.members(last)].count("<MASKED>")) == (3, 58)

@@ -25,6 +25,8 @@ class View:
         self._sent: Runs = ()
         self._settled = 0
         """How many entries `_sent` stands for."""
+        self._past: tuple[int, Runs] = (0, ())
+        """The same, as far as observations are masked. Nothing before that changes again."""
 
     def apply(self, entry: Entry) -> None:
         event = entry.event
@@ -41,19 +43,23 @@ class View:
 
     def replace(self, entries: list[Entry]) -> None:
         self.entries, self._sent, self._settled = entries, (), 0
+        self._past = (0, ())
 
     def input(self) -> Runs:
         """A tool call is sent only with its result, and a result only with its call."""
-        asked, answered = self._call_ids()
+        return self._settle(len(self.entries))
+
+    def _settle(self, stop: int) -> Runs:
+        asked, answered = self._call_ids(stop)
         if self._settled and answered - asked:
             self.replace(self.entries)
-            asked, answered = self._call_ids()
+            asked, answered = self._call_ids(stop)
         paired, sent = asked & answered, list[int]()
-        for entry in self.entries[self._settled :]:
+        for entry in self.entries[self._settled : stop]:
             ids = [self.builder[number].call_id for number in entry.blocks]
             if not any(ids) or paired.intersection(ids):
                 sent += (n for n, call in zip(entry.blocks, ids, strict=True) if not call or call in paired)
-        self._sent, self._settled = runs.join(self._sent, runs.of(sent)), len(self.entries)
+        self._sent, self._settled = runs.join(self._sent, runs.of(sent)), stop
         return self._sent
 
     def condense(self, config: Json) -> list[Cut]:
@@ -68,23 +74,31 @@ class View:
             self.replace([e for n, e in enumerate(self.entries) if e.event.pinned or not first <= n < stop])
             return [Cut(kind="dropped", trigger=kind)] if any(entry.blocks for entry in gone) else []
         if kind == "observation_masking":
-            old = [entry for entry in self.entries[: max(0, len(self.entries) - (window or 0))] if entry.event.observed]
-            return self._mask(old, "<MASKED>", kind)
+            return self._mask_before(len(self.entries) - max(0, window or 0), kind)
         if kind == "browser_output_masking":
             pages = [entry for entry in self.entries if entry.event.type == "browse" and entry.event.observed]
-            return self._mask(pages[: max(0, len(pages) - (window or 0))], "Visited URL {}\nContent omitted", kind)
+            if cuts := self._mask(pages[: max(0, len(pages) - (window or 0))], "Visited URL {}\nContent omitted", kind):
+                self.replace(self.entries)
+            return cuts
         return []
+
+    def _mask_before(self, stop: int, trigger: str) -> list[Cut]:
+        old = [n for n in range(self._past[0], stop) if self.entries[n].event.observed]
+        if cuts := self._mask([self.entries[n] for n in old], "<MASKED>", trigger):
+            self._settled, self._sent = self._past
+            self._past = old[-1] + 1, self._settle(old[-1] + 1)
+        return cuts
 
     def _mask(self, entries: list[Entry], placeholder: str, trigger: str) -> list[Cut]:
         """The placeholder answers no call, so the call goes too."""
         fresh = [entry for entry in entries if not entry.masked]
         for entry in fresh:
             part = Part("notice", "user", placeholder.format(entry.event.url), "placeholder")
-            entry.blocks, entry.masked = self.builder.add(self.agent, [part], entry.event.place), True
-            self.replace(self.entries)
+            # A lane of their own keeps the placeholders one run.
+            entry.blocks, entry.masked = self.builder.add(f"{self.agent}/masked", [part], entry.event.place), True
         return [Cut(kind="cleared", trigger=trigger)] if fresh else []
 
-    def _call_ids(self) -> tuple[set[str | None], set[str | None]]:
-        blocks = [self.builder[number] for entry in self.entries[self._settled :] for number in entry.blocks]
+    def _call_ids(self, stop: int) -> tuple[set[str | None], set[str | None]]:
+        blocks = [self.builder[number] for entry in self.entries[self._settled : stop] for number in entry.blocks]
         asked = {block.call_id for block in blocks if block.kind == "tool_call"}
         return asked, {block.call_id for block in blocks if block.kind == "tool_result" and block.call_id}
