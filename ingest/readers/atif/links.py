@@ -76,6 +76,7 @@ class Library:
         """The trajectories that led to the one being read."""
         self._first = files[0].name
         self._files: dict[str, list[Trajectory]] = {}
+        self._has: dict[tuple[int, str], bool] = {}
         self._taken: set[int] = set()
         for file in files:
             for document in read_documents(file, anomalies):
@@ -93,6 +94,12 @@ class Library:
         fresh = id(trajectory.value) not in self._taken
         self._taken.add(id(trajectory.value))
         return fresh
+
+    def any_step_has(self, trajectory: Trajectory, key: str) -> bool:
+        """Remembered, since each of a trajectory's sidechains asks."""
+        if (asked := (id(trajectory.value), key)) not in self._has:
+            self._has[asked] = any(member(step, key) for step in listed(trajectory.value, "steps"))
+        return self._has[asked]
 
     def at(self, path: str | None, holder: Trajectory) -> Trajectory | None:
         names = _candidates(holder.document.place.file, path) if path else []

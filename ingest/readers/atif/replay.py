@@ -83,8 +83,8 @@ class Replay:
     def _open(self, trajectory: Trajectory) -> None:
         self.trajectory, self.at, value = trajectory, trajectory.document.at, trajectory.value
         self.is_terminus, self.harness = terminus.is_terminus(value), text_at(value, "agent", "name")
-        self.is_metered = any(member(step, "metrics") for step in listed(value, "steps"))
-        self.has_tools = any(member(step, "tool_calls") for step in listed(value, "steps")) and not self.is_terminus
+        self.is_metered = self.library.any_step_has(trajectory, "metrics")
+        self.has_tools = self.library.any_step_has(trajectory, "tool_calls") and not self.is_terminus
 
     def _lane(self, step: Json) -> "Replay":
         """Claude Code's subagents are mixed in with the main thread. Older exports do not say which is which."""
