@@ -54,6 +54,15 @@ def test_a_baseline_passes_a_fresh_run_until_it_has_something_new(inview, run_of
     assert not list(tmp_path.glob("store*"))
 
 
+def test_a_baseline_is_read_as_windows_saves_it(inview, run_of, tmp_path):
+    log, known = run_of("one", "a.py"), tmp_path / "known.json"
+    inview("audit", log, "--write-baseline", known)
+    written = known.read_text().replace("\n", "\r\n")
+    for encoding in ("utf-8-sig", "utf-16"):
+        known.write_bytes(written.encode(encoding))
+        assert inview("audit", log, "--baseline", known).status == 0
+
+
 def test_a_baseline_that_is_missing_wrong_or_would_be_partial_is_an_error(inview, run_of, tmp_path):
     log = run_of("one", "a.py")
     for options, complaint in (

@@ -1,5 +1,6 @@
 """The file of known findings, which is meant to be committed and reviewed."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -28,7 +29,8 @@ class _Baseline(BaseModel):
 
 def read_baseline(path: Path) -> dict[str, int]:
     try:
-        baseline = _Baseline.model_validate_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+        saved = path.read_bytes()
+        baseline = _Baseline.model_validate_json(saved.decode(json.detect_encoding(saved), errors="replace"))
     except OSError as error:
         raise InviewError(f"{path}: {error.strerror}; --write-baseline makes one") from None
     except ValidationError as error:
