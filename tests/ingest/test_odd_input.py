@@ -44,6 +44,8 @@ def sorted_out(path):
     [
         ("codex", (1, "payload", "model"), 7, 2),
         ("claude-code", (1, "message", "usage"), "n/a", 2),
+        ("inspect", (0, "samples", 0, "events", 0, "call"), 7, 2),
+        ("inspect", (0, "samples", 0, "events", 0, "config"), 7, 2),
         ("tau", (0, "tasks"), 7, 2),
         ("tau", (0, "simulations", 0, "reward_info", "reward"), 10**400, 2),
         ("swe-agent", (0, "trajectory", 0), 7, 1),
@@ -53,7 +55,7 @@ def sorted_out(path):
         ("otel-genai", (*SPAN, "attributes", 0), None, 2),
         ("otel-genai", (0, "resourceSpans", 0, "resource"), {"attributes": [7]}, 2),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_one_odd_value_leaves_the_calls_around_it(tmp_path, name, path, value, calls):
     (trace,) = load(write(tmp_path / "log", changed(name, path, value)))

@@ -8,6 +8,7 @@ from itertools import chain
 from inview.ingest.anomalies import Place
 from inview.ingest.builder import TraceBuilder, key_of
 from inview.ingest.decoders.parts import Part, as_text, as_time
+from inview.ingest.documents import member
 from inview.ingest.readers.inspect.messages import Decoder, usage_of
 from inview.ingest.readers.inspect.scopes import Scope
 from inview.ingest.records import Json
@@ -100,7 +101,7 @@ class Calls:
             output=runs.of(output),
             fidelity="partial" if partial else "exact",
             time=as_time(event.get("timestamp")),
-            output_reserve=(event.get("config") or {}).get("max_tokens"),
+            output_reserve=member(event, "config", "max_tokens"),
             cuts=self._cuts(speaker, parts, rewritten=bool(parent and not shared)),
             **facts,
         )
@@ -181,6 +182,5 @@ def _opening(messages: list[Json]) -> str:
 
 
 def _identity(event: Json) -> str:
-    response = (event.get("call") or {}).get("response")
-    named = response.get("id") if isinstance(response, dict) else None
+    named = member(event, "call", "response", "id")
     return as_text(named or event.get("uuid")) or stable_id(event.get("timestamp"), event.get("span_id"))
