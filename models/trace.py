@@ -16,9 +16,17 @@ from inview.models.taxonomy import USUAL_ROLE, CutKind, Fidelity, Kind, Role, Ru
 
 MAIN = "main"
 
+
+def _in_utc(time: datetime) -> datetime:
+    try:
+        return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
+    except OverflowError:
+        raise ValueError("the time is out of range") from None
+
+
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Id = Annotated[str, Field(min_length=1)]
-Time = Annotated[datetime, AfterValidator(lambda time: time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC))]
+Time = Annotated[datetime, AfterValidator(_in_utc)]
 Lines = tuple[tuple[Count, Count], ...]
 Failure = Literal["identity", "resolution", "integrity", "access", "representation", "interpretability", "selection"]
 

@@ -80,3 +80,9 @@ def test_a_mistake_is_named_and_a_call_that_lost_a_block_accuses_nobody(analyse,
 def test_a_bad_header_is_refused(tmp_path, records, cause):
     with pytest.raises(InviewError, match=cause):
         load(write(tmp_path / "log", records))
+
+
+def test_a_time_out_of_range_costs_only_its_record(tmp_path):
+    records = native(invocation("a", []), invocation("b", [], time="0001-01-01T00:00:00+14:00"))
+    (trace,) = load(write(tmp_path / "log", records))
+    assert ([call.id for call in trace.invocations], "out of range" in trace.warnings[0]) == (["a"], True)

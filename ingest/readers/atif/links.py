@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from inview.ingest.anomalies import Anomalies
 from inview.ingest.documents import Document, member, read_documents, text_at
-from inview.ingest.files import LogFile, Unreadable
+from inview.ingest.files import LogFile, Unreadable, is_within
 from inview.ingest.records import Json
 
 
@@ -38,12 +38,12 @@ def references(result: Any) -> list[Any]:
 def companions(path: Path, first: Json) -> Iterator[Path]:
     def on_disk(name: str) -> LogFile | None:
         with suppress(OSError, ValueError):
-            if (path.parent / name).is_file():
+            if is_within(path.parent / name, path.parent) and (path.parent / name).is_file():
                 return LogFile(name, 0, lambda: (path.parent / name).open("rb"))
         return None
 
-    opened = on_disk(path.name)
-    found = _reached(opened, lambda file: _linked(file, on_disk))[1:] if opened else []
+    opened = LogFile(path.name, 0, lambda: path.open("rb"))
+    found = _reached(opened, lambda file: _linked(file, on_disk))[1:]
     yield from (path.parent / file.name for file in found)
     result = on_disk("../result.json") if path.resolve().parent.name == "agent" else None
     if result and any(map(is_trial_result, _values(result))):
@@ -72,8 +72,11 @@ class Library:
 
     def __init__(self, files: list[LogFile], anomalies: Anomalies) -> None:
         self.result: Json | None = None
+        self.open: set[int] = set()
+        """The trajectories that led to the one being read."""
         self._first = files[0].name
         self._files: dict[str, list[Trajectory]] = {}
+        self._has: dict[tuple[int, str], bool] = {}
         self._taken: set[int] = set()
         for file in files:
             for document in read_documents(file, anomalies):
@@ -91,6 +94,12 @@ class Library:
         fresh = id(trajectory.value) not in self._taken
         self._taken.add(id(trajectory.value))
         return fresh
+
+    def any_step_has(self, trajectory: Trajectory, key: str) -> bool:
+        """Remembered, since each of a trajectory's sidechains asks."""
+        if (asked := (id(trajectory.value), key)) not in self._has:
+            self._has[asked] = any(member(step, key) for step in listed(trajectory.value, "steps"))
+        return self._has[asked]
 
     def at(self, path: str | None, holder: Trajectory) -> Trajectory | None:
         names = _candidates(holder.document.place.file, path) if path else []
