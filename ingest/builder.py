@@ -34,6 +34,7 @@ class TraceBuilder:
         self.anomalies = anomalies
         self.agents: dict[str, Agent] = {}
         self.calls: dict[str, Invocation] = {}
+        self.labels: set[str | None] = set()
         self._lanes: dict[str, int] = {}
         self._sizes = Counter[int]()
         self._blocks: dict[int, Block] = {}
@@ -50,7 +51,9 @@ class TraceBuilder:
 
     def align(self, agent: str, parts: Sequence[Part], known: Sequence[int], place: Place) -> list[int]:
         """Block numbers for `parts`: those of `known` that they repeat, and new blocks for the rest."""
-        wanted, held = list(map(key_of, parts)), [self._keys[number] for number in known]
+        wanted, held = list(map(key_of, parts)), list(map(self._keys.__getitem__, known))
+        if wanted[: len(held)] == held:
+            return [*known, *self.add(agent, parts[len(held) :], place)]
         same = next(
             (n for n, (a, b) in enumerate(zip(wanted, held, strict=False)) if a != b), min(len(wanted), len(held))
         )
@@ -150,6 +153,7 @@ class TraceBuilder:
         self._sizes[lane] += 1
         self._blocks[number], self._keys[number] = block, key_of(part)
         self._occurrences[content] += 1
+        self.labels.add(part.label)
         return number
 
     def _rename(self, old: str, new: str) -> None:

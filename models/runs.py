@@ -23,6 +23,8 @@ def join(*sequences: Iterable[Run]) -> Runs:
 
 
 def of(numbers: Iterable[int]) -> Runs:
+    if isinstance(numbers, list) and numbers and numbers == list(range(numbers[0], numbers[0] + len(numbers))):
+        return ((numbers[0], numbers[-1] + 1),)
     found: list[Run] = []
     start = stop = 0
     for number in numbers:

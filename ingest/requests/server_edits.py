@@ -12,6 +12,8 @@ def after_compaction(history: list[int], blocks: TraceBuilder, written_inline: C
 
     The compact endpoint is the exception: it returns the user's messages and then the item, and those are seen.
     """
+    if "compaction" not in blocks.labels:
+        return history
     last = max((place for place, number in enumerate(history) if blocks[number].label == "compaction"), default=0)
     roles = [blocks[number].role for number in history[:last]]
     if not last or (history[last] not in written_inline and not {"assistant", "tool"} & set(roles)):

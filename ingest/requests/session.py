@@ -104,7 +104,8 @@ class Session:
         return agent
 
     def _sent(self, request: Request, parent: Call | None, agent: str, place: Place) -> list[int]:
-        history = [self._with_author(part, agent) for part in request.history]
+        alone = len(self.builder.agents) == 1
+        history = [p if alone and p.role != "user" else self._with_author(p, agent) for p in request.history]
         if parent is None:
             return self.builder.add(agent, history, place)
         before = list(runs.members(parent.sent))
