@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 import zipfile
 from contextlib import ExitStack
 
@@ -19,7 +18,7 @@ from inview.models.errors import InviewError
 from inview.models.policy import Policy
 
 from logs import Session, assistant, user, write
-from serving import INVIEW, free_port
+from serving import INVIEW, eventually, free_port
 from stores import content, folder_of_logs, query
 
 
@@ -105,9 +104,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_store_of_a_local_run(tmp_path):
         client.wait_for_workers(2, timeout=120)
         ids = client.run(os.getpid)
         load = start(*INVIEW, "ingest", folder, "--scheduler", address, "--store", tmp_path / "cluster")
-        while not (busy := [worker for worker, tasks in client.processing().items() if tasks]):
-            assert load.poll() is None
-            time.sleep(0.02)
+        busy = eventually(lambda: [worker for worker, tasks in client.processing().items() if tasks])
         os.kill(ids[busy[0]], signal.SIGKILL)
         assert load.wait(600) == 0
         assert len(client.nthreads()) == 1

@@ -35,7 +35,7 @@ def viewer(*arguments, command=INVIEW, **options):
 def eventually(holds):
     """Waits for another process. The bound only keeps a failure from hanging."""
     for _ in range(1200):
-        if holds():
-            return
+        if found := holds():
+            return found
         time.sleep(0.1)
     raise AssertionError("it never came to hold")

@@ -98,15 +98,14 @@ def test_two_loads_the_receiver_and_a_reader_work_at_once(store, tmp_path):
         pairs = [{"key": key, "value": {"stringValue": value}} for key, value in values.items()]
         span = {"traceId": f"{number:032x}", "spanId": f"{number:016x}", "name": "chat", "attributes": pairs}
         body = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})
-        while (status := ask(url, "POST", "/v1/traces", {"Content-Type": "application/json"}, body).status) == 503:
-            pass
-        return status
+        tries = (ask(url, "POST", "/v1/traces", {"Content-Type": "application/json"}, body).status for _ in range(5))
+        return next((status for status in tries if status != 503), 503)
 
     folders = [folder_of_logs(tmp_path / f"logs{side}", 20, start=20 * side) for side in (0, 1)]
     with viewer("--otlp") as url, ThreadPoolExecutor(3) as pool:
         loads, sent = [subprocess.Popen([*INVIEW, "ingest", path], stdout=subprocess.DEVNULL) for path in folders], []
-        while any(process.poll() is None for process in loads):
+        while len(sent) < 300 and any(process.poll() is None for process in loads):
             sent += pool.map(send, range(len(sent) + 1, len(sent) + 4))
             store.traces()
-        assert ([process.returncode for process in loads], set(sent)) == ([0, 0], {200})
+        assert ([process.wait(600) for process in loads], set(sent)) == ([0, 0], {200})
         eventually(lambda: len(store.traces()) == 40 + len(sent))
