@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from os import PathLike
@@ -230,7 +231,7 @@ def _recognise(file: LogFile) -> Reader:
     for record in read_records(file, anomalies, _SNIFFED_LINES, salvage=True):
         records += 1
         for reader in _readers().values():
-            with Anomalies().guard(record.place):
+            with suppress(*MALFORMED):
                 if reader.recognises(record.value):
                     file.first = _outline(record.value)
                     return reader

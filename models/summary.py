@@ -49,9 +49,12 @@ def summarise(analysis: Analysis) -> Summary:
     )
 
 
-def title_of(trace: Trace) -> str:
-    """Its own title, else the start of the first request that is not a slash command."""
+def full_title(trace: Trace) -> str:
+    """Its own title, else the first request that is not a slash command."""
     requests = (block.text for block in trace.blocks if block.kind in ("user_message", "task") and block.text.strip())
-    text = trace.title or next((text for text in requests if not text.lstrip().startswith("<")), trace.id)
-    title = " ".join(text[:400].split())
+    return trace.title or next((text for text in requests if not text.lstrip().startswith("<")), trace.id)
+
+
+def title_of(trace: Trace) -> str:
+    title = " ".join(full_title(trace)[:400].split())
     return title if len(title) <= 90 else title[:89].rstrip() + "…"

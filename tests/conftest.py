@@ -7,6 +7,7 @@ from inview.ingest.store.library import Store
 from inview.viewer.cli import main
 
 from logs import analysed, write
+from providers import provider
 
 
 @pytest.fixture(autouse=True)
@@ -29,6 +30,14 @@ def made_up_home(tmp_path, monkeypatch):
 @pytest.fixture
 def store(tmp_path):
     return Store(tmp_path / "store.duckdb")
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with provider() as running:
+        yield running
 
 
 @pytest.fixture

@@ -11,17 +11,9 @@ from inview.ingest import load
 from inview.sample_traces.examples import freight_desk, own_loop, six_ways
 
 from logs import analysed
-from providers import KEY, Reply, provider
+from providers import KEY, Reply
 
 WAYS = ["In full", "Compacted", "Anchor", "Opaque pointer", "Pointer with a cue", "Only when needed"]
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with provider() as running:
-        yield running
 
 
 def test_the_loop_example_leaves_a_trace_with_one_unread_claim():

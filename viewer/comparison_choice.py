@@ -6,6 +6,7 @@ from urllib.parse import quote, unquote, urlencode
 import streamlit as st
 
 from inview.ingest.store.library import Stored
+from inview.viewer.selection import stored_as
 
 MODES = ("traces", "steps", "groups")
 
@@ -155,6 +156,5 @@ def _from_url() -> Choice:
 
 
 def _id(library: list[Stored], name: str) -> str | None:
-    """The start of an id will do, as `inview list` prints it."""
-    fitting = [stored.summary.id for stored in library if stored.summary.id.startswith(name)]
-    return name if name in fitting else fitting[0] if len(fitting) == 1 else None
+    stored = stored_as(library, name)
+    return stored.summary.id if stored else None

@@ -50,7 +50,7 @@ class Selection:
 def selection_from_url(store: Store, library: list[Stored]) -> Selection | None:
     """Streamlit empties the URL at a change of page, so the session remembers the choice and puts it back."""
     wanted = _wanted()
-    stored = _named(library, wanted["trace"]) if "trace" in wanted else next(iter(library), None)
+    stored = stored_as(library, wanted["trace"]) if "trace" in wanted else next(iter(library), None)
     if stored is None:
         return None
     analysis = _analysis(store, str(store.path), stored.summary.id, stored.revision)
@@ -83,7 +83,7 @@ def register_pages(pages: list[StreamlitPage]) -> None:
     st.session_state["pages"] = {page.title.lower(): page for page in pages}
 
 
-def _named(library: list[Stored], name: str) -> Stored | None:
+def stored_as(library: list[Stored], name: str) -> Stored | None:
     """The start of an id will do, as `inview list` prints it."""
     fitting = [stored for stored in library if stored.summary.id.startswith(name)]
     return next((stored for stored in fitting if len(fitting) == 1 or stored.summary.id == name), None)

@@ -5,12 +5,10 @@ from typing import Any
 
 from inview.ingest.anomalies import MALFORMED
 from inview.ingest.records import Json
-from inview.ingest.requests.request import Request, read_request
+from inview.ingest.requests.request import TOOL_CREDENTIALS, Request, read_request
 
 _CONTENT = ("tools", "functions", "system", "instructions", "messages", "input")
 _LINKS = ("previous_response_id", "conversation")
-# A remote MCP server's entry among the tools carries these. They go to that server, never to the model.
-_CREDENTIALS = {"authorization", "authorization_token", "headers", "server_url"}
 
 
 def readable_request(body: Json) -> Request:
@@ -35,7 +33,7 @@ def _without_credentials(entries: Any) -> Any:
 
 def _bare(entry: Json) -> Json:
     if entry.get("type") == "mcp":
-        return {key: value for key, value in entry.items() if key not in _CREDENTIALS}
+        return {key: value for key, value in entry.items() if key not in TOOL_CREDENTIALS}
     return entry | {"tools": _without_credentials(entry["tools"])} if "tools" in entry else entry
 
 

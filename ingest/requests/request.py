@@ -11,6 +11,9 @@ from inview.ingest.decoders.parts import Part, as_text
 from inview.ingest.records import Json
 from inview.models.taxonomy import Fidelity
 
+# A remote MCP server's entry among the tools carries these. They go to that server, never to the model.
+TOOL_CREDENTIALS = {"authorization", "authorization_token", "headers", "server_url"}
+
 _CONVERSATIONS = 8
 _SESSION = re.compile(r'(?:"session_id": ?"|_session_)([\w-]{1,80})')
 _HARNESS = re.compile(r"You are (?:Claude Code|Codex|a Claude agent|an agent for Claude Code)")

@@ -6,6 +6,7 @@ from itertools import takewhile
 from inview.ingest.anomalies import Anomalies, Place
 from inview.ingest.builder import TraceBuilder
 from inview.ingest.decoders.parts import Part
+from inview.ingest.episodes import run_id
 from inview.ingest.requests.exchange import Exchange
 from inview.ingest.requests.lineage import Call, Lineage, instructions_of, is_recap, place_of
 from inview.ingest.requests.request import Request
@@ -92,9 +93,7 @@ class Session:
         return next(iter(self.with_tools or self.builder.agents), MAIN)
 
     def build(self, name: str | None, format_name: str) -> Trace:
-        first = next(iter(self.builder.calls.values()), None)
-        opening = [self.builder[number].id for number in runs.members(first.input)] if first else []
-        identity = stable_id(format_name, name) if name else stable_id(first and first.id, *opening)
+        identity = stable_id(format_name, name) if name else run_id(self.builder)
         return self.builder.build(identity, format_name, main=self.main)
 
     def _new_agent(self, request: Request) -> str:

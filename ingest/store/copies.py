@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from inview.ingest.store.database import StoreError, current, locked, log_of, new_store, usable
+from inview.ingest.store.database import StoreError, current, literal, locked, log_of, new_store, usable
 
 
 def back_up(store: Path, target: Path) -> None:
@@ -29,8 +29,7 @@ def _copy(source: Path, target: Path) -> None:
         names = connection.execute(
             "SELECT table_name FROM duckdb_tables() WHERE table_name <> 'inview_store'"
         ).fetchall()
-        quoted = str(source).replace("'", "''")
-        connection.execute(f"""ATTACH '{quoted}' AS "the.original" (READ_ONLY)""")
+        connection.execute(f'ATTACH {literal(source)} AS "the.original" (READ_ONLY)')
         for (name,) in names:
             connection.execute(f'INSERT INTO {name} BY NAME FROM "the.original".main.{name}')
         connection.execute('DETACH "the.original"')

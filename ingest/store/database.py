@@ -77,12 +77,9 @@ def current(path: Path, *, write: bool) -> Connection:
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         with new_store(path):
             pass
-    if not path.is_file():
+    # DuckDB would open a CSV, JSON or SQLite file too, as a database of its own kind.
+    if not is_database(path):
         raise StoreError(f"{path}: not an inview store")
-    with path.open("rb") as stream:
-        # DuckDB would open a CSV, JSON or SQLite file too, as a database of its own kind.
-        if stream.read(12)[8:] != b"DUCK":
-            raise StoreError(f"{path}: not an inview store")
     with ExitStack() as stack:
         connection = stack.enter_context(duckdb.connect(path, read_only=True, config=_SETTINGS))
         version = _version(connection, path)
@@ -117,6 +114,18 @@ def new_store(path: Path) -> Iterator[Connection]:
 def log_of(path: Path) -> Path:
     """Where DuckDB keeps what is committed and not yet in the file."""
     return path.with_name(path.name + ".wal")
+
+
+def is_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return stream.read(12)[8:] == b"DUCK"
+
+
+def literal(text: object) -> str:
+    """For the statements that take no parameter."""
+    return "'" + str(text).replace("'", "''") + "'"
 
 
 def _migrate(connection: Connection, version: int) -> None:

@@ -9,8 +9,9 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from inview.ingest.store.database import literal
 from inview.ingest.store.library import Store
-from inview.ingest.store.views import attachment, literal, views
+from inview.ingest.store.views import attachment, views
 from inview.models.errors import InviewError
 
 _MARK = "inview_view"

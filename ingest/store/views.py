@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from inview.ingest.store.database import StoreError, connect
+from inview.ingest.store.database import StoreError, connect, literal
 from inview.ingest.store.library import Store
 
 _VIEW = re.compile(r"^-- (.+)\nCREATE VIEW (\w+) AS SELECT\n((?: .+\n)+)", re.MULTILINE)
@@ -49,11 +49,6 @@ def attachment(store: Store) -> Iterator[str]:
     store.refresh()
     with connect(store.path):
         yield f"ATTACH {literal(store.path.resolve())} AS store (TYPE duckdb, READ_ONLY);\n{_source()}"
-
-
-def literal(text: object) -> str:
-    """For the statements that take no parameter."""
-    return "'" + str(text).replace("'", "''") + "'"
 
 
 def _source() -> str:

@@ -6,10 +6,11 @@ from typing import Any, Literal
 
 from inview.ingest.decoders.parts import as_text
 from inview.ingest.decoders.responses import Response
+from inview.ingest.decoders.usage import as_count
 from inview.ingest.records import Json
 from inview.ingest.telemetry.payloads import Prompt, is_cut, read_prompt, read_reply, read_system, read_tools
 from inview.ingest.telemetry.spans import Event, Span, as_object, first, parsed
-from inview.ingest.telemetry.usage import as_count, from_attributes, from_buckets
+from inview.ingest.telemetry.usage import from_attributes, from_buckets
 from inview.models.trace import Usage
 
 SpanKind = Literal["call", "agent", "tool", "other"]

@@ -11,12 +11,13 @@ from inview.ingest.anomalies import MALFORMED
 from inview.ingest.decoders.messages import definition_parts, system_parts
 from inview.ingest.decoders.parts import Part, as_text
 from inview.ingest.decoders.responses import Response
+from inview.ingest.decoders.usage import as_count
 from inview.ingest.records import Json
 from inview.ingest.telemetry import reprs
 from inview.ingest.telemetry.dialects import WITHHELD, is_message, paired, parts_of, unwrapped
 from inview.ingest.telemetry.gaps import Gap
 from inview.ingest.telemetry.spans import as_object, first, parsed
-from inview.ingest.telemetry.usage import as_count, from_figures, from_provider
+from inview.ingest.telemetry.usage import from_figures, from_provider
 
 _HISTORY = ("messages", "contents", "input", "input_messages", "chat_history")
 _SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt")

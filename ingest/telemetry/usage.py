@@ -1,15 +1,11 @@
 """Token counts, under the many names that instrumentations give them."""
 
-from contextlib import suppress
 from typing import Any
 
-from pydantic import TypeAdapter
-
-from inview.ingest.decoders.usage import read_usage
+from inview.ingest.decoders.usage import as_count, read_usage
 from inview.ingest.records import Json
-from inview.models.trace import Count, Usage
+from inview.models.trace import Usage
 
-_COUNT = TypeAdapter[int](Count)
 _PREFIXES = ("gen_ai.usage.", "llm.token_count.", "ai.usage.", "llm.usage.")
 # Names in lower case, with dots and underscores left out.
 _NAMES = {
@@ -85,12 +81,6 @@ def checked(usage: Usage, counted: int) -> Usage:
 
 def cached_tokens(usage: Usage) -> int:
     return (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
-
-
-def as_count(value: Any) -> int | None:
-    with suppress(ValueError):
-        return _COUNT.validate_python(value)
-    return None
 
 
 def _figures(given: Json) -> dict[str, int]:

@@ -20,7 +20,7 @@ from inview.ingest.recorder.capture import ABANDONED
 from inview.models import runs
 
 from logs import analysed, cuts_of, label_of, texts
-from providers import KEY, Reply, chat, provider
+from providers import KEY, Reply, chat
 
 ANSWER = '{"lamps": 4}'
 HALF = ANSWER[:6]
@@ -31,14 +31,6 @@ APIS = ("chat", "responses", "messages")
 
 class Count(BaseModel):
     lamps: int
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with provider() as running:
-        yield running
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from inview.ingest.store.database import StoreError
+from inview.ingest.store.database import StoreError, is_database
 from inview.ingest.store.notes import Note, read_notes
 from inview.models.errors import InviewError
 from inview.models.trace import Trace
@@ -49,7 +49,7 @@ class Outputs:
         for place, path in enumerate(named):
             if any(_same(path, other) for other in named[:place]):
                 raise InviewError(f"{path}: named for two purposes")
-            if any(_same(path, other) for other in self._store) or _is_database(path):
+            if any(_same(path, other) for other in self._store) or _is_known_database(path):
                 raise InviewError(f"{path}: that would overwrite a store")
             if os.path.lexists(path) and self._was_read(path):
                 raise InviewError(f"{path}: that would overwrite a log or another file that was read")
@@ -90,9 +90,7 @@ def _same(one: Path, other: Path) -> bool:
         return os.path.realpath(one) == os.path.realpath(other)
 
 
-def _is_database(path: Path) -> bool:
+def _is_known_database(path: Path) -> bool:
     with suppress(OSError):
-        if path.is_file():
-            with path.open("rb") as stream:
-                return stream.read(12)[8:] == b"DUCK"
+        return is_database(path)
     return False

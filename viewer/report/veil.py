@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from inview.models.findings import Finding
-from inview.models.summary import title_of
+from inview.models.summary import full_title, title_of
 from inview.models.trace import Trace
 from inview.viewer.report.document import Said
 from inview.viewer.report.secrets import Span, find_secrets
@@ -64,10 +64,8 @@ class Veil:
     def title(self) -> str:
         if not self.shows_text:
             return "Postmortem"
-        trace = self.trace
-        requests = (block.text for block in trace.blocks if block.kind in ("user_message", "task"))
-        request = next((text for text in requests if text.lstrip()[:1] not in ("", "<")), trace.id)
-        return Said(title_of(trace.model_copy(update={"title": self.part(trace.title or request, 0, 2000)})))
+        masked = self.part(full_title(self.trace), 0, 2000)
+        return Said(title_of(self.trace.model_copy(update={"title": masked})))
 
     def quote(self, finding: Finding) -> Said:
         """Taken from its block where that has it, since a quotation may start or end inside a secret."""

@@ -18,6 +18,7 @@ from inview.viewer import comparison_choice as choosing
 from inview.viewer import comparison_wording as words
 from inview.viewer import markup, palette
 from inview.viewer.comparison_choice import Choice, Member
+from inview.viewer.live import stored_traces
 from inview.viewer.markup import Html, badge, dim, join, link, stacked_bar, swatch, tag
 from inview.viewer.selection import ALL_AGENTS, go_to
 from inview.viewer.wording import counted, estimate, snippet
@@ -37,7 +38,7 @@ _MOST_PAIRS, _MOST_DIFF_LINES = 20, 400
 
 
 def show(store: Store) -> None:
-    library = store.traces()
+    library = stored_traces(store)
     markup.heading("Compare", [])
     if not library:
         markup.verdict("No trace is loaded yet. Load two, and see where they part and what each cost.")

@@ -12,6 +12,7 @@ from inview.ingest.decoders.parts import as_text, as_time
 from inview.ingest.decoders.responses import Response, error_text, read_response
 from inview.ingest.records import Json, parse
 from inview.ingest.requests.exchange import Exchange
+from inview.ingest.requests.request import TOOL_CREDENTIALS
 from inview.models.taxonomy import Fidelity
 
 _A_CALL = re.compile(r"(?:/v1/messages|/completions|/responses|/compact|/invoke(?:-with-response-stream)?|Content)$")
@@ -19,8 +20,6 @@ _NOT_A_CALL = re.compile(r"/(?:count[_-]tokens|input_tokens|embeddings|moderatio
 _REQUEST_SETTINGS = {"max_tokens", "max_completion_tokens", "max_output_tokens", "stream"}
 _MODEL_IN_PATH = re.compile(r"/(?:models?|deployments)/([^/]{1,300}?)(?:/|:\w{0,20}[pP]redict$)")
 _BEDROCK_EVENT = re.compile(r'\{"bytes":"([A-Za-z0-9+/=]++)"')
-# How the provider is to reach a remote tool server. The model is shown none of it.
-_TOOL_ACCESS = {"headers", "authorization", "authorization_token", "server_url"}
 # Errors quote the key that they refuse, or the request that failed.
 _KEY = re.compile(
     r"\b(?:sk-|AIza)[\w.*-]{4,}|(?:\bBearer |(?i:\bkey=|api[ _-]?key[\"']? ?[:=] ?[\"']?)|\(Token\) ?= ?)[\w.*/+=-]{8,}"
@@ -64,7 +63,7 @@ def read_pair(entry: Json, place: Place, anomalies: Anomalies) -> Logged | None:
 def exchange_of(body: Json, response: Response, time: datetime | None, *, compacts: bool = False) -> Exchange:
     """Takes out the keys that bodies can hold outside their messages."""
     if isinstance(tools := body.get("tools"), list):
-        body = body | {"tools": [{key: tool[key] for key in tool if key not in _TOOL_ACCESS} for tool in tools]}
+        body = body | {"tools": [{key: tool[key] for key in tool if key not in TOOL_CREDENTIALS} for tool in tools]}
     response.error = response.error and _KEY.sub("[key]", response.error)
     return Exchange(body, response, time, compacts)
 

@@ -1,6 +1,5 @@
 """One sample of an evaluation, in one epoch, as a trace."""
 
-import math
 from contextlib import suppress
 from typing import Any
 
@@ -8,6 +7,7 @@ from inview.ingest.anomalies import Anomalies
 from inview.ingest.builder import TraceBuilder
 from inview.ingest.decoders.parts import as_text
 from inview.ingest.documents import Document
+from inview.ingest.episodes import as_reward
 from inview.ingest.readers.inspect.calls import Calls
 from inview.ingest.readers.inspect.messages import Decoder, usage_of
 from inview.ingest.readers.inspect.scopes import Scope, misplaced, scoped
@@ -88,6 +88,5 @@ def _reward(value: Any) -> float | None:
     if isinstance(value, dict) and len(value) == 1:
         (value,) = value.values()
     with suppress(ValueError, TypeError, OverflowError):
-        reward = float(_GRADES.get(value.lower(), value) if isinstance(value, str) else value)
-        return reward if math.isfinite(reward) else None
+        return as_reward(float(_GRADES.get(value.lower(), value) if isinstance(value, str) else value))
     return None

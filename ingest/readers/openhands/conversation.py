@@ -5,6 +5,7 @@ from typing import Any
 
 from inview.ingest.anomalies import Anomalies, Place
 from inview.ingest.decoders.parts import as_text
+from inview.ingest.documents import member, text_at
 from inview.ingest.episodes import as_reward
 from inview.ingest.records import Json
 
@@ -26,13 +27,10 @@ class Conversation:
     events: list[tuple[Json, Place]] = field(default_factory=list)
 
     def get(self, *path: str) -> Any:
-        value: Any = self.state
-        for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
-        return value
+        return member(self.state, *path)
 
     def text(self, *path: str) -> str | None:
-        return as_text(self.get(*path)) or None
+        return text_at(self.state, *path)
 
     def setting(self, name: str) -> Any:
         """A setting of the agent's model."""
