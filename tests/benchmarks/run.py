@@ -1,8 +1,9 @@
 """Measures the figures in docs/measurements.md, on made-up logs.
 
-    python tests/benchmarks/run.py [BENCHMARK...]
+    python tests/benchmarks/run.py [BENCHMARK | LOG]...
 
-`peer` installs context-profiler into an environment of its own, and so needs a package index.
+A log of your own is given to analyze.py. `peer` installs context-profiler into an environment of its own,
+and so needs a package index.
 """
 
 import gzip
@@ -112,4 +113,7 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or benchmarks:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["INVIEW_STORE"] = str(Path(scratch, "store.duckdb"))
-            benchmarks[name](Path(scratch))
+            if name in benchmarks:
+                benchmarks[name](Path(scratch))
+            elif status := subprocess.call([sys.executable, HERE / "analyze.py", name]):
+                sys.exit(status)
