@@ -32,7 +32,7 @@ samples: $(VENV)/.product
 	$(BIN)/python -m inview.sample_traces.make
 
 schema: $(VENV)/.product
-	$(BIN)/python -c 'import json; from inview.ingest.native.records import json_schema; print(json.dumps(json_schema(), indent=2))' > docs/native.schema.json
+	$(BIN)/python -c 'import json; from inview.ingest.assembly.native.records import json_schema; print(json.dumps(json_schema(), indent=2))' > docs/native.schema.json
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "inview needs Python 3.11 or later: try make PYTHON=python3.12")'

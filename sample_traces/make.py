@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from inview.ingest.native.writer import native_lines
+from inview.ingest.assembly.native.writer import native_lines
 from inview.sample_traces.stories import coding, drill, incident, support
 
 STORIES = {

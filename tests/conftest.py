@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from inview.ingest.store.library import Store
-from inview.viewer.cli import main
+from inview.viewer.cli.app import main
 
 from logs import analysed, write
 from providers import provider

@@ -12,13 +12,13 @@ import pytest
 from typer.main import get_command
 
 from inview import ingest, models
-from inview.ingest.readers import READERS
-from inview.models.findings import RULES
-from inview.models.policy import Action, load_policy
-from inview.models.recovery.checks import DIAGNOSES
-from inview.models.taxonomy import SOURCES, Kind
+from inview.ingest.loading.formats import READERS
+from inview.models.analyses.recovery.checks import DIAGNOSES
+from inview.models.facts.taxonomy import SOURCES, Kind
+from inview.models.rules.policy import Action, load_policy
+from inview.models.rules.registry import RULES
 from inview.sample_traces import sample_paths
-from inview.viewer.cli import app
+from inview.viewer.cli.app import app
 from inview.viewer.report.tables import TABLES
 
 from logs import analysed, conversation, write

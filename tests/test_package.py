@@ -54,7 +54,7 @@ def test_the_demo_runs_from_the_wheel_with_no_network(wheel, tmp_path, store):
         "    if event == 'socket.getaddrinfo' and arguments[0] not in ('127.0.0.1', 'localhost'):\n"
         "        raise SystemExit('a network look-up')\n"
         "sys.addaudithook(offline)\n"
-        "from inview.viewer.cli import main\n"
+        "from inview.viewer.cli.app import main\n"
         "main()"
     )
     paths = os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])

@@ -9,8 +9,8 @@ from inview.ingest import load
 from inview.ingest.store.database import VERSION
 from inview.ingest.store.notes import read_notes
 from inview.ingest.store.tags import read_tags
-from inview.models.analysis import Analysis
-from inview.models.policy import load_policy
+from inview.models.results.analysis import Analysis
+from inview.models.rules.policy import load_policy
 
 from stores import query
 

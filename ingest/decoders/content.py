@@ -4,10 +4,10 @@ from typing import Any
 
 from inview.ingest.decoders.harness import sent_text, split_result
 from inview.ingest.decoders.media import media
-from inview.ingest.decoders.parts import Part, as_text
-from inview.ingest.records import Json
-from inview.models.taxonomy import Kind, Role
-from inview.models.trace import Media
+from inview.ingest.decoders.parts import Part
+from inview.ingest.files.records import Json, as_text
+from inview.models.facts.taxonomy import Kind, Role
+from inview.models.facts.trace import Media
 
 _TEXT = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
 _CALLS = {"tool_use", "server_tool_use", "mcp_tool_use"}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from inview.ingest.decoders.parts import Part
-from inview.models.taxonomy import Kind, Role
+from inview.models.facts.taxonomy import Kind, Role
 
 _OPEN, _CLOSE = "<system-reminder>", "</system-reminder>"
 

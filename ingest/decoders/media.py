@@ -6,7 +6,7 @@ import warnings
 from base64 import b64decode
 from functools import lru_cache
 
-from inview.models.trace import Media
+from inview.models.facts.trace import Media
 
 # A JPEG's size can come after its thumbnail and colour profile.
 _HEADER = 256 * 1024

@@ -3,9 +3,9 @@
 from typing import Any
 
 from inview.ingest.decoders.content import content_parts, result_parts, unfamiliar
-from inview.ingest.decoders.parts import Part, as_text, one_message
-from inview.ingest.records import Json
-from inview.models.taxonomy import Role
+from inview.ingest.decoders.parts import Part, one_message
+from inview.ingest.files.records import Json, as_text
+from inview.models.facts.taxonomy import Role
 
 ROLES: dict[str, Role] = {
     "system": "system",

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
-from pydantic_core import to_json
 
-from inview.models.taxonomy import Kind, Role
-from inview.models.trace import Lines, Media, Time
+from inview.ingest.files.records import as_text
+from inview.models.facts.taxonomy import Kind, Role
+from inview.models.facts.trace import Lines, Media, Time
 
 _TIME = TypeAdapter[datetime](Time)
 
@@ -44,10 +44,6 @@ def written_call(tool: str, arguments: Any, call_id: str) -> Part:
     """A call that the reply before it spells out in its own text, where its tokens are already counted."""
     label = "written in the reply"
     return Part("tool_call", "assistant", as_text(arguments), label, tool, call_id, continues=True, tokens=0)
-
-
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value is None else to_json(value).decode()
 
 
 def as_time(value: Any) -> datetime | None:

@@ -5,11 +5,11 @@ from datetime import datetime
 from typing import Any
 
 from inview.ingest.decoders.messages import message_parts
-from inview.ingest.decoders.parts import Part, as_text, as_time
+from inview.ingest.decoders.parts import Part, as_time
 from inview.ingest.decoders.streams import events_of, fold
 from inview.ingest.decoders.usage import read_usage
-from inview.ingest.records import Json, parse
-from inview.models.trace import Usage
+from inview.ingest.files.records import Json, as_text, parse
+from inview.models.facts.trace import Usage
 
 
 @dataclass(slots=True)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from inview.ingest.records import Json, parse
+from inview.ingest.files.records import Json, parse
 
 
 def events_of(stream: str) -> list[Json]:

@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from pydantic import TypeAdapter
 
-from inview.ingest.anomalies import MALFORMED
-from inview.ingest.records import Json
-from inview.models.trace import Count, Usage
+from inview.ingest.files.anomalies import MALFORMED
+from inview.ingest.files.records import Json
+from inview.models.facts.trace import Count, Usage
 
 _COUNT = TypeAdapter[int | None](Count | None)
 

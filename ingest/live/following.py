@@ -11,11 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
-from inview.ingest.files import stamp_of, walk
-from inview.ingest.ingesting import ingest_path
+from inview.ingest.files.log_files import stamp_of, walk
+from inview.ingest.loading.into_store import ingest_path
 from inview.ingest.store.library import Store
 from inview.ingest.store.origins import Receipt
-from inview.models.policy import Policy
+from inview.models.rules.policy import Policy
 
 _PAUSE_SECONDS = 1
 

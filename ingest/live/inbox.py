@@ -14,16 +14,16 @@ from typing import NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from inview.ingest.records import Json
+from inview.ingest.assembly.telemetry.otlp import conversation_keys, traces_from
+from inview.ingest.assembly.telemetry.traces import VERSION
+from inview.ingest.files.records import Json
 from inview.ingest.store import writing
 from inview.ingest.store.database import Connection, connect
 from inview.ingest.store.facts import table
 from inview.ingest.store.library import Store
-from inview.ingest.store.prepared import Prepared, prepare
-from inview.ingest.telemetry.otlp import conversation_keys, traces_from
-from inview.ingest.telemetry.traces import VERSION
-from inview.models.ids import stable_id
-from inview.models.policy import Policy
+from inview.ingest.store.prepared import PreparedTrace, prepare
+from inview.models.facts.ids import stable_id
+from inview.models.rules.policy import Policy
 
 _SOURCE = "otlp"
 _PAUSE_SECONDS, _WAIT_SECONDS = 0.5, 20
@@ -40,7 +40,7 @@ class _Conversation:
 
 
 class _Made(NamedTuple):
-    prepared: Prepared
+    prepared: PreparedTrace
     homes: set[str]
     """The OpenTelemetry traces that its calls are in."""
 

@@ -18,8 +18,8 @@ from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as metr
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 from pydantic_core import to_json
 
-from inview.ingest.records import Json, parse
-from inview.models.errors import InviewError
+from inview.ingest.files.records import Json, parse
+from inview.models.facts.errors import InviewError
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 _IDS = ("traceId", "spanId", "parentSpanId")

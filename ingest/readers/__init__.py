@@ -1,13 +1,28 @@
 """The formats. Each module here defines one `READER`, so a new format is one new file."""
 
-from importlib import import_module
-from pkgutil import iter_modules
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
 
-from inview.ingest.reader import Reader
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json
+from inview.models.facts.trace import Trace
 
-READERS: tuple[Reader, ...] = tuple(
-    sorted(
-        (import_module(f"{__name__}.{module.name}").READER for module in iter_modules(__path__)),
-        key=lambda reader: (reader.loose, reader.name),
-    )
-)
+
+@dataclass(frozen=True)
+class Reader:
+    """What a format's module provides."""
+
+    name: str
+    recognises: Callable[[Json], bool]
+    """Whether one record, from near the start of a file, marks the file as this format."""
+    read: Callable[[list[LogFile]], Iterable[Trace]]
+    """Reads one group of files."""
+    group: Callable[[list[LogFile]], Iterable[list[LogFile]]] = lambda files: ([file] for file in files)
+    """Sorts the recognised files of a folder or archive into those that are read together."""
+    companions: Callable[[Path, Json], Iterable[Path]] = lambda path, record: ()
+    """The files on disk that belong with one that was opened alone, given the record that was recognised."""
+    loose: bool = False
+    """Records of other formats can look like its own, so it is asked last."""
+    version: int = 1
+    """Raise it when the same log would give other facts, and a stored copy is then replaced at its next load."""

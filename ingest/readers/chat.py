@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from inview.ingest.anomalies import Anomalies, Place
-from inview.ingest.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.transcript import Transcript
 from inview.ingest.decoders.messages import ROLES, definition_parts, message_parts, system_parts
 from inview.ingest.decoders.parts import as_time
 from inview.ingest.decoders.usage import read_usage
-from inview.ingest.files import LogFile
-from inview.ingest.reader import Reader
-from inview.ingest.records import Json, Record, read_records
-from inview.ingest.transcript import Transcript
-from inview.models.ids import stable_id
-from inview.models.runs import Runs
-from inview.models.trace import Trace
+from inview.ingest.files.anomalies import Anomalies, Place
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json, Record, read_records
+from inview.ingest.readers import Reader
+from inview.models.facts.ids import stable_id
+from inview.models.facts.runs import Runs
+from inview.models.facts.trace import Trace
 
 
 def _recognises(record: Json) -> bool:

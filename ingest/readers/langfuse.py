@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from inview.ingest.anomalies import Anomalies, Place
-from inview.ingest.decoders.parts import as_text
-from inview.ingest.documents import Document
-from inview.ingest.files import LogFile
-from inview.ingest.reader import Reader
-from inview.ingest.records import Json
-from inview.ingest.telemetry.containers import attributes_of
-from inview.ingest.telemetry.spans import Span, as_object, first, nanoseconds
-from inview.ingest.telemetry.traces import VERSION, Telemetry, together
-from inview.models.trace import Trace
+from inview.ingest.assembly.telemetry.containers import attributes_of
+from inview.ingest.assembly.telemetry.spans import Span, as_object, first, nanoseconds
+from inview.ingest.assembly.telemetry.traces import VERSION, Telemetry, together
+from inview.ingest.files.anomalies import Anomalies, Place
+from inview.ingest.files.documents import JsonDocument
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json, as_text
+from inview.ingest.readers import Reader
+from inview.models.facts.trace import Trace
 
 _TYPES = ("GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR", "EMBEDDING", "GUARDRAIL")
 
@@ -40,7 +39,7 @@ def _observations(node: Any, trace: Json) -> Iterator[tuple[Json, Json]]:
             yield from _observations(first(member, "data", "traces", "trace"), trace)
 
 
-def _spans(document: Document, anomalies: Anomalies) -> Iterator[Span]:
+def _spans(document: JsonDocument, anomalies: Anomalies) -> Iterator[Span]:
     for observation, trace in _observations(document.value, {}):
         with anomalies.guard(place := document.at(observation)):
             if observation["type"] not in _TYPES:

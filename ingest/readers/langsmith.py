@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
-from inview.ingest.anomalies import Place
-from inview.ingest.decoders.parts import as_text
-from inview.ingest.files import LogFile
-from inview.ingest.reader import Reader
-from inview.ingest.records import Json
-from inview.ingest.telemetry.spans import Span, as_object, first, nanoseconds
-from inview.ingest.telemetry.traces import VERSION, Telemetry, together
-from inview.models.trace import Trace
+from inview.ingest.assembly.telemetry.spans import Span, as_object, first, nanoseconds
+from inview.ingest.assembly.telemetry.traces import VERSION, Telemetry, together
+from inview.ingest.files.anomalies import Place
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json, as_text
+from inview.ingest.readers import Reader
+from inview.models.facts.trace import Trace
 
 _HOLDERS = ("post", "patch", "runs", "child_runs")
 _TOTALS = ("prompt_tokens", "completion_tokens", "prompt_token_details", "completion_token_details")

@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 from typing import Any
 
-from inview.ingest.anomalies import Place
-from inview.ingest.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.episodes import read_episodes, run_id
+from inview.ingest.assembly.transcript import Transcript
 from inview.ingest.decoders.content import content_parts, result_parts
 from inview.ingest.decoders.messages import message_parts
-from inview.ingest.decoders.parts import Part, as_text, as_time, written_call
+from inview.ingest.decoders.parts import Part, as_time, written_call
 from inview.ingest.decoders.responses import Response, read_response
-from inview.ingest.documents import Document, member, text_at
-from inview.ingest.episodes import read_episodes, run_id
-from inview.ingest.files import LogFile
-from inview.ingest.reader import Reader
-from inview.ingest.records import Json
-from inview.ingest.transcript import Transcript
-from inview.models.taxonomy import Kind
-from inview.models.trace import Trace
+from inview.ingest.files.anomalies import Place
+from inview.ingest.files.documents import JsonDocument, member, text_at
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json, as_text
+from inview.ingest.readers import Reader
+from inview.models.facts.taxonomy import Kind
+from inview.models.facts.trace import Trace
 
 # Version 1 gives the user's role to everything, and marks nothing.
 _OPENINGS: dict[str, Kind] = {
@@ -38,7 +38,7 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
 
 
 class _Run:
-    def __init__(self, document: Document, builder: TraceBuilder) -> None:
+    def __init__(self, document: JsonDocument, builder: TraceBuilder) -> None:
         self.document, self.builder, self.transcript = document, builder, Transcript(builder)
         self.info, self.messages = document.value.get("info"), document.value["messages"]
         config = member(self.info, "config")

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from inview.ingest.anomalies import Anomalies
-from inview.ingest.files import LogFile
-from inview.ingest.native.reading import is_header, native_traces
-from inview.ingest.reader import Reader
-from inview.ingest.records import Json, read_records
-from inview.models.trace import Trace
+from inview.ingest.assembly.native.reading import is_header, native_traces
+from inview.ingest.files.anomalies import Anomalies
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json, read_records
+from inview.ingest.readers import Reader
+from inview.models.facts.trace import Trace
 
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:

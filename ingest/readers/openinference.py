@@ -1,10 +1,10 @@
 """OpenTelemetry spans with OpenInference's attributes, and Phoenix's exports of them."""
 
-from inview.ingest.reader import Reader
-from inview.ingest.records import Json
-from inview.ingest.telemetry.conventions import is_openinference
-from inview.ingest.telemetry.otlp import read, spans_in
-from inview.ingest.telemetry.traces import VERSION, together
+from inview.ingest.assembly.telemetry.conventions import is_openinference
+from inview.ingest.assembly.telemetry.otlp import read, spans_in
+from inview.ingest.assembly.telemetry.traces import VERSION, together
+from inview.ingest.files.records import Json
+from inview.ingest.readers import Reader
 
 
 def _recognises(record: Json) -> bool:

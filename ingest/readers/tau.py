@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from inview.ingest.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.episodes import as_reward, read_episodes
+from inview.ingest.assembly.transcript import Transcript
 from inview.ingest.decoders.content import result_parts
 from inview.ingest.decoders.messages import definition_parts, message_parts, system_parts
-from inview.ingest.decoders.parts import Part, as_text, as_time, written_call
+from inview.ingest.decoders.parts import Part, as_time, written_call
 from inview.ingest.decoders.usage import read_usage
-from inview.ingest.documents import Document, member, text_at
-from inview.ingest.episodes import as_reward, read_episodes
-from inview.ingest.files import LogFile
-from inview.ingest.reader import Reader
-from inview.ingest.records import Json
-from inview.ingest.transcript import Transcript
-from inview.models.ids import stable_id
-from inview.models.trace import Trace
+from inview.ingest.files.documents import JsonDocument, member, text_at
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json, as_text
+from inview.ingest.readers import Reader
+from inview.models.facts.ids import stable_id
+from inview.models.facts.trace import Trace
 
 # How the ReAct and Act agents, which call tools in plain text, are given a result.
 _API_OUTPUT = "API output: "
@@ -37,11 +37,11 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
     return read_episodes(files[0], lambda results: results.get("simulations", [results]), _episode)
 
 
-def _episode(document: Document, episode: Json, builder: TraceBuilder) -> Trace:
+def _episode(document: JsonDocument, episode: Json, builder: TraceBuilder) -> Trace:
     return (_trajectory if "traj" in episode else _simulation)(document, episode, builder)
 
 
-def _trajectory(document: Document, episode: Json, builder: TraceBuilder) -> Trace:
+def _trajectory(document: JsonDocument, episode: Json, builder: TraceBuilder) -> Trace:
     """tau-bench: the agent's own list of messages."""
     transcript, messages = Transcript(builder), episode["traj"]
     in_text = '#Available tools\n[{"' in (text_at(messages[0], "content") or "") if messages else False
@@ -70,7 +70,7 @@ def _action(reply: str, call_id: str) -> list[Part]:
     return []
 
 
-def _simulation(document: Document, simulation: Json, builder: TraceBuilder) -> Trace:
+def _simulation(document: JsonDocument, simulation: Json, builder: TraceBuilder) -> Trace:
     """tau2: the messages of both sides, of which the agent got only its own share."""
     transcript, info = Transcript(builder), document.value.get("info")
     tasks = member(document.value, "tasks")

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, cast
 
 from inview.ingest.decoders.responses import read_response
+from inview.ingest.files.records import parse
 from inview.ingest.recorder.capture import Capture
 from inview.ingest.recorder.declarations import AwaitedCut, AwaitedEvent, Wanted
 from inview.ingest.recorder.journal import Journal
 from inview.ingest.recorder.output import Output
 from inview.ingest.recorder.recording import Recording
 from inview.ingest.recorder.tap import tapped
-from inview.ingest.records import parse
-from inview.models.taxonomy import Kind, Rung, Source, Tier
-from inview.models.trace import Agent, Block, Contract, Cut, Failure, ReferenceEvent
+from inview.models.facts.taxonomy import Kind, Rung, Source, Tier
+from inview.models.facts.trace import Agent, Block, Contract, Cut, Failure, ReferenceEvent
 
 Client = TypeVar("Client")
 

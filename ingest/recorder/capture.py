@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Self
 
-from inview.ingest.decoders.parts import Part, as_text
+from inview.ingest.decoders.parts import Part
 from inview.ingest.decoders.responses import Response, read_response
 from inview.ingest.decoders.streams import events_of
-from inview.ingest.records import Json, parse
+from inview.ingest.files.records import Json, as_text, parse
 
 ABANDONED = "abandoned before the response ended"
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")

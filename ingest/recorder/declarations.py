@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from inview.ingest.decoders.parts import Part
-from inview.models.trace import Block, Cut, ReferenceEvent
+from inview.models.facts.trace import Block, Cut, ReferenceEvent
 
 # A shorter text can turn up inside another by chance, so it counts only as a whole message.
 DISTINCT = 40

@@ -8,19 +8,19 @@ from dataclasses import dataclass, replace
 from itertools import chain, count
 from typing import Any
 
-from inview.ingest.anomalies import Anomalies, Place
+from inview.ingest.assembly.native.writer import spans
+from inview.ingest.assembly.requests.exchange import Exchange
+from inview.ingest.assembly.requests.request import Request
+from inview.ingest.assembly.requests.session import Session
 from inview.ingest.decoders.responses import Response
-from inview.ingest.native.writer import spans
+from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.recorder.capture import Capture
 from inview.ingest.recorder.declarations import DISTINCT, AwaitedCut, AwaitedEvent, Markings, Wanted
 from inview.ingest.recorder.output import Output
 from inview.ingest.recorder.requests import readable_request
-from inview.ingest.requests.exchange import Exchange
-from inview.ingest.requests.request import Request
-from inview.ingest.requests.session import Session
-from inview.models import runs
-from inview.models.runs import Runs
-from inview.models.trace import MAIN, Block, Contract, Cut, Invocation, InvocationFacts, ReferenceEvent
+from inview.models.facts import runs
+from inview.models.facts.runs import Runs
+from inview.models.facts.trace import MAIN, Block, Contract, Cut, Invocation, InvocationFacts, ReferenceEvent
 
 _LONGEST_ERROR = 2000
 

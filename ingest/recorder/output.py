@@ -13,10 +13,10 @@ from uuid import uuid4
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
-from inview.ingest.native.records import VERSION
-from inview.ingest.native.writer import record_line
-from inview.models.errors import first_problem
-from inview.models.trace import TraceFacts
+from inview.ingest.assembly.native.records import VERSION
+from inview.ingest.assembly.native.writer import record_line
+from inview.models.facts.errors import first_problem
+from inview.models.facts.trace import TraceFacts
 
 Fact = TypeVar("Fact", bound=BaseModel)
 

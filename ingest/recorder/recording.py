@@ -11,12 +11,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from inview.ingest.anomalies import MALFORMED
 from inview.ingest.decoders.responses import Response
+from inview.ingest.files.anomalies import MALFORMED
+from inview.ingest.files.records import parse
 from inview.ingest.recorder.capture import Capture
 from inview.ingest.recorder.journal import Journal
-from inview.ingest.records import parse
-from inview.models.errors import first_problem
+from inview.models.facts.errors import first_problem
 
 _ENDPOINTS = ("/chat/completions", "/responses", "/responses/compact", "/messages")
 _CREDENTIAL = re.compile(r"auth|(?<!idempotency-)key|token|secret|cookie", re.IGNORECASE)

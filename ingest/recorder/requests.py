@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from inview.ingest.anomalies import MALFORMED
-from inview.ingest.records import Json
-from inview.ingest.requests.request import TOOL_CREDENTIALS, Request, read_request
+from inview.ingest.assembly.requests.request import TOOL_CREDENTIALS, Request, read_request
+from inview.ingest.files.anomalies import MALFORMED
+from inview.ingest.files.records import Json
 
 _CONTENT = ("tools", "functions", "system", "instructions", "messages", "input")
 _LINKS = ("previous_response_id", "conversation")

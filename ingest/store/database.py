@@ -13,8 +13,8 @@ from pathlib import Path
 import duckdb
 from filelock import FileLock, Timeout
 
-from inview.ingest.files import printable
-from inview.models.errors import InviewError
+from inview.ingest.files.log_files import printable
+from inview.models.facts.errors import InviewError
 
 Connection = duckdb.DuckDBPyConnection
 

@@ -8,9 +8,9 @@ from typing import Any
 import pyarrow as pa
 
 from inview.ingest.store.facts import table
-from inview.models.analysis import Analysis
-from inview.models.cost.carried import artifact_costs, large_payloads
-from inview.models.summary import summarise
+from inview.models.analyses.cost.carried import artifact_costs, large_payloads
+from inview.models.results.analysis import Analysis
+from inview.models.results.summary import summarise
 
 DERIVED = (
     *("summaries", "steps", "composition", "labels", "pruning", "ledger", "findings"),
@@ -73,7 +73,7 @@ def _labels(analysis: Analysis) -> Iterator[dict[str, Any]]:
             held.setdefault(number, []).extend((stays[0][0], stays[-1][1]))
     near = 1
     for number, label in enumerate(analysis.labels):
-        home, steps = analysis.homes.get(number), held.get(number, ())
+        home, steps = analysis.first_step_by_block.get(number), held.get(number, ())
         near = home.number if home else near
         yield _fields(label, "source tier rule decided_by") | {
             "block": number,
@@ -108,7 +108,7 @@ def _source_totals(analysis: Analysis) -> Iterator[dict[str, Any]]:
 def _place(analysis: Analysis, blocks: list[int]) -> dict[str, Any]:
     """Where a link to the largest of the blocks leads."""
     number = max(blocks, key=analysis.size)
-    home = analysis.homes[number]
+    home = analysis.first_step_by_block[number]
     return {"step": home.number, "invocation": home.call.id, "block_id": analysis.trace.blocks[number].id}
 
 

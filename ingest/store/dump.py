@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from inview.ingest.store.database import literal
 from inview.ingest.store.library import Store
 from inview.ingest.store.views import attachment, views
-from inview.models.errors import InviewError
+from inview.models.facts.errors import InviewError
 
 _MARK = "inview_view"
 _OPTIONS = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE_BYTES '64MB'"

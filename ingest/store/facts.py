@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from pydantic_core import from_json
 
 from inview.ingest.store.database import Connection
-from inview.models.ids import stable_id
-from inview.models.trace import Trace, TraceFacts
+from inview.models.facts.ids import stable_id
+from inview.models.facts.trace import Trace, TraceFacts
 
 # The fields that have a column of their own. The rest go in `details`, so a new field needs no migration.
 COLUMNS = {

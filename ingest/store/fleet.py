@@ -118,7 +118,7 @@ class Totals:
 
 
 @dataclass(frozen=True, slots=True)
-class Group:
+class FleetGroup:
     name: str
     within: str
     """For a file, its project: the same name in another project is another file."""
@@ -163,7 +163,7 @@ class Cohort:
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class GroupMember:
     """One trace's part in a group, and the place of the largest or first thing that it adds."""
 
     trace_id: str
@@ -182,19 +182,19 @@ class Member:
 @dataclass(frozen=True, slots=True)
 class Fleet:
     totals: Totals
-    sources: list[Group]
-    rules: list[Group]
-    tools: list[Group]
-    files: list[Group]
+    sources: list[FleetGroup]
+    rules: list[FleetGroup]
+    tools: list[FleetGroup]
+    files: list[FleetGroup]
     payloads: dict[str, Life]
     recurrences: dict[str, Recurrence]
     outcomes: list[Cohort]
     period: str
     trend: list[Cohort]
-    members: list[Member]
+    members: list[GroupMember]
 
 
-def survey(store: Path, scope: Scope) -> Fleet | None:
+def scan(store: Path, scope: Scope) -> Fleet | None:
     """None if no trace is in the scope."""
     with scoped(store, scope) as connection:
         totals = Totals(*_row(connection, _TOTALS))
@@ -211,7 +211,7 @@ def survey(store: Path, scope: Scope) -> Fleet | None:
     return Fleet(totals, sources, rules, tools, files, payloads, repeats, outcomes, period, trend, members)
 
 
-def traces_behind(store: Path, scope: Scope, facet: str, name: str, within: str = "") -> list[Member]:
+def traces_behind(store: Path, scope: Scope, facet: str, name: str, within: str = "") -> list[GroupMember]:
     with scoped(store, scope) as connection:
         if facet == "payload":
             connection.execute(_MARK_PAYLOADS)
@@ -222,13 +222,13 @@ def _row(connection: Connection, query: str) -> tuple[Any, ...]:
     return connection.execute(query).fetchall()[0]
 
 
-def _groups(connection: Connection, facet: str) -> list[Group]:
-    return [Group(*row) for row in connection.execute(_GROUPS.format(_FACETS[facet]), [MOST_GROUPS]).fetchall()]
+def _groups(connection: Connection, facet: str) -> list[FleetGroup]:
+    return [FleetGroup(*row) for row in connection.execute(_GROUPS.format(_FACETS[facet]), [MOST_GROUPS]).fetchall()]
 
 
 def _cohorts(connection: Connection, name: str, order: str) -> list[Cohort]:
     return [Cohort(*row) for row in connection.execute(_COHORTS.format(name, order)).fetchall()]
 
 
-def _members(connection: Connection, facet: str, name: str, within: str) -> list[Member]:
-    return [Member(*row) for row in connection.execute(_BEHIND.format(_FACETS[facet]), [name, within]).fetchall()]
+def _members(connection: Connection, facet: str, name: str, within: str) -> list[GroupMember]:
+    return [GroupMember(*row) for row in connection.execute(_BEHIND.format(_FACETS[facet]), [name, within]).fetchall()]

@@ -13,10 +13,10 @@ from inview.ingest.store.database import StoreError, connect, log_of, usable
 from inview.ingest.store.derived import DERIVED, derived_tables
 from inview.ingest.store.facts import fetch_facts, trace_from
 from inview.ingest.store.prepared import prepare
-from inview.models import analysis
-from inview.models.policy import Policy
-from inview.models.summary import Summary
-from inview.models.trace import Trace
+from inview.models.facts.trace import Trace
+from inview.models.results import analysis
+from inview.models.results.summary import Summary
+from inview.models.rules.policy import Policy
 
 _SHORTEST_PREFIX = 4
 _REBUILT_AT_ONCE = 50
@@ -44,7 +44,7 @@ class NoSuchTrace(StoreError):
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class StoredTrace:
     summary: Summary
     path: str
     loaded_at: datetime
@@ -70,7 +70,7 @@ class Store:
         self.refresh()
         return outcome
 
-    def traces(self) -> list[Stored]:
+    def traces(self) -> list[StoredTrace]:
         """The latest to be loaded first. Findings that were dismissed are not counted."""
         if not self.path.exists():
             return []
@@ -79,10 +79,10 @@ class Store:
         if any(row["analysis_version"] != analysis.VERSION for row in rows):
             self.refresh()
             return self.traces()
-        summary, own = [field.name for field in fields(Summary)], [field.name for field in fields(Stored)][1:]
+        summary, own = [field.name for field in fields(Summary)], [field.name for field in fields(StoredTrace)][1:]
         for row in rows:
             row.update({name: row[name].replace(tzinfo=UTC) for name in ("started", "loaded_at") if row[name]})
-        return [Stored(Summary(*map(row.get, summary)), *map(row.get, own)) for row in rows]
+        return [StoredTrace(Summary(*map(row.get, summary)), *map(row.get, own)) for row in rows]
 
     def stamp(self) -> tuple[tuple[int, int], ...]:
         """Differs once anything has been written to the store, and costs no connection."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from inview.ingest.store.database import connect
-from inview.models.analysis import Analysis
+from inview.models.results.analysis import Analysis
 
 Status = Literal["confirmed", "dismissed"]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from inview.ingest.store.database import Connection, connect
 from inview.ingest.store.facts import table
 from inview.ingest.store.writing import Outcome, insert
-from inview.models.policy import Policy
+from inview.models.rules.policy import Policy
 
 
 @dataclass(frozen=True, slots=True)

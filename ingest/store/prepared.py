@@ -7,13 +7,13 @@ import pyarrow as pa
 
 from inview.ingest.store.derived import derived_tables
 from inview.ingest.store.facts import HEADER, fact_tables
-from inview.models.analysis import Analysis
-from inview.models.policy import Policy
-from inview.models.trace import Trace
+from inview.models.facts.trace import Trace
+from inview.models.results.analysis import Analysis
+from inview.models.rules.policy import Policy
 
 
 @dataclass(frozen=True, slots=True)
-class Prepared:
+class PreparedTrace:
     id: str
     header: dict[str, Any]
     """Its own columns of the `traces` table."""
@@ -42,9 +42,9 @@ class Prepared:
         return replace(self, id=identity, header=self.header | {"id": identity}, tables=self.tables | tables)
 
 
-def prepare(trace: Trace, path: str, reader_version: int = 1, policy: Policy | None = None) -> Prepared:
+def prepare(trace: Trace, path: str, reader_version: int = 1, policy: Policy | None = None) -> PreparedTrace:
     facts, revision = fact_tables(trace)
-    return Prepared(
+    return PreparedTrace(
         trace.id,
         {name: getattr(trace, name) for name in HEADER},
         revision,

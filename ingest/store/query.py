@@ -6,11 +6,11 @@ import sys
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from inview.ingest.files import printable
+from inview.ingest.files.log_files import printable
 from inview.ingest.store import sandbox
 from inview.ingest.store.library import Store
 from inview.ingest.store.views import attachment
-from inview.models.errors import InviewError
+from inview.models.facts.errors import InviewError
 
 _STARTUP_SECONDS = 30
 
@@ -20,14 +20,14 @@ class QueryError(InviewError):
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
+class QueryLimits:
     rows: int = 100_000
     seconds: float = 10
     megabytes: int = 1000
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class QueryResult:
     columns: list[str]
     types: list[str]
     rows: list[list[Any]]
@@ -35,7 +35,7 @@ class Result:
     """There were more rows than the limit."""
 
 
-def run_query(store: Store, query: str, limits: Limits) -> Result:
+def run_query(store: Store, query: str, limits: QueryLimits) -> QueryResult:
     too_long = QueryError(f"the query was stopped: it ran for more than {limits.seconds:g} s")
     with attachment(store) as setup:
         request = json.dumps({"setup": setup, "query": printable(query), **asdict(limits)})
@@ -56,4 +56,4 @@ def run_query(store: Store, query: str, limits: Limits) -> Result:
     reply = json.loads(done.stdout)
     if "error" in reply:
         raise QueryError(reply["error"])
-    return Result(**reply)
+    return QueryResult(**reply)

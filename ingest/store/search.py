@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from inview.ingest.files import printable
+from inview.ingest.files.log_files import printable
 from inview.ingest.store.scope import Scope, scoped
-from inview.models.errors import InviewError
-from inview.models.search import spellings_of
+from inview.models.context.search import spellings_of
+from inview.models.facts.errors import InviewError
 
 AROUND = 100
 _LONGEST = 10_000
@@ -38,7 +38,7 @@ _LIST = """
 
 
 @dataclass(slots=True)
-class Hit:
+class SearchHit:
     id: str
     title: str
     format: str
@@ -60,25 +60,25 @@ class Hit:
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class SearchResults:
     searched: int = 0
     in_input: int = 0
     only_in_log: int = 0
-    hits: tuple[Hit, ...] = ()
+    hits: tuple[SearchHit, ...] = ()
     """Traces where it was in an input come first, and the newest first among them."""
 
 
-def search_store(store: Path, text: str, scope: Scope, *, ignore_case: bool = False, most: int) -> Found:
+def search_store(store: Path, text: str, scope: Scope, *, ignore_case: bool = False, most: int) -> SearchResults:
     if not 0 < len(text) <= _LONGEST:
         raise InviewError(f"the text to look for must have 1 to {_LONGEST:,} characters")
     if not store.exists():
-        return Found()
+        return SearchResults()
     pattern = "(?i)" * ignore_case + spellings_of(printable(text))
     with scoped(store, scope) as connection:
         connection.execute(_FIND, {"pattern": pattern})
         [(searched, in_input, only_in_log)] = connection.execute(_COUNT).fetchall()
         rows = connection.execute(_LIST, {"pattern": pattern, "most": most, "around": AROUND}).fetchall()
-    hits = tuple(Hit(*row) for row in rows)
+    hits = tuple(SearchHit(*row) for row in rows)
     for hit in hits:
         hit.started = hit.started and hit.started.replace(tzinfo=UTC)
-    return Found(searched, in_input, only_in_log, hits)
+    return SearchResults(searched, in_input, only_in_log, hits)

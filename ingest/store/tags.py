@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from inview.ingest.store.database import connect
-from inview.models.errors import InviewError
+from inview.models.facts.errors import InviewError
 
 _LONGEST = 100
 _PAIRS = "SELECT trace_id, tag FROM unnest($1::VARCHAR[]) ids(trace_id), unnest($2::VARCHAR[]) names(tag)"

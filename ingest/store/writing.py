@@ -12,11 +12,11 @@ import pyarrow as pa
 from inview.ingest.store.database import Connection
 from inview.ingest.store.derived import DERIVED
 from inview.ingest.store.facts import COLUMNS, table
-from inview.ingest.store.prepared import Prepared
-from inview.models import analysis
-from inview.models.ids import stable_id
-from inview.models.policy import Policy
-from inview.models.trace import MAIN
+from inview.ingest.store.prepared import PreparedTrace
+from inview.models.facts.ids import stable_id
+from inview.models.facts.trace import MAIN
+from inview.models.results import analysis
+from inview.models.rules.policy import Policy
 
 Outcome = Literal["added", "replaced", "unchanged", "reanalysed", "kept"]
 
@@ -38,7 +38,7 @@ class _Held:
     blocks: int
 
 
-def put(connection: Connection, batch: Sequence[Prepared], overruled: Collection[str] = ()) -> list[Placed]:
+def put(connection: Connection, batch: Sequence[PreparedTrace], overruled: Collection[str] = ()) -> list[Placed]:
     """`kept` means that the stored copy is fuller. One named in `overruled`, from the same path, goes all the same."""
     placed: dict[int, Placed] = {}
     waiting = dict(enumerate(batch))
@@ -58,7 +58,7 @@ def put(connection: Connection, batch: Sequence[Prepared], overruled: Collection
     return [placed[place] for place in range(len(batch))]
 
 
-def _write(connection: Connection, changed: list[Prepared], held: dict[str, _Held]) -> None:
+def _write(connection: Connection, changed: list[PreparedTrace], held: dict[str, _Held]) -> None:
     headers, now = [], datetime.now(UTC)
     for place, new in enumerate(changed):
         policy = new.policy or (held[new.id].policy if new.id in held else Policy())
@@ -104,7 +104,7 @@ def _held(connection: Connection, ids: list[str]) -> dict[str, _Held]:
     }
 
 
-def _decide(new: Prepared, old: _Held, overruled: bool) -> Outcome:
+def _decide(new: PreparedTrace, old: _Held, overruled: bool) -> Outcome:
     if old.revision == new.revision:
         return "unchanged" if new.policy in (None, old.policy) else "reanalysed"
     missing = old.calls.keys() - new.calls.keys()
@@ -122,7 +122,7 @@ def _decide(new: Prepared, old: _Held, overruled: bool) -> Outcome:
     return "replaced" if fuller or (overruled and old.path == new.path) else "kept"
 
 
-def _fork(new: Prepared, old: _Held) -> str | None:
+def _fork(new: PreparedTrace, old: _Held) -> str | None:
     """Where each has main calls that the other lacks, they are two runs with one id. This is the new one's first."""
     if any(agent == MAIN and call not in new.calls for call, agent in old.calls.items()):
         return next((call for call, agent in new.calls.items() if agent == MAIN and call not in old.calls), None)

@@ -1,6 +1,6 @@
 """A coding agent reads a file, loses it to a compaction, and then misreports it."""
 
-from inview.models.trace import MAIN, Cut, Trace
+from inview.models.facts.trace import MAIN, Cut, Trace
 from inview.sample_traces.stories.stage import Stage
 
 _PROJECT = "/srv/ledgerline"

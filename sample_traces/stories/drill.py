@@ -3,7 +3,7 @@
 from hashlib import sha256
 from typing import Any
 
-from inview.models.trace import MAIN, Contract, ReferenceEvent, Trace
+from inview.models.facts.trace import MAIN, Contract, ReferenceEvent, Trace
 from inview.sample_traces.stories.stage import Stage
 
 _OTHER_BYTES = sha256(b"something else").hexdigest()

@@ -2,7 +2,7 @@
 
 from hashlib import sha256
 
-from inview.models.trace import MAIN, Block, Contract, Cut, ReferenceEvent, Trace
+from inview.models.facts.trace import MAIN, Block, Contract, Cut, ReferenceEvent, Trace
 from inview.sample_traces.stories.stage import Stage
 
 _GATEWAY = "\n".join(

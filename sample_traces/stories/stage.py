@@ -4,10 +4,10 @@ import json
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from inview.models import runs
-from inview.models.analysis import Analysis
-from inview.models.taxonomy import Kind
-from inview.models.trace import MAIN, Agent, Block, Contract, Cut, Invocation, ReferenceEvent, Trace, Usage
+from inview.models.facts import runs
+from inview.models.facts.taxonomy import Kind
+from inview.models.facts.trace import MAIN, Agent, Block, Contract, Cut, Invocation, ReferenceEvent, Trace, Usage
+from inview.models.results.analysis import Analysis
 
 
 class Stage:

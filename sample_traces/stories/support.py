@@ -2,7 +2,7 @@
 
 import json
 
-from inview.models.trace import Cut, Trace
+from inview.models.facts.trace import Cut, Trace
 from inview.sample_traces.stories.stage import Stage
 
 _RECORDS = (

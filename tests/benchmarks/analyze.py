@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from inview.ingest import load
-from inview.models.analysis import Analysis
+from inview.models.results.analysis import Analysis
 
 sys.path.append(str(Path(__file__).parents[1] / "support"))
 

@@ -14,8 +14,8 @@ from dataclasses import replace
 import numpy as np
 
 from inview.ingest import load
-from inview.models import runs
-from inview.models.analysis import Analysis
+from inview.models.facts import runs
+from inview.models.results.analysis import Analysis
 
 # The factors to fit, each with a nudge that is large enough to outweigh rounding.
 NUDGES = {"prose": 0.1, "schema": 0.1, "output": 0.1, "arguments": 0.1, "arrow_prefix": 0.5, "tab_prefix": 0.5}

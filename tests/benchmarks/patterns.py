@@ -15,11 +15,11 @@ import traceback
 from itertools import count
 
 from inview.ingest.decoders.messages import message_parts
-from inview.models.analysis import Analysis
-from inview.models.pruning.survival import Survival
-from inview.models.search import seen
-from inview.models.tokens.counting import count as count_tokens
-from inview.models.trace import Agent, Block, Cut, Invocation, Trace
+from inview.models.analyses.pruning.survival import Survival
+from inview.models.context.search import seen
+from inview.models.context.tokens.counting import count as count_tokens
+from inview.models.facts.trace import Agent, Block, Cut, Invocation, Trace
+from inview.models.results.analysis import Analysis
 
 SMALL, LARGE, MOST_GROWTH, TOO_QUICK_TO_TELL = 50_000, 400_000, 20, 0.5
 

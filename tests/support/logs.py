@@ -4,8 +4,8 @@ import json
 from itertools import count
 
 from inview.ingest import load
-from inview.models import runs
-from inview.models.analysis import Analysis
+from inview.models.facts import runs
+from inview.models.results.analysis import Analysis
 
 
 def write(path, records):

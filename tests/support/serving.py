@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import contextmanager
 
-INVIEW = (sys.executable, "-c", "from inview.viewer.cli import main; main()")
+INVIEW = (sys.executable, "-c", "from inview.viewer.cli.app import main; main()")
 
 
 def free_port():

@@ -5,10 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 
-from inview.models.findings import Finding
-from inview.viewer import markup, palette
-from inview.viewer.blocks import composition
-from inview.viewer.markup import Html, join, tag
+from inview.models.rules.findings import Finding
+from inview.viewer.report import markup
 from inview.viewer.report.chart import timeline_svg
 from inview.viewer.report.document import (
     Badge,
@@ -22,13 +20,15 @@ from inview.viewer.report.document import (
     Line,
     Paragraph,
     Part,
-    Said,
     Table,
     Timeline,
     finding_anchor,
     step_anchor,
 )
-from inview.viewer.wording import visible
+from inview.viewer.report.markup import Html, composition, join, tag
+from inview.viewer.wording import palette
+from inview.viewer.wording.phrases import visible
+from inview.viewer.wording.redaction import RedactedText
 
 _STEP = re.compile(r"\b([Ss]tep \d+)")
 _CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
@@ -73,7 +73,7 @@ class Renderer:
 
     def _inline(self, inline: Inline) -> Html:
         match inline:
-            case Said():
+            case RedactedText():
                 return tag("span", visible(inline), cls="said")
             case Badge():
                 return markup.badge(inline.text, palette.SEVERITIES.get(inline.text, palette.NEUTRAL))
@@ -88,7 +88,7 @@ class Renderer:
 
 
 def html_file(documents: Sequence[Document]) -> str:
-    sheets = (files("inview.viewer") / "style.css", files("inview.viewer.report") / "report.css")
+    sheets = (files("inview.viewer.report") / "style.css", files("inview.viewer.report") / "report.css")
     head = [
         Html('<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'),
         Html(f'<meta http-equiv="Content-Security-Policy" content="{_CONTENT_POLICY}">'),

@@ -7,7 +7,7 @@ notify whoever an @ names.
 import re
 from collections.abc import Iterable, Sequence
 
-from inview.models.findings import Finding
+from inview.models.rules.findings import Finding
 from inview.viewer.report.chart import timeline_text
 from inview.viewer.report.document import (
     Badge,
@@ -21,11 +21,11 @@ from inview.viewer.report.document import (
     Line,
     Paragraph,
     Part,
-    Said,
     Table,
     Timeline,
 )
-from inview.viewer.wording import estimate, visible
+from inview.viewer.wording.phrases import estimate, visible
+from inview.viewer.wording.redaction import RedactedText
 
 
 def markdown_file(documents: Sequence[Document]) -> str:
@@ -66,7 +66,7 @@ def _line(line: Line) -> str:
 
 def _inline(inline: Inline) -> str:
     match inline:
-        case Said():
+        case RedactedText():
             text = " ".join(visible(inline).split())
             # Renderers limit the run of backticks that can open a span.
             text = re.sub("`{8}(?=`)", "\\g<0>\u200b", text)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from inview.ingest.loading import Problem
+from inview.ingest.files.log_files import log_file
+from inview.ingest.loading.scan import Problem
 from inview.ingest.store.notes import Note
-from inview.models.findings import RULES
-from inview.models.gate import Ruling
-from inview.viewer.report.outputs import log_file
-from inview.viewer.report.secrets import find_secrets
-from inview.viewer.report.veil import Veil, masked
-from inview.viewer.wording import visible
+from inview.models.results.gate import Ruling
+from inview.models.rules.registry import RULES
+from inview.viewer.wording.phrases import visible
+from inview.viewer.wording.redaction import Redactor, masked
+from inview.viewer.wording.secrets import find_secrets
 
 
 @dataclass(frozen=True)
@@ -50,10 +50,10 @@ class Audited:
     findings: list[Told]
 
     @classmethod
-    def of(cls, origin: Path, rulings: list[Ruling], notes: dict[str, Note], veil: Veil) -> Self:
-        told = [_told(ruling, origin, notes, veil) for ruling in rulings]
-        task = visible(veil.text(veil.trace.task, 200)) or None
-        return cls(visible(veil.kept(veil.trace.id)), visible(veil.title()), task, origin, told)
+    def of(cls, origin: Path, rulings: list[Ruling], notes: dict[str, Note], redactor: Redactor) -> Self:
+        told = [_told(ruling, origin, notes, redactor) for ruling in rulings]
+        task = visible(redactor.text(redactor.trace.task, 200)) or None
+        return cls(visible(redactor.kept(redactor.trace.id)), visible(redactor.title()), task, origin, told)
 
 
 def masked_errors(problems: list[Problem]) -> list[Problem]:
@@ -65,18 +65,18 @@ def masked_errors(problems: list[Problem]) -> list[Problem]:
     ]
 
 
-def _told(ruling: Ruling, origin: Path, notes: dict[str, Note], veil: Veil) -> Told:
-    finding, trace = ruling.finding, veil.trace
+def _told(ruling: Ruling, origin: Path, notes: dict[str, Note], redactor: Redactor) -> Told:
+    finding, trace = ruling.finding, redactor.trace
     placed = [*(trace.blocks[number] for number in finding.evidence), trace.invocations[finding.step - 1]]
     places = [Place(path, p.line or None) for p in placed if p.file and (path := log_file(origin, p.file))]
     why = "In the baseline." if ruling.in_baseline else None
     if ruling.dismissed:
-        why = visible(f"Dismissed in inview. {veil.kept(notes[finding.id].text)}".strip())
+        why = visible(f"Dismissed in inview. {redactor.kept(notes[finding.id].text)}".strip())
     return Told(
         ruling,
-        ruling.subject and visible(veil.text(ruling.subject, 300)),
-        visible(veil.text(finding.message, 800)),
-        visible(veil.quote(finding))[:600],
+        ruling.subject and visible(redactor.text(ruling.subject, 300)),
+        visible(redactor.text(finding.message, 800)),
+        visible(redactor.quote(finding))[:600],
         why,
         list(dict.fromkeys(places)) or [Place(origin, None)],
     )

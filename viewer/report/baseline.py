@@ -7,8 +7,8 @@ from typing import Literal
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
-from inview.models.errors import InviewError, first_problem
-from inview.models.gate import most_in_one_trace
+from inview.models.facts.errors import InviewError, first_problem
+from inview.models.results.gate import most_in_one_trace
 from inview.viewer.report.audited import Audited
 
 

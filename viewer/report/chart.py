@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from math import ceil, floor, log10
 from typing import Any
 
-from inview.models.analysis import Analysis
-from inview.models.findings import Finding
-from inview.models.steps import Step
-from inview.viewer import palette, wording
-from inview.viewer.markup import Html, join, swatch, tag
+from inview.models.context.steps import Step
+from inview.models.results.analysis import Analysis
+from inview.models.rules.findings import Finding
+from inview.viewer.report.markup import Html, join, swatch, tag
+from inview.viewer.wording import palette, phrases
 
 _WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 920, 320, 46, 44, 286
 _MOST_BARS, _MOST_LINES, _LINE_LENGTH = 220, 24, 32
@@ -31,7 +31,7 @@ class _Bar:
 
     @property
     def steps(self) -> str:
-        return wording.spans(((self.first, self.last),))
+        return phrases.spans(((self.first, self.last),))
 
 
 def _bars(analysis: Analysis, findings: Sequence[Finding], most: int) -> Iterator[_Bar]:
@@ -53,7 +53,7 @@ def timeline_text(analysis: Analysis, findings: Sequence[Finding]) -> str:
     lines = [f"{'Steps':>{width}}  Largest input, in tokens"]
     for bar in bars:
         drawn = "█" * round(_LINE_LENGTH * bar.step.input_tokens / top)
-        size = wording.input_size(bar.step)
+        size = phrases.input_size(bar.step)
         lines.append(f"{bar.steps:>{width}}  {drawn:<{_LINE_LENGTH}} {size:>10}  {', '.join(bar.marks)}".rstrip())
     return "\n".join(lines)
 
@@ -75,7 +75,7 @@ def timeline_svg(analysis: Analysis, findings: Sequence[Finding]) -> Html:
         left = _LEFT + place * pitch
         for name in bar.marks:
             shapes.append(_text(_MARKS[name][0], left + pitch / 2, 12 + 12 * list(_MARKS).index(name), _MARKS[name][1]))
-        hint = tag("title", f"Step {bar.step.number}: {wording.input_size(bar.step)} tokens")
+        hint = tag("title", f"Step {bar.step.number}: {phrases.input_size(bar.step)} tokens")
         shapes.append(tag("path", hint, d=f"M{left:.1f} 0h{pitch:.1f}V{_BOTTOM}H{left:.1f}", cls="hint"))
     keys = [swatch(name, palette.SOURCES) for name in ("unrecorded", *palette.SOURCES) if name in outlines]
     present = {name for bar in bars for name in bar.marks}

@@ -3,15 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inview.models.analysis import Analysis
-from inview.models.findings import Finding
-from inview.models.steps import Step
-
-
-class Said(str):
-    """Words that are not inview's own."""
-
-    __slots__ = ()
+from inview.models.context.steps import Step
+from inview.models.results.analysis import Analysis
+from inview.models.rules.findings import Finding
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from inview.ingest.loading import Problem
-from inview.models.taxonomy import Severity
+from inview.ingest.loading.scan import Problem
+from inview.models.facts.taxonomy import Severity
 from inview.viewer.report.audited import Audited, Told
-from inview.viewer.wording import visible
+from inview.viewer.wording.phrases import visible
 
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 

@@ -7,16 +7,17 @@ from datetime import timedelta
 from functools import cached_property
 
 from inview.ingest.store.notes import Note, dismissed, orphans
-from inview.models import runs
-from inview.models.analysis import Analysis
-from inview.models.findings import RULES, Finding
-from inview.models.pruning.log import Departure
-from inview.models.steps import Step
-from inview.models.taxonomy import SEVERITIES
-from inview.viewer import wording
-from inview.viewer.report.document import Badge, Bullets, Card, Composition, Heading, Line, Paragraph, Part, Said, Table
-from inview.viewer.report.veil import Veil
-from inview.viewer.wording import counted, estimate
+from inview.models.context.departures import Departure
+from inview.models.context.steps import Step
+from inview.models.facts import runs
+from inview.models.facts.taxonomy import SEVERITIES
+from inview.models.results.analysis import Analysis
+from inview.models.rules.findings import Finding
+from inview.models.rules.registry import RULES
+from inview.viewer.report.document import Badge, Bullets, Card, Composition, Heading, Line, Paragraph, Part, Table
+from inview.viewer.wording import phrases
+from inview.viewer.wording.phrases import counted, estimate
+from inview.viewer.wording.redaction import RedactedText, Redactor
 
 MOST_FINDINGS, MOST_CUTS, _MOST_WARNINGS = 5, 3, 10
 _UNLOGGED = {"system": "the system prompt", "tools": "the tool definitions"}
@@ -32,7 +33,7 @@ _FIDELITIES = {
 class Overview:
     analysis: Analysis
     notes: dict[str, Note]
-    veil: Veil
+    redactor: Redactor
     agent: str | None = None
     """The one to tell of, or all."""
 
@@ -61,17 +62,17 @@ class Overview:
         return sorted(ranks, key=ranks.__getitem__)
 
     def verdict(self) -> Paragraph:
-        findings = wording.findings_verdict(self.analysis, self.agent, dismissed(self.notes))
-        return Paragraph([f"{wording.trace_verdict(self.analysis, self.agent)} {findings}"], "verdict")
+        findings = phrases.findings_verdict(self.analysis, self.agent, dismissed(self.notes))
+        return Paragraph([f"{phrases.trace_verdict(self.analysis, self.agent)} {findings}"], "verdict")
 
     def story(self) -> Iterator[Part]:
-        if description := self.veil.text(self.analysis.trace.description, 600):
+        if description := self.redactor.text(self.analysis.trace.description, 600):
             yield Paragraph([description], "dim")
         lines = [self._run(), self._result()]
-        if self.veil.shows_text:
+        if self.redactor.shows_text:
             lines += [self._request(), self._last_reply()]
         if failed := next((step for step in self.steps if step.call.error), None):
-            error = self.veil.text(failed.call.error, 240)
+            error = self.redactor.text(failed.call.error, 240)
             lines.append([f"The first call to fail was step {failed.number}{': ' if error else '.'}", error])
         yield Bullets([line for line in lines if line])
 
@@ -84,16 +85,16 @@ class Overview:
             )
         rest = len(self.standing) - MOST_FINDINGS
         more = f"And {counted(rest, 'more finding')}. " if rest > 0 else "" if self.standing else "No finding is open. "
-        yield Paragraph([more + wording.claims_verdict(self.analysis, self.agent)], "dim")
+        yield Paragraph([more + phrases.claims_verdict(self.analysis, self.agent)], "dim")
 
     def pressure(self) -> Iterator[Part]:
         yield Heading(2, ["The peak and the cuts"])
-        yield Paragraph([f"The largest input was {wording.input_size(self.peak)} tokens, at step {self.peak.number}."])
+        yield Paragraph([f"The largest input was {phrases.input_size(self.peak)} tokens, at step {self.peak.number}."])
         yield Composition(self.peak)
         lines: list[Line] = []
         for cut in sorted(self.cuts[:MOST_CUTS], key=lambda cut: cut.step):
-            trigger = self.veil.text(cut.trigger, 80)
-            told = f"Step {cut.step}: {wording.cut_size(cut)}; {wording.BASES[cut.basis]}."
+            trigger = self.redactor.text(cut.trigger, 80)
+            told = f"Step {cut.step}: {phrases.cut_size(cut)}; {phrases.BASES[cut.basis]}."
             lines.append([told, *([" Trigger: ", trigger] if trigger else [])])
         if len(self.cuts) > MOST_CUTS:
             lines.append([f"And {counted(len(self.cuts) - MOST_CUTS, 'smaller cut')}."])
@@ -103,9 +104,11 @@ class Overview:
         yield Heading(2, ["What the log could not show"])
         warnings = self.analysis.trace.warnings
         lines: list[Line] = [[sentence] for sentence in (*self._gaps(), *self._fidelity(), *self._doubts())]
-        if self.veil.shows_text:
-            lines += [[Badge("warning"), " ", self.veil.text(warning, 400)] for warning in warnings[:_MOST_WARNINGS]]
-        if (unshown := len(warnings) - _MOST_WARNINGS * self.veil.shows_text) > 0:
+        if self.redactor.shows_text:
+            lines += [
+                [Badge("warning"), " ", self.redactor.text(warning, 400)] for warning in warnings[:_MOST_WARNINGS]
+            ]
+        if (unshown := len(warnings) - _MOST_WARNINGS * self.redactor.shows_text) > 0:
             lines.append([f"Not shown: {counted(unshown, 'warning')} from reading the log."])
         yield Bullets(lines)
 
@@ -113,10 +116,15 @@ class Overview:
         steps = [(step, self.notes.get(step.call.id)) for step in self.steps]
         findings = [(f, self.notes.get(f.id)) for f in self.analysis.findings if self.agent in (None, f.agent)]
         rows: list[Line] = [
-            *((f"step {s.number}", "the step", "", self.veil.kept(note.text)) for s, note in steps if note),
-            *((f"step {f.step}", f, Badge(n.status or "open"), self.veil.kept(n.text)) for f, n in findings if n),
+            *((f"step {s.number}", "the step", "", self.redactor.kept(note.text)) for s, note in steps if note),
+            *((f"step {f.step}", f, Badge(n.status or "open"), self.redactor.kept(n.text)) for f, n in findings if n),
             *(
-                ("gone", self.veil.text(note.subject, 200), Badge(note.status or "open"), self.veil.kept(note.text))
+                (
+                    "gone",
+                    self.redactor.text(note.subject, 200),
+                    Badge(note.status or "open"),
+                    self.redactor.kept(note.text),
+                )
                 for note in orphans(self.notes, self.analysis)
             ),
         ]
@@ -133,36 +141,36 @@ class Overview:
         return [Badge(finding.severity), " ", finding, f" at step {finding.step}", *agent, *decision]
 
     def message(self, finding: Finding) -> str:
-        if self.veil.shows_text:
-            return self.veil.text(finding.message, 800)
-        subject = self.veil.name(finding.artifact, "artifact") if finding.artifact else finding.source
+        if self.redactor.shows_text:
+            return self.redactor.text(finding.message, 800)
+        subject = self.redactor.name(finding.artifact, "artifact") if finding.artifact else finding.source
         return f"{subject}: " * bool(subject) + RULES[finding.rule].meaning
 
-    def quote(self, finding: Finding, length: int) -> Said:
-        return Said(wording.snippet(self.veil.quote(finding), length))
+    def quote(self, finding: Finding, length: int) -> RedactedText:
+        return RedactedText(phrases.snippet(self.redactor.quote(finding), length))
 
     def agent_name(self, agent: str) -> str:
-        return "main" if self._agent_names[agent] == "main" else self.veil.name(self._agent_names[agent], "agent")
+        return "main" if self._agent_names[agent] == "main" else self.redactor.name(self._agent_names[agent], "agent")
 
     @cached_property
     def _agent_names(self) -> dict[str, str]:
-        return wording.agent_names(self.analysis.trace)
+        return phrases.agent_names(self.analysis.trace)
 
     def _run(self) -> Line:
-        models = Counter(step.call.model for step in self.steps if step.call.model and self.veil.shows_text)
+        models = Counter(step.call.model for step in self.steps if step.call.model and self.redactor.shows_text)
         times = [step.call.time for step in self.steps if step.call.time]
         told = (
             f" on {min(times):%Y-%m-%d} from {min(times):%H:%M} UTC{_lasting(max(times) - min(times))}" if times else ""
         )
         others = f" and {counted(len(models) - 1, 'other model')}" * (len(models) > 1)
-        model = [" with ", self.veil.text(models.most_common(1)[0][0], 80), others] if models else []
+        model = [" with ", self.redactor.text(models.most_common(1)[0][0], 80), others] if models else []
         return ["It ran", *model, f"{told}."] if model or told else []
 
     def _result(self) -> Line:
         trace = self.analysis.trace
         facts = {
-            "Task": self.veil.text(trace.task, 200),
-            "Outcome": self.veil.text(trace.outcome, 200),
+            "Task": self.redactor.text(trace.task, 200),
+            "Outcome": self.redactor.text(trace.outcome, 200),
             "Reward": "" if trace.reward is None else f"{trace.reward:g}",
         }
         return [piece for name, value in facts.items() if value for piece in (f"{name}: ", value, ". ")]
@@ -188,9 +196,9 @@ class Overview:
     def _opening(self, text: str) -> Line:
         start = len(text) - len(text.lstrip())
         # Lists and tables, which make no sense on one line, seldom come in the first paragraph.
-        first, _, rest = self.veil.part(text, start, start + 1200).rstrip().partition("\n\n")
+        first, _, rest = self.redactor.part(text, start, start + 1200).rstrip().partition("\n\n")
         shown = f"{first} …" if rest and len(first) >= 30 else f"{first} {rest}"
-        return ["“", Said(wording.snippet(shown, 260)), "”"]
+        return ["“", RedactedText(phrases.snippet(shown, 260)), "”"]
 
     def _gaps(self) -> Iterator[str]:
         reported = [step for step in self.steps if step.reported_tokens]

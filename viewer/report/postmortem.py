@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from inview.ingest.readers import READERS
-from inview.models.findings import RULES, Finding
-from inview.models.references.ledger import Reference
-from inview.models.steps import Step
-from inview.viewer import wording
+from inview.ingest.loading.formats import READERS
+from inview.models.context.ledger import Reference
+from inview.models.context.steps import Step
+from inview.models.rules.findings import Finding
+from inview.models.rules.registry import RULES
 from inview.viewer.report.document import (
     Card,
     Composition,
@@ -24,8 +24,9 @@ from inview.viewer.report.document import (
     step_anchor,
 )
 from inview.viewer.report.overview import MOST_CUTS, MOST_FINDINGS, Overview
-from inview.viewer.report.veil import MASK
-from inview.viewer.wording import counted, estimate, figure
+from inview.viewer.wording import phrases
+from inview.viewer.wording.phrases import counted, estimate, figure
+from inview.viewer.wording.redaction import MASK
 
 _MOST_EVIDENCE = 3
 _BEFORE, _EXCERPT = 120, 420
@@ -45,7 +46,7 @@ class Postmortem:
     """Those to give the budget of. By default, the ones that the overview and the notes speak of."""
 
     def document(self) -> Document:
-        overview, heading = self.overview, self.overview.veil.title()
+        overview, heading = self.overview, self.overview.redactor.title()
         parts = [
             Heading(1, [heading]),
             Paragraph(self._byline(), "dim"),
@@ -57,24 +58,24 @@ class Postmortem:
             *overview.noted(),
             Heading(2, ["Timeline"]),
             Timeline(overview.analysis, overview.standing),
-            Paragraph([wording.cost_verdict(overview.analysis)]),
+            Paragraph([phrases.cost_verdict(overview.analysis)]),
             *self._findings(),
             *self._budgets(),
             *self._pruning(),
             *self._ledger(),
-            Paragraph([f"Written by inview. ~ marks an estimate. {DISCLOSURES[overview.veil.mode]}"], "dim"),
+            Paragraph([f"Written by inview. ~ marks an estimate. {DISCLOSURES[overview.redactor.mode]}"], "dim"),
         ]
         return Document(heading, parts)
 
     def _byline(self) -> Line:
-        veil = self.overview.veil
-        trace = veil.trace
+        redactor = self.overview.redactor
+        trace = redactor.trace
         # A native trace names its own format, in any words.
         format_ = (
-            trace.format if any(reader.name == trace.format for reader in READERS) else veil.text(trace.format, 40)
+            trace.format if any(reader.name == trace.format for reader in READERS) else redactor.text(trace.format, 40)
         )
         constructed = " Constructed, not a real run." * trace.constructed
-        return ["Trace ", veil.kept(trace.id), *([", format ", format_] if format_ else []), f".{constructed}"]
+        return ["Trace ", redactor.kept(trace.id), *([", format ", format_] if format_ else []), f".{constructed}"]
 
     def _findings(self) -> Iterator[Part]:
         overview = self.overview
@@ -93,26 +94,32 @@ class Postmortem:
             yield Paragraph([quote], "quote")
         yield Paragraph([overview.message(finding)])
         if note and note.text.strip():
-            yield Paragraph(["Note: ", overview.veil.kept(note.text)], "note")
+            yield Paragraph(["Note: ", overview.redactor.kept(note.text)], "note")
         if overview.decision(finding) != "dismissed":
             yield Paragraph([f"What to do: {RULES[finding.rule].advice}"], "dim")
             for number in finding.evidence[:_MOST_EVIDENCE]:
                 yield from self._evidence(finding, number)
 
     def _evidence(self, finding: Finding, number: int) -> Iterator[Part]:
-        analysis, veil = self.overview.analysis, self.overview.veil
-        block, label, home = analysis.trace.blocks[number], analysis.labels[number], analysis.homes.get(number)
-        name = veil.text(wording.block_name(analysis, number, veil.text)) or block.kind.replace("_", " ")
+        analysis, redactor = self.overview.analysis, self.overview.redactor
+        block, label, home = (
+            analysis.trace.blocks[number],
+            analysis.labels[number],
+            analysis.first_step_by_block.get(number),
+        )
+        name = redactor.text(phrases.block_name(analysis, number, redactor.text)) or block.kind.replace("_", " ")
         facts = f" ({label.source}, {label.tier}), " + (f"from step {home.number}" if home else "never sent")
         place = (
-            [f", line {block.line} of " if block.line else ", in ", veil.name(block.file, "log")] if block.file else []
+            [f", line {block.line} of " if block.line else ", in ", redactor.name(block.file, "log")]
+            if block.file
+            else []
         )
         yield Paragraph(["Evidence: ", name, facts, *place], "dim")
         sought = (finding.quote, (finding.artifact or "").rpartition("/")[2])
         at = next((at for part in sought if part and (at := block.text.find(part)) >= 0), 0)
-        if veil.shows_text and block.text.strip() not in ("", finding.quote):
+        if redactor.shows_text and block.text.strip() not in ("", finding.quote):
             start = max(0, at - _BEFORE)
-            shown = veil.part(block.text, start, start + _EXCERPT).strip("\n")
+            shown = redactor.part(block.text, start, start + _EXCERPT).strip("\n")
             yield Excerpt("…" * bool(start) + shown + "…" * (start + _EXCERPT < len(block.text)))
 
     def _chosen(self) -> dict[int, list[str]]:
@@ -136,12 +143,12 @@ class Postmortem:
             yield Heading(
                 3, [f"Step {number}", *agent, f" ({', '.join(reasons)})" * bool(reasons)], step_anchor(number)
             )
-            yield Paragraph([wording.budget_verdict(step, budget, "give it with --window")])
+            yield Paragraph([phrases.budget_verdict(step, budget, "give it with --window")])
             if note := self.overview.notes.get(step.call.id):
-                yield Paragraph(["Note: ", self.overview.veil.kept(note.text)], "note")
+                yield Paragraph(["Note: ", self.overview.redactor.kept(note.text)], "note")
             yield Composition(step)
             figures = {
-                ">Input": wording.input_size(step),
+                ">Input": phrases.input_size(step),
                 ">Window": figure(budget.window),
                 ">Output reserve": figure(budget.output_reserve),
                 ">Tools": estimate(budget.tool_definitions),
@@ -157,7 +164,7 @@ class Postmortem:
         routine = len(analysis.pruning) - len(analysis.cuts)
         shed = f" Not listed: {counted(routine, 'turn')} at which only earlier reasoning was shed." * bool(routine)
         yield Heading(2, ["Pruning log"])
-        yield Paragraph([wording.cuts_verdict(analysis) + shed])
+        yield Paragraph([phrases.cuts_verdict(analysis) + shed])
         rows = (
             (
                 f"step {cut.step}",
@@ -165,8 +172,8 @@ class Postmortem:
                 cut.kind,
                 estimate(cut.tokens),
                 ", ".join(sorted(by_source := analysis.by_source(cut), key=lambda name: -by_source[name])[:2]),
-                overview.veil.text(cut.trigger, 80),
-                wording.BASES[cut.basis],
+                overview.redactor.text(cut.trigger, 80),
+                phrases.BASES[cut.basis],
             )
             for cut in sorted(overview.cuts[: self.most_rows], key=lambda cut: cut.step)
         )
@@ -190,7 +197,7 @@ class Postmortem:
         )
         rows = (
             (
-                overview.veil.name(r.artifact, "artifact"),
+                overview.redactor.name(r.artifact, "artifact"),
                 overview.agent_name(r.agent),
                 r.state,
                 _delivered(r),
@@ -220,5 +227,5 @@ def _delivered(reference: Reference) -> str:
         return "all of it"
     total = f" of {reference.total_lines:,}" if reference.total_lines else ""
     return (
-        f"lines {wording.spans(reference.lines, 3)}{total}" if reference.lines else "a part" * bool(reference.admitted)
+        f"lines {phrases.spans(reference.lines, 3)}{total}" if reference.lines else "a part" * bool(reference.admitted)
     )

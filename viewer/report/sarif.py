@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from inview.ingest.loading import Problem
-from inview.models.findings import RULES
+from inview.ingest.loading.scan import Problem
+from inview.models.rules.registry import RULES
 from inview.viewer.report.audited import Audited, Place, Told
-from inview.viewer.wording import visible
+from inview.viewer.wording.phrases import visible
 
 Json = dict[str, Any]
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

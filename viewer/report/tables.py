@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from inview.ingest.store.notes import Note
-from inview.models.analysis import Analysis
-from inview.viewer.report.veil import Veil
-from inview.viewer.spreadsheet import as_text
-from inview.viewer.wording import visible
+from inview.models.results.analysis import Analysis
+from inview.viewer.report.spreadsheet import as_text
+from inview.viewer.wording.phrases import visible
+from inview.viewer.wording.redaction import Redactor
 
 Row = Sequence[Any]
 Notes = dict[str, Note]
@@ -34,7 +34,7 @@ _TYPES = {
 class _Table:
     columns: str
     """Each as name:type. Without a type it is a whole number."""
-    rows: Callable[[Analysis, Notes, Veil], Iterable[Row]]
+    rows: Callable[[Analysis, Notes, Redactor], Iterable[Row]]
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -42,7 +42,7 @@ class _Table:
         return {name: kind or "int" for name, _, kind in pairs}
 
 
-def _steps(analysis: Analysis, notes: Notes, veil: Veil) -> Iterator[Row]:
+def _steps(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
     for step, budget, bill in zip(analysis.steps, analysis.budgets, analysis.bills, strict=True):
         call, usage, note = step.call, step.call.usage, notes.get(step.call.id)
         yield (
@@ -53,7 +53,7 @@ def _steps(analysis: Analysis, notes: Notes, veil: Veil) -> Iterator[Row]:
         )
 
 
-def _composition(analysis: Analysis, notes: Notes, veil: Veil) -> Iterator[Row]:
+def _composition(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
     for step in analysis.steps:
         for (source, tier), tokens in sorted(step.tokens.items()):
             yield step.number, step.call.agent, source, tier, tokens
@@ -61,34 +61,44 @@ def _composition(analysis: Analysis, notes: Notes, veil: Veil) -> Iterator[Row]:
             yield step.number, step.call.agent, "unrecorded", None, step.unrecorded_tokens
 
 
-def _pruning(analysis: Analysis, notes: Notes, veil: Veil) -> Iterator[Row]:
+def _pruning(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
     for cut in analysis.pruning:
         yield cut.step, cut.agent, cut.kind, cut.basis, cut.trigger, cut.tokens, len(cut.blocks) or None
 
 
-def _ledger(analysis: Analysis, notes: Notes, veil: Veil) -> Iterator[Row]:
+def _ledger(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
     for r in analysis.references:
         # A spreadsheet would take 1-12 for a date.
         lines = " ".join(f"L{first}-L{last}" for first, last in r.lines) or None
         yield r.artifact, r.agent, r.state, lines, r.total_lines, r.first_step, r.last_resident_step
 
 
-def _findings(analysis: Analysis, notes: Notes, veil: Veil) -> Iterator[Row]:
+def _findings(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
     for f in analysis.findings:
         note, block = notes.get(f.id), analysis.trace.blocks[f.evidence[0]] if f.evidence else None
         yield (
-            *(f.id, f.rule, f.severity, f.step, f.invocation, f.agent, f.artifact, veil.quote(f) or None, f.message),
+            *(
+                f.id,
+                f.rule,
+                f.severity,
+                f.step,
+                f.invocation,
+                f.agent,
+                f.artifact,
+                redactor.quote(f) or None,
+                f.message,
+            ),
             *((block.file, block.line) if block else (None, None)),
             *((note.status, note.text) if note else (None, None)),
         )
 
 
-def _claims(analysis: Analysis, notes: Notes, veil: Veil) -> Iterator[Row]:
+def _claims(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
     for j in analysis.judgements:
         yield j.step.number, j.step.call.agent, j.artifact, j.verdict, j.claim.sentence, j.reason
 
 
-def _tools(analysis: Analysis, notes: Notes, veil: Veil) -> Iterator[Row]:
+def _tools(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
     for tool in analysis.tools:
         yield tool.name, tool.server, tool.calls, tool.schema, tool.arguments, tool.results, tool.carried
 
@@ -116,11 +126,11 @@ TABLES = {
 }
 
 
-def table_rows(name: str, analysis: Analysis, notes: Notes, veil: Veil) -> Iterator[Row]:
+def table_rows(name: str, analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
     kinds = list(TABLES[name].kinds.values())
-    for row in TABLES[name].rows(analysis, notes, veil):
+    for row in TABLES[name].rows(analysis, notes, redactor):
         yield [
-            visible(veil.text(value) if kind == "text" else value) if isinstance(value, str) else value
+            visible(redactor.text(value) if kind == "text" else value) if isinstance(value, str) else value
             for value, kind in zip((analysis.trace.id, *row), kinds, strict=True)
         ]
 

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from inview.ingest.anomalies import Anomalies, Place
-from inview.ingest.documents import Document
-from inview.ingest.files import LogFile
-from inview.ingest.reader import Reader
+from inview.ingest.assembly.requests.request import Resent, read_request
+from inview.ingest.assembly.requests.session import Session
+from inview.ingest.files.anomalies import Anomalies, Place
+from inview.ingest.files.documents import JsonDocument
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json, Record, read_records
+from inview.ingest.readers import Reader
 from inview.ingest.readers.api_log import har, litellm
 from inview.ingest.readers.api_log.exchanges import Logged, is_pair, read_pair
-from inview.ingest.records import Json, Record, read_records
-from inview.ingest.requests.request import Resent, read_request
-from inview.ingest.requests.session import Session
-from inview.models.trace import Trace
+from inview.models.facts.trace import Trace
 
 _DAWN = datetime.min.replace(tzinfo=UTC)
 
@@ -52,7 +52,7 @@ def _in_call_order(file: LogFile, anomalies: Anomalies) -> Iterable[tuple[Logged
 
 def _calls(records: Iterable[Record], anomalies: Anomalies) -> Iterator[tuple[Logged, Place]]:
     for record in records:
-        document = Document(record)
+        document = JsonDocument(record)
         with anomalies.guard(record.place):
             for entry in _entries(record.value):
                 place = record.place if entry is record.value else document.at(entry)

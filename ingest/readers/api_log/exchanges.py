@@ -7,13 +7,13 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from inview.ingest.anomalies import Anomalies, Place
-from inview.ingest.decoders.parts import as_text, as_time
+from inview.ingest.assembly.requests.exchange import Exchange
+from inview.ingest.assembly.requests.request import TOOL_CREDENTIALS
+from inview.ingest.decoders.parts import as_time
 from inview.ingest.decoders.responses import Response, error_text, read_response
-from inview.ingest.records import Json, parse
-from inview.ingest.requests.exchange import Exchange
-from inview.ingest.requests.request import TOOL_CREDENTIALS
-from inview.models.taxonomy import Fidelity
+from inview.ingest.files.anomalies import Anomalies, Place
+from inview.ingest.files.records import Json, as_text, parse
+from inview.models.facts.taxonomy import Fidelity
 
 _A_CALL = re.compile(r"(?:/v1/messages|/completions|/responses|/compact|/invoke(?:-with-response-stream)?|Content)$")
 _NOT_A_CALL = re.compile(r"/(?:count[_-]tokens|input_tokens|embeddings|moderations|speech|batches)\b")

@@ -5,7 +5,7 @@ from base64 import b64decode
 from contextlib import suppress
 from typing import Any
 
-from inview.ingest.records import Json, parse
+from inview.ingest.files.records import Json, parse
 
 # Far more than any model writes in one response.
 _MOST_UNPACKED = 2**26

@@ -4,13 +4,13 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from inview.ingest.anomalies import Anomalies, Place
-from inview.ingest.decoders.parts import as_text, as_time
+from inview.ingest.decoders.parts import as_time
 from inview.ingest.decoders.responses import Response, read_response
 from inview.ingest.decoders.usage import read_usage
+from inview.ingest.files.anomalies import Anomalies, Place
+from inview.ingest.files.records import Json, as_text, parse
 from inview.ingest.readers.api_log.exchanges import Logged, exchange_of
-from inview.ingest.records import Json, parse
-from inview.models.taxonomy import Fidelity
+from inview.models.facts.taxonomy import Fidelity
 
 PAGE_KEYS = {"data", "total", "page", "page_size", "total_pages", "total_is_capped"}
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from inview.ingest.anomalies import Anomalies
-from inview.ingest.builder import TraceBuilder
-from inview.ingest.documents import member, text_at
-from inview.ingest.episodes import as_reward, run_id
-from inview.ingest.files import LogFile
-from inview.ingest.reader import Reader
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.episodes import as_reward, run_id
+from inview.ingest.files.anomalies import Anomalies
+from inview.ingest.files.documents import member, text_at
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json
+from inview.ingest.readers import Reader
 from inview.ingest.readers.atif.links import Library, companions, group, is_trajectory, is_trial_result
 from inview.ingest.readers.atif.replay import Replay, folder_of
-from inview.ingest.records import Json
-from inview.models.trace import MAIN, Trace
+from inview.models.facts.trace import MAIN, Trace
 
 
 def _recognises(record: Json) -> bool:

@@ -6,15 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inview.ingest.anomalies import Anomalies
-from inview.ingest.documents import Document, member, read_documents, text_at
-from inview.ingest.files import LogFile, Unreadable, is_within
-from inview.ingest.records import Json
+from inview.ingest.files.anomalies import Anomalies
+from inview.ingest.files.documents import JsonDocument, member, read_documents, text_at
+from inview.ingest.files.log_files import LogFile, Unreadable, is_within
+from inview.ingest.files.records import Json
 
 
 class Trajectory(NamedTuple):
     value: Json
-    document: Document
+    document: JsonDocument
     """The file's document, of which an embedded subagent is only a member."""
 
 

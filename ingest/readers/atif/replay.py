@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from typing import Any
 
-from inview.ingest.anomalies import Place
-from inview.ingest.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.transcript import Transcript
 from inview.ingest.decoders.content import content_parts
 from inview.ingest.decoders.messages import definition_parts
-from inview.ingest.decoders.parts import Part, as_text, as_time, one_message
-from inview.ingest.documents import member, text_at
+from inview.ingest.decoders.parts import Part, as_time, one_message
+from inview.ingest.files.anomalies import Place
+from inview.ingest.files.documents import member, text_at
+from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.atif import steps, terminus
 from inview.ingest.readers.atif.links import Library, Trajectory, listed, references
-from inview.ingest.records import Json
-from inview.ingest.transcript import Transcript
-from inview.models import runs
-from inview.models.taxonomy import Kind
-from inview.models.trace import MAIN, Agent, Cut, Usage
+from inview.models.facts import runs
+from inview.models.facts.taxonomy import Kind
+from inview.models.facts.trace import MAIN, Agent, Cut, Usage
 
 _TOOLS = ("tool_preamble", "tool_definition")
 _STANDING = (*_TOOLS, "system_prompt")

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from inview.ingest.decoders.content import content_parts, result_parts
-from inview.ingest.decoders.parts import Part, as_text, as_time
+from inview.ingest.decoders.parts import Part, as_time
 from inview.ingest.decoders.usage import read_usage
-from inview.ingest.documents import member, text_at
+from inview.ingest.files.documents import member, text_at
+from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.atif.links import listed
-from inview.ingest.records import Json
-from inview.models.trace import Usage
+from inview.models.facts.trace import Usage
 
 # Claude Code's name for the author of a reply that it wrote itself.
 _NO_MODEL = "<synthetic>"

@@ -3,11 +3,11 @@
 import re
 from contextlib import suppress
 
-from inview.ingest.decoders.parts import Part, as_text, written_call
-from inview.ingest.documents import text_at
+from inview.ingest.decoders.parts import Part, written_call
+from inview.ingest.files.documents import text_at
+from inview.ingest.files.records import Json, as_text, parse
 from inview.ingest.readers.atif.links import listed, references
 from inview.ingest.readers.atif.steps import results_of
-from inview.ingest.records import Json, parse
 
 _TOOL = "terminal"
 _KEYS = re.compile(r'"keystrokes"\s{0,8}:\s{0,8}("(?:[^"\\]++|\\.)*+"?)')

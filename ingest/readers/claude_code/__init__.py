@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from inview.ingest.anomalies import Anomalies
-from inview.ingest.builder import TraceBuilder
-from inview.ingest.files import LogFile, is_within
-from inview.ingest.reader import Reader
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.files.anomalies import Anomalies
+from inview.ingest.files.log_files import LogFile, is_within
+from inview.ingest.files.records import Json
+from inview.ingest.readers import Reader
 from inview.ingest.readers.claude_code.replay import Replay
 from inview.ingest.readers.claude_code.tree import Tree
-from inview.ingest.records import Json
-from inview.models.ids import stable_id
-from inview.models.trace import Trace
+from inview.models.facts.ids import stable_id
+from inview.models.facts.trace import Trace
 
 
 def _recognises(record: Json) -> bool:

@@ -4,9 +4,9 @@ from typing import Any
 
 from inview.ingest.decoders.content import content_parts
 from inview.ingest.decoders.messages import ROLES, definition_parts, system_parts
-from inview.ingest.decoders.parts import Part, as_text
-from inview.ingest.records import Json
-from inview.models.taxonomy import Kind
+from inview.ingest.decoders.parts import Part
+from inview.ingest.files.records import Json, as_text
+from inview.models.facts.taxonomy import Kind
 
 SNAPSHOT = "prompt_snapshot"
 

@@ -4,9 +4,8 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from inview.ingest.decoders.parts import as_text
+from inview.ingest.files.records import as_text, parse
 from inview.ingest.readers.claude_code.tree import Node, Tree
-from inview.ingest.records import parse
 
 
 @dataclass(slots=True)

@@ -5,9 +5,9 @@ from typing import Any
 
 from inview.ingest.decoders.content import content_parts
 from inview.ingest.decoders.messages import message_parts
-from inview.ingest.decoders.parts import Part, as_text
+from inview.ingest.decoders.parts import Part
+from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.claude_code.attachments import attachment_parts, file_coverage
-from inview.ingest.records import Json
 
 _UNSENT_KEYS = ("stdout", "stderr", "originalFile", "originalFileContents")
 

@@ -6,17 +6,18 @@ records in between. So each walk is short, and the results of parallel calls, wh
 
 from dataclasses import dataclass, replace
 
-from inview.ingest.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder
 from inview.ingest.decoders.content import content_parts
-from inview.ingest.decoders.parts import Part, as_text, as_time, cleared
+from inview.ingest.decoders.parts import Part, as_time, cleared
 from inview.ingest.decoders.usage import read_usage
+from inview.ingest.files.records import as_text
 from inview.ingest.readers.claude_code.attachments import SNAPSHOT
 from inview.ingest.readers.claude_code.links import Links
 from inview.ingest.readers.claude_code.requests import LoggedRequest
 from inview.ingest.readers.claude_code.tree import Node, Tree
-from inview.models import runs
-from inview.models.runs import Runs
-from inview.models.trace import MAIN, Agent, Cut, Usage
+from inview.models.facts import runs
+from inview.models.facts.runs import Runs
+from inview.models.facts.trace import MAIN, Agent, Cut, Usage
 
 
 @dataclass(frozen=True, slots=True)

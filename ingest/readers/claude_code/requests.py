@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
-from inview.ingest.anomalies import Place
 from inview.ingest.decoders.messages import definition_parts, message_parts, system_parts
 from inview.ingest.decoders.parts import Part
-from inview.ingest.records import Json
+from inview.ingest.files.anomalies import Place
+from inview.ingest.files.records import Json
 
 REQUEST_TYPES = {"api-request", "api-request-shape", "api-request-blob"}
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
 
-from inview.ingest.anomalies import Anomalies, Place
-from inview.ingest.decoders.parts import Part, as_text
-from inview.ingest.files import LogFile
+from inview.ingest.decoders.parts import Part
+from inview.ingest.files.anomalies import Anomalies, Place
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json, as_text, read_records
 from inview.ingest.readers.claude_code.nodes import node_parts, unsent_texts
 from inview.ingest.readers.claude_code.requests import REQUEST_TYPES, RequestLog
-from inview.ingest.records import Json, read_records
-from inview.models.trace import MAIN
+from inview.models.facts.trace import MAIN
 
 _NODES = {"user", "assistant", "attachment", "system", "progress"}
 _TITLES = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}

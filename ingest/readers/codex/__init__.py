@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-from inview.ingest.anomalies import Anomalies, Place
-from inview.ingest.builder import TraceBuilder
-from inview.ingest.decoders.parts import as_text
-from inview.ingest.families import families
-from inview.ingest.files import LogFile
-from inview.ingest.reader import Reader
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.families import families
+from inview.ingest.files.anomalies import Anomalies, Place
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json, as_text
+from inview.ingest.readers import Reader
 from inview.ingest.readers.codex.thread import Thread, parent_of
-from inview.ingest.records import Json
-from inview.models.ids import stable_id
-from inview.models.trace import MAIN, Agent, Trace
+from inview.models.facts.ids import stable_id
+from inview.models.facts.trace import MAIN, Agent, Trace
 
 _TYPES = {"session_meta", "response_item", "event_msg", "turn_context", "compacted"}
 

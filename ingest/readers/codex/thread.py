@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from inview.ingest.anomalies import Place
-from inview.ingest.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder
 from inview.ingest.decoders.messages import definition_parts, message_parts, system_parts
-from inview.ingest.decoders.parts import Part, as_text, as_time
+from inview.ingest.decoders.parts import Part, as_time
 from inview.ingest.decoders.usage import read_usage
-from inview.ingest.files import LogFile
-from inview.ingest.records import Json, read_records
-from inview.models import runs
-from inview.models.ids import stable_id
-from inview.models.trace import Cut, Invocation, Usage
+from inview.ingest.files.anomalies import Place
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json, as_text, read_records
+from inview.models.facts import runs
+from inview.models.facts.ids import stable_id
+from inview.models.facts.trace import Cut, Invocation, Usage
 
 _NOT_INPUT = {"world_state", "token_usage_record", "ghost_snapshot"}
 _TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")

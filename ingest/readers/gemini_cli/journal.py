@@ -8,15 +8,15 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inview.ingest.anomalies import Place
-from inview.ingest.builder import TraceBuilder
-from inview.ingest.decoders.parts import Part, as_text, as_time
-from inview.ingest.documents import Document
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.transcript import Transcript
+from inview.ingest.decoders.parts import Part, as_time
+from inview.ingest.files.anomalies import Place
+from inview.ingest.files.documents import JsonDocument
+from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.gemini_cli import messages
-from inview.ingest.records import Json
-from inview.ingest.transcript import Transcript
-from inview.models import runs
-from inview.models.trace import Cut
+from inview.models.facts import runs
+from inview.models.facts.trace import Cut
 
 _SHOWN_ONLY = ("info", "warning", "error")
 _MASKED = "<tool_output_masked>"
@@ -42,7 +42,7 @@ class Journal:
         self._thoughts: dict[str | None, Part] = {}
         self._originals_lost = False
 
-    def add(self, document: Document) -> None:
+    def add(self, document: JsonDocument) -> None:
         record, place = document.value, document.place
         self.transcript.add([], place)
         settings = record.get("$set", record)

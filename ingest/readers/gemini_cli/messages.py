@@ -6,11 +6,11 @@ from itertools import groupby
 from typing import Any
 
 from inview.ingest.decoders.media import media
-from inview.ingest.decoders.parts import Part, as_text, one_message
+from inview.ingest.decoders.parts import Part, one_message
 from inview.ingest.decoders.usage import read_usage
-from inview.ingest.records import Json
-from inview.models.taxonomy import Kind, Role
-from inview.models.trace import Usage
+from inview.ingest.files.records import Json, as_text
+from inview.models.facts.taxonomy import Kind, Role
+from inview.models.facts.trace import Usage
 
 _OPENINGS: dict[str, Kind] = {
     "<session_context>": "notice",

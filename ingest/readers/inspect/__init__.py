@@ -4,14 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from inview.ingest.anomalies import Anomalies
-from inview.ingest.documents import read_documents
-from inview.ingest.episodes import as_episodes
-from inview.ingest.files import LogFile, Unreadable
-from inview.ingest.reader import Reader
+from inview.ingest.assembly.episodes import as_episodes
+from inview.ingest.files.anomalies import Anomalies
+from inview.ingest.files.documents import read_documents
+from inview.ingest.files.log_files import LogFile, Unreadable
+from inview.ingest.files.records import Json
+from inview.ingest.readers import Reader
 from inview.ingest.readers.inspect.sample import read_sample
-from inview.ingest.records import Json
-from inview.models.trace import Trace
+from inview.models.facts.trace import Trace
 
 _SAMPLE = {"id", "epoch", "input", "target"}
 _TRANSCRIPTS = {"events", "transcript", "messages", "message_refs"}

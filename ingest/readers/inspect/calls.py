@@ -5,18 +5,18 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from itertools import chain
 
-from inview.ingest.anomalies import Place
-from inview.ingest.builder import TraceBuilder, key_of
-from inview.ingest.decoders.parts import Part, as_text, as_time
-from inview.ingest.documents import member
+from inview.ingest.assembly.builder import TraceBuilder, key_of
+from inview.ingest.decoders.parts import Part, as_time
+from inview.ingest.files.anomalies import Place
+from inview.ingest.files.documents import member
+from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.inspect.messages import Decoder, usage_of
 from inview.ingest.readers.inspect.scopes import Scope
-from inview.ingest.records import Json
-from inview.models import runs
-from inview.models.ids import stable_id
-from inview.models.runs import Runs
-from inview.models.taxonomy import CutKind
-from inview.models.trace import MAIN, Agent, Cut
+from inview.models.facts import runs
+from inview.models.facts.ids import stable_id
+from inview.models.facts.runs import Runs
+from inview.models.facts.taxonomy import CutKind
+from inview.models.facts.trace import MAIN, Agent, Cut
 
 _COMPACTIONS: dict[str, CutKind] = {"summary": "compacted", "edit": "cleared", "trim": "dropped"}
 

@@ -3,23 +3,22 @@
 from contextlib import suppress
 from typing import Any
 
-from inview.ingest.anomalies import Anomalies
-from inview.ingest.builder import TraceBuilder
-from inview.ingest.decoders.parts import as_text
-from inview.ingest.documents import Document
-from inview.ingest.episodes import as_reward
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.episodes import as_reward
+from inview.ingest.assembly.transcript import Transcript
+from inview.ingest.files.anomalies import Anomalies
+from inview.ingest.files.documents import JsonDocument
+from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.inspect.calls import Calls
 from inview.ingest.readers.inspect.messages import Decoder, usage_of
 from inview.ingest.readers.inspect.scopes import Scope, misplaced, scoped
-from inview.ingest.records import Json
-from inview.ingest.transcript import Transcript
-from inview.models.ids import stable_id
-from inview.models.trace import Trace
+from inview.models.facts.ids import stable_id
+from inview.models.facts.trace import Trace
 
 _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0}
 
 
-def read_sample(sample: Json, evaluation: Json, document: Document, format_name: str) -> Trace:
+def read_sample(sample: Json, evaluation: Json, document: JsonDocument, format_name: str) -> Trace:
     builder, early = TraceBuilder(Anomalies()), sample.get("transcript") or {}
     decoder = Decoder(sample.get("attachments") or early.get("content") or {})
     calls = Calls(
@@ -59,7 +58,7 @@ def read_sample(sample: Json, evaluation: Json, document: Document, format_name:
     )
 
 
-def _replay(sample: Json, evaluation: Json, builder: TraceBuilder, decoder: Decoder, document: Document) -> None:
+def _replay(sample: Json, evaluation: Json, builder: TraceBuilder, decoder: Decoder, document: JsonDocument) -> None:
     """A log without events has only the conversation as it ended, and the usage of its last call."""
     transcript, model = Transcript(builder), as_text(evaluation.get("model"))
     for message in sample.get("messages") or ():

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from inview.ingest.decoders.parts import as_text
-from inview.ingest.records import Json
+from inview.ingest.files.records import Json, as_text
 
 # Solvers hand one conversation on, so their spans set nothing apart.
 _APART = {"agent", "handoff", "tool", "subtask", "scorer", "scanner", "init"}

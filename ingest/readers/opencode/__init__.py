@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 
-from inview.ingest.anomalies import Anomalies
-from inview.ingest.builder import TraceBuilder
-from inview.ingest.decoders.parts import as_text
-from inview.ingest.documents import Document, read_documents
-from inview.ingest.families import Member, families
-from inview.ingest.files import LogFile
-from inview.ingest.reader import Reader
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.families import Member, families
+from inview.ingest.files.anomalies import Anomalies
+from inview.ingest.files.documents import JsonDocument, read_documents
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json, as_text
+from inview.ingest.readers import Reader
 from inview.ingest.readers.opencode.session import Session
-from inview.ingest.records import Json
-from inview.models.ids import stable_id
-from inview.models.trace import MAIN, Agent, Trace
+from inview.models.facts.ids import stable_id
+from inview.models.facts.trace import MAIN, Agent, Trace
 
 
 def _recognises(record: Json) -> bool:
@@ -29,7 +28,7 @@ def _families(sessions: dict[Member, Json]) -> list[list[Member]]:
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     anomalies = Anomalies()
-    sessions: dict[Document, Json] = {}
+    sessions: dict[JsonDocument, Json] = {}
     for document in (document for file in files for document in read_documents(file, anomalies)):
         with anomalies.guard(document.place):
             sessions[document] = {**document.value["info"]}

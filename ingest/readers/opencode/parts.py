@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from inview.ingest.decoders.content import result_parts, unfamiliar
 from inview.ingest.decoders.media import media
-from inview.ingest.decoders.parts import Part, as_text, one_message
+from inview.ingest.decoders.parts import Part, one_message
 from inview.ingest.decoders.usage import read_usage
-from inview.ingest.records import Json, parse
-from inview.models.taxonomy import Kind
-from inview.models.trace import Usage
+from inview.ingest.files.records import Json, as_text, parse
+from inview.models.facts.taxonomy import Kind
+from inview.models.facts.trace import Usage
 
 _NOT_INPUT = {"step-start", "step-finish", "patch", "snapshot", "retry", "agent"}
 _FIXED_WORDS = {"compaction": "What did we do so far?", "subtask": "The following tool was executed by the user"}

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from inview.ingest.anomalies import Place
-from inview.ingest.builder import TraceBuilder
-from inview.ingest.decoders.parts import Part, as_text, as_time, one_message
-from inview.ingest.documents import Document, member
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.transcript import Transcript
+from inview.ingest.decoders.parts import Part, as_time, one_message
+from inview.ingest.files.anomalies import Place
+from inview.ingest.files.documents import JsonDocument, member
+from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.opencode.parts import outcome_parts, prompt_parts, usage_of, written_parts
-from inview.ingest.records import Json
-from inview.ingest.transcript import Transcript
-from inview.models import runs
-from inview.models.trace import Cut
+from inview.models.facts import runs
+from inview.models.facts.trace import Cut
 
 _PRUNED = "[Old tool result content cleared]"
 
@@ -28,7 +28,7 @@ class _Message:
 
 
 class Session:
-    def __init__(self, builder: TraceBuilder, agent: str, document: Document) -> None:
+    def __init__(self, builder: TraceBuilder, agent: str, document: JsonDocument) -> None:
         self.builder, self.agent, self.document = builder, agent, document
         self.transcript = Transcript(builder, agent)
         self.messages: list[_Message] = []

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from inview.ingest.anomalies import Anomalies
-from inview.ingest.episodes import as_episodes
-from inview.ingest.files import LogFile
-from inview.ingest.reader import Reader
+from inview.ingest.assembly.episodes import as_episodes
+from inview.ingest.files.anomalies import Anomalies
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.readers import Reader
 from inview.ingest.readers.openhands.containers import companions, conversations, group, recognises
 from inview.ingest.readers.openhands.replay import Replay
-from inview.models.trace import Trace
+from inview.models.facts.trace import Trace
 
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:

@@ -7,11 +7,11 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from inview.ingest.anomalies import Anomalies, Place
-from inview.ingest.documents import Document, read_documents
-from inview.ingest.files import LogFile
+from inview.ingest.files.anomalies import Anomalies, Place
+from inview.ingest.files.documents import JsonDocument, read_documents
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json, read_records
 from inview.ingest.readers.openhands.conversation import Conversation
-from inview.ingest.records import Json, read_records
 
 # `messages` is how a bare pair of an action and its observation arrives.
 _FRAGMENTS = ("items", "messages")
@@ -54,7 +54,7 @@ def conversations(files: list[LogFile], damage: Anomalies) -> Iterator[Conversat
         return
     lists: dict[int | None, Conversation] = {}
     for record in read_records(files[0], damage, salvage=True):
-        value, document = record.value, Document(record)
+        value, document = record.value, JsonDocument(record)
         key = _list_key(value)
         if key in _FRAGMENTS or not (key or _is_result(value)):
             events = _events(document, key, damage) if key else [(value, record.place)]
@@ -84,7 +84,7 @@ def _folder(files: list[LogFile], damage: Anomalies) -> Conversation:
     return conversation
 
 
-def _events(document: Document, key: str, anomalies: Anomalies) -> list[tuple[Json, Place]]:
+def _events(document: JsonDocument, key: str, anomalies: Anomalies) -> list[tuple[Json, Place]]:
     events = []
     for entry in _unpaired(document.value[key]):
         if isinstance(entry, dict):

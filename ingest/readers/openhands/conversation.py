@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from inview.ingest.anomalies import Anomalies, Place
-from inview.ingest.decoders.parts import as_text
-from inview.ingest.documents import member, text_at
-from inview.ingest.episodes import as_reward
-from inview.ingest.records import Json
+from inview.ingest.assembly.episodes import as_reward
+from inview.ingest.files.anomalies import Anomalies, Place
+from inview.ingest.files.documents import member, text_at
+from inview.ingest.files.records import Json, as_text
 
 _SCORES = (
     ("report", "resolved"),
@@ -34,8 +33,8 @@ class Conversation:
 
     def setting(self, name: str) -> Any:
         """A setting of the agent's model."""
-        homes = (("agent", "llm"), ("metadata", "llm_config"), ("metadata", "llm"))
-        return next(filter(None, (self.get(*home, name) for home in homes)), None)
+        first_step_by_block = (("agent", "llm"), ("metadata", "llm_config"), ("metadata", "llm"))
+        return next(filter(None, (self.get(*home, name) for home in first_step_by_block)), None)
 
     def limit(self, name: str) -> int | None:
         value = self.setting(name)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from inview.ingest.anomalies import Place
 from inview.ingest.decoders.media import media
-from inview.ingest.decoders.parts import Part, as_text
-from inview.ingest.records import Json
-from inview.models.taxonomy import Kind, Role
-from inview.models.trace import Usage
+from inview.ingest.decoders.parts import Part
+from inview.ingest.files.anomalies import Place
+from inview.ingest.files.records import Json, as_text
+from inview.models.facts.taxonomy import Kind, Role
+from inview.models.facts.trace import Usage
 
 
 @dataclass(slots=True)

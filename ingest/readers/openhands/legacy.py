@@ -1,16 +1,16 @@
 """The actions and observations of OpenHands before its SDK (V0), rendered as its CodeAct agent renders them."""
 
-from inview.ingest.anomalies import Place
 from inview.ingest.decoders.content import content_parts, result_parts
 from inview.ingest.decoders.messages import definition_parts, system_parts
-from inview.ingest.decoders.parts import Part, as_text, as_time, one_message
+from inview.ingest.decoders.parts import Part, as_time, one_message
 from inview.ingest.decoders.responses import read_response
+from inview.ingest.files.anomalies import Place
+from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.openhands.conversation import Conversation
 from inview.ingest.readers.openhands.event import Event, Response, images, terminal_text
 from inview.ingest.readers.openhands.metrics import token_usage
-from inview.ingest.records import Json
-from inview.models.taxonomy import Kind
-from inview.models.trace import Usage
+from inview.models.facts.taxonomy import Kind
+from inview.models.facts.trace import Usage
 
 # The tool behind each action, for logs that do not keep the model's response.
 _TOOLS = {

@@ -4,12 +4,11 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from itertools import pairwise
 
-from inview.ingest.decoders.parts import as_text
 from inview.ingest.decoders.usage import read_usage
+from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.openhands.conversation import Conversation
 from inview.ingest.readers.openhands.event import Event, Response
-from inview.ingest.records import Json
-from inview.models.trace import Usage
+from inview.models.facts.trace import Usage
 
 
 def token_usage(entry: Json) -> Usage:

@@ -4,19 +4,19 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from inview.ingest.anomalies import Place
-from inview.ingest.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder
 from inview.ingest.decoders.parts import Part
+from inview.ingest.files.anomalies import Place
 from inview.ingest.readers.openhands.conversation import Conversation
 from inview.ingest.readers.openhands.event import Event, Response
 from inview.ingest.readers.openhands.legacy import LegacyEvents
 from inview.ingest.readers.openhands.metrics import join_metrics
 from inview.ingest.readers.openhands.sdk import SdkEvents
 from inview.ingest.readers.openhands.view import Entry, View
-from inview.models import runs
-from inview.models.ids import stable_id
-from inview.models.taxonomy import Kind
-from inview.models.trace import MAIN, Agent, Cut, Trace
+from inview.models.facts import runs
+from inview.models.facts.ids import stable_id
+from inview.models.facts.taxonomy import Kind
+from inview.models.facts.trace import MAIN, Agent, Cut, Trace
 
 _ROOT = "__root__"
 

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from hashlib import sha256
 from typing import Any
 
-from inview.ingest.anomalies import Place
 from inview.ingest.decoders.content import content_parts, result_parts
 from inview.ingest.decoders.messages import definition_parts
-from inview.ingest.decoders.parts import Part, as_text, as_time, one_message
+from inview.ingest.decoders.parts import Part, as_time, one_message
+from inview.ingest.files.anomalies import Place
+from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.openhands.conversation import Conversation
 from inview.ingest.readers.openhands.event import Event, Response, images, terminal_text
-from inview.ingest.records import Json
-from inview.models.taxonomy import Kind, Role
+from inview.models.facts.taxonomy import Kind, Role
 
 _TERMINALS = {"ExecuteBashObservation", "TerminalObservation"}
 _TERMINAL_LIMIT, _TEXT_LIMIT = 30_000, 50_000

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from inview.ingest.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder
 from inview.ingest.decoders.parts import Part
+from inview.ingest.files.records import Json
 from inview.ingest.readers.openhands.event import Event
-from inview.ingest.records import Json
-from inview.models import runs
-from inview.models.runs import Runs
-from inview.models.trace import Cut
+from inview.models.facts import runs
+from inview.models.facts.runs import Runs
+from inview.models.facts.trace import Cut
 
 
 @dataclass(slots=True, eq=False)

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from inview.ingest.anomalies import Anomalies
-from inview.ingest.builder import TraceBuilder
-from inview.ingest.decoders.parts import as_text
-from inview.ingest.files import LogFile
-from inview.ingest.reader import Reader
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.files.anomalies import Anomalies
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json, as_text, read_records
+from inview.ingest.readers import Reader
 from inview.ingest.readers.pi.tree import Tree
-from inview.ingest.records import Json, read_records
-from inview.models.ids import stable_id
-from inview.models.trace import Trace
+from inview.models.facts.ids import stable_id
+from inview.models.facts.trace import Trace
 
 
 def _recognises(record: Json) -> bool:

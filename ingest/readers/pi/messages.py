@@ -4,10 +4,10 @@ from typing import Any
 
 from inview.ingest.decoders.content import content_parts, result_parts
 from inview.ingest.decoders.messages import definition_parts
-from inview.ingest.decoders.parts import Part, as_text, one_message
+from inview.ingest.decoders.parts import Part, one_message
 from inview.ingest.decoders.usage import read_usage
-from inview.ingest.records import Json
-from inview.models.trace import Usage
+from inview.ingest.files.records import Json, as_text
+from inview.models.facts.trace import Usage
 
 _SUMMARIES = {
     "compactionSummary": "The conversation history before this point was compacted into the following summary:",

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from inview.ingest.anomalies import Place
-from inview.ingest.builder import TraceBuilder
-from inview.ingest.decoders.parts import Part, as_text, as_time
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.transcript import Transcript
+from inview.ingest.decoders.parts import Part, as_time
+from inview.ingest.files.anomalies import Place
+from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.pi.messages import parts_of, prompt_changes, usage_of
-from inview.ingest.records import Json
-from inview.ingest.transcript import Transcript
-from inview.models import runs
-from inview.models.ids import stable_id
-from inview.models.runs import Runs
-from inview.models.trace import MAIN, Cut
+from inview.models.facts import runs
+from inview.models.facts.ids import stable_id
+from inview.models.facts.runs import Runs
+from inview.models.facts.trace import MAIN, Cut
 
 _NOT_INPUT = {"model_change", "thinking_level_change", "active_tools_change", "custom", "label", "usage"}
 # OpenClaw notes what it delivered to a chat as a reply under its own name.

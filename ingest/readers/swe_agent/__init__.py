@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from inview.ingest.documents import member
-from inview.ingest.episodes import read_episodes
-from inview.ingest.files import LogFile
-from inview.ingest.reader import Reader
+from inview.ingest.assembly.episodes import read_episodes
+from inview.ingest.files.documents import member
+from inview.ingest.files.log_files import LogFile
+from inview.ingest.files.records import Json
+from inview.ingest.readers import Reader
 from inview.ingest.readers.swe_agent.run import Run
-from inview.ingest.records import Json
-from inview.models.trace import Trace
+from inview.models.facts.trace import Trace
 
 
 def _recognises(record: Json) -> bool:

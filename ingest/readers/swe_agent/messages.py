@@ -7,11 +7,11 @@ from contextlib import suppress
 
 from inview.ingest.decoders.content import content_parts, result_parts
 from inview.ingest.decoders.messages import message_parts
-from inview.ingest.decoders.parts import Part, as_text, one_message, written_call
-from inview.ingest.records import Json
-from inview.models import runs
-from inview.models.taxonomy import Kind
-from inview.models.trace import Lines
+from inview.ingest.decoders.parts import Part, one_message, written_call
+from inview.ingest.files.records import Json, as_text
+from inview.models.facts import runs
+from inview.models.facts.taxonomy import Kind
+from inview.models.facts.trace import Lines
 
 RETRY = "retry"
 """The label of the message that asks again after a reply that could not be used."""

@@ -3,13 +3,13 @@
 import re
 from typing import Any
 
-from inview.ingest.anomalies import Place
-from inview.ingest.decoders.parts import Part, as_text
-from inview.ingest.documents import member
-from inview.ingest.records import Json
-from inview.ingest.transcript import Transcript
-from inview.models import runs
-from inview.models.trace import Cut
+from inview.ingest.assembly.transcript import Transcript
+from inview.ingest.decoders.parts import Part
+from inview.ingest.files.anomalies import Place
+from inview.ingest.files.documents import member
+from inview.ingest.files.records import Json, as_text
+from inview.models.facts import runs
+from inview.models.facts.trace import Cut
 
 _LAST_N = "last_n_observations"
 _PLACEHOLDERS = {

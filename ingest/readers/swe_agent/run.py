@@ -7,24 +7,24 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
-from inview.ingest.anomalies import Place
-from inview.ingest.builder import TraceBuilder
-from inview.ingest.decoders.parts import Part, as_text
-from inview.ingest.documents import Document, member, text_at
-from inview.ingest.episodes import run_id
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.episodes import run_id
+from inview.ingest.assembly.transcript import Transcript
+from inview.ingest.decoders.parts import Part
+from inview.ingest.files.anomalies import Place
+from inview.ingest.files.documents import JsonDocument, member, text_at
+from inview.ingest.files.records import Json, as_text, parse
 from inview.ingest.readers.swe_agent.messages import RETRY, Conversation, text_of
 from inview.ingest.readers.swe_agent.processors import Processors, placeholder_rule
-from inview.ingest.records import Json, parse
-from inview.ingest.transcript import Transcript
-from inview.models import runs
-from inview.models.trace import Cut, Trace
+from inview.models.facts import runs
+from inview.models.facts.trace import Cut, Trace
 
 # The harness ends a run by writing a step in the model's name.
 _GIVES_UP = re.compile(r"Exit(?:ing)? due to ", re.IGNORECASE)
 
 
 class Run:
-    def __init__(self, document: Document, run: Json, builder: TraceBuilder) -> None:
+    def __init__(self, document: JsonDocument, run: Json, builder: TraceBuilder) -> None:
         self.document, self.run, self.builder, self.transcript = document, run, builder, Transcript(builder)
         self.config = _unpacked(run.get("replay_config") or document.value.get("replay_config"))
         self.steps: list[Json] = self._objects(run["trajectory"])

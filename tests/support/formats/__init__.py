@@ -6,7 +6,7 @@ stood after the first call.
 
 from importlib import import_module
 
-from inview.ingest.readers import READERS
+from inview.ingest.loading.formats import READERS
 
 
 def example(name):

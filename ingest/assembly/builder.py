@@ -1,0 +1,196 @@
+"""Collects blocks and calls as a reader finds them, and makes the Trace.
+
+Each agent's blocks are numbered in a lane of their own, and the lanes are laid end to end when the trace is built.
+A growing history is then one run of numbers, even where several agents' records are interleaved in the log.
+"""
+
+import heapq
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from datetime import UTC, datetime
+from difflib import SequenceMatcher
+from functools import lru_cache
+from typing import Any
+
+from pydantic import ValidationError
+
+from inview.ingest.decoders.parts import Part
+from inview.ingest.decoders.usage import as_count
+from inview.ingest.files.anomalies import Anomalies, Place
+from inview.models.facts import runs
+from inview.models.facts.ids import stable_id
+from inview.models.facts.runs import Runs
+from inview.models.facts.trace import MAIN, Agent, Block, Invocation, Trace, Usage
+
+_LANE = 2**32
+# What a call can do without, where the log has a value of the wrong type.
+_LABELS = {"model", "stop_reason", "cwd", "window", "output_reserve"}
+_DAWN = datetime.min.replace(tzinfo=UTC)
+
+
+class TraceBuilder:
+    def __init__(self, anomalies: Anomalies) -> None:
+        self.anomalies = anomalies
+        self.agents: dict[str, Agent] = {}
+        self.calls: dict[str, Invocation] = {}
+        self.labels: set[str | None] = set()
+        self._lanes: dict[str, int] = {}
+        self._sizes = Counter[int]()
+        self._blocks: dict[int, Block] = {}
+        self._keys: dict[int, Hashable] = {}
+        self._texts: dict[str, str] = {}
+        self._occurrences = Counter[str]()
+        self._unsent: dict[str, tuple[str, str | None, Place]] = {}
+
+    def __getitem__(self, number: int) -> Block:
+        return self._blocks[number]
+
+    def add(self, agent: str, parts: Iterable[Part], place: Place) -> list[int]:
+        return [self._add(agent, part, place) for part in parts]
+
+    def align(self, agent: str, parts: Sequence[Part], known: Sequence[int], place: Place) -> list[int]:
+        """Block numbers for `parts`: those of `known` that they repeat, and new blocks for the rest."""
+        wanted, held = list(map(key_of, parts)), list(map(self._keys.__getitem__, known))
+        if wanted[: len(held)] == held:
+            return [*known, *self.add(agent, parts[len(held) :], place)]
+        same = next(
+            (n for n, (a, b) in enumerate(zip(wanted, held, strict=False)) if a != b), min(len(wanted), len(held))
+        )
+        # Of two equal messages, the one that left is the one whose neighbours left, so those are matched by sequence.
+        later = set(held[same:])
+        while same and held[same - 1] in later:
+            same -= 1
+        found = dict(enumerate(known[:same]))
+        if later:
+            for old, new, size in SequenceMatcher(None, held[same:], wanted[same:]).get_matching_blocks():
+                found.update(
+                    zip(range(same + new, same + new + size), known[same + old : same + old + size], strict=True)
+                )
+        spare, used = defaultdict(list), set(found.values())
+        for number in reversed(known[same:]):
+            if number not in used:
+                spare[self._keys[number]].append(number)
+        return [
+            found[n] if n in found else spare[key].pop() if spare.get(key) else self._add(agent, parts[n], place)
+            for n, key in enumerate(wanted)
+        ]
+
+    def part(self, number: int) -> Part:
+        block = dict(self._blocks[number])
+        return Part(**{name: block[name] for name in Part._fields if name in block})
+
+    def amend_call(self, identity: str, **facts: Any) -> None:
+        self.calls[identity] = self.calls[identity].model_copy(update=facts)
+
+    def amend(self, number: int, **facts: Any) -> None:
+        self._blocks[number] = Block.model_validate({**dict(self._blocks[number]), **facts})
+
+    def unsent(self, agent: str, text: str, call_id: str | None, place: Place) -> None:
+        """Output that the harness logged and the model did not get. It is kept so that a search can say so."""
+        self._unsent.setdefault(text, (agent, call_id, place))
+
+    def unused(self, identity: str, taken: Callable[[str], bool]) -> str:
+        unique = identity
+        while taken(unique):
+            self._occurrences[identity] += 1
+            unique = f"{identity}-{self._occurrences[identity] + 1}"
+        return unique
+
+    def call(self, identity: str, place: Place, **facts: Any) -> Invocation:
+        """Adds a call. An id that is taken gets a number, since mock servers and caches repeat theirs."""
+        unique = self.unused(identity, self.calls.__contains__)
+        facts |= {"id": unique, **place._asdict()}
+        if "usage" in facts:
+            facts["usage"] = _in_range(facts["usage"])
+        try:
+            call = Invocation(**facts)
+        except ValidationError as error:
+            odd = _LABELS.intersection(problem["loc"][0] for problem in error.errors())
+            call = Invocation(**{name: value for name, value in facts.items() if name not in odd})
+            self.anomalies.note("call", place, f"with an unreadable {' and '.join(sorted(odd))}")
+        self.calls[unique] = call
+        self.agents.setdefault(call.agent, Agent(id=call.agent))
+        return call
+
+    def build(self, identity: str, format_name: str, *, by_time: bool = False, main: str = MAIN, **facts: Any) -> Trace:
+        """`by_time` interleaves the agents' calls by their times. `main` is the agent to be named so."""
+        self._rename(main, MAIN)
+        for text, (agent, call_id, place) in self._unsent.items():
+            if text not in self._texts:
+                self._add(agent, Part("raw_output", "tool", text, call_id=call_id), place)
+        positions = {number: position for position, number in enumerate(sorted(self._blocks))}
+
+        def laid_out(held: Runs) -> Runs:
+            return runs.join((positions[start], positions[start] + stop - start) for start, stop in held)
+
+        calls: dict[str, Invocation] = {}
+        for call in self._by_time() if by_time else self.calls.values():
+            parent = call.parent if call.parent in calls else None
+            changes = {"input": laid_out(call.input), "output": laid_out(call.output), "parent": parent}
+            calls[call.id] = call.model_copy(update=changes)
+        active = sorted(dict.fromkeys(call.agent for call in calls.values()), key=lambda agent: agent != MAIN)
+        return Trace(
+            id=identity,
+            format=format_name,
+            agents=tuple(self.agents[agent] for agent in active),
+            blocks=tuple(self._blocks[number] for number in positions),
+            invocations=tuple(calls.values()),
+            warnings=self.anomalies.warnings(),
+            **facts,
+        )
+
+    def _add(self, agent: str, part: Part, place: Place) -> int:
+        facts = part._asdict()
+        if facts.pop("unfamiliar"):
+            self.anomalies.unknown("content part", part.label, place)
+        facts["text"] = self._texts.setdefault(part.text, part.text)
+        content = stable_id(agent, part.role, part.call_id, part.text)
+        identity = stable_id(content, self._occurrences[content], length=12)
+        block = Block(id=identity, file=place.file, line=place.line, **facts)
+        lane = self._lanes.setdefault(agent, len(self._lanes))
+        number = lane * _LANE + self._sizes[lane]
+        self._sizes[lane] += 1
+        self._blocks[number], self._keys[number] = block, key_of(part)
+        self._occurrences[content] += 1
+        self.labels.add(part.label)
+        return number
+
+    def _rename(self, old: str, new: str) -> None:
+        if old == new:
+            return
+        for agent in list(self.agents.values()):
+            changes = {key: new for key in ("id", "parent") if getattr(agent, key) == old}
+            self.agents[changes.get("id", agent.id)] = agent.model_copy(update=changes)
+        for call in [call for call in self.calls.values() if call.agent == old]:
+            self.amend_call(call.id, agent=new)
+        for number in [number for number, block in self._blocks.items() if block.author == old]:
+            self.amend(number, author=new)
+
+    def _by_time(self) -> Iterable[Invocation]:
+        queues: dict[str, list[tuple[datetime, Invocation]]] = defaultdict(list)
+        for call in self.calls.values():
+            queue = queues[call.agent]
+            queue.append((call.time or (queue[-1][0] if queue else _DAWN), call))
+        return (call for _, call in heapq.merge(*queues.values(), key=lambda entry: entry[0]))
+
+
+def _in_range(usage: Usage) -> Usage:
+    """Readers add figures up, and the sum of two counts need not be one."""
+    return Usage(**{name: as_count(figure) for name, figure in vars(usage).items() if figure is not None})
+
+
+@lru_cache(maxsize=8192)
+def key_of(part: Part) -> Hashable:
+    """What makes two parts the same, whatever a client does to a response's spacing before it sends it back."""
+    if part.kind == "tool_call":
+        return part.tool, part.call_id, _canonical(part.text)
+    return part.role, part.kind == "reasoning", part.call_id, part.text.strip(), part.media
+
+
+@lru_cache(maxsize=8192)
+def _canonical(arguments: str) -> str:
+    try:
+        return json.dumps(json.loads(arguments), sort_keys=True)
+    except (ValueError, RecursionError):
+        return arguments

@@ -1,0 +1,110 @@
+"""A request body as parts, with the ids that tie it to a session and a thread."""
+
+import re
+from collections import deque
+from dataclasses import dataclass
+from itertools import chain
+from typing import Literal
+
+from inview.ingest.decoders.messages import definition_parts, is_deferred, message_parts, system_parts, tool_name
+from inview.ingest.decoders.parts import Part
+from inview.ingest.files.records import Json, as_text
+from inview.models.facts.taxonomy import Fidelity
+
+# A remote MCP server's entry among the tools carries these. They go to that server, never to the model.
+TOOL_CREDENTIALS = {"authorization", "authorization_token", "headers", "server_url"}
+
+_CONVERSATIONS = 8
+_SESSION = re.compile(r'(?:"session_id": ?"|_session_)([\w-]{1,80})')
+_HARNESS = re.compile(r"You are (?:Claude Code|Codex|a Claude agent|an agent for Claude Code)")
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    head: list[Part]
+    """The tools and the system prompt, which no later call inherits."""
+    history: list[Part]
+    session: str | None = None
+    thread: str | None = None
+    parent_thread: str | None = None
+    conversation: str | None = None
+    """A conversation whose history the server keeps."""
+    previous: str | None = None
+    output_reserve: int | None = None
+    fidelity: Fidelity = "exact"
+    """How much of the request the log kept."""
+    unrecorded: tuple[Literal["system", "tools"], ...] = ()
+    resumes: bool = False
+    """The log has only its new messages, and does not name the call that they follow."""
+
+    @property
+    def only_new(self) -> bool:
+        return bool(self.previous or self.conversation or self.resumes)
+
+
+class Resent:
+    """Decodes a message once, however many requests resend it. Comparing is far cheaper than decoding."""
+
+    def __init__(self) -> None:
+        self._recent = deque[tuple[bool, list[Json], list[list[Part]]]](maxlen=_CONVERSATIONS)
+
+    def parts(self, items: list[Json], vouched: bool) -> list[Part]:
+        sent: list[Json] = []
+        decoded: list[list[Part]] = []
+        for place, (was_vouched, earlier, parts) in enumerate(self._recent):
+            middle = len(earlier) // 2
+            if was_vouched == vouched and earlier[middle : middle + 1] == items[middle : middle + 1]:
+                sent, decoded = earlier, parts
+                del self._recent[place]
+                break
+        decoded = [
+            decoded[place] if place < len(sent) and item == sent[place] else message_parts(item, vouched)
+            for place, item in enumerate(items)
+        ]
+        self._recent.appendleft((vouched, items, decoded))
+        return list(chain.from_iterable(decoded))
+
+
+def read_request(body: Json, resent: Resent | None = None) -> Request:
+    """A body that is given with `resent` must not be changed afterwards."""
+    client = body.get("client_metadata") or {}
+    tools = body.get("tools") or body.get("functions") or []
+    system = system_parts(body.get("system") or body.get("instructions"))
+    items = body.get("messages") or body.get("input") or []
+    if isinstance(items, str):
+        items = [{"role": "user", "content": items}]
+    vouched = "thread_id" in client or any(_HARNESS.match(part.text) for part in system)
+    history = (resent or Resent()).parts(list(items), vouched)
+    # Chat Completions keeps the system prompt in the history, and the others keep it apart.
+    leading = 0
+    while "messages" in body and leading < len(history) and history[leading].role in ("system", "developer"):
+        leading += 1
+    session = _SESSION.search(as_text((body.get("metadata") or {}).get("user_id")))
+    conversation = body.get("conversation")
+    return Request(
+        head=definition_parts(tools) + system + history[:leading],
+        history=_with_found_tools(history[leading:], tools),
+        session=as_text(client.get("session_id")) or (session[1] if session else None),
+        thread=as_text(client.get("thread_id")) or None,
+        parent_thread=as_text(client.get("x-codex-parent-thread-id")) or None,
+        conversation=as_text(conversation.get("id") if isinstance(conversation, dict) else conversation) or None,
+        previous=as_text(body.get("previous_response_id")) or None,
+        output_reserve=body.get("max_tokens") or body.get("max_completion_tokens") or body.get("max_output_tokens"),
+    )
+
+
+def _with_found_tools(history: list[Part], tools: list[Json]) -> list[Part]:
+    """The server puts a deferred tool's schema where a search result refers to it."""
+    deferred = {tool_name(tool): tool for tool in tools if is_deferred(tool)}
+    if not deferred:
+        return history
+    expanded: list[Part] = []
+    for part in history:
+        if part.label == "tool_reference" and part.text in deferred:
+            expanded += [
+                part._replace(opaque=False),
+                *definition_parts([deferred[part.text]], preamble=False, deferred=True),
+            ]
+        else:
+            expanded.append(part)
+    return expanded

@@ -1,0 +1,181 @@
+"""Turns a path into the log files that it stands for: itself, a folder's files, or an archive's members.
+
+A LogFile can be pickled, so that another process can read it.
+"""
+
+import gzip
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, cast
+
+from inview.ingest.files import limits
+from inview.models.facts.errors import InviewError
+
+if sys.version_info >= (3, 14):
+    import zipfile
+
+    from compression.zstd import ZstdError
+else:
+    # Inspect packs its logs with zstd, which older zipfiles cannot read.
+    from backports.zstd import ZstdError, zipfile
+
+# What opening or unpacking a file can raise. zipfile raises RuntimeError for a password or an unknown method.
+_FAULTS = (OSError, EOFError, zlib.error, ZstdError, zipfile.BadZipFile, RuntimeError, UnicodeDecodeError)
+
+
+class Unreadable(InviewError):
+    """The file is damaged or cannot be opened."""
+
+    file: str | None = None
+    """Which of a group's files it is, if not the first."""
+
+
+class NotATrace(Unreadable):
+    """The file is sound, and holds something else."""
+
+
+class OverLimit(Unreadable):
+    """The file holds more than inview will read."""
+
+
+def unwatched(characters: int) -> None:
+    pass
+
+
+@dataclass(eq=False)
+class LogFile:
+    name: str
+    """Its place below the path that was given, or its own name."""
+    size: int
+    opener: Callable[[], IO[bytes]]
+    first: dict[str, Any] = field(default_factory=dict)
+    """The record that its reader recognised, without its lists and the ends of long strings."""
+    on_read: Callable[[int], None] = unwatched
+    stamp: str = ""
+    """Differs once the file on disk has been written to."""
+
+    @property
+    def stem(self) -> str:
+        return PurePosixPath(self.name).name.partition(".")[0]
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The content, unpacked if it is gzipped."""
+        try:
+            with self.opener() as stream:
+                packed = stream.read(2) == b"\x1f\x8b"
+                stream.seek(0)
+                yield cast(IO[bytes], _BoundedGzip(fileobj=stream, mode="rb")) if packed else stream
+        except _FAULTS as error:
+            raise Unreadable(cause(error)) from None
+
+
+class _BoundedGzip(gzip.GzipFile):
+    """Gzip does not say how much it holds, so that is checked on the way. Text streams call `read1`."""
+
+    unpacked = 0
+
+    def read1(self, size: int = -1) -> bytes:
+        data = super().read1(size)
+        self.unpacked += len(data)
+        _check_unpacked(self.unpacked, cast(IO[bytes], self.fileobj).tell())
+        return data
+
+
+class _Archive:
+    """Opens its zip once in each process, and closes it when the last of its members goes."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return _Archive, (self.path,)
+
+    @cached_property
+    def zip(self) -> zipfile.ZipFile:
+        return zipfile.ZipFile(self.path)
+
+    def open(self, place: int) -> IO[bytes]:
+        return self.zip.open(self.zip.infolist()[place])
+
+
+def cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror.lower()
+    return f"cannot be unpacked: {error}"
+
+
+def printable(name: object) -> str:
+    """File names need not be valid Unicode, and the store and JSON need it."""
+    return str(name).encode(errors="replace").decode()
+
+
+def walk(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder, onerror=on_error):
+        folders[:] = sorted(set(folders) - {".git"})
+        yield from (Path(parent, name) for name in sorted(names))
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    """Once links are followed. `../name` passes unless it is a link: readers ask for a run's state by a fixed name."""
+    found, home = (Path(os.path.realpath(one)) for one in (path, folder))
+    return found.is_relative_to(home) or (path.parent == folder / ".." and found == home.parent / path.name)
+
+
+def stamp_of(path: Path) -> str:
+    status = path.stat()
+    return f"{printable(path.absolute())} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def unpack(path: Path, name: str) -> list[LogFile]:
+    """A zip's members, or the file itself. Members are read in place and never written out."""
+    try:
+        path = path.absolute()
+        stamp, size = stamp_of(path), path.stat().st_size
+        if not path.is_file():
+            raise NotATrace("not a regular file")
+        if size > limits.FILE_BYTES:
+            raise OverLimit(f"larger than the limit of {limits.in_words(limits.FILE_BYTES)} for a file")
+        with path.open("rb") as stream:
+            if stream.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
+                return [LogFile(printable(name), size, partial(_open, path), stamp=stamp)]
+        archive = _Archive(path)
+        members = archive.zip.infolist()
+    except _FAULTS as error:
+        raise Unreadable(cause(error)) from None
+    if len(members) > limits.ARCHIVE_MEMBERS:
+        raise OverLimit(f"holds more than the limit of {limits.ARCHIVE_MEMBERS:,} members for an archive")
+    # zipfile never gives more than a member declares.
+    _check_unpacked(sum(member.file_size for member in members), size)
+    # Windows PowerShell writes backslashes.
+    names = sorted((member.filename.replace("\\", "/"), place) for place, member in enumerate(members))
+    return [
+        LogFile(printable(f"{name}/{inner}"), members[place].file_size, partial(archive.open, place), stamp=stamp)
+        for inner, place in names
+        if not inner.endswith("/") and not inner.startswith("__MACOSX/")
+    ]
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
+
+
+def _check_unpacked(unpacked: int, packed: int) -> None:
+    if unpacked > limits.FILE_BYTES:
+        raise OverLimit(f"unpacks to more than the limit of {limits.in_words(limits.FILE_BYTES)}")
+    if unpacked > max(limits.ANY_EXPANSION_BYTES, limits.EXPANSION * packed):
+        raise OverLimit(f"unpacks to more than the limit of {limits.EXPANSION} times its size; unpack it yourself")
+
+
+def log_file(root: Path, name: str) -> Path | None:
+    """The file on disk that a block's `file` names, if it is there. An archive's member is not."""
+    with suppress(OSError):
+        if (path := (root if root.is_dir() else root.parent) / name).is_file():
+            return path
+    return None

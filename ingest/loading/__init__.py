@@ -1,0 +1,1 @@
+"""Takes a path through its readers, to traces in memory or to the store."""

@@ -1,0 +1,74 @@
+"""Readers that other packages add. A plugin turns its records into native ones, and imports nothing of inview."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from importlib.metadata import entry_points
+from itertools import chain
+from typing import Protocol
+from zlib import crc32
+
+from inview.ingest.assembly.native.reading import native_traces
+from inview.ingest.assembly.native.records import VERSION
+from inview.ingest.files.anomalies import Anomalies, Place
+from inview.ingest.files.log_files import LogFile, Unreadable
+from inview.ingest.files.records import Json, read_records
+from inview.ingest.readers import Reader
+from inview.models.facts.trace import Trace
+
+_GROUP = "inview.readers"
+
+
+class Plugin(Protocol):
+    def recognises(self, record: Json) -> bool: ...
+
+    def read(self, records: Iterator[Json]) -> Iterable[Json]: ...
+
+
+def plugin_readers() -> Iterator[Reader]:
+    """One that cannot be loaded is reported, and the others work."""
+    for entry in sorted(entry_points(group=_GROUP), key=lambda entry: entry.name):
+        try:
+            adapter = _Adapter(entry.name, entry.load())
+        except Exception as error:
+            logging.getLogger("inview").warning("warning: the reader plugin %s cannot be loaded: %r", entry.name, error)
+        else:
+            # A new release of the plugin's package counts as a changed reader.
+            version = crc32((entry.dist.version if entry.dist else "").encode()) >> 1
+            yield Reader(entry.name, adapter.recognises, adapter.read, version=version)
+
+
+class _Adapter:
+    def __init__(self, name: str, plugin: Plugin) -> None:
+        self.name, self._recognises, self._read = name, plugin.recognises, plugin.read
+
+    def recognises(self, record: Json) -> bool:
+        with suppress(Exception):
+            return bool(self._recognises(record))
+        return False
+
+    def read(self, files: list[LogFile]) -> Iterator[Trace]:
+        (file,) = files
+        anomalies = Anomalies()
+        return native_traces(self._converted(file, anomalies), anomalies)
+
+    def _converted(self, file: LogFile, anomalies: Anomalies) -> Iterator[tuple[Json, Place]]:
+        """Each native record is placed at the line that the plugin took last."""
+        place = Place(file.name, 1)
+
+        def values() -> Iterator[Json]:
+            nonlocal place
+            for record in read_records(file, anomalies, salvage=True):
+                place = record.place
+                yield record.value
+
+        try:
+            made = iter(self._read(values()))
+            first = next(made, {"type": "trace"})
+            for value in chain([{"type": "trace"}] * (first.get("type") != "trace"), [first], made):
+                header = {"inview": VERSION, "format": self.name} if value.get("type") == "trace" else {}
+                yield header | value, place
+        except Unreadable:
+            raise
+        except Exception as error:
+            raise Unreadable(f"the {self.name} plugin failed at line {place.line}: {error!r}") from None

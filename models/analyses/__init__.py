@@ -1,0 +1,1 @@
+"""The judgements, one folder each. Each stands on a `Reconstruction`, and reports through `Finding`."""

@@ -1,0 +1,1 @@
+"""Holds each call to its window, and each trace to the policy's limits."""

@@ -1,0 +1,52 @@
+"""Holds a trace to the policy's limits."""
+
+from collections.abc import Iterator
+
+from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.steps import Step
+from inview.models.facts import runs
+from inview.models.facts.taxonomy import Source
+from inview.models.rules.findings import Finding
+
+_EVIDENCE = 3
+
+
+def limit_findings(facts: Reconstruction) -> Iterator[Finding]:
+    """Each is reported at the first call that is over, and names the worst."""
+    limits = facts.policy.limits
+    if limits.peak_tokens:
+        yield from _peaks(facts, limits.peak_tokens)
+    for source, limit in limits.share.items():
+        yield from _share(facts, source, limit)
+
+
+def _peaks(facts: Reconstruction, limit: int) -> Iterator[Finding]:
+    by_agent: dict[str, list[Step]] = {}
+    for step in facts.steps:
+        if step.input_tokens > limit:
+            by_agent.setdefault(step.call.agent, []).append(step)
+    for over in by_agent.values():
+        worst = max(over, key=lambda step: step.input_tokens)
+        size = f"{'about ' * (worst.reported_tokens is None)}{worst.input_tokens:,}"
+        message = f"The input passed the policy's limit of {limit:,} tokens, and reached {size} at step {worst.number}."
+        yield Finding.at(over[0], "limit.peak", message, evidence=_largest(facts, over[0]))
+
+
+def _share(facts: Reconstruction, source: Source, limit: float) -> Iterator[Finding]:
+    def share(step: Step) -> float:
+        return step.by_source.get(source, 0) / max(step.input_tokens, step.estimated_tokens, 1)
+
+    # Every conversation opens small, with one or two sources making up all of it.
+    large = (step for step in facts.steps if 2 * step.input_tokens >= facts.peak.input_tokens)
+    if over := [step for step in large if share(step) > limit]:
+        worst = max(over, key=share)
+        message = (
+            f"{source} passed the policy's limit of {100 * limit:g}% of the input, and reached about "
+            f"{share(worst):.1%} at step {worst.number}."
+        )
+        yield Finding.at(over[0], "limit.share", message, evidence=_largest(facts, over[0], source), source=source)
+
+
+def _largest(facts: Reconstruction, step: Step, source: Source | None = None) -> tuple[int, ...]:
+    held = (number for number in runs.members(step.call.input) if source in (None, facts.labels[number].source))
+    return tuple(sorted(held, key=lambda number: -facts.size(number, step))[:_EVIDENCE])

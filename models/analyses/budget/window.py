@@ -1,0 +1,42 @@
+"""Calls that did not fit their window, were refused for their length, or were cut off."""
+
+import re
+from collections.abc import Iterator
+
+from inview.models.context.budget import Budget
+from inview.models.context.steps import Step
+from inview.models.facts import runs
+from inview.models.rules.findings import Finding
+
+EXCEEDED = "CONTEXT_BUDGET_EXCEEDED"
+_CUT_OFF = {"max_tokens", "length", "max_output_tokens", "model_context_window_exceeded"}
+_TOO_LONG = re.compile(
+    r"context[ _](?:length|window|limit)|(?:prompt|input|request)[ _](?:is )?too[ _](?:long|large)"
+    r"|too many (?:input )?tokens"
+    r"|maximum (?:context|number of tokens)",
+    re.IGNORECASE,
+)
+
+
+def budget_findings(steps: list[Step], budgets: list[Budget]) -> Iterator[Finding]:
+    """Each is reported at the first call of an agent's unbroken series."""
+    raised: set[tuple[str, int]] = set()
+    for step, budget in zip(steps, budgets, strict=True):
+        for rule, message in _faults(step, budget):
+            raised.add((rule, step.number))
+            if not (step.previous and (rule, step.previous.number) in raised):
+                yield Finding.at(step, rule, message, evidence=tuple(runs.members(step.call.output))[-1:])
+
+
+def _faults(step: Step, budget: Budget) -> Iterator[tuple[str, str]]:
+    call, reserve = step.call, budget.output_reserve
+    size = f"{'about ' * (step.reported_tokens is None)}{step.input_tokens:,} tokens of input"
+    if budget.window is not None and step.input_tokens + (reserve or 0) > budget.window:
+        reserved = f" and {reserve:,} reserved for output" if reserve else ""
+        yield "budget.exceeded", f"{EXCEEDED}: {size}{reserved} do not fit a window of {budget.window:,}."
+    if call.error and _TOO_LONG.search(call.error):
+        yield "budget.refused", f"The provider refused {size} for its length: {call.error[:300]}"
+    # A limit of a token or so is a probe or a classifier, and is meant to stop there.
+    if call.stop_reason in _CUT_OFF and (call.output_reserve is None or call.output_reserve > 5):
+        limit = f" of {call.output_reserve:,} tokens" if call.output_reserve else ""
+        yield "budget.starved", f"The reply was cut off by its output reserve{limit} ({call.stop_reason})."

@@ -1,0 +1,88 @@
+"""Finds what was externalised: by a declared contract, or by the habits of real harnesses, which promise less."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from inview.models.context.deliveries.delivery import Delivery
+from inview.models.context.text.names import canonical, fits, mentions
+from inview.models.context.tools.calls import ToolCall
+from inview.models.context.tools.output import saved_to
+from inview.models.facts.trace import Contract, Trace
+
+Origin = Literal["declared", "pointer in the text", "persisted output", "named after compaction", "the agent's note"]
+
+_POINTER = re.compile(r"artifact://")
+# Each pointer is followed through the whole trace, and a block with more than this is a catalogue.
+_MOST_POINTERS = 100
+_NAME_ONLY_LABELS = {"compact_file_reference"}
+_NOTE = re.compile(
+    r"(?:note|plan|memor|scratch|todo|progress|handoff|journal|finding)[^\n]{0,200}\.(?:md|txt)$", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Payload:
+    contract: Contract
+    origin: Origin
+    block: int | None = None
+    """The block that holds its content, if the log does."""
+
+    @property
+    def promise(self) -> Literal["externalised", "refetchable"]:
+        """A project's file persists on its own; nobody has promised to keep it."""
+        return "refetchable" if self.origin == "named after compaction" else "externalised"
+
+
+def find_payloads(trace: Trace, deliveries: list[Delivery], calls: dict[int, ToolCall]) -> list[Payload]:
+    payloads = [
+        Payload(contract, "declared", trace.block_numbers.get(contract.payload or "")) for contract in trace.contracts
+    ]
+    known = {canonical(contract.pointer) for contract in trace.contracts}
+    for payload in (*_notes(trace, deliveries), *_implied(trace, calls)):
+        if (name := canonical(payload.contract.pointer)) not in known:
+            known.add(name)
+            payloads.append(payload)
+    return payloads
+
+
+def _implied(trace: Trace, calls: dict[int, ToolCall]) -> Iterator[Payload]:
+    raw = {block.call_id: number for number, block in enumerate(trace.blocks) if block.kind == "raw_output"}
+    for number, block in enumerate(trace.blocks):
+        place, call = {"file": block.file, "line": block.line}, calls.get(number)
+        if block.label in _NAME_ONLY_LABELS and (named := next(mentions(block.text), None)):
+            yield Payload(Contract(pointer=named.name, locator=named.name, **place), "named after compaction")
+        elif block.kind == "tool_result" and (path := saved_to(block.text)):
+            provenance = f"{call.tool} call {block.call_id}" if call else None
+            contract = Contract(pointer=path, locator=path, representation="raw output", provenance=provenance, **place)
+            yield Payload(contract, "persisted output", raw.get(block.call_id))
+        elif (
+            block.role != "assistant"
+            and block.kind != "tool_definition"
+            and not (call and call.action in ("read", "search", "shell"))
+        ):
+            names = (mention.name for mention in mentions(block.text)) if _POINTER.search(block.text) else ()
+            pointers = dict.fromkeys(name for name in names if _POINTER.match(name) and not name.endswith("/"))
+            for pointer in list(pointers)[:_MOST_POINTERS]:
+                yield Payload(Contract(pointer=pointer, **place), "pointer in the text")
+
+
+def _notes(trace: Trace, deliveries: list[Delivery]) -> Iterator[Payload]:
+    """Prose that the agent wrote to a file, and then read back or named as its notes."""
+    for place, written in enumerate(deliveries):
+        if written.how == "its own write" and written.artifact.endswith((".md", ".txt")):
+            read_back = any(
+                d.how in ("a read", "a command") and fits(d.artifact, written.artifact) for d in deliveries[place:]
+            )
+            if read_back or _NOTE.search("/".join(written.artifact.split("/")[-2:])):
+                block = trace.blocks[written.block]
+                contract = Contract(
+                    pointer=written.artifact,
+                    locator=written.artifact,
+                    representation="note",
+                    provenance=f"{block.tool} call {block.call_id}",
+                    file=block.file,
+                    line=block.line,
+                )
+                yield Payload(contract, "the agent's note", written.block)

@@ -1,0 +1,1 @@
+"""What each call held, what left it, and what was delivered. `Reconstruction` gathers it all."""

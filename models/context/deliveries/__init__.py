@@ -1,0 +1,1 @@
+"""What each block gave the model of each artifact."""

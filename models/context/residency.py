@@ -1,0 +1,61 @@
+"""When each block was in each agent's input."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+
+from inview.models.context.steps import Step
+from inview.models.facts import runs
+
+
+class Residency:
+    """Keeps stays, each the first and last of an unbroken series of one agent's steps, and not a row a step."""
+
+    def __init__(self, steps: Iterable[Step]) -> None:
+        self._stays: dict[str, dict[int, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
+        arrivals: dict[str, dict[int, int]] = defaultdict(dict)
+        last: dict[str, int] = {}
+        self._steps: dict[str, list[int]] = defaultdict(list)
+        for step in steps:
+            agent, before = step.call.agent, step.previous.call.input if step.previous else ()
+            for number in runs.members(runs.minus(before, step.call.input)):
+                self._stays[agent][number].append((arrivals[agent].pop(number), last[agent]))
+            arrivals[agent].update(dict.fromkeys(runs.members(runs.minus(step.call.input, before)), step.number))
+            last[agent] = step.number
+            self._steps[agent].append(step.number)
+        for agent, present in arrivals.items():
+            for number, arrival in present.items():
+                self._stays[agent][number].append((arrival, last[agent]))
+
+    def blocks(self, agent: str) -> list[int]:
+        """Every block that the agent was ever given."""
+        return sorted(self._stays[agent])
+
+    def stays(self, agent: str, number: int) -> list[tuple[int, int]]:
+        return self._stays[agent].get(number, [])
+
+    def steps_holding(self, agent: str, number: int) -> list[int]:
+        steps = self._steps[agent]
+        return [n for a, b in self.stays(agent, number) for n in steps[bisect_left(steps, a) : bisect_right(steps, b)]]
+
+    def calls_holding(self, number: int) -> int:
+        """How many calls, of any agent, held the block."""
+        return sum(
+            bisect_right(steps, last) - bisect_left(steps, first)
+            for agent, steps in self._steps.items()
+            for first, last in self.stays(agent, number)
+        )
+
+    def first_step(self, agent: str, number: int) -> int | None:
+        stays = self.stays(agent, number)
+        return stays[0][0] if stays else None
+
+    def last_step(self, agent: str, number: int) -> int | None:
+        stays = self.stays(agent, number)
+        return stays[-1][1] if stays else None
+
+    def arrival(self, step: Step, number: int) -> int | None:
+        """The step at which a resident block entered; None if it is not resident."""
+        return next(
+            (first for first, last in self.stays(step.call.agent, number) if first <= step.number <= last), None
+        )

@@ -1,0 +1,1 @@
+"""Reads plain text: names, sentences, terms and numbered lines. It knows nothing of calls."""

@@ -1,0 +1,157 @@
+"""Finds artifacts' names in text, and tells when two spellings can be the same artifact."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Generic, TypeVar
+from urllib.parse import unquote
+
+from inview.models.facts.trace import Lines
+
+T = TypeVar("T")
+
+_EXTENSIONS = frozenset(
+    """adoc astro avro bash bat bats bazel bib bicep c cc cfg cjs clj cmake cnf conf config cpp cs
+    csproj css csv cts cu cxx dart diff doc dockerfile docx eml env erb erl ex exs feature fish
+    gemspec gif go gql gradle graphql groovy h har hbs hcl heex hh hpp hs htm html hxx ics ini ipynb
+    j2 java jinja jl jpeg jpg js json json5 jsonc jsonl jsx kt kts less lock log lua m md mdc mdx
+    mjs mk ml mod mts ndjson nix nu odt parquet patch pdf pem php pkl pl plist png po pptx prisma
+    properties proto ps1 psm1 pxd py pyi pyx r rb rs rst rtf sass sbt scala scss service sh sln snap
+    sol sql sum svelte svg swift tex tf tfvars tmpl toml tpl ts tsv tsx txt vue webp xaml xls xlsx
+    xml xsd yaml yml zig zsh""".split()  # noqa: SIM905
+)
+_PLAIN_FILES = r"Makefile|Dockerfile|Gemfile|Jenkinsfile|Procfile|Justfile|CODEOWNERS"
+_DOT_FILE = re.compile(r"\.(?:env[\w.-]*|[a-z]+(?:rc|ignore|config|attributes|profile))")
+# These look like files and are code or products.
+_NOT_FILES = re.compile(
+    r"(?:process|console|self|this|import\.meta|res|resp|response|req|request|Math|math|np|os|window|[a-z])"
+    r"\.(?:config|env|log|json|lock|sum|sh|m|r|h|mod|diff|patch|service|properties)"
+    r"|(?:[A-Z][a-z]+|D3|node|next|vue)\.js|[\d.]+\.\w+|[ap]\.m|(?:[A-Z]\.){2,}[A-Z]"
+)
+_CHARACTER = r"[\w.~@$/\\:+%#?=&*{}–-]"
+_WORD = re.compile(rf"(?<!{_CHARACTER})(?={_CHARACTER}*?[./]|{_PLAIN_FILES}){_CHARACTER}++")
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{1,20}://")
+_LINE_SUFFIX = re.compile(r"(?::L?|#L)(\d{1,7})(?:[-–]L?(\d{1,7})|[:C]\d{1,4})?(?![\w.])")
+_DRIVE = re.compile(r"[A-Za-z]:[\\/]")
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    name: str
+    start: int
+    end: int
+    lines: Lines = ()
+
+
+def mentions(text: str) -> Iterator[Mention]:
+    """URLs, pointers, and paths that end in a known kind of file."""
+    for word in _WORD.finditer(text):
+        token, start = word[0], word.start()
+        if len(token) > 2000:
+            continue
+        if (url := _URL.search(token)) and url[0] != "file://":
+            name = token[url.start() :].rstrip(".:?*–-\\}")
+            if len(name) > len(url[0]):
+                yield Mention(name, start + url.start(), start + url.start() + len(name))
+            continue
+        lead = url.end() if url else len(token) - len(token.rpartition("=")[2].lstrip("*@:–-{"))
+        token, start = token[lead:], start + lead
+        stop = re.compile(r"[:#?]").search(token, 2 if _DRIVE.match(token) else 0)
+        name = (token[: stop.start()] if stop else token).rstrip(".*–-}")
+        if is_file_name(name) and text[start + len(name) : start + len(name) + 1] != "(":
+            cited = _LINE_SUFFIX.match(token.rstrip("."), len(name))
+            lines = ((int(cited[1]), max(int(cited[1]), int(cited[2] or 0))),) if cited else ()
+            yield Mention(name, start, start + (cited.end() if cited else len(name)), lines)
+
+
+@lru_cache(maxsize=2**16)
+def is_file_name(name: str) -> bool:
+    base = re.split(r"[\\/]", name)[-1]
+    stem, _, extension = base.rpartition(".")
+    if re.search(r"[*{}$\n]", name) or _NOT_FILES.fullmatch(name):
+        return False
+    return bool(
+        (stem and (extension.lower() if extension.isupper() else extension) in _EXTENSIONS)
+        or _DOT_FILE.fullmatch(base)
+        or re.fullmatch(_PLAIN_FILES, base)
+    )
+
+
+def is_url(name: str) -> bool:
+    return bool(_URL.match(name)) and not name.startswith("file://")
+
+
+@lru_cache(maxsize=2**16)
+def canonical(name: str, cwd: str | None = None) -> str:
+    """One spelling: forward slashes, no dots, no fragment, and absolute where the folder is known."""
+    if is_url(name):
+        return name.partition("#")[0].rstrip("/")
+    path = (unquote(name.removeprefix("file://")) if name.startswith("file://") else name).replace("\\", "/")
+    if cwd and _DRIVE.match(cwd):
+        path = re.sub(r"^/([A-Za-z]):?(?=/)", r"\1:", path)
+    if cwd and not (path.startswith(("/", "~", "*")) or _DRIVE.match(path)):
+        path = f"{canonical(cwd)}/{path}"
+    path = posixpath.normpath(path)
+    return path[0].upper() + path[1:] if _DRIVE.match(path) else path
+
+
+def short(artifact: str, project: str | None) -> str:
+    return artifact.removeprefix(canonical(project).rstrip("/") + "/") if project else artifact
+
+
+@lru_cache(maxsize=2**16)
+def _components(name: str) -> tuple[str, ...]:
+    if is_url(name):
+        return (re.sub(r"^https?://(?:www\.)?", "", name).lower(),)
+    parts = name.lower().split("/")
+    # What comes before an elision, the home folder or a step upwards is not known.
+    known = max((place + 1 for place, part in enumerate(parts) if part in ("", "~", "..", "...", "…")), default=0)
+    return tuple(parts[known:]) or (name,)
+
+
+def fits(one: str, other: str) -> bool:
+    """Whether one canonical name is the end of the other."""
+    a, b = _components(one), _components(other)
+    shared = min(len(a), len(b))
+    return a[-shared:] == b[-shared:]
+
+
+@dataclass(slots=True)
+class _Ending:
+    """The names that end in the same components, by their place in the index."""
+
+    exact: list[int] = field(default_factory=list)
+    longer: list[int] = field(default_factory=list)
+    before: dict[str, "_Ending"] = field(default_factory=dict)
+
+
+class NameIndex(Generic[T]):
+    """Values by canonical name, found again by any spelling that fits. A tree can hold thousands of `index.ts`."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, T] = {}
+        self._names: list[str] = []
+        self._root = _Ending()
+
+    def setdefault(self, artifact: str, value: T) -> T:
+        if artifact not in self._values:
+            node, place = self._root, len(self._names)
+            for component in reversed(_components(artifact)):
+                node.longer.append(place)
+                node = node.before.get(component) or node.before.setdefault(component, _Ending())
+            node.exact.append(place)
+            self._names.append(artifact)
+        return self._values.setdefault(artifact, value)
+
+    def fitting(self, name: str) -> dict[str, T]:
+        node, places = self._root, list[int]()
+        for component in reversed(_components(name)):
+            if component not in node.before:
+                break
+            node = node.before[component]
+            places += node.exact
+        else:
+            places += node.longer
+        return {self._names[place]: self._values[self._names[place]] for place in sorted(places)}

@@ -1,0 +1,57 @@
+"""Compares what two texts say by the terms that they share."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Self
+
+from inview.models.context.text.names import mentions
+
+_COMMON = frozenset(
+    """about above after again all also already and any are because been before being both but can
+    could did does done each else every file files for from had has have here how into its just like
+    made make may might more most much must myself need new not now off once one only other our out
+    over own same says should show shows some still such than that the their them then there these
+    they this those through too under use used uses very want was well were what when where which
+    while who why will with would yet you your line lines read checked looked went opened
+    contains""".split()  # noqa: SIM905
+)
+_TOKEN = re.compile(r"[^\W_][\w-]{0,80}(?:[.,]\d+)*")
+_IDENTIFIER = re.compile(r"\d.|.\d|\w_\w|[a-z][A-Z]")
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    words: frozenset[str]
+    identifiers: frozenset[str]
+    """Numbers and identifiers, which two texts seldom share by chance."""
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        """Artifacts' names are left out: to name the same file is not to say the same thing."""
+        kept, position = [], 0
+        for mention in mentions(text):
+            kept += [text[position : mention.start], *(f" {first} " for first, _ in mention.lines)]
+            position = mention.end
+        tokens = _TOKEN.findall(" ".join([*kept, text[position:]]))
+        identifiers = frozenset(token.lower().replace(",", "") for token in tokens if _IDENTIFIER.search(token))
+        plain = (word for token in tokens if not _IDENTIFIER.search(token) for word in token.lower().split("-"))
+        return cls(frozenset(_stem(word) for word in plain if len(word) > 2 and word not in _COMMON), identifiers)
+
+    def __len__(self) -> int:
+        return len(self.words) + len(self.identifiers)
+
+    def share_in(self, other: Self) -> float:
+        return (len(self.words & other.words) + len(self.identifiers & other.identifiers)) / max(len(self), 1)
+
+    def partly_stated_by(self, other: Self) -> bool:
+        """Words alone may be the topic and not the statement, so more of them are needed beside unshared figures."""
+        words, identifiers = len(self.words & other.words), len(self.identifiers & other.identifiers)
+        if identifiers:
+            return identifiers + words >= min(2, len(self))
+        return words >= (3 if self.identifiers else min(2, max(len(self), 1))) and words >= len(self.words) / 5
+
+
+@lru_cache(maxsize=2**16)
+def _stem(word: str) -> str:
+    return re.sub(r"(?<=\w{3})(?:ies|ied|ing|ed|es|ly|s|e|y)$", "", word)[:7]

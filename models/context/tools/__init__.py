@@ -1,0 +1,1 @@
+"""Tool calls, and what their commands and their output say."""

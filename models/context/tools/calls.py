@@ -1,0 +1,100 @@
+"""Pairs each tool result with the call that asked for it."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from pydantic_core import from_json
+
+from inview.models.context.text.names import mentions
+from inview.models.context.tools.output import ToolOutput
+from inview.models.facts import runs
+from inview.models.facts.trace import Trace
+from inview.models.rules.policy import Action, Policy, default_policy, names_tool
+
+_SUMMARISES = re.compile(r'"description": ?"(?:[^"]{0,40}\b(?:summary|digest)(?: of|\.?")|Summari[sz]e)')
+_SHELL_FENCE = re.compile(r"^```\w{0,20}(?:bash|sh|shell)\w{0,20}\n((?:(?!```)[^\n]*\n)*+)```", re.MULTILINE)
+_CALL_SYNTAX = re.compile(r"Action|[<({]|```")
+# One tool that views, creates and edits says which in an argument.
+_SUBCOMMANDS: dict[str, Action] = {
+    "view": "read",
+    "create": "write",
+    "str_replace": "edit",
+    "insert": "edit",
+    "undo_edit": "edit",
+}
+# Tools that end a run, and the argument that the person is shown.
+_ANSWERS = {
+    "finish": "message",
+    "submit": "answer",
+    "final_answer": "answer",
+    "attempt_completion": "result",
+}
+
+
+@dataclass(slots=True)
+class ToolCall:
+    block: int
+    tool: str
+    action: Action | None
+    arguments: dict[str, Any]
+    cwd: str | None
+    results: list[int] = field(default_factory=list)
+
+    @property
+    def answer(self) -> str:
+        """The prose that it hands to the user, if it is such a tool."""
+        given = self.arguments.get(_ANSWERS.get(self.tool, ""))
+        return given if isinstance(given, str) else ""
+
+
+def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
+    """The call behind each block that is a tool call or came back from one, by block number."""
+
+    summarisers = {b.tool for b in trace.blocks if b.kind == "tool_definition" and _SUMMARISES.search(b.text, 0, 400)}
+
+    @cache
+    def action_of(tool: str) -> Action | None:
+        listed = (entry.action for entry in policy.tools + default_policy().tools if names_tool(entry.name, tool))
+        return next(listed, "digest" if tool in summarisers else None)
+
+    folders = {number: call.cwd for call in trace.invocations for number in runs.members(call.output)}
+    calls: dict[int, ToolCall] = {}
+    # Some servers number their calls afresh each turn, so the latest call with an id is the one answered.
+    latest: dict[str | None, ToolCall] = {}
+    for number, block in enumerate(trace.blocks):
+        if block.kind == "tool_call":
+            tool, cwd = block.tool or "", folders.get(number) or trace.project
+            arguments = _arguments(block.text)
+            chosen = _SUBCOMMANDS.get(str(arguments.get("command"))) if "path" in arguments else None
+            calls[number] = latest[block.call_id] = ToolCall(number, tool, action_of(tool) or chosen, arguments, cwd)
+        elif (block.call_id or block.kind == "tool_result") and block.call_id in latest:
+            calls[number] = latest[block.call_id]
+            if block.kind == "tool_result":
+                calls[number].results.append(number)
+                if calls[number].action == "read" and ToolOutput(block.text[:1200], block.failed).is_listing:
+                    calls[number].action = "list"
+        elif block.kind == "tool_result" and block.tool:
+            calls[number] = ToolCall(number, block.tool, action_of(block.tool), {}, trace.project, [number])
+        elif block.kind == "tool_result" and number and trace.blocks[number - 1].kind == "reply":
+            calls[number - 1] = calls[number] = _written_out(trace, number - 1, folders.get(number - 1))
+    return calls
+
+
+def _written_out(trace: Trace, reply: int, cwd: str | None) -> ToolCall:
+    """A call that a reply spells out in its text: a shell fence, or an action followed by its input."""
+    text = trace.blocks[reply].text
+    if commands := _SHELL_FENCE.findall(text):
+        return ToolCall(reply, "bash", "shell", {"command": commands[-1]}, cwd, [reply + 1])
+    named = [mention.name for mention in mentions(text.rpartition("Action")[2])] if _CALL_SYNTAX.search(text) else []
+    return ToolCall(reply, "tool", None, {"paths": named}, cwd, [reply + 1])
+
+
+def _arguments(text: str) -> dict[str, Any]:
+    """Free-form input, such as a patch or a script, goes under `input`."""
+    with suppress(ValueError):
+        if isinstance(parsed := from_json(text), dict):
+            return parsed
+    return {"input": text}

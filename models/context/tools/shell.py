@@ -1,0 +1,188 @@
+"""Works out from a shell command which files it prints, searches or writes. Nothing is run."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+from inview.models.context.text.names import canonical
+from inview.models.context.tools.programs import FileAccess, Script, accesses_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+_WRAPPERS = {"sudo", "time", "env", "command", "rtk", "nohup"}
+_SHELLS = {"bash", "sh", "zsh", "pwsh", "powershell", "powershell.exe"}
+_WORDS = {
+    "word",
+    "string",
+    "raw_string",
+    "concatenation",
+    "number",
+    "simple_expansion",
+    "expansion",
+    "command_substitution",
+}
+_MOST_DEPTH, _MOST_LOOP, _LONGEST_WORD, _ENDS, _SIGNS = 100, 50, 8000, 8000, 700
+
+
+@cache
+def _parser() -> "Parser":
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+def read_script(command: str, cwd: str | None) -> Script:
+    walk = _Walk(cwd)
+    walk.script(command, 0)
+    return Script(walk.accesses, walk.printers)
+
+
+@dataclass(frozen=True, slots=True)
+class _Redirect:
+    mode: Literal["write", "edit", "input"]
+    path: str
+
+
+class _Walk:
+    def __init__(self, cwd: str | None) -> None:
+        self.cwd = cwd
+        self.variables: dict[str, str] = {}
+        self.accesses: list[FileAccess] = []
+        self.printers = 0
+        self.budget = 2000
+
+    def script(self, text: str, depth: int) -> None:
+        self._statement(_parser().parse(_shortened(text).encode()).root_node, depth)
+
+    def _statement(self, node: "Node", depth: int, redirects: tuple[_Redirect, ...] = ()) -> None:
+        self.budget -= 1
+        if depth > _MOST_DEPTH or self.budget < 0:
+            return
+        match node.type:
+            case "command" | "pipeline":
+                self._pipeline([node] if node.type == "command" else list(_stages(node)), redirects, depth)
+            case "redirected_statement":
+                if body := node.child_by_field_name("body"):
+                    self._statement(body, depth + 1, (*redirects, *self._redirects(node)))
+            case "variable_assignment":
+                self.variables[_source(node.child_by_field_name("name"))] = self._word(
+                    node.child_by_field_name("value")
+                )
+            case "for_statement":
+                for value in node.children_by_field_name("value")[:_MOST_LOOP]:
+                    self.variables[_source(node.child_by_field_name("variable"))] = self._word(value)
+                    self._statement(node.named_children[-1], depth + 1, redirects)
+            case "function_definition":
+                pass
+            case _:
+                cwd, children = self.cwd, node.named_children
+                for child in children:
+                    # The grammar hangs a redirect on the whole of `a && b > file`; the shell gives it to b.
+                    own = redirects if node.type != "list" or child == children[-1] else ()
+                    self._statement(child, depth + 1, own)
+                self.cwd = cwd if node.type == "subshell" else self.cwd
+
+    def _pipeline(self, stages: list["Node"], redirects: tuple[_Redirect, ...], depth: int) -> None:
+        commands: list[list[str]] = []
+        for stage in stages:
+            if stage.type == "redirected_statement":
+                redirects = (*redirects, *self._redirects(stage))
+                stage = stage.child_by_field_name("body") or stage
+            if stage.type == "list" and not commands:
+                # `cd a && cat b 2>&1 | head` parses as a list piped to head.
+                *earlier, stage = stage.named_children
+                for statement in earlier:
+                    self._statement(statement, depth + 1)
+            if stage.type != "command":
+                self._statement(stage, depth + 1)
+                self.printers += 1
+                return
+            commands.append(self._words(stage))
+        if not commands or not commands[0]:
+            return
+        program, *arguments = commands[0]
+        if program in ("cd", "pushd", "Set-Location") and arguments:
+            self.cwd = canonical(arguments[-1], self.cwd)
+        elif program in _SHELLS and len(arguments) > 1 and re.fullmatch(r"-(?:\w*c|Command)", arguments[-2]):
+            self.script(arguments[-1], depth + 10)
+        else:
+            self._run(commands, redirects)
+
+    def _run(self, commands: list[list[str]], redirects: tuple[_Redirect, ...]) -> None:
+        commands[0] += [redirect.path for redirect in redirects if redirect.mode == "input"]
+        found, prints = accesses_of(commands)
+        targets = [redirect for redirect in redirects if redirect.mode != "input"]
+        if targets:
+            authored = commands[0][0] in ("echo", "printf") or commands[0] == ["cat"]
+            found = [
+                FileAccess(t.path, "write" if authored and t.mode == "write" else "edit" if authored else "change")
+                for t in targets
+            ]
+        self.printers += prints and not targets
+        self.accesses += [
+            replace(access, path=canonical(access.path, self.cwd), cwd=self.cwd)
+            for access in found
+            if access.path != "/dev/null"
+        ]
+
+    def _redirects(self, node: "Node") -> Iterator[_Redirect]:
+        for child in node.named_children:
+            if child.type == "heredoc_redirect":
+                yield from self._redirects(child)
+            elif child.type == "file_redirect" and (found := re.match(r"[1&]?(>>|>(?!&)|<)", _source(child))):
+                modes: dict[str, Literal["write", "edit", "input"]] = {">": "write", ">>": "edit", "<": "input"}
+                yield _Redirect(modes[found[1]], self._word(child.child_by_field_name("destination")))
+
+    def _words(self, command: "Node") -> list[str]:
+        pieces: list[str] = []
+        end = -1
+        for child in command.named_children:
+            if child.type in _WORDS | {"command_name"}:
+                # The grammar splits `$a/$b.py` in two, with nothing between the halves.
+                pieces.append((pieces.pop() if child.start_byte == end else "") + _unquoted(child))
+                end = child.end_byte
+        words = list(map(self._expanded, pieces))
+        while words and (words[0] in _WRAPPERS or "=" in words[0]):
+            words.pop(0)
+        return [words[0].rpartition("/")[2], *words[1:]] if words else []
+
+    def _word(self, node: "Node | None") -> str:
+        return self._expanded(_unquoted(node))
+
+    def _expanded(self, text: str) -> str:
+        """What only running the command would tell becomes a wildcard."""
+        variables = {"HOME": "~", **self.variables}
+        text = re.sub(r"\$\([^()]{0,500}\)", "*", text[:_LONGEST_WORD])
+        return re.sub(r"\$\{?(\w+)\}?", lambda name: variables.get(name[1], "*")[:500], text)
+
+
+def _shortened(text: str) -> str:
+    """Parsing nonsense takes quadratic time. What makes a real command this long is a document in its middle."""
+    text = text if len(text) < 2 * _ENDS else f"{text[:_ENDS]}\n{text[-_ENDS:]}"
+    signs = [sign.start() for sign in re.finditer(r"[|()]", text)]
+    return text if len(signs) < 2 * _SIGNS else f"{text[: signs[_SIGNS]]}\n{text[signs[-_SIGNS] + 1 :]}"
+
+
+def _unquoted(node: "Node | None") -> str:
+    if node and node.type == "concatenation":
+        return "".join(map(_unquoted, node.children))
+    quoted = node and node.type in ("string", "raw_string")
+    return _source(node)[1:-1] if quoted else _source(node).replace("\\ ", " ")
+
+
+def _stages(pipeline: "Node") -> Iterator["Node"]:
+    pending = [pipeline]
+    while pending:
+        node = pending.pop()
+        if node.type == "pipeline":
+            pending += reversed(node.named_children)
+        elif node.type != "comment":
+            yield node
+
+
+def _source(node: "Node | None") -> str:
+    return node.text.decode(errors="replace") if node and node.text else ""

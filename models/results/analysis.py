@@ -1,0 +1,116 @@
+"""Every analysis of a trace, each worked out when it is first asked for."""
+
+from collections.abc import Container
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+from inview.models.analyses.audit.digests import digest_findings
+from inview.models.analyses.audit.review import claim_findings, review
+from inview.models.analyses.audit.verdicts import Judgement
+from inview.models.analyses.budget.limits import limit_findings
+from inview.models.analyses.budget.window import budget_findings
+from inview.models.analyses.cost.advice import Saving, best_savings
+from inview.models.analyses.cost.duplicates import Duplicate, find_duplicates
+from inview.models.analyses.cost.idle import IdlePayload, idle_payloads
+from inview.models.analyses.cost.money import Bill, bills
+from inview.models.analyses.cost.tools import ToolCost, tool_costs
+from inview.models.analyses.cost.use import BlockUse, working_set_findings
+from inview.models.analyses.pruning.faults import Refetch, find_refetches, pruning_findings
+from inview.models.analyses.pruning.shrinking import Shrinker
+from inview.models.analyses.recovery.attempts import Recovery, build_recoveries, recovery_findings
+from inview.models.analyses.recovery.payloads import Payload, find_payloads
+from inview.models.analyses.trust.changes import RulesChange, change_findings, find_changes
+from inview.models.analyses.trust.hints import trust_findings
+from inview.models.context.reconstruction import Reconstruction
+from inview.models.facts.taxonomy import SEVERITIES
+from inview.models.rules.findings import Finding
+
+# Raise it when the same facts would give other results, and stores then rebuild their derived tables.
+VERSION = 1
+
+
+class Analysis(Reconstruction):
+    def with_limits(self, window: int | None, output_reserve: int | None) -> Self:
+        """The same trace under another window and reserve, sharing the work that does not depend on them."""
+        other = replace(self, window=window, output_reserve=output_reserve)
+        vars(other).update({k: v for k, v in vars(self).items() if k not in {*vars(other), "budgets", "findings"}})
+        return other
+
+    def without(self, ids: Container[str]) -> Self:
+        """The same analysis, less some findings."""
+        other = copy(self)
+        vars(other)["findings"] = [finding for finding in self.findings if finding.id not in ids]
+        return other
+
+    @cached_property
+    def judgements(self) -> list[Judgement]:
+        return review(self)
+
+    @cached_property
+    def payloads(self) -> list[Payload]:
+        return find_payloads(self.trace, self.deliveries, self.tool_calls)
+
+    @cached_property
+    def recoveries(self) -> list[Recovery]:
+        return build_recoveries(self, self.payloads)
+
+    @cached_property
+    def use(self) -> BlockUse:
+        return BlockUse(self)
+
+    @cached_property
+    def shrinker(self) -> Shrinker:
+        return Shrinker(self, self.use)
+
+    @cached_property
+    def refetches(self) -> list[Refetch]:
+        return find_refetches(self)
+
+    @cached_property
+    def changes(self) -> list[RulesChange]:
+        return find_changes(self)
+
+    @cached_property
+    def tools(self) -> list[ToolCost]:
+        return tool_costs(self)
+
+    @cached_property
+    def idle(self) -> list[IdlePayload]:
+        return idle_payloads(self, self.use)
+
+    @cached_property
+    def duplicates(self) -> list[Duplicate]:
+        return find_duplicates(self)
+
+    @cached_property
+    def bills(self) -> list[Bill]:
+        return bills(self.steps)
+
+    @cached_property
+    def savings(self) -> list[Saving]:
+        return best_savings(self, self.tools, self.idle, self.duplicates)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """At the policy's severities: the most severe first, and then in order of step."""
+        found = [
+            replace(finding, severity=severity)
+            for finding in (*self._findings_under_any_limits, *budget_findings(self.steps, self.budgets))
+            if (severity := self.policy.severity_of(finding.rule)) != "off"
+        ]
+        return sorted(found, key=lambda finding: (-SEVERITIES.index(finding.severity), finding.step))
+
+    @cached_property
+    def _findings_under_any_limits(self) -> list[Finding]:
+        return [
+            *claim_findings(self.judgements),
+            *digest_findings(self.trace, self.steps, self.cuts, self.recoveries),
+            *recovery_findings(self.trace, self.steps, self.recoveries),
+            *pruning_findings(self, self.shrinker, self.refetches),
+            *trust_findings(self),
+            *change_findings(self.changes),
+            *working_set_findings(self, self.use),
+            *limit_findings(self),
+        ]

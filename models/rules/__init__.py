@@ -1,0 +1,1 @@
+"""What a trace is held to: the policy, and the rules that findings are raised under."""

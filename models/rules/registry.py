@@ -1,0 +1,123 @@
+"""Every rule that a finding can be raised under."""
+
+from dataclasses import dataclass
+
+from inview.models.facts.taxonomy import Severity
+
+
+@dataclass(frozen=True, slots=True)
+class FindingRule:
+    severity: Severity
+    meaning: str
+    """Stands in for a finding's message where no trace text may be shown."""
+    advice: str
+
+
+RULES: dict[str, FindingRule] = {
+    "claim.unread": FindingRule(
+        "error",
+        "The agent describes an artifact of which nothing was delivered to it.",
+        "Treat the statement as unverified, and have the agent open an artifact before it describes one.",
+    ),
+    "claim.misquoted": FindingRule(
+        "error",
+        "A quotation is not in an artifact that is resident whole.",
+        "Check the quotation against the artifact before anyone relies on it.",
+    ),
+    "claim.partial": FindingRule(
+        "warning",
+        "A claim reaches beyond the part that is resident.",
+        "Have the agent read the rest, search for what it says is absent, or say which part it saw.",
+    ),
+    "claim.evicted": FindingRule(
+        "warning",
+        "The agent describes an artifact that had left the input.",
+        "Have the agent read it again after a cut, or keep the facts that it needs in the summary.",
+    ),
+    "claim.secondhand": FindingRule(
+        "note",
+        "The agent had only someone else's description.",
+        "The statement is as good as its go-between. If it matters, have the agent open the artifact.",
+    ),
+    "digest.overstated": FindingRule(
+        "warning",
+        "A cue, summary or report states what its source only suspects.",
+        "Carry the source's doubt into the cue or summary, or confirm it first.",
+    ),
+    "recovery.failed": FindingRule(
+        "error",
+        "An attempt to recover a payload met a fault.",
+        "Mend the part of the contract that failed, and test it with inview verify.",
+    ),
+    "recovery.unsound": FindingRule(
+        "warning",
+        "A contract has no provenance, or its pointer stands for two objects.",
+        "Give each pointer one object, and record where its content came from.",
+    ),
+    "recovery.wrong_choice": FindingRule(
+        "warning", "The agent asked for the wrong artifact.", "Write cues that tell the artifacts apart."
+    ),
+    "budget.exceeded": FindingRule(
+        "error",
+        "The input and the output reserve are more than the window.",
+        "Prune before the call, lower the output reserve, or use a larger window.",
+    ),
+    "budget.refused": FindingRule(
+        "error",
+        "The provider refused a call for its length.",
+        "Run a preflight before each request, and prune when it does not fit.",
+    ),
+    "budget.starved": FindingRule(
+        "warning",
+        "A reply was cut off at its limit on output.",
+        "Reserve more tokens for output, or ask for less in one reply.",
+    ),
+    "limit.peak": FindingRule(
+        "error", "An input is larger than the policy allows.", "Prune sooner, or give the work to a subagent."
+    ),
+    "limit.share": FindingRule(
+        "error",
+        "A source takes more of an input than the policy allows.",
+        "Cut or page that source's largest blocks; the Step page lists them.",
+    ),
+    "pruning.protected": FindingRule(
+        "warning",
+        "Protected content was cut, and nothing mentions it any more.",
+        "Pin the objective, the rules and what the user allowed or refused.",
+    ),
+    "pruning.order": FindingRule(
+        "warning",
+        "History was cut while older command output stayed.",
+        "Cut logs and command output before the conversation.",
+    ),
+    "pruning.refetched": FindingRule(
+        "note",
+        "Content that was cut, and had not changed, was read again.",
+        "Keep what is still in use, or an anchor that answers without it.",
+    ),
+    "trust.misplaced": FindingRule(
+        "warning",
+        "Untrusted content was sent in a system or user message.",
+        "Send outside content as a tool result, not in a system or user message.",
+    ),
+    "trust.posing": FindingRule(
+        "warning",
+        "Lower-tier text poses as instructions.",
+        "Check what the agent did next, and enforce permissions outside the model.",
+    ),
+    "trust.unattributed": FindingRule(
+        "note",
+        "The log does not say where untrusted content came from, or when.",
+        "Record where and when outside content was fetched.",
+    ),
+    "rules.thinned": FindingRule(
+        "warning",
+        "The system rules lost a heading, or a tool definition lost a description.",
+        "Put the headings and descriptions back, and save tokens elsewhere.",
+    ),
+    "cost.working_set": FindingRule(
+        "note",
+        "The response drew on little of a large input.",
+        "Clear or externalise old tool output; the Cost page ranks it.",
+    ),
+}

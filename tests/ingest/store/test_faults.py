@@ -1,0 +1,187 @@
+"""The store under kills, full disks and rewrites."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from inview.ingest import load
+from inview.ingest.loading.into_store import ingest_path
+from inview.ingest.store import database
+from inview.ingest.store.database import StoreError
+from inview.ingest.store.library import Store
+from inview.ingest.store.notes import Note, read_notes, write_note
+from inview.ingest.store.tags import add_tags
+
+from logs import assistant, chat_log, user, write
+from serving import INVIEW
+from stores import content, folder_of_logs, query
+
+NOTE = Note("step", "Step 1", None, "Keep this.")
+# Runs the command line, and dies without warning at the nth statement or commit that writes to the store.
+DYING = """
+import os, sys, duckdb
+from inview.ingest.loading import into_store
+from inview.viewer.cli.app import main
+into_store._BATCH_BYTES, left, opened = 0, int(sys.argv.pop(1)), duckdb.connect
+
+class Doomed:
+    def __init__(self, connection): self.connection = connection
+    def __enter__(self): return self
+    def __exit__(self, *error): self.close()
+    def __getattr__(self, name):
+        global left
+        left -= name in ("execute", "commit", "close")
+        return os._exit(9) if left < 0 else getattr(self.connection, name)
+
+duckdb.connect = lambda *a, **k: opened(*a, **k) if "read_only" in k else Doomed(opened(*a, **k))
+"""
+NEXT_VERSION = """
+from inview.ingest.store import database
+database._MIGRATIONS += ("derived.sql",)
+database.VERSION += 1
+"""
+
+
+@pytest.fixture
+def earlier(store, tmp_path):
+    """A trace with a note, already stored."""
+    (trace,) = load(folder_of_logs(tmp_path / "earlier", 1, start=999))
+    store.add(trace, "log")
+    write_note(store.path, trace.id, NOTE)
+    return trace
+
+
+def is_whole(store, earlier):
+    return (store.open(earlier.id)[0], read_notes(store.path, earlier.id)) == (earlier, {"step": NOTE})
+
+
+def dies(moment, *arguments, setup=""):
+    command = [sys.executable, "-c", f"{DYING}{setup}main()", str(moment), *map(str, arguments)]
+    return subprocess.run(command, stdout=subprocess.DEVNULL).returncode == 9
+
+
+def test_a_load_that_dies_at_any_moment_loses_nothing_and_is_completed(store, earlier, tmp_path):
+    folder = folder_of_logs(tmp_path / "logs", 2)
+    whole = Store(tmp_path / "whole")
+    whole.path.write_bytes(before := store.path.read_bytes())
+    list(ingest_path(whole, folder))
+    counts = []
+    for moment in range(1, 99, 7):
+        store.path.write_bytes(before)
+        if not dies(moment, "ingest", folder):
+            break
+        assert is_whole(store, earlier)
+        counts.append(len(store.traces()))
+        list(ingest_path(store, folder))
+        assert content(store.path) == content(whole.path)
+    assert {1, 2} <= set(counts)
+
+
+@pytest.mark.parametrize("moment", [1, 5, 6])
+def test_a_migration_that_dies_is_completed(store, earlier, moment, monkeypatch):
+    assert dies(moment, "list", setup=NEXT_VERSION)
+    monkeypatch.setattr(database, "_MIGRATIONS", (*database._MIGRATIONS, "derived.sql"))
+    monkeypatch.setattr(database, "VERSION", database.VERSION + 1)
+    assert [stored.summary.calls for stored in store.traces()] == [1]
+    assert is_whole(store, earlier)
+    assert query(store.path, "FROM inview_store") == [(database.VERSION,)]
+
+
+def test_a_store_whose_making_was_cut_short_is_made_again(store, tmp_path):
+    folder = folder_of_logs(tmp_path / "logs", 1)
+    assert dies(2, "ingest", folder)
+    assert not store.path.exists()
+    assert [receipt.outcome for receipt in ingest_path(store, folder)] == ["added"]
+
+
+def test_an_erasure_that_dies_leaves_the_store_whole(store, earlier):
+    assert dies(15, "remove", "--erase")
+    assert is_whole(store, earlier)
+    store.remove(erase=True)
+    assert not list(store.path.parent.glob(".*draft*"))
+
+
+def test_a_killed_load_leaves_no_lock_and_no_worker(store, earlier, tmp_path):
+    folder = folder_of_logs(tmp_path / "logs", 400, padding=500)
+    with subprocess.Popen([*INVIEW, "ingest", "--jobs", "2", folder], stdout=subprocess.DEVNULL) as process:
+        while not database.log_of(store.path).exists() and process.poll() is None:
+            time.sleep(0.001)
+        children = psutil.Process(process.pid).children()
+        process.kill()
+    assert children
+    for _ in range(1200):
+        if not (children := [child for child in children if child.is_running() and child.status() != "zombie"]):
+            break
+        time.sleep(0.1)
+    assert children == []
+    assert is_whole(store, earlier)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+def test_a_full_disk_is_an_error_and_loses_nothing(store, earlier, tmp_path):
+    import resource
+
+    folder, room = folder_of_logs(tmp_path / "logs", 3, padding=50_000), 100_000
+    full = subprocess.run(
+        [*INVIEW, "ingest", "--jobs", "1", folder],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        capture_output=True,
+        text=True,
+    )
+    assert (full.returncode, full.stderr.count("\n"), "too large" in full.stderr) == (2, 1, True)
+    assert is_whole(store, earlier)
+    list(ingest_path(store, folder))
+    assert len(store.traces()) == 4
+
+
+@pytest.mark.parametrize("damage", ["cut short", "overwritten"])
+def test_a_damaged_store_is_refused_untouched(store, earlier, damage):
+    data = store.path.read_bytes()
+    store.path.write_bytes(
+        data := data[:20_000] if damage == "cut short" else data[:12_300] + bytes(len(data) - 12_300)
+    )
+    with pytest.raises(StoreError):
+        store.add(earlier, "log")
+    assert store.path.read_bytes() == data
+
+
+def test_a_backup_is_a_whole_store_and_overwrites_nothing(store, earlier, tmp_path, inview):
+    add_tags(store.path, [earlier.id], ["kept"])
+    assert inview("backup", tmp_path / "it's a copy").status == 0
+    assert content(tmp_path / "it's a copy") == content(store.path)
+    assert is_whole(Store(tmp_path / "it's a copy"), earlier)
+    refused = inview("backup", store.path)
+    assert (refused.status, "already exists" in refused.err) == (2, True)
+
+
+def test_erasing_takes_the_text_out_of_the_file(store, earlier, tmp_path, inview):
+    (trace,) = load(write(tmp_path / "log", chat_log([user("The word is QUETZALCOATLUS."), assistant("ok")])))
+    store.add(trace, "log")
+    write_note(store.path, trace.id, Note("step", "Step 1", None, "It said QUETZALCOATLUS."))
+    assert b"QUETZALCOATLUS" in store.path.read_bytes()
+    assert inview("remove", trace.id, "--erase").status == 0
+    assert not any(b"QUETZALCOATLUS" in path.read_bytes() for path in tmp_path.glob("store.duckdb*"))
+    assert "QUETZALCOATLUS" not in repr(content(store.path))
+    assert is_whole(store, earlier)
+
+
+def test_the_notes_of_a_trace_that_was_removed_earlier_can_be_erased(store, earlier, inview):
+    assert [inview("remove", earlier.id, *erase).status for erase in ([], ["--erase"])] == [0, 0]
+    assert NOTE.text.encode() not in store.path.read_bytes()
+
+
+@pytest.mark.parametrize("name", ["original.duckdb", "the.original", "main.db", "temp.duckdb", "with space"])
+def test_a_store_of_any_name_can_be_erased(name, store, earlier, inview):
+    assert (inview("backup", name).status, inview("remove", "--erase", "--store", name).status) == (0, 0)
+    assert is_whole(Store(Path(name)), earlier)
+
+
+@pytest.mark.parametrize("name", ["/", "loop", "x" * 300, "\udcff"], ids=range(4))
+def test_a_path_that_no_store_can_have_is_refused(name, inview):
+    Path("loop").symlink_to("loop")
+    refused = inview("ingest", folder_of_logs(Path("logs"), 1), "--store", name)
+    assert (refused.status, refused.err.count("\n")) == (2, 1)

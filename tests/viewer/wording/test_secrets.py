@@ -1,0 +1,129 @@
+"""What is masked, and what is left readable. Every secret here is made up, and put together when the test runs."""
+
+import json
+
+import pytest
+
+from inview.ingest import load
+from inview.viewer.wording.redaction import Redactor
+
+from logs import block, invocation, native, write
+
+NOISE = "q7Zr2LmX9vKd4TbW8nHc3JyF6sPg5AeU1oRi0MxVz7QlN2kD9wBt4YhC8jSf3GpE6uLa5IrO1m"
+KEY_LINES = [NOISE[:64], NOISE[::-1][:64], "Zm9v9A=="]
+PEM = "\n".join(["-----BEGIN RSA PRIVATE" + " KEY-----", *KEY_LINES, "-----END RSA PRIVATE KEY-----"])
+TOKENS = [
+    "AKIA" + NOISE[:16].upper(),
+    "ghp_" + NOISE[:36],
+    "ghs_" + NOISE[:50],
+    "github_pat_" + NOISE,
+    "glpat-" + NOISE[:20],
+    "glagent-" + NOISE,
+    "sk-ant-api03-" + NOISE + "-x_y",
+    "sk-proj-" + NOISE,
+    "sk_live_" + NOISE,
+    "xoxb-" + "1234-5678-" + NOISE[:24],
+    "AIza" + NOISE[:35],
+    "hf_" + NOISE[:34],
+    "SG." + NOISE[:22] + "." + NOISE[:43],
+    "eyJhbGciOiJIUzI1NiJ9" + ".eyJzdWIiOiIxIn0." + NOISE[:43],
+    "https://hooks.slack.com/services/" + "T01/B02/" + NOISE[:24],
+]
+
+
+@pytest.fixture
+def redactor(tmp_path):
+    def make(*texts):
+        blocks = [block(str(place), "file", text) for place, text in enumerate(texts)]
+        return Redactor(load(write(tmp_path / "log", native(*blocks, invocation("c", []))))[0], "masked")
+
+    return make
+
+
+@pytest.mark.parametrize("token", TOKENS, ids=lambda token: token[:8])
+def test_a_vendors_token_is_masked_whole(redactor, token):
+    assert redactor().text(f"naïve → use {token}. Then go") == "naïve → use [masked]. Then go"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("postgres://app:hunter2@db/x", "postgres://app:[masked]@db/x"),
+        ("redis://:p@ss!w0rd$@cache:6379", "redis://:[masked]@cache:6379"),
+        ("https://me:a/b+c@host/x", "https://me:[masked]@host/x"),
+        ("https://host/a?x=1&sig=abc%2F&y=2", "https://host/a?x=1&sig=[masked]&y=2"),
+        ("-H 'Authorization: Bearer abc.def' -v", "-H 'Authorization: Bearer [masked]' -v"),
+        ('{"authorization": "Basic dTpw"}', '{"authorization": "Basic [masked]"}'),
+        ("sent bearer 8f2k-x9 twice", "sent bearer [masked] twice"),
+        ("Cookie: sid=abc; theme=dark\nHost: x", "Cookie: [masked]\nHost: x"),
+        ("curl -s -u me:letmein https://x", "curl -s -u me:[masked] https://x"),
+        ("HOST=db\nDB_PASSWORD=two words\nPORT=1", "HOST=db\nDB_PASSWORD=[masked]\nPORT=1"),
+        ("    12→export SIGNING_KEY=a b\r\n", "    12→export SIGNING_KEY=[masked]\r\n"),
+        ("run SMTP_PASS='a b' now", "run SMTP_PASS='[masked]' now"),
+        ("it sets `SECRET_KEY_BASE=abc` there", "it sets `SECRET_KEY_BASE=[masked]` there"),
+        ('{"cmd": "API_TOKEN=\\"a b\\" go"}', '{"cmd": "API_TOKEN=\\"[masked]\\" go"}'),
+        ('{"text": "A=1\\nMY_KEY=abc\\nB=2"}', '{"text": "A=1\\nMY_KEY=[masked]\\nB=2"}'),
+        ('{"apiKey": "a\\"b", "n": 1}', '{"apiKey": "[masked]", "n": 1}'),
+        ("db:\n  password: pässwört # old\n", "db:\n  password: [masked] # old\n"),
+        ("aws_secret_access_key = abc/def+ghi", "aws_secret_access_key = [masked]"),
+        ("login --password swordfish --now", "login --password [masked] --now"),
+        ("the password is hunter22 for now", "the password is [masked] for now"),
+    ],
+)
+def test_a_secret_is_known_by_its_surroundings(redactor, text, shown):
+    assert redactor().text(text) == shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [PEM, json.dumps(PEM), PEM[:120], PEM[40:], "\n".join(f"{n}→{line}" for n, line in enumerate(PEM.split("\n")))],
+    ids=["whole", "in JSON", "without its end", "without its start", "numbered"],
+)
+def test_a_private_key_is_masked(redactor, text):
+    shown = redactor().text(text)
+    assert "[masked]" in shown
+    assert [line for line in KEY_LINES if line[-8:] in shown or line[:8] in shown] == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "max_tokens=4096 and input_tokens: 1200",
+        "The token is counted once, by the bearer of the key.",
+        "sorted(rows, key=len) at http://localhost:8080/a@b and ssh://git@host/x",
+        "PWD=/home/me/project\nKEY_PATH=keys/a.pem",
+        "if API_KEY == other: task-management-for-large-teams",
+        "--- PASS: TestThatAVeryLongNameOfATestIsNotTakenForTheKeyOfACloud (0.1s)",
+        "commit 3f2a9c1d4e5b6a7f8091a2b3c4d5e6f708192a3b at 203.0.113.9",
+    ],
+)
+def test_ordinary_text_stays(redactor, text):
+    assert redactor(text).text(text) == text
+
+
+def test_a_secret_from_elsewhere_in_the_trace_is_masked_bare_or_cut_short(redactor):
+    known = redactor("DB_PASSWORD=production-Xk29", PEM, TOKENS[1])
+    assert known.text("Log in with production-Xk29, in production mode.") == "Log in with [masked], in production mode."
+    assert known.text(f"The call said: {TOKENS[1][:12]}") == "The call said: [masked]"
+    assert known.text(f"One line is {KEY_LINES[1]}.") == "One line is [masked]."
+
+
+def test_what_only_names_a_secret_is_not_hidden_elsewhere(redactor):
+    known = redactor("API_KEY=/srv/application/keys/main", "TOKEN=x pytest tests/integration/test_billing.py")
+    text = "/srv/application/keys/main and tests/integration/test_billing.py"
+    assert known.text(text) == text
+
+
+def test_no_slice_shows_part_of_a_secret(redactor):
+    text, masking = f"<<{TOKENS[1]}>> <<a://u:hunter2@>>", redactor()
+    shown = {masking.part(text, start, start + 9).replace("[masked]", "") for start in range(len(text))}
+    assert set("".join(shown)) == set("<> a:/u@")
+
+
+@pytest.mark.parametrize(
+    "unit", ["eyJ", "sk-", "//", "://a:", "token=", "A", " ", "curl ", '\\"', "BEGIN PRIVATE KEY "]
+)
+def test_a_megabyte_of_near_misses_is_got_through(redactor, unit):
+    """A pattern that backtracked would take hours."""
+    text = unit * (2**20 // len(unit)) + f"\0 {TOKENS[1]}"
+    assert redactor().part(text, len(text) - 41, len(text)) == " [masked]"

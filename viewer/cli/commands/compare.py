@@ -1,0 +1,62 @@
+"""Puts traces, steps or groups side by side."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from inview.viewer.cli.commands.options import AsJson, Paths, PolicyPath, StorePath, finish
+
+if TYPE_CHECKING:
+    from inview.models.results.analysis import Analysis
+    from inview.models.results.comparison.subjects import Side
+
+
+def compare(
+    paths: Paths,
+    step: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--step",
+            metavar="STEP",
+            help="Compare steps, by number or id: one for all the traces, one for each, or several of one trace.",
+        ),
+    ] = None,
+    group: Annotated[bool, typer.Option("--group", help="Make each PATH one column: the mean of its traces.")] = False,
+    store: StorePath = None,
+    policy: PolicyPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Put traces, steps or groups of traces side by side."""
+    from inview.models.results.comparison import columns
+    from inview.viewer.cli.comparison import comparison_json, show_comparison
+    from inview.viewer.cli.workspace import Workspace
+
+    if step and group:
+        raise typer.BadParameter("a group has no steps, so it cannot go with --group", param_hint="--step")
+    workspace, comparison = Workspace(store, policy), None
+    read = [list(workspace.analyses([path])) for path in paths]
+    try:
+        # With a trace missing, several steps would be dealt to the wrong traces.
+        if not (workspace.failed and len(step or ()) > 1):
+            comparison = columns.compare(_sides(read, step or [], group))
+    finally:
+        if as_json:
+            print(comparison_json(comparison, [one for found in read for one in found], workspace.problems))
+    if comparison and not as_json:
+        show_comparison(comparison)
+    finish(workspace, None)
+
+
+def _sides(read: "list[list[tuple[str, Analysis]]]", steps: list[str], group: bool) -> "list[Side]":
+    from inview.models.facts.errors import InviewError
+    from inview.models.results.comparison.subjects import Side, Subject
+
+    if group:
+        return [Side(tuple(Subject(analysis) for _, analysis in found), found[0][0]) for found in read if found]
+    analyses = [analysis for found in read for _, analysis in found]
+    if len(analyses) == 1:
+        analyses *= max(len(steps), 1)
+    if len(steps) > 1 and len(steps) != len(analyses):
+        raise InviewError(f"there are {len(analyses)} traces and {len(steps)} steps; give one --step, or one for each")
+    chosen: list[str | None] = [*steps] if len(steps) > 1 else [steps[0] if steps else None] * len(analyses)
+    return [Side((Subject.at(analysis, step),)) for analysis, step in zip(analyses, chosen, strict=True)]

@@ -1,0 +1,140 @@
+"""Commands that work across the stored traces."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from inview.viewer.cli.commands.options import AsJson, StorePath, finish
+
+_SHOWN_TRACES, _SHOWN_ROWS = 20, 200
+_MOST = 10**9
+
+
+def search(
+    text: Annotated[
+        str, typer.Argument(metavar="TEXT", help="Literal text. Put -- before it if it starts with a dash.")
+    ],
+    ignore_case: Annotated[bool, typer.Option("--ignore-case", "-i", help="Match either case.")] = False,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, max=_MOST, metavar="N", help=f"Traces to list. Default: {_SHOWN_TRACES}, or all as JSON."),
+    ] = None,
+    store: StorePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find a text in all stored traces, and say whether a model was given it."""
+    from inview.ingest.store.scope import Scope, count_traces
+    from inview.ingest.store.search import search_store
+    from inview.viewer.cli import terminal
+    from inview.viewer.cli.workspace import Workspace
+    from inview.viewer.wording import fleet as words
+    from inview.viewer.wording import phrases
+
+    workspace = Workspace(store, with_policy=False)
+    stored = count_traces(workspace.store)
+    most = limit or (_MOST if as_json else _SHOWN_TRACES)
+    found = search_store(workspace.store.path, text, Scope(), ignore_case=ignore_case, most=most)
+    if as_json:
+        return finish(workspace, list(map(asdict, found.hits)))
+    if not stored:
+        return terminal.show_library([])
+    terminal.say(words.search_verdict(found))
+    for hit in found.hits:
+        terminal.say()
+        terminal.say(hit.title, "bold")
+        terminal.say(f"  {hit.id}: {words.hit_place(hit)} ({hit.kind.replace('_', ' ')})")
+        terminal.say(f"  {phrases.snippet(hit.before[-40:] + hit.match + hit.after[:40], 200)}", "dim")
+    if more := found.in_input + found.only_in_log - len(found.hits):
+        terminal.say()
+        terminal.say(f"…and {phrases.counted(more, 'more trace')}; see --limit.", "dim")
+    return None
+
+
+def sql(
+    query: Annotated[
+        str | None, typer.Argument(metavar="[QUERY]", help="One SELECT, or - to read it. Without it, lists the views.")
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, max=_MOST, metavar="N", help=f"Rows. Default: {_SHOWN_ROWS}, or 100,000 as JSON or CSV."),
+    ] = None,
+    timeout: Annotated[int, typer.Option(min=1, max=100, metavar="SECONDS", help="Stop the query after this.")] = 10,
+    store: StorePath = None,
+    as_json: AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")] = False,
+) -> None:
+    """Query the store's views. A query can only read."""
+    from inview.ingest.store.query import QueryLimits, run_query
+    from inview.ingest.store.views import views
+    from inview.viewer.cli import terminal
+    from inview.viewer.cli.workspace import Workspace
+    from inview.viewer.report import query_results
+
+    if as_json and as_csv:
+        raise typer.BadParameter("choose one of --json and --csv")
+    if query is None:
+        if as_json or as_csv:
+            raise typer.BadParameter("there is nothing to run", param_hint="QUERY")
+        for name, view in views().items():
+            terminal.say(f"{name}: {view.meaning}", "bold")
+            terminal.say(f"  {', '.join(view.columns)}")
+        return
+    if query == "-":
+        query = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    limits = QueryLimits(limit or (QueryLimits().rows if as_json or as_csv else _SHOWN_ROWS), timeout)
+    result = run_query(Workspace(store, with_policy=False).store, query, limits)
+    if as_json:
+        print(query_results.result_json(result).decode())
+    elif as_csv and sys.stdout.isatty():
+        for line in query_results.result_csv(result).splitlines():
+            terminal.say(line)
+    elif as_csv:
+        sys.stdout.buffer.write(query_results.result_csv(result).encode())
+        sys.stdout.flush()
+    else:
+        terminal.show_result(result)
+    if result.truncated:
+        terminal.tell(f"warning: rows after the first {limits.rows:,} were left out; see --limit", "yellow")
+
+
+def tag(
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Stored traces' ids, or the starts of them.")],
+    add: Annotated[list[str] | None, typer.Option(metavar="TAG", help="A tag to add. Can be repeated.")] = None,
+    remove: Annotated[list[str] | None, typer.Option(metavar="TAG", help="A tag to remove. Can be repeated.")] = None,
+    store: StorePath = None,
+) -> None:
+    """Add and remove stored traces' tags, and print the tags that they then have."""
+    from inview.ingest.store.tags import add_tags, checked_tags, read_tags, remove_tags
+    from inview.viewer.cli import terminal
+    from inview.viewer.cli.workspace import Workspace
+
+    added, removed = checked_tags(add or ()), checked_tags(remove or ())
+    if set(added) & set(removed):
+        raise typer.BadParameter("a tag cannot be both added and removed")
+    workspace = Workspace(store, with_policy=False)
+    if found := list(filter(None, map(workspace.stored_id, ids))):
+        add_tags(workspace.store.path, found, added)
+        remove_tags(workspace.store.path, found, removed)
+        for trace_id, tags in read_tags(workspace.store.path, found).items():
+            terminal.say(f"{trace_id}: {', '.join(tags) or 'no tags'}")
+    finish(workspace, None)
+
+
+def dump(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="It is made if it does not exist.")],
+    view: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Write only this view. Can be repeated.")
+    ] = None,
+    store: StorePath = None,
+) -> None:
+    """Write each of the store's views as a Parquet file."""
+    from inview.ingest.store.dump import dump_views
+    from inview.viewer.cli import terminal
+    from inview.viewer.cli.workspace import Workspace
+    from inview.viewer.wording import phrases
+
+    for path, rows in dump_views(Workspace(store, with_policy=False).store, folder, view or ()).items():
+        terminal.say(f"{path}: {phrases.counted(rows, 'row')}")

@@ -1,0 +1,92 @@
+"""Commands that work on the store."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from inview.viewer.cli.commands.options import AsJson, PolicyPath, StorePath, finish
+
+
+def ingest(
+    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders or archives.")],
+    tags: Annotated[list[str] | None, typer.Option("--tag", metavar="TAG", help="Tag them. Can be repeated.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Processes that read. Default: one for each core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Read on a Dask cluster whose workers see the same paths.")
+    ] = None,
+    store: StorePath = None,
+    policy: PolicyPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add traces to the store."""
+    from inview.ingest.store.tags import checked_tags
+    from inview.viewer.cli import terminal
+    from inview.viewer.cli.workspace import Workspace
+    from inview.viewer.wording import phrases
+
+    workspace, tags, receipts = Workspace(store, policy), checked_tags(tags or []), []
+    for path, receipt in workspace.ingest(paths, jobs, scheduler, tags):
+        receipts.append((path, receipt))
+        if not as_json:
+            calls = phrases.counted(receipt.calls, "call")
+            print(terminal.plain(f"{receipt.id} ({receipt.format}, {calls}): {phrases.OUTCOMES[receipt.outcome]}"))
+    rows = [
+        {"id": r.id, "path": path, "format": r.format, "warnings": r.warnings, "outcome": r.outcome}
+        for path, r in receipts
+    ]
+    finish(workspace, rows if as_json else None)
+
+
+def list_traces(store: StorePath = None, as_json: AsJson = False) -> None:
+    """List the stored traces."""
+    from inview.viewer.cli import terminal
+    from inview.viewer.cli.workspace import Workspace
+    from inview.viewer.report import json_output
+
+    workspace = Workspace(store, with_policy=False)
+    traces = workspace.store.traces()
+    if not as_json:
+        terminal.show_library(traces)
+    finish(workspace, list(map(json_output.stored_json, traces)) if as_json else None)
+
+
+def remove(
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="ID...", help="Stored traces' ids, or the starts of them.")
+    ] = None,
+    erase: Annotated[
+        bool, typer.Option("--erase", help="Take their notes too, and rewrite the store with no removed text in it.")
+    ] = False,
+    store: StorePath = None,
+) -> None:
+    """Remove traces from the store. Their logs are not touched."""
+    from inview.viewer.cli import terminal
+    from inview.viewer.cli.workspace import Workspace
+
+    if not ids and not erase:
+        raise typer.BadParameter("name a trace to remove", param_hint="ID...")
+    workspace = Workspace(store, with_policy=False)
+    found = list(filter(None, (workspace.stored_id(name, removed_too=erase) for name in ids or [])))
+    if found or (not ids and workspace.store.path.exists()):
+        workspace.store.remove(*found, erase=erase)
+    for trace_id in found:
+        terminal.say(f"{trace_id}: {'erased' if erase else 'removed'}")
+    if not ids:
+        terminal.say("The store was rewritten. Of the traces that were removed, only their notes and tags are left.")
+    finish(workspace, None)
+
+
+def backup(
+    target: Annotated[Path, typer.Argument(metavar="FILE", help="A new file. It is a store: open it with --store.")],
+    store: StorePath = None,
+) -> None:
+    """Copy the store, with its notes, while it is in use."""
+    from inview.ingest.store.copies import back_up
+    from inview.viewer.cli import terminal
+    from inview.viewer.cli.workspace import Workspace
+
+    back_up(Workspace(store, with_policy=False).store.path, target)
+    terminal.say(f"{target}: written")

@@ -1,0 +1,26 @@
+"""The arguments that commands share, and how a command ends."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from inview.viewer.cli.workspace import Workspace
+
+Paths = Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders, archives, or stored traces' ids.")]
+StorePath = Annotated[
+    Path | None, typer.Option("--store", envvar="INVIEW_STORE", help="The store's file. Default: in your data folder.")
+]
+PolicyPath = Annotated[Path | None, typer.Option("--policy", help="Your policy. Default: ./inview.toml, if it exists.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Window = Annotated[int | None, typer.Option(min=1, metavar="N", help="The context window, in tokens.")]
+Reserve = Annotated[int | None, typer.Option(min=0, metavar="N", help="The tokens set aside for each reply.")]
+
+
+def finish(workspace: "Workspace", traces: list[dict[str, Any]] | None, status: int = 0) -> None:
+    if traces is not None:
+        from inview.viewer.report.json_output import document
+
+        print(document(traces, workspace.problems).decode())
+    raise typer.Exit(2 if workspace.failed else status)

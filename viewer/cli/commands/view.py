@@ -1,0 +1,63 @@
+"""Opens the viewer."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from inview.viewer.cli.commands.options import PolicyPath, StorePath
+
+
+def view(
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="[PATH]...", help="Logs to load, or a stored id.")
+    ] = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Load the constructed samples.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", help="Keep up with the paths as they are written.")] = False,
+    otlp: Annotated[bool, typer.Option("--otlp", help="Receive OpenTelemetry over HTTP, on the same port.")] = False,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, metavar="N", help="Default: 8501, or the next free.")
+    ] = None,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on. Any but loopback needs a token.")
+    ] = "127.0.0.1",
+    token: Annotated[
+        str | None, typer.Option(envvar="INVIEW_TOKEN", help="The access token. Better: set INVIEW_TOKEN.")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A name that a proxy serves it under. Needs a token.")
+    ] = None,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
+    store: StorePath = None,
+    policy: PolicyPath = None,
+) -> None:
+    """Load the paths and open the viewer."""
+    from inview.ingest.live.following import Follower
+    from inview.sample_traces import sample_paths
+    from inview.viewer.cli import terminal
+    from inview.viewer.cli.workspace import Workspace
+    from inview.viewer.web.server.access import AccessRules
+    from inview.viewer.web.server.serve import serve
+
+    if follow and not paths:
+        raise typer.BadParameter("name a file or a folder to follow", param_hint="--follow")
+    access, workspace = AccessRules(host, token, tuple(allow_host or ())), Workspace(store, policy)
+    names = paths or []
+    follower = Follower(workspace.store, list(map(Path, names)), workspace.policy, terminal.warn) if follow else None
+    opened = follower.catch_up() if follower else workspace.open_all(names)
+    # A log that is followed need not be there yet.
+    if paths and not opened and not follow:
+        raise typer.Exit(2)
+    workspace.open_all([str(path) for path in sample_paths()] if demo else [])
+    serve(
+        workspace.store,
+        workspace.policy,
+        access,
+        port=port,
+        open_browser=not no_browser,
+        trace_id=opened[0] if len(opened) == 1 else None,
+        follower=follower,
+        otlp=otlp,
+        tell=terminal.tell,
+        warn=terminal.warn,
+    )

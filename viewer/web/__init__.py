@@ -1,0 +1,1 @@
+"""The Streamlit viewer. `server` serves `frame`, which draws one of the `screens`."""

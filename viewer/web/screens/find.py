@@ -1,0 +1,75 @@
+"""Find text: which stored traces hold this text, and was a model given it?"""
+
+import streamlit as st
+
+from inview.ingest.store.library import Store
+from inview.ingest.store.scope import Scope
+from inview.ingest.store.search import AROUND, SearchHit, search_store
+from inview.viewer.report.markup import Html, badge, dim, link, tag
+from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets.scoping import has_traces, scope_from_url, scope_url, show_filters, trace_url
+from inview.viewer.wording import fleet as words
+from inview.viewer.wording import palette
+from inview.viewer.wording.phrases import counted
+
+_MOST_LISTED, _LONGEST_IN_URL = 500, 1000
+_TERMS = (
+    "In the input means that a call was given the text. Only in the log means that no call's recorded input held it: "
+    "a last reply, say, or raw output that was cut before it was sent. What a log leaves out cannot be searched."
+)
+
+
+def show(store: Store) -> None:
+    layout.heading("Find text", [])
+    if not has_traces(store, "This page finds a text in all of them."):
+        return None
+    st.session_state.setdefault("find-text", st.query_params.get("text", ""))
+    st.session_state.setdefault("find-case", st.query_params.get("case") == "any")
+    with st.form("find", border=False):
+        hint = "An error message, a line of a file, an instruction…"
+        text = st.text_area("Which traces hold this text?", key="find-text", height="content", placeholder=hint)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.form_submit_button("Find", type="primary", on_click=_write_url)
+            ignore_case = st.checkbox("Ignore case", key="find-case")
+    scope, text = scope_from_url(), text.strip("\n")
+    show_filters(store, scope)
+    if not text.strip():
+        return layout.show(dim(f"Type a literal text to look for. {_TERMS}"))
+    found = search_store(store.path, text, scope, ignore_case=ignore_case, most=_MOST_LISTED)
+    layout.verdict(words.search_verdict(found))
+    layout.show(dim(_TERMS if found.hits else "Try a shorter text, ignore case, or clear a filter."))
+    if found.in_input + found.only_in_log > len(found.hits):
+        layout.callout(f"The first {_MOST_LISTED} are listed. Narrow the filters, or use inview search --json.")
+    for hit in found.hits[layout.paged(len(found.hits), 20, "hits")]:
+        layout.show(*_described(hit))
+    return None
+
+
+def _write_url() -> None:
+    text = st.session_state["find-text"]
+    for name, value in {
+        "text": text * (len(text) < _LONGEST_IN_URL),
+        "case": "any" * st.session_state["find-case"],
+    }.items():
+        if value:
+            st.query_params[name] = value
+        else:
+            st.query_params.pop(name, None)
+
+
+def _described(hit: SearchHit) -> list[Html]:
+    tone = palette.STANDINGS["whole"] if hit.in_input else palette.SEVERITIES["warning"]
+    title = link(tag("b", hit.title), trace_url(hit.id, hit.invocation, hit.block))
+    facts = (
+        hit.format,
+        hit.started and f"{hit.started:%Y-%m-%d}",
+        hit.kind.replace("_", " ") + f" and {counted(hit.blocks - 1, 'more block')}" * (hit.blocks > 1),
+    )
+    steps = link("every match and step", scope_url("search", Scope(), trace=hit.id, text=hit.match[:_LONGEST_IN_URL]))
+    before, after = "\n".join(hit.before.split("\n")[-2:]), "\n".join(hit.after.split("\n")[:2])
+    start, end = ("…" * (len(part) == AROUND) for part in (before, after))
+    return [
+        tag("div", title, " ", badge(words.hit_place(hit), tone)),
+        dim(*(f"{fact} · " for fact in facts if fact), steps),
+        tag("pre", tag("span", start, before.lstrip(), tag("mark", hit.match), after, end)),
+    ]

@@ -1,0 +1,89 @@
+"""SQL: your own questions, over the documented views."""
+
+from typing import Any
+
+import streamlit as st
+
+from inview.ingest.store.library import Store
+from inview.ingest.store.query import QueryLimits, QueryResult, run_query
+from inview.ingest.store.views import EXAMPLES, views
+from inview.models.facts.errors import InviewError
+from inview.viewer.report import query_results
+from inview.viewer.report.markup import Html, dim, link, table, tag
+from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets.scoping import has_traces, trace_url
+from inview.viewer.wording import palette
+
+_LIMITS = QueryLimits(rows=10_000)
+
+
+def show(store: Store) -> None:
+    layout.heading("SQL", [])
+    if has_traces(store, "This page answers your own queries about them."):
+        layout.verdict("Ask your own question of the stored traces, in DuckDB's SQL.")
+        _editor(store)
+        outcome = st.session_state.get("sql-outcome")
+        if isinstance(outcome, QueryResult):
+            _result(outcome)
+        elif outcome:
+            layout.callout(tag("pre", outcome, style="background:none;margin:0;padding:0"), "error")
+    layout.section("Views", "A view is a table to query. Times are UTC, and what is not known is null.")
+    layout.show(*(_view(name) for name in views()))
+
+
+def _editor(store: Store) -> None:
+    def run() -> None:
+        try:
+            st.session_state["sql-outcome"] = run_query(store, st.session_state["sql-query"], _LIMITS)
+        except InviewError as error:
+            st.session_state["sql-outcome"] = str(error)
+
+    def run_example(query: str) -> None:
+        st.session_state["sql-query"] = query
+        run()
+
+    st.html("<style>.st-key-sql-query textarea { font-family: 'Source Code Pro', monospace; }</style>")
+    with st.container(horizontal=True, gap="xsmall"):
+        for title, query in EXAMPLES.items():
+            st.button(title, on_click=run_example, args=(query,))
+    with st.form("sql", border=False):
+        hint = "Choose an example above, or write a SELECT over the views below."
+        st.text_area("Query", key="sql-query", height=130, placeholder=hint, persist_state="session")
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.form_submit_button("Run", type="primary", on_click=run)
+            limits = f"{_LIMITS.seconds:g} s, {_LIMITS.megabytes:,} MB or {_LIMITS.rows:,} rows"
+            layout.show(dim(f"A query can only read, and stops at {limits}. A trace_id or invocation becomes a link."))
+
+
+def _result(result: QueryResult) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        layout.verdict(query_results.result_verdict(result))
+        page = result.rows[layout.paged(len(result.rows), 25, "rows")]
+        # The byte order mark tells Excel that the file is UTF-8.
+        st.download_button(
+            "Download CSV", lambda: query_results.result_csv(result).encode("utf-8-sig"), "inview.csv", "text/csv"
+        )
+    # A header that starts with > would be taken for a column of figures.
+    figures = query_results.figure_columns(result)
+    headers = [f"{'>' * figure} {name}" for name, figure in zip(result.columns, figures, strict=True)]
+    records = (dict(zip(result.columns, row, strict=True)) for row in page)
+    rows = ([_cell(record, name) for name in record] for record in records)
+    layout.show(tag("div", table(headers, rows), style="overflow-x:auto"))
+
+
+def _cell(record: dict[str, Any], name: str) -> object:
+    value, trace_id = record[name], record.get("trace_id")
+    if name in ("trace_id", "invocation") and isinstance(value, str) and isinstance(trace_id, str):
+        url = trace_url(trace_id, value if name == "invocation" else None)
+        return tag("span", link(query_results.cell(value, 20), url), cls="keyed", title=value[:200])
+    return dim("null") if value is None else query_results.cell(value)
+
+
+def _view(name: str) -> Html:
+    view = views()[name]
+    columns = table(
+        ["Column", "Meaning"],
+        ((tag("code", column), meaning.replace("`", "")) for column, meaning in view.columns.items()),
+    )
+    summary = tag("summary", tag("span", tag("b", name), dim(view.meaning.replace("`", ""))))
+    return tag("details", summary, tag("div", columns), cls="block plain", style=f"--tone:{palette.NEUTRAL}")

@@ -1,0 +1,1 @@
+"""Serves the pages and the telemetry routes, behind one guard."""

@@ -1,0 +1,105 @@
+"""Serves the viewer, with nothing sent anywhere else."""
+
+import errno
+import socket
+import threading
+import webbrowser
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from urllib.parse import urlencode
+
+import streamlit as st
+from starlette.middleware import Middleware
+
+from inview.ingest.live.following import Follower
+from inview.ingest.live.inbox import Inbox
+from inview.ingest.store.library import Store
+from inview.models.facts.errors import InviewError
+from inview.models.rules.policy import Policy
+from inview.viewer.web.frame import main
+from inview.viewer.web.server.access import AccessRules, Guard
+from inview.viewer.web.server.otlp_route import otlp_routes
+from inview.viewer.web.state.site import Site
+from inview.viewer.wording import palette
+
+_PORTS = range(8501, 8601)
+_LAST_WRITE_SECONDS = 15
+_CONFIG = {
+    "browser.gatherUsageStats": False,
+    "client.showErrorLinks": False,
+    "client.toolbarMode": "viewer",
+    "logger.hideWelcomeMessage": True,
+    "logger.level": "warning",
+    "runner.magicEnabled": False,
+    "runner.postScriptGC": False,
+    "server.baseUrlPath": "",
+    "server.enableAgentApi": False,
+    "server.enableStaticServing": False,
+    "server.fileWatcherType": "none",
+    "server.headless": True,
+    "server.maxUploadSize": 4096,
+    "theme.baseFontSize": 15,
+    "theme.light.primaryColor": palette.ACCENT,
+    "theme.dark.primaryColor": "#5b9bf0",
+}
+
+
+def serve(
+    store: Store,
+    policy: Policy | None,
+    access: AccessRules,
+    *,
+    port: int | None,
+    open_browser: bool,
+    trace_id: str | None,
+    follower: Follower | None,
+    otlp: bool,
+    tell: Callable[[str, str], None],
+    warn: Callable[[str], None],
+) -> None:
+    store.traces()  # A store that cannot be opened is better refused here than on the first page.
+    port = next(filter(partial(_is_free, access.address), [port] if port else _PORTS), None)
+    if port is None:
+        raise InviewError("that port is in use; choose another with --port")
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(access.address, access.address)
+    root = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    url = f"{root}/" + (f"overview?{urlencode({'trace': trace_id})}" if trace_id else "")
+    site = Site(store, policy, shared=access.token is not None, following=follower is not None, receiving=otlp)
+    inbox = Inbox(store, policy, warn) if otlp else None
+
+    @asynccontextmanager
+    async def lifespan(app: st.App) -> AsyncIterator[None]:
+        tell(f"inview is at {url} (Ctrl+C stops it)", "bold")
+        if inbox:
+            header = ' OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20$INVIEW_TOKEN"' * site.shared
+            tell(f"To send it telemetry, set OTEL_EXPORTER_OTLP_ENDPOINT={root}{header}", "")
+        stop = threading.Event()
+        threads = [threading.Thread(target=one.run, args=[stop], daemon=True) for one in (inbox, follower) if one]
+        for thread in threads:
+            thread.start()
+        if open_browser:
+            threading.Timer(0.3, webbrowser.open, [url]).start()
+        yield
+        stop.set()
+        # A thread that is inside DuckDB when Python ends aborts the process.
+        for thread in threads:
+            thread.join(_LAST_WRITE_SECONDS)
+
+    def page() -> None:
+        main(site)
+
+    app = st.App(page, lifespan=lifespan, routes=otlp_routes(inbox), middleware=[Middleware(Guard, access, port)])
+    # A visitor is shown that a page failed, and not the server's paths and code.
+    details = {"client.showErrorDetails": "type"} if site.shared else {}
+    app.run(config={**_CONFIG, **details, "server.address": access.address, "server.port": port})
+
+
+def _is_free(address: str, port: int) -> bool:
+    try:
+        socket.create_server((address, port), family=socket.AF_INET6 if ":" in address else socket.AF_INET).close()
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise InviewError(f"cannot listen on {address}: {error.strerror}") from None
+        return False
+    return True

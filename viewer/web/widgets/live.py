@@ -1,0 +1,40 @@
+"""Keeps pages up with the store. The URL holds the user's place, so a redraw does not lose it."""
+
+import streamlit as st
+
+from inview.ingest.store.library import Store, StoredTrace
+from inview.viewer.report import markup
+from inview.viewer.web.state.site import Site
+from inview.viewer.web.widgets import layout
+
+_EVERY_SECONDS = 1.5
+
+
+def stored_traces(store: Store) -> list[StoredTrace]:
+    """Read again only when the store has been written to."""
+    return _traces(store, str(store.path), store.stamp())
+
+
+def keep_up(site: Site, shown: list[StoredTrace], trace_id: str = "") -> None:
+    """Redraws the page when that trace changes or, with none named, when any does."""
+
+    def revisions(library: list[StoredTrace]) -> list[str]:
+        return [stored.revision for stored in library if trace_id in ("", stored.summary.id)]
+
+    @st.fragment(run_every=_EVERY_SECONDS)
+    def watch() -> None:
+        doing = ["following the log"] * site.following + ["receiving telemetry"] * site.receiving
+        layout.show(markup.badge("live", "#0bac69"), " ", markup.dim(" and ".join(doing)))
+        # Its first run is part of drawing the page, and a rerun there would lose the click that caused it.
+        if not st.session_state.pop("drawing", False) and revisions(stored_traces(site.store)) != revisions(shown):
+            st.rerun()
+
+    if site.live:
+        st.session_state["drawing"] = True
+        with st.sidebar:
+            watch()
+
+
+@st.cache_resource(max_entries=2, show_spinner=False)
+def _traces(_store: Store, path: str, stamp: object) -> list[StoredTrace]:
+    return _store.traces()

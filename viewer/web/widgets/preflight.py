@@ -1,0 +1,95 @@
+"""One call's budget, as a table and as a waterfall."""
+
+import plotly.graph_objects as go
+
+from inview.models.context.budget import Budget
+from inview.models.context.steps import Step
+from inview.viewer.report.markup import Html, link, table, tag
+from inview.viewer.web.figures import charts
+from inview.viewer.web.state.selection import Selection
+from inview.viewer.wording import palette
+from inview.viewer.wording.phrases import estimate, figure
+
+_UNLOGGED = "Not in the log; part of the unrecorded overhead"
+
+
+def preflight_table(selection: Selection) -> Html:
+    step = selection.step
+    budget = selection.analysis.budgets[step.number - 1]
+
+    def blocks(text: str, only: str, tokens: int | None) -> object:
+        return _UNLOGGED if tokens is None else link(text, selection.url("step", view="Input", only=only))
+
+    objective = "A guess: the first and the latest request" if budget.objective_guessed else "Declared by the trace"
+    first = next((selection.trace.blocks[number].id for number in budget.objective_blocks), None)
+    bound = "at most " if budget.output_reserve is None and budget.window else ""
+    rows = [
+        ("Window", figure(budget.window), _origin(budget.window_from)),
+        ("less the output reserve", figure(budget.output_reserve), _origin(budget.output_reserve_from)),
+        (
+            "less the tool definitions",
+            estimate(budget.tool_definitions),
+            blocks("The blocks of that source", "tool_definitions", budget.tool_definitions),
+        ),
+        (
+            "less the rules",
+            estimate(budget.rules),
+            blocks("Instructions of tier SYSTEM or ORGANIZATION", "system_instructions", budget.rules),
+        ),
+        (
+            "less the objective",
+            estimate(budget.objective),
+            link(objective, selection.url("step", block=first)) if first else "None was found",
+        ),
+        (
+            "less the unrecorded overhead",
+            estimate(budget.unrecorded_overhead),
+            "The gap at this agent's first call, if the log lacks tools or rules",
+        ),
+        (
+            tag("b", "Allocatable"),
+            tag("b", bound + estimate(budget.allocatable)),
+            "What is left for history, files and results",
+        ),
+        (
+            tag("b", "Used"),
+            tag("b", estimate(step.input_tokens - budget.fixed)),
+            link("The input, less the four parts above", selection.url("step", view="Input")),
+        ),
+    ]
+    return table(["", ">Tokens", "Where the figure comes from"], rows)
+
+
+def waterfall(step: Step, budget: Budget) -> go.Figure:
+    level, used = budget.window or 0, step.input_tokens - budget.fixed
+    bars = [("Window", 0, level, palette.NEUTRAL)]
+    for name, tokens, colour in (
+        ("Output reserve", budget.output_reserve, palette.NEUTRAL),
+        ("Tool definitions", budget.tool_definitions, palette.SOURCES["tool_definitions"]),
+        ("Rules", budget.rules, palette.SOURCES["system_instructions"]),
+        ("Objective", budget.objective, palette.SOURCES["user_input"]),
+        ("Unrecorded", budget.unrecorded_overhead, palette.NEUTRAL),
+    ):
+        if tokens:
+            bars.append((name, level, -tokens, colour))
+            level -= tokens
+    bars += [
+        ("Allocatable", 0, level, palette.STANDINGS["part"]),
+        ("Used", 0, used, palette.ACCENT if used <= level else palette.SEVERITIES["error"]),
+    ]
+    names, bases, sizes, colours = zip(*bars, strict=True)
+    bar = go.Bar(
+        x=names,
+        base=bases,
+        y=sizes,
+        marker={"color": colours},
+        text=[f"{size:,}" for size in sizes],
+        textposition="outside",
+        cliponaxis=False,
+        hoverinfo="skip",
+    )
+    return charts.styled(go.Figure(bar), 300, legend=False).update_layout(yaxis_tickformat="~s", margin={"t": 24})
+
+
+def _origin(origin: str | None) -> str:
+    return f"From {origin}" if origin else "Not known; you can set it on the Budget page"

@@ -1,0 +1,40 @@
+"""Previous, next, a number and a scrubber: the ways to change step."""
+
+import streamlit as st
+
+from inview.viewer.web.figures import charts
+from inview.viewer.web.figures.timeline import scrubber_figure
+from inview.viewer.web.state.selection import Selection, choose
+
+
+def show_stepper(selection: Selection) -> None:
+    steps, step = selection.steps, selection.step
+    place = steps.index(step)
+
+    def jump() -> None:
+        nearest = min(steps, key=lambda other: abs(other.number - (st.session_state["step-number"] or step.number)))
+        choose(step=nearest.call.id)
+
+    with st.container(horizontal=True, vertical_alignment="center"):
+        before, after = steps[max(0, place - 1)], steps[min(len(steps) - 1, place + 1)]
+        st.button(
+            "Previous",
+            icon=":material/chevron_left:",
+            disabled=before is step,
+            on_click=choose,
+            kwargs={"step": before.call.id},
+        )
+        st.session_state["step-number"] = step.number
+        last = len(selection.analysis.steps)
+        st.number_input("Step", 1, last, key="step-number", on_change=jump, label_visibility="collapsed", width=76)
+        st.button(
+            "Next",
+            icon=":material/chevron_right:",
+            icon_position="right",
+            disabled=after is step,
+            on_click=choose,
+            kwargs={"step": after.call.id},
+        )
+        if number := charts.clicked(scrubber_figure(steps, step), "scrubber"):
+            choose(step=selection.analysis.steps[number - 1].call.id)
+            st.rerun()
