@@ -7,7 +7,7 @@ from functools import cache
 from itertools import groupby
 from typing import Literal
 
-from inview.models.context.deliveries.delivery import Delivery, is_whole
+from inview.models.context.deliveries.delivery import Delivery, How, is_whole
 from inview.models.context.residency import Residency
 from inview.models.context.steps import Step
 from inview.models.context.text.names import NameIndex, canonical, fits, mentions, short
@@ -28,12 +28,15 @@ class LedgerEntry:
 
     step: int
     rung: Rung
-    how: str
+    description: str
     block: int | None
     ok: bool = True
     delivery: Delivery | None = None
     stays: tuple[tuple[int, int], ...] = ()
     """The spans of steps during which its block was in the input."""
+
+    def came_as(self, *ways: How) -> bool:
+        return self.delivery is not None and self.delivery.how in ways
 
 
 @dataclass(slots=True)
@@ -47,7 +50,7 @@ class Reference:
 
     def outdated_from(self, entry: LedgerEntry) -> int | None:
         """The step from which a copy that was still resident no longer matched the artifact."""
-        if not (entry.delivery and entry.delivery.has_content) or entry.how == "its own edit":
+        if not (entry.delivery and entry.delivery.has_content) or entry.came_as(How.OWN_EDIT):
             return None
         later = (
             step
@@ -77,7 +80,7 @@ class Reference:
         copies = [entry for entry in so_far if entry.rung == "admitted" and entry.ok]
         resident = [entry for entry in copies if any(first <= step <= last for first, last in entry.stays)]
         current = [entry for entry in resident if (self.outdated_from(entry) or step + 1) > step]
-        if resident and len(current) < len(resident) and all(entry.how == "its own edit" for entry in current):
+        if resident and len(current) < len(resident) and all(entry.came_as(How.OWN_EDIT) for entry in current):
             return "out of date"
         if current:
             return "whole" if is_whole([entry.delivery for entry in current if entry.delivery]) else "part"

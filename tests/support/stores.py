@@ -1,6 +1,12 @@
 """Small folders of logs, and a store's content in a form that can be compared."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import duckdb
+
+from inview.ingest.assembly.native.writer import native_lines
+from inview.ingest.loading.into_store import ingest_path
 
 from logs import assistant, chat_log, user, write
 
@@ -10,6 +16,21 @@ def folder_of_logs(folder, count, start=0, padding=0):
         ask = f"Ask {number}." + "".join(f" w{number}x{word}" for word in range(padding))
         write(folder / f"{number:04}.jsonl", chat_log([user(ask), assistant(f"Reply {number}.")]))
     return folder
+
+
+def add_log(store, path, policy=None, shown_as="log"):
+    """Loads a log of one trace as `inview ingest` does, and gives the receipt."""
+    (receipt,) = ingest_path(store, path, policy, shown_as=shown_as)
+    assert receipt.outcome
+    return receipt
+
+
+def add_trace(store, trace, policy=None, shown_as="log"):
+    """The same for a trace that a test has made or changed, by way of a native file."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "trace.jsonl"
+        path.write_bytes(b"".join(native_lines(trace)))
+        return add_log(store, path, policy, shown_as)
 
 
 def query(path, sql):

@@ -10,7 +10,7 @@ from typing import Literal
 from inview.models.analyses.audit.claims import Claim
 from inview.models.analyses.audit.hearsay import Hearsay
 from inview.models.analyses.audit.quotations import is_quoted_from
-from inview.models.context.deliveries.delivery import Delivery, is_whole
+from inview.models.context.deliveries.delivery import Delivery, How, is_whole
 from inview.models.context.residency import Residency
 from inview.models.context.steps import Step
 from inview.models.context.text.names import NameIndex, canonical, short
@@ -165,7 +165,7 @@ class _Case:
         return [
             delivery.block
             for delivery in self._matching()
-            if delivery.how == "a search" and delivery.asked is not None
+            if delivery.how is How.SEARCH and delivery.asked is not None
             if any(term in self.blocks[delivery.asked].text.replace(end, "").lower() for term in wanted)
         ]
 
@@ -212,7 +212,7 @@ class _Case:
             ):
                 return "unknown", "Text that cannot be read may have told of it.", [sealed]
         for delivery in self._matching():
-            if delivery.how != "a search" and ("*" not in delivery.artifact or self._tells(delivery.block)):
+            if delivery.how is not How.SEARCH and ("*" not in delivery.artifact or self._tells(delivery.block)):
                 return (
                     "unknown",
                     "A program was run on it, and its output may have told of the content.",
@@ -257,7 +257,7 @@ class _Case:
         if tried and tried[-1].block != tried[-1].asked:
             return "unread", f"Nothing of it was ever delivered to this agent: it got only {tried[-1].how}.", evidence
         made_later = any(
-            d.how == "its own write" for found in self.judge.index.fitting(self.name).values() for d in found
+            d.how is How.OWN_WRITE for found in self.judge.index.fitting(self.name).values() for d in found
         )
         if not named and (made_later or self.claim.may_propose):
             return "unknown", "Nothing had named it, so it may be a file that the agent proposes to make.", []

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+from inview.models.context.deliveries.delivery import How
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.facts import runs
@@ -97,7 +98,7 @@ class BlockUse:
     def _carriers(self) -> dict[str, list[int]]:
         carriers = defaultdict(list)
         for delivery in self.facts.deliveries:
-            if delivery.has_content and delivery.how != "search hits":
+            if delivery.has_content and delivery.how is not How.SEARCH_HITS:
                 carriers[delivery.artifact.rpartition("/")[2]].append(delivery.block)
         return carriers
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from inview.models.analyses.pruning.shrinking import Shrinker, decisions
 from inview.models.analyses.pruning.survival import Survival
-from inview.models.context.deliveries.delivery import Delivery
+from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.departures import Departure
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.facts import runs
@@ -32,7 +32,11 @@ def find_refetches(facts: Reconstruction) -> list[Refetch]:
     cut = {number for departure in facts.cuts if departure.kind != "rewound" for number in departure.blocks}
     found: dict[int, Refetch] = {}
     for reference in facts.references if cut else ():
-        reads = [(e, e.delivery) for e in reference.admitted if e.delivery and e.how not in ("search hits", "a diff")]
+        reads = [
+            (e, e.delivery)
+            for e in reference.admitted
+            if e.delivery and e.delivery.how not in (How.SEARCH_HITS, How.DIFF)
+        ]
         for again, new in reads:
             for first, old in reversed(reads if new.asked is not None else []):
                 gone = old.block in cut and first.stays[-1][1] < again.step and _overlap(old, new)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from inview.models.analyses.recovery.checks import ContractOutcome, Observation, check
 from inview.models.analyses.recovery.payloads import Payload
 from inview.models.analyses.recovery.states import Presence, presence_of
+from inview.models.context.deliveries.delivery import How
 from inview.models.context.ledger import Reference
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
@@ -23,7 +24,6 @@ _DECLARED = {
     "representation": "wrong representation",
     "interpretability": "not interpretable",
 }
-_ORIGINALS = {"its own write", "the content before it was moved"}
 _FROM_ERROR = {
     r"denied|forbidden|unauthori[sz]ed|not permitted|\b40[13]\b": "permission denied",
     r"not found|no such|does not exist|ENOENT|\b404\b": "missing object",
@@ -51,7 +51,7 @@ def build_recoveries(facts: Reconstruction, payloads: list[Payload]) -> list[Rec
             e
             for r in references
             for e in r.admitted
-            if asked is not None and e.step >= asked and e.how not in _ORIGINALS
+            if asked is not None and e.step >= asked and not e.came_as(How.OWN_WRITE, How.BEFORE_MOVE)
         ]
         if came and not any(attempt.admitted for attempt in attempts):
             attempts[-1] = replace(attempts[-1], admitted=True)

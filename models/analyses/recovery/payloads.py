@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from inview.models.context.deliveries.delivery import Delivery
+from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.text.names import canonical, fits, mentions
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.output import saved_to
@@ -71,9 +71,9 @@ def _implied(trace: Trace, calls: dict[int, ToolCall]) -> Iterator[Payload]:
 def _notes(trace: Trace, deliveries: list[Delivery]) -> Iterator[Payload]:
     """Prose that the agent wrote to a file, and then read back or named as its notes."""
     for place, written in enumerate(deliveries):
-        if written.how == "its own write" and written.artifact.endswith((".md", ".txt")):
+        if written.how is How.OWN_WRITE and written.artifact.endswith((".md", ".txt")):
             read_back = any(
-                d.how in ("a read", "a command") and fits(d.artifact, written.artifact) for d in deliveries[place:]
+                d.how in (How.READ, How.COMMAND) and fits(d.artifact, written.artifact) for d in deliveries[place:]
             )
             if read_back or _NOTE.search("/".join(written.artifact.split("/")[-2:])):
                 block = trace.blocks[written.block]

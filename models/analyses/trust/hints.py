@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from inview.models.context.deliveries.delivery import How
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.text.names import is_url
 from inview.models.rules.findings import Finding
@@ -73,7 +74,7 @@ def _outside(facts: Reconstruction, number: int) -> bool:
 def _misplaced(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
     blocks = facts.trace.blocks
     pages = {
-        delivery.block for delivery in facts.deliveries if delivery.how == "pasted text" and is_url(delivery.artifact)
+        delivery.block for delivery in facts.deliveries if delivery.how is How.PASTED and is_url(delivery.artifact)
     }
     fetched: list[tuple[int, str]] = []
     for number in sent:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from pydantic_core import from_json
 
-from inview.models.context.deliveries.delivery import Delivery
+from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.text.names import canonical, fits, is_file_name, mentions
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.output import ToolOutput
@@ -50,11 +50,11 @@ def command_deliveries(script: Script, call: int, block: int | None, result: Too
     unopened = [canonical(path) for path in _UNOPENED.findall(result.body)]
     shown = [access for access in script.accesses if access.mode in ("print", "fetch")]
     for access in script.accesses:
-        asked = Delivery(access.path, call if block is None else block, "nothing", "a command", asked=call)
+        asked = Delivery(access.path, call if block is None else block, "nothing", How.COMMAND, asked=call)
         if access.mode in ("write", "edit", "change"):
             yield _written(access, call)
         elif access.mode == "use":
-            yield replace(asked, extent="derived", how="a program's output")
+            yield replace(asked, extent="derived", how=How.PROGRAM_OUTPUT)
         elif access in shown:
             alone = script.printers == 1 and len(shown) == 1
             refused = any(fits(path, access.path) for path in unopened) or (alone and result.failed and result.is_error)
@@ -64,7 +64,7 @@ def command_deliveries(script: Script, call: int, block: int | None, result: Too
                 section = result.section(access.path) if script.printers == 1 and not result.is_cut else None
                 yield _printed(access, section or result, asked, alone or bool(section))
                 if not access.window and not access.most and not access.most_bytes:
-                    yield replace(asked, extent="derived", how="a search")
+                    yield replace(asked, extent="derived", how=How.SEARCH)
     if block is not None and not result.is_stand_in:
         searched = [access for access in script.accesses if access.mode == "search"]
         yield from hit_deliveries(searched, call, block, result, alone=script.printers == 1)
@@ -83,7 +83,7 @@ def hit_deliveries(
         name = canonical(path, searched[-1].cwd)
         if within and not f"{name}/".startswith(f"{within}/"):
             name = within if fits(canonical(path), within) else canonical(path, within)
-        yield Delivery(name, block, "part", "search hits", lines, asked=call)
+        yield Delivery(name, block, "part", How.SEARCH_HITS, lines, asked=call)
     nothing = not result.body.strip() or (result.is_error and not hits[""])
     for access in searched:
         # A search of one file does not repeat its name.
@@ -92,10 +92,10 @@ def hit_deliveries(
         )
         if is_file and not nothing and (hits[""] or not named):
             lines = hits[""] if alone and len(searched) == 1 else ()
-            yield Delivery(access.path, block, "part", "search hits", lines, asked=call)
+            yield Delivery(access.path, block, "part", How.SEARCH_HITS, lines, asked=call)
         # A search covers what it does not print: finding nothing is evidence too.
         scope = access.path if is_file or "*" in access.path else f"{access.path}/*"
-        yield Delivery(scope, block, "derived", "a search", asked=call)
+        yield Delivery(scope, block, "derived", How.SEARCH, asked=call)
 
 
 def _is_path(name: str) -> bool:
@@ -107,10 +107,10 @@ def _diffs(script: Script, call: int, block: int, result: ToolOutput) -> Iterato
     hunks = result.hunks() if "\n@@ -" in result.body else {}
     for path, lines in hunks.items():
         starts = bool(lines) and lines[0][0] == 1 and len(lines) == 1
-        yield Delivery(canonical(path), block, "part", "a diff", lines, may_be_whole=starts, asked=call)
+        yield Delivery(canonical(path), block, "part", How.DIFF, lines, may_be_whole=starts, asked=call)
     for access in script.accesses:
         if access.mode == "diff" and is_file_name(access.path) and not any(fits(access.path, path) for path in hunks):
-            yield Delivery(access.path, block, "derived", "a filtered diff", asked=call)
+            yield Delivery(access.path, block, "derived", How.FILTERED_DIFF, asked=call)
 
 
 def _printed(access: FileAccess, result: ToolOutput, asked: Delivery, alone: bool) -> Delivery:
@@ -119,9 +119,7 @@ def _printed(access: FileAccess, result: ToolOutput, asked: Delivery, alone: boo
         return replace(asked, extent="derived")
     if result.is_cut or result.is_paged:
         lines = result.numbered if access.numbered and alone else ()
-        return replace(
-            part, how="a command, with its output cut", lines=lines, may_be_whole=not alone or result.running
-        )
+        return replace(part, how=How.CUT_COMMAND, lines=lines, may_be_whole=not alone or result.running)
     if not window:
         short = count < (access.most or 0) or len(result.body.encode()) + 1 < (access.most_bytes or 0)
         return (
@@ -145,8 +143,8 @@ def _printed(access: FileAccess, result: ToolOutput, asked: Delivery, alone: boo
 
 def _written(access: FileAccess, call: int) -> Delivery:
     if access.mode == "write":
-        return Delivery(access.path, call, "whole", "its own write", changes=True)
-    return Delivery(access.path, call, "derived", "its own change", changes=True)
+        return Delivery(access.path, call, "whole", How.OWN_WRITE, changes=True)
+    return Delivery(access.path, call, "derived", How.OWN_CHANGE, changes=True)
 
 
 def _unquoted(literal: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from inview.models.context.deliveries.by_shell import hit_deliveries
-from inview.models.context.deliveries.delivery import Delivery
+from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.text.names import canonical, is_file_name, is_url, mentions
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.output import ToolOutput
@@ -59,13 +59,13 @@ def tool_deliveries(call: ToolCall, block: int | None, result: ToolOutput) -> It
     elif action not in ("delegate", "none"):
         for name, is_id in named:
             asked = Delivery(
-                name, call.block if block is None else block, "nothing", "a read", asked=call.block, is_id=is_id
+                name, call.block if block is None else block, "nothing", How.READ, asked=call.block, is_id=is_id
             )
             yield asked if block is None else _read(call, result, asked, alone=len(named) == 1)
         if not named and block is not None and not (result.failed or result.is_error or result.is_stand_in):
             # A tool that finds its URLs in a prompt answers the prompt, and does not return the pages.
             urls = (found.name for found in mentions(str(call.arguments.get("prompt", ""))) if is_url(found.name))
-            yield from (Delivery(canonical(url), block, "digest", "a digest", asked=call.block) for url in urls)
+            yield from (Delivery(canonical(url), block, "digest", How.DIGEST, asked=call.block) for url in urls)
 
 
 def _named(call: ToolCall) -> Iterator[tuple[str, bool]]:
@@ -88,11 +88,11 @@ def _prints_lines(call: ToolCall) -> bool:
 
 def _read(call: ToolCall, result: ToolOutput, asked: Delivery, alone: bool) -> Delivery:
     if result.failed or result.is_error:
-        return replace(asked, how="a failed read", failed=True)
+        return replace(asked, how=How.FAILED_READ, failed=True)
     if result.is_stand_in:
-        return replace(asked, how="a notice in place of the content")
+        return replace(asked, how=How.NOTICE)
     if call.action == "digest" or result.is_summary:
-        return replace(asked, extent="digest", how="a digest")
+        return replace(asked, extent="digest", how=How.DIGEST)
     lines, total = (result.numbered if alone else ()), None
     if result.showing and alone:
         lines, total = lines or (() if result.is_cut else result.showing[0]), result.showing[1]
@@ -100,10 +100,10 @@ def _read(call: ToolCall, result: ToolOutput, asked: Delivery, alone: bool) -> D
     if total and lines == ((1, total),):
         return replace(part, extent="whole")
     if total or result.is_paged or result.is_cut or result.has_more or result.page:
-        how = "a read that was cut" if result.is_cut else "one page" if result.page or result.has_more else part.how
+        how = How.CUT_READ if result.is_cut else How.PAGE if result.page or result.has_more else part.how
         return replace(part, how=how, page=result.page)
     if _QUERY_KEYS & call.arguments.keys():
-        return replace(part, how="search hits", lines=())
+        return replace(part, how=How.SEARCH_HITS, lines=())
     bounds = {key: value for key, value in call.arguments.items() if key in _RANGE_KEYS and value}
     start, limit = next((bounds[key] for key in _START_KEYS if key in bounds), 1), bounds.get("limit")
     if isinstance(span := bounds.get("view_range"), list) and len(span) == 2:
@@ -126,17 +126,17 @@ def _changes(
     patch = next((str(call.arguments[key]) for key in _PATCH_KEYS if call.arguments.get(key)), "")
     patched = [(canonical(path.strip(), call.cwd), verb == "Add") for verb, path in _PATCHED.findall(patch)]
     for name, created in patched or [(name, whole) for name, _ in named]:
-        edit = Delivery(name, call.block, "part", "its own edit", changes=not result.failed)
-        yield replace(edit, extent="whole", how="its own write") if created else edit
+        edit = Delivery(name, call.block, "part", How.OWN_EDIT, changes=not result.failed)
+        yield replace(edit, extent="whole", how=How.OWN_WRITE) if created else edit
         if block is not None and len(named) == 1 and result.numbered:
-            yield Delivery(name, block, "part", "the edit's echo", result.numbered, asked=call.block)
+            yield Delivery(name, block, "part", How.EDIT_ECHO, result.numbered, asked=call.block)
 
 
 def _found(call: ToolCall, block: int, result: ToolOutput) -> Iterator[Delivery]:
     """A search's or a listing's entries. One that comes with a passage delivers that much."""
     if result.data is None:
         for name in _LISTED_ID.findall(result.body):
-            yield Delivery(name, block, "name", "a search result", is_id=True)
+            yield Delivery(name, block, "name", How.SEARCH_RESULT, is_id=True)
     for entry in _entries(result.data):
         passage = next((key for key in _CONTENT_KEYS if entry.get(key)), None)
         fields = {**(entry["metadata"] if isinstance(entry.get("metadata"), dict) else {}), **entry}
@@ -145,10 +145,10 @@ def _found(call: ToolCall, block: int, result: ToolOutput) -> Iterator[Delivery]
                 is_url(value) or _PATH_KEY.fullmatch(key) or (_ID_KEY.fullmatch(key) and _ID.fullmatch(value))
             ):
                 is_id = not (is_url(value) or is_file_name(value) or _PATH_KEY.fullmatch(key))
-                found = Delivery(value if is_id else canonical(value), block, "name", "a search result", is_id=is_id)
+                found = Delivery(value if is_id else canonical(value), block, "name", How.SEARCH_RESULT, is_id=is_id)
                 whole = passage in ("text", "content", "body")
                 yield (
-                    replace(found, extent="part", how="a retrieved passage", may_be_whole=whole, asked=call.block)
+                    replace(found, extent="part", how=How.PASSAGE, may_be_whole=whole, asked=call.block)
                     if passage
                     else found
                 )

@@ -1,12 +1,42 @@
 """What one block gave the model of one artifact."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
 from inview.models.facts.lines import merged, uncovered
 from inview.models.facts.trace import Lines
 
 Extent = Literal["whole", "part", "digest", "derived", "name", "nothing"]
+
+
+class How(StrEnum):
+    """The way that a delivery came. Logic compares the members; the values are only for people to read."""
+
+    READ = "a read"
+    CUT_READ = "a read that was cut"
+    PAGE = "one page"
+    FAILED_READ = "a failed read"
+    NOTICE = "a notice in place of the content"
+    ATTACHMENT = "an attachment"
+    CUT_ATTACHMENT = "an attachment that was cut"
+    PASTED = "pasted text"
+    DIGEST = "a digest"
+    COMMAND = "a command"
+    CUT_COMMAND = "a command, with its output cut"
+    PROGRAM_OUTPUT = "a program's output"
+    SEARCH = "a search"
+    SEARCH_HITS = "search hits"
+    SEARCH_RESULT = "a search result"
+    PASSAGE = "a retrieved passage"
+    DIFF = "a diff"
+    FILTERED_DIFF = "a filtered diff"
+    CHANGED_PART = "a changed part"
+    OWN_WRITE = "its own write"
+    OWN_EDIT = "its own edit"
+    OWN_CHANGE = "its own change"
+    EDIT_ECHO = "the edit's echo"
+    BEFORE_MOVE = "the content before it was moved"
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,8 +47,7 @@ class Delivery:
     """Canonical. It has wildcards where a command named its files by a pattern or a variable."""
     block: int
     extent: Extent
-    how: str
-    """For people: a read, search hits, a diff."""
+    how: How
     lines: Lines = ()
     total_lines: int | None = None
     may_be_whole: bool = False

@@ -7,7 +7,7 @@ from itertools import chain
 
 from inview.models.context.deliveries.by_shell import command_deliveries, script_of
 from inview.models.context.deliveries.by_tool import tool_deliveries
-from inview.models.context.deliveries.delivery import Delivery
+from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.deliveries.pasted import embedded_deliveries
 from inview.models.context.text.names import NameIndex, canonical, is_file_name, is_url, mentions
 from inview.models.context.tools.calls import ToolCall
@@ -29,7 +29,7 @@ def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
         elif block.artifact and block.kind != "raw_output":
             deliveries.append(_declared(number, block, block.artifact, block.lines, block.total_lines, call, trace))
             if call and not block.failed and _edits(call):
-                deliveries.append(Delivery(deliveries[-1].artifact, call.block, "part", "its own edit", changes=True))
+                deliveries.append(Delivery(deliveries[-1].artifact, call.block, "part", How.OWN_EDIT, changes=True))
         elif not call or _may_label(call, trace.blocks[call.block].text, block.text):
             deliveries += embedded_deliveries(number, block)
         if call and call.block == number:
@@ -58,7 +58,7 @@ def _payloads(trace: Trace, calls: dict[int, ToolCall]) -> Iterator[Delivery]:
             named = [mention.name for mention in mentions(trace.blocks[number].text[:400])]
             moved += [(name, call.results[0]) for name in named[:1] if name.startswith("artifact://")]
     for pointer, number in moved:
-        yield Delivery(canonical(pointer), number, "whole", "the content before it was moved")
+        yield Delivery(canonical(pointer), number, "whole", How.BEFORE_MOVE)
 
 
 def _read_elsewhere(trace: Trace, deliveries: list[Delivery]) -> Iterator[Delivery]:
@@ -99,19 +99,20 @@ def _declared(
 ) -> Delivery:
     is_id = not (is_url(name) or is_file_name(name) or name.startswith(("/", "~")) or "\\" in name)
     artifact = name if is_id else canonical(name, call.cwd if call else trace.project)
-    how = "a read" if block.kind == "tool_result" else "an attachment"
+    how = How.READ if block.kind == "tool_result" else How.ATTACHMENT
     found = Delivery(
         artifact, number, "part", how, merged(lines), total, asked=call.block if call else None, is_id=is_id
     )
     result = ToolOutput(block.text, block.failed)
     if block.failed:
-        return replace(found, extent="nothing", how="a failed read", lines=(), failed=True)
+        return replace(found, extent="nothing", how=How.FAILED_READ, lines=(), failed=True)
     if block.kind in ("summary", "report"):
-        return replace(found, extent="digest", how="a digest", lines=())
+        return replace(found, extent="digest", how=How.DIGEST, lines=())
     if block.label == "edited_text_file":
-        return replace(found, how="a changed part", lines=result.numbered, changes=True)
+        return replace(found, how=How.CHANGED_PART, lines=result.numbered, changes=True)
     if result.is_cut and not (result.numbered and result.numbered == found.lines):
-        return replace(found, how=f"{how} that was cut", lines=result.numbered)
+        cut = How.CUT_READ if how is How.READ else How.CUT_ATTACHMENT
+        return replace(found, how=cut, lines=result.numbered)
     if result.is_paged and result.showing and not lines:
         return replace(found, lines=result.showing[0], total_lines=result.showing[1])
     whole = not lines or (total is not None and found.lines == ((1, total),))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from inview.models.context.deliveries.delivery import Delivery
+from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.text.names import canonical, is_file_name, is_url
 from inview.models.facts.trace import Block
 
@@ -42,5 +42,5 @@ def embedded_deliveries(number: int, block: Block) -> Iterator[Delivery]:
         is_id = not (is_file_name(name) or is_url(name))
         if not is_id or (label["tag"] and re.fullmatch(r"(?=.*[A-Za-z])(?=.*\d)\S+", name)):
             yield Delivery(
-                name if is_id else canonical(name), number, "part", "pasted text", may_be_whole=True, is_id=is_id
+                name if is_id else canonical(name), number, "part", How.PASTED, may_be_whole=True, is_id=is_id
             )

@@ -17,6 +17,7 @@ from inview.viewer.report.json_output import analysis_json, document
 
 from formats import each_format, example
 from logs import analysed, texts, write
+from stores import add_trace
 
 LOGS = each_format()
 pytestmark = pytest.mark.parametrize("name", [reader.name for reader in READERS])
@@ -47,7 +48,7 @@ def test_exports_and_reads_back_equal(name, tmp_path):
 
 def test_is_stored_and_reads_back_equal(name, tmp_path, store):
     (trace,) = load(write(tmp_path / "log", LOGS[name]))
-    store.add(trace, "log")
+    add_trace(store, trace)
     assert store.open(trace.id)[0] == trace
 
 

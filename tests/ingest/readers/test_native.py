@@ -12,6 +12,7 @@ from inview.sample_traces import sample_paths
 
 from formats import each_format
 from logs import block, cuts_of, invocation, label_of, native, write
+from stores import add_trace
 
 PUBLISHED = json.loads((Path(__file__).parents[3] / "docs/native.schema.json").read_text())
 
@@ -32,7 +33,7 @@ def test_exports_and_handwritten_lines_meet_the_schema(tmp_path):
 @pytest.mark.parametrize("path", sample_paths(), ids=lambda path: path.stem)
 def test_events_and_contracts_survive_the_store_and_an_export(path, store, tmp_path):
     (trace,) = load(path)
-    store.add(trace, "sample")
+    add_trace(store, trace)
     (tmp_path / "export").write_bytes(b"".join(native_lines(store.open(trace.id)[0])))
     assert load(tmp_path / "export") == [trace]
 

@@ -8,6 +8,7 @@ from inview.models.results.gate import most_in_one_trace, rule_on
 from inview.models.rules.policy import Policy, as_toml, in_force, load_policy
 
 from logs import analysed, block, invocation, native, write
+from stores import add_trace
 
 GROWING = native(
     block("ask", "user_message", "Go.", tokens=100),
@@ -95,7 +96,7 @@ def test_limits_and_severities_survive_printing_and_the_store(tmp_path, store):
     printed = load_policy(tmp_path / "printed")
     assert (printed.limits, printed.severity) == (policy.limits, policy.severity)
     (trace,) = load(write(tmp_path / "log", GROWING))
-    store.add(trace, "log", policy=policy)
+    add_trace(store, trace, policy)
     assert (store.open(trace.id)[1], store.traces()[0].summary.error_findings) == (policy, 1)
 
 

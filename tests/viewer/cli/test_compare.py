@@ -19,6 +19,7 @@ from inview.viewer.web.state.comparison_choice import Choice, Member, of_groups,
 from formats import each_format
 from logs import write
 from serving import viewer
+from stores import add_trace
 
 MARKUP = "<img src=x> ![a](b) [bold]\x1b[31m"
 
@@ -99,7 +100,7 @@ def test_a_fault_gives_status_2_and_still_a_document(inview, arguments, said, co
 
 
 def test_a_stored_id_will_do_and_nothing_is_stored(inview, store):
-    store.add(stored := record("a.jsonl", 100), "a")
+    add_trace(store, stored := record("a.jsonl", 100))
     record("b.jsonl", 100)
     assert inview("compare", stored.id[:6], "b.jsonl").out.startswith("Each took 200 tokens.")
     assert len(store.traces()) == 1
@@ -109,7 +110,7 @@ def test_every_format_can_be_compared_with_every_other(inview, store, tmp_path):
     paths = [*sample_paths(), *(write(tmp_path / f"{n}.jsonl", log) for n, log in enumerate(each_format().values()))]
     for more in ([], ["--step", "1"], ["--group"]):
         assert inview("compare", *paths, *more).status == 0
-    ids = list(dict.fromkeys(store.add(trace, "log") and trace.id for path in paths for trace in load(path)))
+    ids = list(dict.fromkeys(add_trace(store, trace).id for path in paths for trace in load(path)))
     steps = Choice("steps", tuple((Member(identity, "1"),) for identity in ids))
     for choice in (of_traces(ids), steps, of_groups(ids[:3], ids[3:])):
         assert "What each one read" in page_of(store, choice)[1]
@@ -121,7 +122,7 @@ def test_trace_text_stays_text(inview, store):
     assert ("[bold]" in out, "\x1b" in out) == (True, False)
     ids = [f"odd,id@{n}&%" for n in (1, 2)]
     for identity, trace in zip(ids, traces, strict=True):
-        store.add(trace.model_copy(update={"id": identity}), MARKUP)
+        add_trace(store, trace.model_copy(update={"id": identity}), shown_as=MARKUP)
     for choice in (None, of_traces(ids), of_groups(ids[:1], ids[1:])):
         app, html = page_of(store, choice)
         assert ("&lt;img" in html, "<img" in html, "Not in the store" in html, list(app.markdown)) == (
@@ -135,7 +136,7 @@ def test_trace_text_stays_text(inview, store):
 def test_the_page_says_what_to_do_when_it_has_nothing_to_show(store):
     app, html = page_of(store)
     assert ("No trace is loaded yet" in html, app.button[0].label) == (True, "Load traces")
-    store.add(trace := record("a.jsonl", 100), "a")
+    add_trace(store, trace := record("a.jsonl", 100))
     html = page_of(store, of_traces([trace.id[:5], "gone"]))[1]
     assert [text in html for text in ("left out: gone", "Choose at least two", "Two steps of")] == [True] * 3
     assert "has no step 9" in page_of(store, Choice("steps", ((Member(trace.id, "9"),),) * 2))[1]

@@ -5,18 +5,18 @@ import sys
 
 import pytest
 
-from inview.ingest import load
 from inview.ingest.store.query import QueryResult
 from inview.viewer.report.query_results import result_csv
 
 from logs import block, invocation, native, write
+from stores import add_log
 
 
 @pytest.fixture
 def filled(store, tmp_path):
     for name, sent in (("run-one", "qa"), ("run-two", "q")):
         blocks = block("q", "user_message", "=1+1"), block("a", "tool_result", "[red]a needle\x1b[2J")
-        store.add(load(write(tmp_path / "log", native(*blocks, invocation("c", sent), id=name)))[0], "log")
+        add_log(store, write(tmp_path / "log", native(*blocks, invocation("c", sent), id=name)))
 
 
 def test_search(inview, filled):

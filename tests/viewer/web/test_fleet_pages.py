@@ -8,12 +8,12 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from inview.ingest import load
 from inview.ingest.store.tags import add_tags, read_tags
 from inview.sample_traces import sample_paths
 
 from formats import each_format
 from logs import block, invocation, native, write
+from stores import add_log
 
 HOSTILE = "<img src=x>![a](b)"
 LOGS = each_format() | {"nothing recorded": native(invocation("c", [], fidelity="usage_only"))}
@@ -53,7 +53,7 @@ def press(app, label):
 @pytest.fixture
 def samples(store):
     for path in sample_paths():
-        store.add(load(path)[0], "log")
+        add_log(store, path)
     return store
 
 
@@ -66,7 +66,7 @@ def test_an_empty_store_offers_a_next_step(store, page):
 
 @pytest.mark.parametrize("name", LOGS)
 def test_the_fleet_draws_for_any_one_trace(store, tmp_path, name):
-    store.add(load(write(tmp_path / "log", LOGS[name]))[0], "log")
+    add_log(store, write(tmp_path / "log", LOGS[name]))
     assert verdict(opened(store, "fleet")).startswith("1 trace took")
 
 
@@ -118,7 +118,7 @@ def test_the_sql_page_runs_an_example_and_shows_a_refusal(samples):
 def test_trace_text_is_never_markup(store, tmp_path):
     blocks = block("f", "file", HOSTILE, artifact=HOSTILE, tokens=2000), block("t", "tool_definition", tool=HOSTILE)
     header = dict.fromkeys(("id", "title", "project", "outcome"), HOSTILE)
-    store.add(load(write(tmp_path / "log", native(*blocks, invocation("c", "ft", model=HOSTILE), **header)))[0], "log")
+    add_log(store, write(tmp_path / "log", native(*blocks, invocation("c", "ft", model=HOSTILE), **header)))
     add_tags(store.path, [HOSTILE], [HOSTILE])
     sql = opened(store, "sql")
     sql.text_area("sql-query").set_value(f'SELECT *, title AS "{HOSTILE}" FROM traces')

@@ -13,7 +13,6 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from starlette.applications import Starlette
 from starlette.testclient import TestClient
 
-from inview.ingest import load
 from inview.ingest.files import limits
 from inview.ingest.live.inbox import Inbox
 from inview.ingest.store.library import Store
@@ -22,7 +21,7 @@ from inview.viewer.web.server.otlp_route import otlp_routes
 
 from logs import texts, write
 from serving import eventually, viewer
-from stores import content, query
+from stores import add_log, content, query
 
 PROTOBUF = {"Content-Type": "application/x-protobuf"}
 TURNS = ["What is the capital of Peru?", "Lima.", "And of Chile?", "Santiago."]
@@ -137,7 +136,7 @@ def test_removing_a_trace_takes_its_waiting_spans_and_none_of_one_that_opened_al
 
 def test_a_live_turn_of_a_session_that_came_from_a_file_is_kept_beside_it(client, inbox, store, tmp_path):
     session = {"session.id": "s"}
-    store.add(load(write(tmp_path / "log", [export(span(1, attributes(2) | session))]))[0], "log")
+    add_log(store, write(tmp_path / "log", [export(span(1, attributes(2) | session))]))
     for number in (2, 3):
         client.post("/v1/traces", json=export(span(number, attributes(4) | session, "bc"[number - 2])))
         inbox.make_traces()

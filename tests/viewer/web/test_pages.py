@@ -12,6 +12,7 @@ from inview.viewer.wording.glossary import MEANINGS
 
 from formats import each_format
 from logs import invocation, native, write
+from stores import add_log, add_trace
 
 LOGS = each_format() | {"nothing recorded": native(invocation("c", [], fidelity="usage_only"))}
 
@@ -31,7 +32,7 @@ def draw(path):
 
 @pytest.mark.parametrize("log", [*sample_paths(), *LOGS], ids=lambda log: getattr(log, "stem", log))
 def test_every_page_opens_with_a_verdict(log, store, tmp_path):
-    store.add(load(write(tmp_path / "log", LOGS[log]) if log in LOGS else log)[0], "log")
+    add_log(store, write(tmp_path / "log", LOGS[log]) if log in LOGS else log)
     views = [(name, "Input") for section in SCREENS.values() for name, _, _ in section if name != "cost"]
     views += [("step", view) for view in ("Changes", "Response", "Budget")]
     views += [("cost", view) for view in ("What to change", "Tools", "Working set", "Externalising", "Cache and money")]
@@ -60,7 +61,7 @@ def name_the_selection(path):
 def test_a_link_takes_an_id_or_a_start_that_only_one_id_has(name, opened, store):
     (trace,) = load(sample_paths()[0])
     for identity in ("run-1", "run-123"):
-        store.add(trace.model_copy(update={"id": identity}), identity)
+        add_trace(store, trace.model_copy(update={"id": identity}), shown_as=identity)
     app = AppTest.from_function(name_the_selection, args=(store.path,), default_timeout=60)
     app.query_params["trace"] = name
     assert app.run().text[0].value == opened

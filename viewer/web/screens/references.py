@@ -117,7 +117,7 @@ def _history(selection: Selection, reference: Reference) -> None:
             (
                 link(entry.step, selection.step_url(entry.step)),
                 entry.rung if entry.ok else f"not {entry.rung}",
-                entry.how,
+                entry.description,
                 phrases.spans(entry.delivery.lines) if entry.delivery else "",
                 phrases.spans(entry.stays) + (f"; out of date from {outdated}" if outdated else ""),
             )
