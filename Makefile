@@ -3,15 +3,20 @@ VENV := .venv
 BIN := $(VENV)/bin
 # setuptools warns of a clash between folder and package names that cannot happen here.
 INSTALL := PYTHONWARNINGS=ignore $(BIN)/pip install --quiet --disable-pip-version-check --editable
+PYTEST := $(BIN)/pytest --numprocesses auto
 PACKAGES := ingest models sample_traces viewer
 
-.PHONY: run test lint format bench samples schema
+.PHONY: run test quick lint format bench samples schema
 
 run: $(VENV)/.product
 	$(BIN)/inview view --demo $(ARGS)
 
 test: lint
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
+
+quick: $(VENV)/.tools
+	@echo "Leaving out lint, and the browser and cluster tests: make test runs them."
+	$(PYTEST) -m "not browser and not cluster" $(ARGS)
 
 # mypy finds packages by folder, so it is given the folders under their installed names.
 lint: $(VENV)/.tools

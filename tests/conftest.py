@@ -10,6 +10,15 @@ from logs import analysed, write
 from providers import provider
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Browser tests run last: while Playwright is open, its event loop keeps any other from starting."""
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.browser)
+    items.sort(key=lambda item: "browser" in item.fixturenames)
+
+
 @pytest.fixture(autouse=True)
 def made_up_home(tmp_path, monkeypatch):
     """No test sees the real home folder, store or policy."""

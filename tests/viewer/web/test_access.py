@@ -92,6 +92,7 @@ def test_which_names_are_answered(access, host, answered):
     assert access.answers_to(host) is answered
 
 
+@pytest.mark.cluster
 def test_two_loads_the_receiver_and_a_reader_work_at_once(store, tmp_path):
     def send(number):
         values = {"gen_ai.operation.name": "chat", "gen_ai.response.id": f"r{number}", "gen_ai.request.model": "m"}
