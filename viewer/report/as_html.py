@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 
+from markupsafe import Markup
+
 from inview.models.rules.findings import Finding
 from inview.viewer.report import markup
 from inview.viewer.report.chart import timeline_svg
+from inview.viewer.report.display_table import DisplayTable
 from inview.viewer.report.document import (
     Badge,
     Bullets,
@@ -20,12 +23,11 @@ from inview.viewer.report.document import (
     Line,
     Paragraph,
     Part,
-    Table,
     Timeline,
     finding_anchor,
     step_anchor,
 )
-from inview.viewer.report.markup import Html, composition, join, tag
+from inview.viewer.report.markup import composition, join, tag
 from inview.viewer.wording import palette
 from inview.viewer.wording.phrases import visible
 from inview.viewer.wording.redaction import RedactedText
@@ -41,10 +43,10 @@ class Renderer:
     prefix: str = ""
     """Keeps apart the anchors of several traces in one file."""
 
-    def parts(self, parts: Iterable[Part]) -> Html:
+    def parts(self, parts: Iterable[Part]) -> Markup:
         return join(map(self._part, parts))
 
-    def _part(self, part: Part) -> Html:
+    def _part(self, part: Part) -> Markup:
         match part:
             case Heading():
                 return tag(f"h{part.level}", *(visible(str(piece)) for piece in part.line), id=self._id(part.anchor))
@@ -54,7 +56,7 @@ class Renderer:
                 return tag("ul", *(tag("li", self._line(line)) for line in part.lines))
             case Excerpt():
                 return tag("pre", visible(part.text))
-            case Table():
+            case DisplayTable():
                 rows = ([self._inline(cell) for cell in row] for row in part.rows)
                 return tag("div", markup.table(part.headers, rows), cls="wide")
             case Card():
@@ -68,10 +70,10 @@ class Renderer:
     def _id(self, anchor: str | None) -> str | None:
         return anchor and self.prefix + anchor
 
-    def _line(self, line: Line) -> Html:
+    def _line(self, line: Line) -> Markup:
         return join(map(self._inline, line))
 
-    def _inline(self, inline: Inline) -> Html:
+    def _inline(self, inline: Inline) -> Markup:
         match inline:
             case RedactedText():
                 return tag("span", visible(inline), cls="said")
@@ -90,10 +92,10 @@ class Renderer:
 def html_file(documents: Sequence[Document]) -> str:
     sheets = (files("inview.viewer.report") / "style.css", files("inview.viewer.report") / "report.css")
     head = [
-        Html('<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'),
-        Html(f'<meta http-equiv="Content-Security-Policy" content="{_CONTENT_POLICY}">'),
+        Markup('<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'),
+        Markup(f'<meta http-equiv="Content-Security-Policy" content="{_CONTENT_POLICY}">'),
         tag("title", visible(documents[0].title) if len(documents) == 1 else f"{len(documents):,} postmortems"),
-        tag("style", *(Html(sheet.read_text("utf-8")) for sheet in sheets)),
+        tag("style", *(Markup(sheet.read_text("utf-8")) for sheet in sheets)),
     ]
     numbered = list(enumerate(documents, 1))
     entries = (tag("li", markup.link(visible(document.title), f"#t{place}")) for place, document in numbered)
@@ -102,7 +104,7 @@ def html_file(documents: Sequence[Document]) -> str:
     return f"<!doctype html>\n{tag('html', tag('head', *head), body, lang='en')}\n"
 
 
-def _article(document: Document, name: str) -> Html:
+def _article(document: Document, name: str) -> Markup:
     anchors = set(_anchors(document.parts))
 
     def address(target: int | Finding) -> str | None:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from inview.models.rules.findings import Finding
 from inview.viewer.report.chart import timeline_text
+from inview.viewer.report.display_table import DisplayTable
 from inview.viewer.report.document import (
     Badge,
     Bullets,
@@ -21,7 +22,6 @@ from inview.viewer.report.document import (
     Line,
     Paragraph,
     Part,
-    Table,
     Timeline,
 )
 from inview.viewer.wording.phrases import estimate, visible
@@ -46,10 +46,8 @@ def _part(part: Part) -> str:
             return "\n".join(f"- {_line(line)}" for line in part.lines)
         case Excerpt():
             return _fenced(part.text)
-        case Table():
-            rule = ["--:" if header.startswith(">") else "---" for header in part.headers]
-            rows = [[header.lstrip(">") for header in part.headers], rule, *(map(_cell, row) for row in part.rows)]
-            return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        case DisplayTable():
+            return _table(part)
         case Card():
             return f"### {_parts(part.parts)}"
         case Composition():
@@ -78,6 +76,13 @@ def _inline(inline: Inline) -> str:
             return inline.rule
         case str():
             return re.sub(r"[\\`*\[\]<>~$]", r"\\\g<0>", inline)
+
+
+def _table(table: DisplayTable[Inline]) -> str:
+    titles = [column.title for column in table.columns]
+    rule = ["--:" if column.figures else "---" for column in table.columns]
+    body = [[_cell(cell) for cell in row] for row in table.rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [titles, rule, *body])
 
 
 def _cell(inline: Inline) -> str:

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 from math import ceil, floor, log10
 from typing import Any
 
+from markupsafe import Markup
+
 from inview.models.context.steps import Step
 from inview.models.results.analysis import Analysis
 from inview.models.rules.findings import Finding
-from inview.viewer.report.markup import Html, join, swatch, tag
+from inview.viewer.report.markup import join, swatch, tag
 from inview.viewer.wording import palette, phrases
 
 _WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 920, 320, 46, 44, 286
 _MOST_BARS, _MOST_LINES, _LINE_LENGTH = 220, 24, 32
-_HATCH = Html(
+_HATCH = Markup(
     '<pattern id="hatch" width="4" height="4" patternUnits="userSpaceOnUse" patternTransform="rotate(45)">'
     f'<path d="M0 0h4v4H0z" fill="{palette.NEUTRAL}22"/><path d="M0 0h1v4H0z" fill="{palette.NEUTRAL}"/></pattern>'
 )
@@ -58,7 +60,7 @@ def timeline_text(analysis: Analysis, findings: Sequence[Finding]) -> str:
     return "\n".join(lines)
 
 
-def timeline_svg(analysis: Analysis, findings: Sequence[Finding]) -> Html:
+def timeline_svg(analysis: Analysis, findings: Sequence[Finding]) -> Markup:
     bars = list(_bars(analysis, findings, _MOST_BARS))
     tallest = max(max(bar.step.input_tokens, bar.step.estimated_tokens) for bar in bars) or 1
     window = analysis.budgets[analysis.peak.number - 1].window
@@ -108,7 +110,7 @@ def _outlines(bars: list[_Bar], pitch: float, scale: float) -> dict[str, str]:
     return outlines
 
 
-def _axes(bars: list[_Bar], top: int, pitch: float, scale: float) -> Iterator[Html]:
+def _axes(bars: list[_Bar], top: int, pitch: float, scale: float) -> Iterator[Markup]:
     for tokens in range(0, top + 1, _round_above(top / 6)):
         y = _BOTTOM - tokens * scale
         yield tag("path", d=f"M{_LEFT} {y:.1f}H{_WIDTH}", cls="grid")
@@ -122,7 +124,7 @@ def _axes(bars: list[_Bar], top: int, pitch: float, scale: float) -> Iterator[Ht
     yield _text("Step", (_LEFT + _WIDTH) / 2, _HEIGHT - 3)
 
 
-def _text(text: object, x: float, y: float, cls: str = "") -> Html:
+def _text(text: object, x: float, y: float, cls: str = "") -> Markup:
     return tag("text", text, x=f"{x:.0f}", y=f"{y:.0f}", cls=cls)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from inview.models.context.steps import Step
 from inview.models.results.analysis import Analysis
 from inview.models.rules.findings import Finding
+from inview.viewer.report.display_table import DisplayTable
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Badge:
 
 
 Inline = str | Badge | Finding
-"""A finding stands for its rule's name, as a link. In inview's own words, `step 12` becomes a link too."""
+"""A piece of a line. A finding is a link with its rule's name. In inview's own words, `step 12` is a link."""
 Line = Sequence[Inline]
 
 
@@ -38,18 +39,15 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Excerpt:
+    """Trace text, shown with its own line breaks."""
+
     text: str
 
 
 @dataclass(frozen=True)
-class Table:
-    headers: Sequence[str]
-    """One that starts with > heads a column of figures."""
-    rows: Sequence[Sequence[Inline]]
-
-
-@dataclass(frozen=True)
 class Card:
+    """A box around one finding, in the colour of its severity."""
+
     severity: str
     parts: Sequence["Part"]
     anchor: str | None = None
@@ -63,10 +61,12 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Composition:
+    """One step's input, by source."""
+
     step: Step
 
 
-Part = Heading | Paragraph | Bullets | Excerpt | Table | Card | Timeline | Composition
+Part = Heading | Paragraph | Bullets | Excerpt | DisplayTable[Inline] | Card | Timeline | Composition
 
 
 @dataclass(frozen=True)

@@ -1,74 +1,96 @@
 """HTML that is escaped by construction.
 
 Streamlit reads Markdown in nearly every label, and Markdown fetches the images that it names. So trace text reaches a
-page only through here, where any string that is not already `Html` is escaped.
+page only through here, where any string that is not already `Markup` is escaped.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from html import escape
 from typing import Any
 
+from markupsafe import Markup, escape
+
+from inview.viewer.report.display_table import DisplayTable, TableColumn
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.glossary import MEANINGS
 
-
-class Html(str):
-    __slots__ = ()
+Html = Markup
 
 
-def join(parts: Iterable[object]) -> Html:
+def join(parts: Iterable[object]) -> Markup:
+    return Markup("".join(map(_escaped, parts)))
+
+
+def _escaped(part: object) -> str:
+    if isinstance(part, Markup):
+        return part
     # Streamlit dedents what it is given, which would change lines that hold only spaces.
-    return Html("".join(part if isinstance(part, Html) else escape(str(part)).replace("\n", "&#10;") for part in parts))
+    return str(escape(part)).replace("\n", "&#10;")
 
 
-def tag(name: str, *children: object, cls: str = "", **attributes: str | None) -> Html:
+def tag(name: str, *children: object, cls: str = "", **attributes: str | None) -> Markup:
+    """An element. Children and attributes that are None are left out."""
     pairs = {"class": cls or None, **attributes}
-    written = "".join(f' {key}="{escape(value)}"' for key, value in pairs.items() if value is not None)
-    return Html(f"<{name}{written}>{join(child for child in children if child is not None)}</{name}>")
+    # `str` has even `Markup` escaped: its quotation marks would end the attribute.
+    written = "".join(f' {key}="{escape(str(value))}"' for key, value in pairs.items() if value is not None)
+    content = join(child for child in children if child is not None)
+    return Markup(f"<{name}{written}>{content}</{name}>")
 
 
-def link(text: object, url: str) -> Html:
+def link(text: object, url: str) -> Markup:
     return tag("a", text, href=url, target="_self")
 
 
-def swatch(name: str, colours: Mapping[str, str]) -> Html:
-    colour = colours.get(name)
-    mark = tag("i", cls="swatch" if colour else "swatch hatched", style=colour and f"background:{colour}")
+def swatch(name: str, colours: Mapping[str, str]) -> Markup:
+    """A name beside its colour. A name with no colour is hatched."""
+    if name in colours:
+        mark = tag("i", cls="swatch", style=f"background:{colours[name]}")
+    else:
+        mark = tag("i", cls="swatch hatched")
     return tag("span", mark, name, cls="keyed", title=MEANINGS.get(name))
 
 
-def badge(text: object, colour: str = palette.NEUTRAL) -> Html:
+def badge(text: object, colour: str = palette.NEUTRAL) -> Markup:
     return tag("span", text, cls="badge", style=f"--tone:{colour}")
 
 
-def dim(*children: object) -> Html:
+def dim(*children: object) -> Markup:
     return tag("span", *children, cls="dim")
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
-    """A header that starts with > heads a column of figures."""
-    classes = ["figure" if header.startswith(">") else "" for header in headers]
-    head = tag("tr", *(tag("th", header.lstrip(">"), cls=cls) for header, cls in zip(headers, classes, strict=True)))
-    body = (tag("tr", *(tag("td", cell, cls=cls) for cell, cls in zip(row, classes, strict=True))) for row in rows)
-    return tag("table", tag("thead", head), tag("tbody", *body))
+def table(
+    headers: Sequence[str | TableColumn], rows: Iterable[Sequence[object]], *, style: str | None = None
+) -> Markup:
+    """Draws the `DisplayTable` of these headers and rows. A header or a cell may be `Markup`."""
+    shown = DisplayTable(headers, list(rows))
+    columns = shown.columns
+    classes = ["figure" if column.figures else "" for column in columns]
+
+    def row(cell_tag: str, cells: Sequence[object]) -> Markup:
+        return tag("tr", *(tag(cell_tag, cell, cls=cls) for cell, cls in zip(cells, classes, strict=True)))
+
+    head = row("th", [column.title for column in columns])
+    body = [row("td", cells) for cells in shown.rows]
+    return tag("table", tag("thead", head), tag("tbody", *body), style=style)
 
 
-def stacked_bar(parts: Mapping[str, int], colours: Mapping[str, str]) -> Html:
-    segments = (
-        tag(
-            "i",
-            cls="" if name in colours else "hatched",
-            style=f"flex:{size} 0 0" + (f";background:{colours[name]}" if name in colours else ""),
-            title=f"{name}: {size:,}",
-        )
-        for name, size in parts.items()
-        if size > 0
-    )
+def stacked_bar(parts: Mapping[str, int], colours: Mapping[str, str]) -> Markup:
+    segments = []
+    for name, size in parts.items():
+        if size <= 0:
+            continue
+        style, title = f"flex:{size} 0 0", f"{name}: {size:,}"
+        if name in colours:
+            segments.append(tag("i", style=f"{style};background:{colours[name]}", title=title))
+        else:
+            segments.append(tag("i", cls="hatched", style=style, title=title))
     return tag("div", *segments, cls="stack")
 
 
-def composition(parts: Mapping[Any, int], gap: int | None, colours: Mapping[str, str]) -> Html:
-    sizes = {**({"unrecorded": gap} if gap and gap > 0 else {}), **parts}
+def composition(parts: Mapping[Any, int], unrecorded: int | None, colours: Mapping[str, str]) -> Markup:
+    """A stacked bar of token counts, with its legend."""
+    sizes = dict(parts)
+    if unrecorded and unrecorded > 0:
+        sizes = {"unrecorded": unrecorded} | sizes
     keys = (
         tag("span", swatch(name, colours), dim(f" {phrases.estimate(size)}"), cls="keyed")
         for name, size in sizes.items()

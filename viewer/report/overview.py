@@ -14,7 +14,8 @@ from inview.models.facts.taxonomy import SEVERITIES
 from inview.models.results.analysis import Analysis
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
-from inview.viewer.report.document import Badge, Bullets, Card, Composition, Heading, Line, Paragraph, Part, Table
+from inview.viewer.report.display_table import DisplayTable
+from inview.viewer.report.document import Badge, Bullets, Card, Composition, Heading, Line, Paragraph, Part
 from inview.viewer.wording import phrases
 from inview.viewer.wording.phrases import counted, estimate
 from inview.viewer.wording.redaction import RedactedText, Redactor
@@ -130,7 +131,7 @@ class Overview:
         ]
         if rows:
             yield Heading(2, ["Notes and decisions"], "notes")
-            yield Table([">At", "On", "Decision", "Note"], rows)
+            yield DisplayTable([">At", "On", "Decision", "Note"], rows)
 
     def decision(self, finding: Finding) -> str | None:
         return self.notes[finding.id].status if finding.id in self.notes else None

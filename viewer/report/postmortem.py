@@ -8,6 +8,7 @@ from inview.models.context.ledger import Reference
 from inview.models.context.steps import Step
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
+from inview.viewer.report.display_table import DisplayTable
 from inview.viewer.report.document import (
     Card,
     Composition,
@@ -18,7 +19,6 @@ from inview.viewer.report.document import (
     Line,
     Paragraph,
     Part,
-    Table,
     Timeline,
     finding_anchor,
     step_anchor,
@@ -157,7 +157,7 @@ class Postmortem:
                 ">Unrecorded overhead": estimate(budget.unrecorded_overhead),
                 ">Allocatable": estimate(budget.allocatable),
             }
-            yield Table(list(figures), [list(figures.values())])
+            yield DisplayTable(list(figures), [list(figures.values())])
 
     def _pruning(self) -> Iterator[Part]:
         overview, analysis = self.overview, self.overview.analysis
@@ -209,9 +209,9 @@ class Postmortem:
         yield from self._table(["Artifact", "Agent", "Reached", "Delivered", ">At", ">Last resident"], rows)
         yield from self._rest(listed, "more row", "ledger")
 
-    def _table(self, headers: list[str], rows: Iterable[Sequence[Inline]]) -> Iterator[Table]:
+    def _table(self, headers: list[str], rows: Iterable[Sequence[Inline]]) -> Iterator[Part]:
         """Its second column is the agent, which says nothing where there is one."""
-        table = Table(headers, list(rows))
+        table = DisplayTable(headers, list(rows))
         if len(self.overview.analysis.trace.agents) == 1:
             table = replace(table, headers=headers[:1] + headers[2:], rows=[(r[0], *r[2:]) for r in table.rows])
         if table.rows:
