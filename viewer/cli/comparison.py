@@ -1,52 +1,31 @@
-"""A comparison for the terminal, and as JSON."""
+"""Prints a comparison for people."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Iterator
 
-from pydantic_core import from_json, to_json
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
-from inview.ingest.loading.scan import Problem
 from inview.models.facts.taxonomy import SOURCES, TIERS
-from inview.models.results.analysis import Analysis
 from inview.models.results.comparison.columns import Column, Comparison
-from inview.models.results.comparison.divergence import Divergence, DivergingSide
-from inview.models.results.comparison.rules import RulesDifference
-from inview.models.results.summary import title_of
-from inview.viewer.cli.terminal import plain, say
-from inview.viewer.report.json_output import Json, document
+from inview.viewer.cli import terminal
+from inview.viewer.cli.terminal import say
+from inview.viewer.report.display_table import DisplayTable, TableColumn
 from inview.viewer.wording import comparison as words
 from inview.viewer.wording.phrases import counted, estimate, snippet
 
-_Line = tuple[str, list[str]]
+_Row = list[str]
+"""A label, and then a cell for each column."""
 
-_LABEL_WIDTH, _LEAST_WIDTH, _MOST_WIDTH = 22, 9, 30
-_MOST_ARTIFACTS, _MOST_PAIRS = 8, 3
+_LABEL_WIDTH = 22
+_LEAST_WIDTH, _MOST_WIDTH = 9, 30
+_MOST_ARTIFACTS = 8
+_MOST_PAIRS = 3
 
 
 def show_comparison(comparison: Comparison) -> None:
     say(words.verdict(comparison))
     if caveats := words.caveats(comparison):
         say(" ".join(caveats), "dim")
-    sections, console = [lines for lines in _sections(comparison) if lines], Console()
-    # Columns that do not fit the terminal go into a further table.
-    fitting = max(1, (console.width - _LABEL_WIDTH) // _LEAST_WIDTH)
-    for start in range(0, len(comparison.columns), fitting):
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=0)
-        table.add_column(width=_LABEL_WIDTH, overflow="fold")
-        for column in comparison.columns[start : start + fitting]:
-            table.add_column(
-                plain(words.brief(column.label, 60)), justify="right", overflow="fold", max_width=_MOST_WIDTH
-            )
-        for place, lines in enumerate(sections):
-            for label, cells in [("", [])] * bool(place) + lines:
-                table.add_row(plain(label), *map(plain, cells[start : start + fitting]))
-        say()
-        console.print(table)
-    if (hidden := sum(comparison.artifacts.values()) - _MOST_ARTIFACTS) > 0:
+    _show_tables(comparison)
+    hidden = sum(comparison.artifacts.values()) - _MOST_ARTIFACTS
+    if hidden > 0:
         say(f"They differ in {counted(hidden, 'more artifact')}; --json lists them.", "dim")
     say()
     say(f"Against “{comparison.columns[0].label}”:", "bold")
@@ -54,112 +33,80 @@ def show_comparison(comparison: Comparison) -> None:
         _show_differences(column, comparison)
 
 
-def _sections(comparison: Comparison) -> Iterator[list[_Line]]:
-    columns = comparison.columns
-
-    def line(label: str, cell: Callable[..., str], *more: str) -> _Line:
-        return label, [cell(column, *more) for column in columns]
-
-    def figures(rows: tuple[words.Row, ...]) -> list[_Line]:
-        return [line(row.label, words.cell, row.measure) for row in words.shown(comparison, rows)]
-
-    def shares(names: tuple[str, ...], parts: list[dict[str, int]]) -> list[_Line]:
-        held = [name for name in names if any(name in one for one in parts)]
-        return [(name, [estimate(one[name]) if name in one else "–" for one in parts]) for name in held]
-
-    sizes = [line("Traces", lambda column: f"{len(column.subjects):,}")] * (comparison.kind == "groups")
-    outcomes = [line("Outcome", words.outcome)] * any(column.outcomes for column in columns)
-    yield sizes + outcomes + figures(words.RESULT) + figures(words.SIZE)
-    yield figures(words.KEEPING)
-    gaps = [line("unrecorded", words.cell, "unrecorded_tokens")] * bool(comparison.ranked("unrecorded_tokens"))
-    yield shares(SOURCES, [column.by_source for column in columns]) + gaps
-    yield shares(TIERS, [column.by_tier for column in columns])
-    yield [
-        line(rule, lambda column, rule: f"{len(column.findings.get(rule, ())):,}", rule) for rule in comparison.rules
+def _show_tables(comparison: Comparison) -> None:
+    """Columns that do not fit the terminal go into a further table."""
+    rows: list[_Row] = []
+    for section in _sections(comparison):
+        if rows and section:
+            rows.append([""])
+        rows += section
+    headers = [
+        TableColumn(words.brief(column.label, 60), figures=True, max_width=_MOST_WIDTH) for column in comparison.columns
     ]
-    differing = [name for name, differs in comparison.artifacts.items() if differs][:_MOST_ARTIFACTS]
-    yield [line(f"Read {name if len(name) < 18 else '…' + name[-16:]}", words.read, name) for name in differing]
+    fitting = max(1, (terminal.width() - _LABEL_WIDTH) // _LEAST_WIDTH)
+    for start in range(0, len(headers), fitting):
+        shown = slice(start, start + fitting)
+        table = DisplayTable(
+            [TableColumn("", width=_LABEL_WIDTH), *headers[shown]], [[label, *cells[shown]] for label, *cells in rows]
+        )
+        say()
+        terminal.print_table(table, padding=0)
+
+
+def _sections(comparison: Comparison) -> Iterator[list[_Row]]:
+    columns = comparison.columns
+    opening = []
+    if comparison.kind == "groups":
+        opening.append(["Traces", *(f"{len(column.subjects):,}" for column in columns)])
+    if any(column.outcomes for column in columns):
+        opening.append(["Outcome", *map(words.outcome, columns)])
+    yield opening + _figure_rows(comparison, words.RESULT + words.SIZE)
+    yield _figure_rows(comparison, words.KEEPING)
+    sources = _token_rows(SOURCES, [column.by_source for column in columns])
+    if comparison.ranked("unrecorded_tokens"):
+        sources.append(["unrecorded", *(words.cell(column, "unrecorded_tokens") for column in columns)])
+    yield sources
+    yield _token_rows(TIERS, [column.by_tier for column in columns])
+    yield [[rule, *(f"{len(column.findings.get(rule, ())):,}" for column in columns)] for rule in comparison.rules]
+    differing = [artifact for artifact, differs in comparison.artifacts.items() if differs]
+    yield [_artifact_row(comparison, artifact) for artifact in differing[:_MOST_ARTIFACTS]]
+
+
+def _figure_rows(comparison: Comparison, measures: tuple[words.Row, ...]) -> list[_Row]:
+    return [
+        [row.label, *(words.cell(column, row.measure) for column in comparison.columns)]
+        for row in words.shown(comparison, measures)
+    ]
+
+
+def _token_rows(names: tuple[str, ...], columns: list[dict[str, int]]) -> list[_Row]:
+    """A row for each source or tier that any column has."""
+    rows = []
+    for name in names:
+        if any(name in tokens for tokens in columns):
+            rows.append([name, *(estimate(tokens[name]) if name in tokens else "–" for tokens in columns)])
+    return rows
+
+
+def _artifact_row(comparison: Comparison, artifact: str) -> _Row:
+    name = artifact if len(artifact) < 18 else "…" + artifact[-16:]
+    return [f"Read {name}", *(words.read(column, artifact) for column in comparison.columns)]
 
 
 def _show_differences(column: Column, comparison: Comparison) -> None:
     grouped = comparison.kind == "groups"
-    said = "" if grouped else words.divergence(column.divergences[0]) + " "
-    say(f"“{column.label}”: {said}{words.changes(column)}")
+    summary = words.changes(column)
+    if not grouped:
+        summary = f"{words.divergence(column.divergences[0])} {summary}"
+    say(f"“{column.label}”: {summary}")
     for found in column.divergences[:_MOST_PAIRS]:
         if grouped:
             say(f"  {found.other.subject.analysis.trace.task or 'Its trace'}: {words.divergence(found)}")
         elif found.kind == "differs" and len(comparison.columns) == 2:
-            for sign, spot in (("-", found.first), ("+", found.other)):
-                say(f"  {sign} {words.spot_name(spot)}" + f": {snippet(spot.excerpt or '', 100)}" * bool(spot.excerpt))
+            for sign, side in (("-", found.first), ("+", found.other)):
+                excerpt = f": {snippet(side.excerpt, 100)}" if side.excerpt else ""
+                say(f"  {sign} {words.spot_name(side)}{excerpt}")
     if not column.divergences:
         say("  The groups share no task, so no inputs are lined up.", "dim")
-    elif (hidden := len(column.divergences) - _MOST_PAIRS) > 0:
-        say(f"  And {counted(hidden, 'more task')}; --json lists them.", "dim")
-
-
-def comparison_json(comparison: Comparison | None, read: list[tuple[str, Analysis]], problems: list[Problem]) -> str:
-    facts = {"id", "format", "warnings", "task", "outcome", "reward", "constructed"}
-    traces = [
-        {"path": path, "title": title_of(analysis.trace), **analysis.trace.model_dump(include=facts)}
-        for path, analysis in read
-    ]
-    compared = comparison and {
-        "kind": comparison.kind,
-        "verdict": words.verdict(comparison),
-        "same_tasks": comparison.same_tasks,
-        "columns": list(map(_column, comparison.columns)),
-    }
-    return to_json(from_json(document(traces, problems)) | {"comparison": compared}, ensure_ascii=True).decode()
-
-
-def _column(column: Column) -> Json:
-    return {
-        "label": column.label,
-        "members": [
-            {
-                "trace": subject.analysis.trace.id,
-                "step": subject.step and subject.step.number,
-                "invocation": subject.step and subject.step.call.id,
-            }
-            for subject in column.subjects
-        ],
-        "models": column.models,
-        "outcomes": column.outcomes,
-        "figures": {name: asdict(figure) for name, figure in column.figures.items()},
-        "by_source": column.by_source,
-        "by_tier": column.by_tier,
-        "findings": [
-            {"trace": subject.analysis.trace.id}
-            | {name: getattr(finding, name) for name in ("id", "rule", "severity", "step", "artifact", "message")}
-            for found in column.findings.values()
-            for subject, finding in found
-        ],
-        "read": column.read,
-        "divergences": list(map(_divergence, column.divergences)),
-        "changes": list(map(_change, column.changes)),
-        "not_compared": column.not_compared,
-    }
-
-
-def _divergence(found: Divergence) -> Json:
-    counts = {"kind": found.kind, "shared_calls": found.shared_calls, "shared_blocks": found.shared_blocks}
-    return counts | {"first": _spot(found.first), "other": _spot(found.other)}
-
-
-def _spot(spot: DivergingSide) -> dict[str, Any]:
-    trace = spot.subject.analysis.trace
-    block = None if spot.block is None else trace.blocks[spot.block]
-    return {
-        "trace": trace.id,
-        "step": spot.step and spot.step.number,
-        "invocation": spot.step and spot.step.call.id,
-        "block": block and block.id,
-        "file": block and block.file,
-        "line": block and block.line,
-        "excerpt": spot.excerpt,
-    }
-
-
-def _change(found: RulesDifference) -> Json:
-    change = found.change
-    return {"part": found.part, "tool": change.tool, "change": found.verb, "lost": change.lost, "diff": change.diff}
+    elif len(column.divergences) > _MOST_PAIRS:
+        say(f"  And {counted(len(column.divergences) - _MOST_PAIRS, 'more task')}; --json lists them.", "dim")

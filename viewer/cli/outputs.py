@@ -11,19 +11,19 @@ from inview.ingest.store.notes import Note, read_notes
 from inview.models.facts.errors import InviewError
 from inview.models.facts.trace import Trace
 from inview.viewer.cli import terminal
-from inview.viewer.cli.workspace import Workspace
+from inview.viewer.cli.workspace import LOCAL_POLICY, Workspace
 
 STANDARD_OUTPUT = Path("-")
 
 
 class Outputs:
-    """Told of each trace as it is read, so that it knows the files behind a folder, a session or a stored id."""
+    """A command's output files. Call `origin` for each trace read, so that its logs are known and kept safe."""
 
-    def __init__(self, workspace: Workspace, names: list[str], *also_read: Path | None) -> None:
+    def __init__(self, workspace: Workspace, names: list[str], policy: Path | None) -> None:
         self.workspace = workspace
         store = workspace.store.path
         self._roots = {Path(name) for name in names}
-        self._read = {Path("inview.toml"), *filter(None, also_read)}
+        self._read = {LOCAL_POLICY, policy} if policy else {LOCAL_POLICY}
         self._store = {Path(f"{store}{end}") for end in ("", ".wal", ".lock")}
         self._store_failed = False
 
@@ -31,21 +31,27 @@ class Outputs:
         """The path that the trace came from. From now on its files are not written over."""
         root = Path(name)
         if not os.path.lexists(name):
-            root = next((Path(s.path) for s in self.workspace.store.traces() if s.summary.id == trace.id), root)
-        logs = {placed.file for placed in (*trace.blocks, *trace.invocations) if placed.file}
-        self._read |= {root} | {path for log in logs if (path := log_file(root, log))}
+            stored_paths = {stored.summary.id: Path(stored.path) for stored in self.workspace.store.traces()}
+            root = stored_paths.get(trace.id, root)
+        self._read.add(root)
+        for log in {record.file for record in (*trace.blocks, *trace.invocations) if record.file}:
+            if path := log_file(root, log):
+                self._read.add(path)
         return root
 
     def notes(self, trace: Trace) -> dict[str, Note]:
-        """A log can be read without the store, so a store that is at fault only gets a warning."""
+        """The user's notes on a trace. A log can be read without the store, so a faulty one only gets a warning."""
+        if self._store_failed:
+            return {}
         try:
-            return {} if self._store_failed else read_notes(self.workspace.store.path, trace.id)
+            return read_notes(self.workspace.store.path, trace.id)
         except StoreError as error:
             self._store_failed = True
-            terminal.tell(f"warning: no notes or dismissals were read: {error}", "yellow")
+            terminal.warn(f"warning: no notes or dismissals were read: {error}")
             return {}
 
     def check(self, *paths: Path | None) -> None:
+        """Raises if two of the paths are the same file, or if writing one would destroy something."""
         named = [path for path in paths if path and path != STANDARD_OUTPUT]
         for place, path in enumerate(named):
             if any(_same(path, other) for other in named[:place]):

@@ -1,7 +1,7 @@
 """A report's parts as HTML, for the Overview page and for a file that needs no script and fetches nothing."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 
@@ -38,6 +38,8 @@ _CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none
 
 @dataclass(frozen=True)
 class Renderer:
+    """Writes a report's parts as HTML."""
+
     address: Callable[[int | Finding], str | None]
     """Where a step or a finding leads, if anywhere."""
     prefix: str = ""
@@ -82,11 +84,20 @@ class Renderer:
             case Finding():
                 return tag("b", self._link(inline.rule, inline))
             case str():
-                pieces = enumerate(_STEP.split(inline))
-                return join(self._link(piece, int(piece[5:])) if place % 2 else piece for place, piece in pieces)
+                return self._with_step_links(inline)
+
+    def _with_step_links(self, text: str) -> Markup:
+        pieces = []
+        for piece in _STEP.split(text):
+            if _STEP.fullmatch(piece):
+                pieces.append(self._link(piece, int(piece.split()[1])))
+            else:
+                pieces.append(piece)
+        return join(pieces)
 
     def _link(self, text: str, target: int | Finding) -> str:
-        return markup.link(text, address) if (address := self.address(target)) else text
+        address = self.address(target)
+        return markup.link(text, address) if address else text
 
 
 def html_file(documents: Sequence[Document]) -> str:
@@ -105,14 +116,10 @@ def html_file(documents: Sequence[Document]) -> str:
 
 
 def _article(document: Document, name: str) -> Markup:
-    anchors = set(_anchors(document.parts))
+    anchors = {part.anchor for part in document.parts if isinstance(part, Heading | Card)}
 
     def address(target: int | Finding) -> str | None:
         anchor = step_anchor(target) if isinstance(target, int) else finding_anchor(target)
         return f"#{name}-{anchor}" if anchor in anchors else None
 
     return tag("article", Renderer(address, f"{name}-").parts(document.parts), id=name)
-
-
-def _anchors(parts: Iterable[Part]) -> Iterator[str]:
-    return (part.anchor for part in parts if isinstance(part, Heading | Card) and part.anchor)

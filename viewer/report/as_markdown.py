@@ -41,7 +41,7 @@ def _part(part: Part) -> str:
         case Heading():
             return f"{'#' * part.level} {_line(part.line)}"
         case Paragraph():
-            return "> " * (part.style == "quote") + _line(part.line)
+            return f"> {_line(part.line)}" if part.style == "quote" else _line(part.line)
         case Bullets():
             return "\n".join(f"- {_line(line)}" for line in part.lines)
         case Excerpt():
@@ -52,8 +52,8 @@ def _part(part: Part) -> str:
             return f"### {_parts(part.parts)}"
         case Composition():
             sizes = [("unrecorded", part.step.unrecorded_tokens or 0), *part.step.by_source.items()]
-            told = (f"{name} {estimate(size)}" for name, size in sorted(sizes, key=lambda s: -s[1]) if size > 0)
-            return _inline(", ".join(told))
+            sizes.sort(key=lambda pair: -pair[1])
+            return _inline(", ".join(f"{name} {estimate(size)}" for name, size in sizes if size > 0))
         case Timeline():
             return _fenced(timeline_text(part.analysis, part.findings))
 
@@ -65,17 +65,25 @@ def _line(line: Line) -> str:
 def _inline(inline: Inline) -> str:
     match inline:
         case RedactedText():
-            text = " ".join(visible(inline).split())
-            # Renderers limit the run of backticks that can open a span.
-            text = re.sub("`{8}(?=`)", "\\g<0>\u200b", text)
-            ticks, space = _ticks(text, 1), " " * ("`" in text or text.endswith("\\"))
-            return f"{ticks}{space}{text}{space}{ticks}" if text else ""
+            return _code_span(inline)
         case Badge():
             return f"**{inline.text}**"
         case Finding():
             return inline.rule
         case str():
             return re.sub(r"[\\`*\[\]<>~$]", r"\\\g<0>", inline)
+
+
+def _code_span(text: str) -> str:
+    text = " ".join(visible(text).split())
+    if not text:
+        return ""
+    # Renderers limit the run of backticks that can open a span.
+    text = re.sub("`{8}(?=`)", "\\g<0>\u200b", text)
+    if "`" in text or text.endswith("\\"):
+        text = f" {text} "
+    ticks = _ticks(text, 1)
+    return f"{ticks}{text}{ticks}"
 
 
 def _table(table: DisplayTable[Inline]) -> str:
@@ -86,7 +94,7 @@ def _table(table: DisplayTable[Inline]) -> str:
 
 
 def _cell(inline: Inline) -> str:
-    """Renderers disagree on a backslash before an escaped bar, so the two are kept apart."""
+    # Renderers disagree on a backslash before an escaped bar, so the two are kept apart.
     return _inline(inline).replace("\\|", "\\\u200b|").replace("|", "\\|")
 
 
@@ -95,4 +103,5 @@ def _fenced(text: str) -> str:
 
 
 def _ticks(text: str, least: int) -> str:
+    """A run of backticks that is longer than any in the text."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])

@@ -1,4 +1,4 @@
-"""One trace's audit, as the files for CI tell it."""
+"""What the files for CI (JUnit, SARIF and the baseline) need to know of an audit."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,7 +7,9 @@ from typing import Self
 from inview.ingest.files.log_files import log_file
 from inview.ingest.loading.scan import Problem
 from inview.ingest.store.notes import Note
+from inview.models.facts.trace import Trace
 from inview.models.results.gate import Ruling
+from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
 from inview.viewer.wording.phrases import visible
 from inview.viewer.wording.redaction import Redactor, masked
@@ -15,22 +17,22 @@ from inview.viewer.wording.secrets import find_secrets
 
 
 @dataclass(frozen=True)
-class Place:
+class LogLocation:
     path: Path
     line: int | None
 
 
 @dataclass(frozen=True)
-class Told:
-    """A ruling, with its words masked."""
+class AuditedFinding:
+    """A finding and the gate's ruling on it, with its words masked."""
 
     ruling: Ruling
     subject: str | None
     message: str
     quote: str
     why_suppressed: str | None
-    places: list[Place]
-    """The most telling first. There is always one."""
+    places: list[LogLocation]
+    """Those of the evidence, and then that of the call. There is at least one."""
 
     @property
     def in_full(self) -> str:
@@ -40,43 +42,52 @@ class Told:
 
 
 @dataclass(frozen=True)
-class Audited:
-    """Holds no trace, so that a folder of thousands fits in memory."""
+class AuditedTrace:
+    """One trace's audit. It does not hold the trace, so that a folder of thousands fits in memory."""
 
     trace_id: str
     title: str
     task: str | None
-    origin: Path
-    findings: list[Told]
+    findings: list[AuditedFinding]
 
     @classmethod
     def of(cls, origin: Path, rulings: list[Ruling], notes: dict[str, Note], redactor: Redactor) -> Self:
-        told = [_told(ruling, origin, notes, redactor) for ruling in rulings]
+        findings = [_audited_finding(ruling, origin, notes, redactor) for ruling in rulings]
         task = visible(redactor.text(redactor.trace.task, 200)) or None
-        return cls(visible(redactor.kept(redactor.trace.id)), visible(redactor.title()), task, origin, told)
+        return cls(visible(redactor.kept(redactor.trace.id)), visible(redactor.title()), task, findings)
 
 
 def masked_errors(problems: list[Problem]) -> list[Problem]:
-    """A reader's complaint can quote the log."""
-    return [
-        Problem(problem.path, masked(text, find_secrets(text), 0, len(text)))
-        for problem in problems
-        if not problem.skipped and (text := problem.message)
-    ]
+    """The problems that are errors. They are masked, because a reader's message can quote the log."""
+    errors = []
+    for problem in problems:
+        text = problem.message
+        if text and not problem.skipped:
+            errors.append(Problem(problem.path, masked(text, find_secrets(text), 0, len(text))))
+    return errors
 
 
-def _told(ruling: Ruling, origin: Path, notes: dict[str, Note], redactor: Redactor) -> Told:
-    finding, trace = ruling.finding, redactor.trace
-    placed = [*(trace.blocks[number] for number in finding.evidence), trace.invocations[finding.step - 1]]
-    places = [Place(path, p.line or None) for p in placed if p.file and (path := log_file(origin, p.file))]
-    why = "In the baseline." if ruling.in_baseline else None
+def _audited_finding(ruling: Ruling, origin: Path, notes: dict[str, Note], redactor: Redactor) -> AuditedFinding:
+    finding = ruling.finding
+    why_suppressed = None
     if ruling.dismissed:
-        why = visible(f"Dismissed in inview. {redactor.kept(notes[finding.id].text)}".strip())
-    return Told(
+        why_suppressed = visible(f"Dismissed in inview. {redactor.kept(notes[finding.id].text)}".strip())
+    elif ruling.in_baseline:
+        why_suppressed = "In the baseline."
+    return AuditedFinding(
         ruling,
-        ruling.subject and visible(redactor.text(ruling.subject, 300)),
-        visible(redactor.text(finding.message, 800)),
-        visible(redactor.quote(finding))[:600],
-        why,
-        list(dict.fromkeys(places)) or [Place(origin, None)],
+        subject=ruling.subject and visible(redactor.text(ruling.subject, 300)),
+        message=visible(redactor.text(finding.message, 800)),
+        quote=visible(redactor.quote(finding))[:600],
+        why_suppressed=why_suppressed,
+        places=_places(finding, redactor.trace, origin),
     )
+
+
+def _places(finding: Finding, trace: Trace, origin: Path) -> list[LogLocation]:
+    evidence = [trace.blocks[number] for number in finding.evidence]
+    places = []
+    for record in (*evidence, trace.invocations[finding.step - 1]):
+        if record.file and (path := log_file(origin, record.file)):
+            places.append(LogLocation(path, record.line or None))
+    return list(dict.fromkeys(places)) or [LogLocation(origin, None)]

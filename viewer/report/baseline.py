@@ -9,11 +9,11 @@ from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from inview.models.facts.errors import InviewError, first_problem
 from inview.models.results.gate import most_in_one_trace
-from inview.viewer.report.audited import Audited
+from inview.viewer.report.audited import AuditedTrace
 
 
-class _Known(BaseModel):
-    """Only the fingerprint and the count are compared. The rest is for whoever reads the file."""
+class _BaselineEntry(BaseModel):
+    """A known finding. Only the fingerprint and the count are compared; the rest is for whoever reads the file."""
 
     rule: str = ""
     subject: str | None = None
@@ -24,10 +24,11 @@ class _Known(BaseModel):
 
 class _Baseline(BaseModel):
     inview_baseline: Literal[1]
-    findings: list[_Known]
+    findings: list[_BaselineEntry]
 
 
 def read_baseline(path: Path) -> dict[str, int]:
+    """How many findings of each fingerprint one trace may have."""
     try:
         saved = path.read_bytes()
         baseline = _Baseline.model_validate_json(saved.decode(json.detect_encoding(saved), errors="replace"))
@@ -35,18 +36,24 @@ def read_baseline(path: Path) -> dict[str, int]:
         raise InviewError(f"{path}: {error.strerror}; --write-baseline makes one") from None
     except ValidationError as error:
         raise InviewError(f"{path}: not a baseline: {first_problem(error)}") from None
-    return {known.fingerprint: known.count for known in baseline.findings}
+    return {entry.fingerprint: entry.count for entry in baseline.findings}
 
 
-def baseline_file(audits: Sequence[Audited]) -> bytes:
-    """Sorted, and free of ids and steps, so that it changes only when the findings do."""
-    counts = most_in_one_trace(told.ruling for audit in audits for told in audit.findings)
-    known = {
-        (mark := told.ruling.fingerprint): _Known(
-            rule=told.ruling.finding.rule, subject=told.subject, task=audit.task, count=counts[mark], fingerprint=mark
-        )
-        for audit in audits
-        for told in audit.findings
-    }
-    findings = sorted(known.values(), key=lambda k: (k.task or "", k.rule, k.subject or "", k.fingerprint))
+def baseline_file(audits: Sequence[AuditedTrace]) -> bytes:
+    """The file's content. It is sorted and free of ids and steps, so that it changes only when the findings do."""
+    counts = most_in_one_trace(audited.ruling for audit in audits for audited in audit.findings)
+    entries = {}
+    for audit in audits:
+        for audited in audit.findings:
+            fingerprint = audited.ruling.fingerprint
+            entries[fingerprint] = _BaselineEntry(
+                rule=audited.ruling.finding.rule,
+                subject=audited.subject,
+                task=audit.task,
+                count=counts[fingerprint],
+                fingerprint=fingerprint,
+            )
+    findings = sorted(
+        entries.values(), key=lambda entry: (entry.task or "", entry.rule, entry.subject or "", entry.fingerprint)
+    )
     return _Baseline(inview_baseline=1, findings=findings).model_dump_json(indent=2, exclude_none=True).encode() + b"\n"

@@ -1,4 +1,4 @@
-"""The forms of a postmortem."""
+"""The file formats that a postmortem can be written in."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

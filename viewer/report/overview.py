@@ -15,12 +15,14 @@ from inview.models.results.analysis import Analysis
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
 from inview.viewer.report.display_table import DisplayTable
-from inview.viewer.report.document import Badge, Bullets, Card, Composition, Heading, Line, Paragraph, Part
+from inview.viewer.report.document import Badge, Bullets, Card, Composition, Heading, Inline, Line, Paragraph, Part
 from inview.viewer.wording import phrases
 from inview.viewer.wording.phrases import counted, estimate
 from inview.viewer.wording.redaction import RedactedText, Redactor
 
-MOST_FINDINGS, MOST_CUTS, _MOST_WARNINGS = 5, 3, 10
+MOST_FINDINGS = 5
+MOST_CUTS = 3
+_MOST_WARNINGS = 10
 _UNLOGGED = {"system": "the system prompt", "tools": "the tool definitions"}
 _FIDELITIES = {
     "exact": "recorded as sent",
@@ -32,11 +34,13 @@ _FIDELITIES = {
 
 @dataclass(frozen=True)
 class Overview:
+    """The sections of an overview, each as the parts of a document."""
+
     analysis: Analysis
     notes: dict[str, Note]
     redactor: Redactor
     agent: str | None = None
-    """The one to tell of, or all."""
+    """The agent to describe. None means all."""
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -48,19 +52,25 @@ class Overview:
 
     @cached_property
     def cuts(self) -> list[Departure]:
-        """The largest first."""
+        """The cuts, largest first."""
         own = (cut for cut in self.analysis.cuts if self.agent in (None, cut.agent))
         return sorted(own, key=lambda cut: -(cut.tokens or 0))
 
     @cached_property
     def standing(self) -> list[Finding]:
-        """Those not dismissed: confirmed first, then by severity, and one of each rule before a second of any."""
-        aside, times, ranks = dismissed(self.notes), Counter[str](), {}
-        for finding in self.analysis.findings:
-            if self.agent in (None, finding.agent) and finding.id not in aside:
-                times[finding.rule] += 1
-                ranks[finding] = (not self.decision(finding), -SEVERITIES.index(finding.severity), times[finding.rule])
-        return sorted(ranks, key=ranks.__getitem__)
+        """The findings not dismissed: confirmed first, then by severity, and one of each rule before any repeats."""
+        seen_by_rule = Counter[str]()
+        ranks = {}
+        for finding in self._own_findings:
+            decision = self.decision(finding)
+            if decision != "dismissed":
+                seen_by_rule[finding.rule] += 1
+                ranks[finding] = (not decision, -SEVERITIES.index(finding.severity), seen_by_rule[finding.rule])
+        return sorted(ranks, key=lambda finding: ranks[finding])
+
+    @cached_property
+    def _own_findings(self) -> list[Finding]:
+        return [finding for finding in self.analysis.findings if self.agent in (None, finding.agent)]
 
     def verdict(self) -> Paragraph:
         findings = phrases.findings_verdict(self.analysis, self.agent, dismissed(self.notes))
@@ -72,21 +82,19 @@ class Overview:
         lines = [self._run(), self._result()]
         if self.redactor.shows_text:
             lines += [self._request(), self._last_reply()]
-        if failed := next((step for step in self.steps if step.call.error), None):
-            error = self.redactor.text(failed.call.error, 240)
-            lines.append([f"The first call to fail was step {failed.number}{': ' if error else '.'}", error])
+        lines.append(self._first_failure())
         yield Bullets([line for line in lines if line])
 
     def findings(self) -> Iterator[Part]:
         yield Heading(2, ["What matters most"])
         for finding in self.standing[:MOST_FINDINGS]:
-            quote = [Paragraph([said], "quote")] if (said := self.quote(finding, 240)) else []
-            yield Card(
-                finding.severity, [Paragraph(self.headline(finding)), *quote, Paragraph([self.message(finding)])]
-            )
-        rest = len(self.standing) - MOST_FINDINGS
-        more = f"And {counted(rest, 'more finding')}. " if rest > 0 else "" if self.standing else "No finding is open. "
-        yield Paragraph([more + phrases.claims_verdict(self.analysis, self.agent)], "dim")
+            yield Card(finding.severity, list(self.finding_parts(finding, 240)))
+        closing = phrases.claims_verdict(self.analysis, self.agent)
+        if len(self.standing) > MOST_FINDINGS:
+            closing = f"And {counted(len(self.standing) - MOST_FINDINGS, 'more finding')}. {closing}"
+        elif not self.standing:
+            closing = f"No finding is open. {closing}"
+        yield Paragraph([closing], "dim")
 
     def pressure(self) -> Iterator[Part]:
         yield Heading(2, ["The peak and the cuts"])
@@ -94,9 +102,10 @@ class Overview:
         yield Composition(self.peak)
         lines: list[Line] = []
         for cut in sorted(self.cuts[:MOST_CUTS], key=lambda cut: cut.step):
-            trigger = self.redactor.text(cut.trigger, 80)
-            told = f"Step {cut.step}: {phrases.cut_size(cut)}; {phrases.BASES[cut.basis]}."
-            lines.append([told, *([" Trigger: ", trigger] if trigger else [])])
+            line = [f"Step {cut.step}: {phrases.cut_size(cut)}; {phrases.BASES[cut.basis]}."]
+            if trigger := self.redactor.text(cut.trigger, 80):
+                line += [" Trigger: ", trigger]
+            lines.append(line)
         if len(self.cuts) > MOST_CUTS:
             lines.append([f"And {counted(len(self.cuts) - MOST_CUTS, 'smaller cut')}."])
         yield Bullets(lines) if lines else Paragraph(["The log shows no cut."])
@@ -105,30 +114,25 @@ class Overview:
         yield Heading(2, ["What the log could not show"])
         warnings = self.analysis.trace.warnings
         lines: list[Line] = [[sentence] for sentence in (*self._gaps(), *self._fidelity(), *self._doubts())]
-        if self.redactor.shows_text:
-            lines += [
-                [Badge("warning"), " ", self.redactor.text(warning, 400)] for warning in warnings[:_MOST_WARNINGS]
-            ]
-        if (unshown := len(warnings) - _MOST_WARNINGS * self.redactor.shows_text) > 0:
-            lines.append([f"Not shown: {counted(unshown, 'warning')} from reading the log."])
+        shown = warnings[:_MOST_WARNINGS] if self.redactor.shows_text else ()
+        lines += [[Badge("warning"), " ", self.redactor.text(warning, 400)] for warning in shown]
+        if len(warnings) > len(shown):
+            lines.append([f"Not shown: {counted(len(warnings) - len(shown), 'warning')} from reading the log."])
         yield Bullets(lines)
 
     def noted(self) -> Iterator[Part]:
-        steps = [(step, self.notes.get(step.call.id)) for step in self.steps]
-        findings = [(f, self.notes.get(f.id)) for f in self.analysis.findings if self.agent in (None, f.agent)]
-        rows: list[Line] = [
-            *((f"step {s.number}", "the step", "", self.redactor.kept(note.text)) for s, note in steps if note),
-            *((f"step {f.step}", f, Badge(n.status or "open"), self.redactor.kept(n.text)) for f, n in findings if n),
-            *(
-                (
-                    "gone",
-                    self.redactor.text(note.subject, 200),
-                    Badge(note.status or "open"),
-                    self.redactor.kept(note.text),
+        rows: list[Line] = []
+        for step in self.steps:
+            if note := self.notes.get(step.call.id):
+                rows.append([f"step {step.number}", "the step", "", self.redactor.kept(note.text)])
+        for finding in self._own_findings:
+            if note := self.notes.get(finding.id):
+                rows.append(
+                    [f"step {finding.step}", finding, Badge(note.status or "open"), self.redactor.kept(note.text)]
                 )
-                for note in orphans(self.notes, self.analysis)
-            ),
-        ]
+        for note in orphans(self.notes, self.analysis):
+            subject = self.redactor.text(note.subject, 200)
+            rows.append(["gone", subject, Badge(note.status or "open"), self.redactor.kept(note.text)])
         if rows:
             yield Heading(2, ["Notes and decisions"], "notes")
             yield DisplayTable([">At", "On", "Decision", "Note"], rows)
@@ -136,19 +140,25 @@ class Overview:
     def decision(self, finding: Finding) -> str | None:
         return self.notes[finding.id].status if finding.id in self.notes else None
 
-    def headline(self, finding: Finding) -> Line:
-        agent = [", ", self.agent_name(finding.agent)] if len(self._agent_names) > 1 else []
-        decision: Line = [" ", Badge(status)] if (status := self.decision(finding)) else []
-        return [Badge(finding.severity), " ", finding, f" at step {finding.step}", *agent, *decision]
+    def finding_parts(self, finding: Finding, quote_length: int) -> Iterator[Part]:
+        """A finding's headline, quotation and message."""
+        headline: list[Inline] = [Badge(finding.severity), " ", finding, f" at step {finding.step}"]
+        if len(self._agent_names) > 1:
+            headline += [", ", self.agent_name(finding.agent)]
+        if decision := self.decision(finding):
+            headline += [" ", Badge(decision)]
+        yield Paragraph(headline)
+        if quote := phrases.snippet(self.redactor.quote(finding), quote_length):
+            yield Paragraph([RedactedText(quote)], "quote")
+        yield Paragraph([self._message(finding)])
 
-    def message(self, finding: Finding) -> str:
+    def _message(self, finding: Finding) -> str:
+        """A finding's message holds trace text. When that is left out, the meaning of its rule is given instead."""
         if self.redactor.shows_text:
             return self.redactor.text(finding.message, 800)
         subject = self.redactor.name(finding.artifact, "artifact") if finding.artifact else finding.source
-        return f"{subject}: " * bool(subject) + RULES[finding.rule].meaning
-
-    def quote(self, finding: Finding, length: int) -> RedactedText:
-        return RedactedText(phrases.snippet(self.redactor.quote(finding), length))
+        meaning = RULES[finding.rule].meaning
+        return f"{subject}: {meaning}" if subject else meaning
 
     def agent_name(self, agent: str) -> str:
         return "main" if self._agent_names[agent] == "main" else self.redactor.name(self._agent_names[agent], "agent")
@@ -158,14 +168,18 @@ class Overview:
         return phrases.agent_names(self.analysis.trace)
 
     def _run(self) -> Line:
-        models = Counter(step.call.model for step in self.steps if step.call.model and self.redactor.shows_text)
-        times = [step.call.time for step in self.steps if step.call.time]
-        told = (
-            f" on {min(times):%Y-%m-%d} from {min(times):%H:%M} UTC{_lasting(max(times) - min(times))}" if times else ""
-        )
-        others = f" and {counted(len(models) - 1, 'other model')}" * (len(models) > 1)
-        model = [" with ", self.redactor.text(models.most_common(1)[0][0], 80), others] if models else []
-        return ["It ran", *model, f"{told}."] if model or told else []
+        """Which model ran, and when."""
+        details: list[str] = []
+        models = Counter(step.call.model for step in self.steps if step.call.model)
+        if models and self.redactor.shows_text:
+            commonest, _ = models.most_common(1)[0]
+            details += [" with ", self.redactor.text(commonest, 80)]
+            if len(models) > 1:
+                details.append(f" and {counted(len(models) - 1, 'other model')}")
+        if times := [step.call.time for step in self.steps if step.call.time]:
+            start = min(times)
+            details.append(f" on {start:%Y-%m-%d} from {start:%H:%M} UTC{_lasting(max(times) - start)}")
+        return ["It ran", *details, "."] if details else []
 
     def _result(self) -> Line:
         trace = self.analysis.trace
@@ -174,7 +188,19 @@ class Overview:
             "Outcome": self.redactor.text(trace.outcome, 200),
             "Reward": "" if trace.reward is None else f"{trace.reward:g}",
         }
-        return [piece for name, value in facts.items() if value for piece in (f"{name}: ", value, ". ")]
+        line: list[str] = []
+        for name, value in facts.items():
+            if value:
+                line += [f"{name}: ", value, ". "]
+        return line
+
+    def _first_failure(self) -> Line:
+        for step in self.steps:
+            if step.call.error:
+                sentence = f"The first call to fail was step {step.number}"
+                error = self.redactor.text(step.call.error, 240)
+                return [f"{sentence}: ", error] if error else [f"{sentence}."]
+        return []
 
     def _request(self) -> Line:
         blocks = self.analysis.trace.blocks
@@ -187,8 +213,10 @@ class Overview:
         return []
 
     def _last_reply(self) -> Line:
-        blocks, helpers = self.analysis.trace.blocks, {a.id for a in self.analysis.trace.agents if a.parent}
-        for step in reversed([s for s in self.steps if self.agent or s.call.agent not in helpers]):
+        blocks = self.analysis.trace.blocks
+        subagents = {agent.id for agent in self.analysis.trace.agents if agent.parent}
+        steps = [step for step in self.steps if self.agent or step.call.agent not in subagents]
+        for step in reversed(steps):
             for block in reversed([blocks[number] for number in runs.members(step.call.output)]):
                 if block.kind == "reply" and block.text.strip():
                     return [f"The last reply, at step {step.number}: ", *self._opening(block.text)]
@@ -206,22 +234,18 @@ class Overview:
         if not reported:
             yield "The log has no totals from the provider, so every size is an estimate and what it lacks is unknown."
             return
-        step = max(reported, key=lambda step: step.input_tokens)
-        gap, total = step.unrecorded_tokens or 0, sum(step.input_tokens for step in reported)
-        overall = sum(max(step.unrecorded_tokens or 0, 0) for step in reported) / total
-        told = f"At step {step.number}, {estimate(gap)} of {step.input_tokens:,} tokens are."
-        if gap <= 0:
-            told = (
-                f"At step {step.number}, the estimate {f'is {-gap:,} over' if gap else 'equals'} the provider's total."
-            )
-        yield f"Over all calls, {overall:.0%} of the input is unrecorded. {told}"
+        unrecorded = sum(max(step.unrecorded_tokens or 0, 0) for step in reported)
+        total = sum(step.input_tokens for step in reported)
+        largest = max(reported, key=lambda step: step.input_tokens)
+        yield f"Over all calls, {unrecorded / total:.0%} of the input is unrecorded. {_gap_at(largest)}"
         if len(reported) < len(self.steps):
             first = next(step for step in self.steps if not step.reported_tokens)
             missing = counted(len(self.steps) - len(reported), "call")
             yield f"The provider's total is missing for {missing}, first at step {first.number}."
 
     def _fidelity(self) -> Iterator[str]:
-        if parts := [name for part, name in _UNLOGGED.items() if any(part in s.call.unrecorded for s in self.steps)]:
+        unrecorded = {part for step in self.steps for part in step.call.unrecorded}
+        if parts := [name for part, name in _UNLOGGED.items() if part in unrecorded]:
             yield f"The log leaves out {' and '.join(parts)}."
         for fidelity, meaning in _FIDELITIES.items():
             own = [step for step in self.steps if step.call.fidelity == fidelity]
@@ -242,7 +266,18 @@ class Overview:
             yield f"The provider's total fell with no marker at step {falls[0]}, so earlier blocks may be gone."
 
 
+def _gap_at(step: Step) -> str:
+    gap = step.unrecorded_tokens or 0
+    if gap > 0:
+        return f"At step {step.number}, {estimate(gap)} of {step.input_tokens:,} tokens are."
+    if gap < 0:
+        return f"At step {step.number}, the estimate is {-gap:,} over the provider's total."
+    return f"At step {step.number}, the estimate equals the provider's total."
+
+
 def _lasting(span: timedelta) -> str:
     seconds = round(span.total_seconds())
-    units = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
-    return next((f", for {counted(round(seconds / size), unit)}" for unit, size in units if seconds >= 2 * size), "")
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
+        if seconds >= 2 * size:
+            return f", for {counted(round(seconds / size), unit)}"
+    return ""

@@ -1,9 +1,10 @@
 """A trace's postmortem: the overview, and then the record behind it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from inview.ingest.loading.formats import READERS
+from inview.models.context.departures import Departure
 from inview.models.context.ledger import Reference
 from inview.models.context.steps import Step
 from inview.models.rules.findings import Finding
@@ -15,7 +16,6 @@ from inview.viewer.report.document import (
     Document,
     Excerpt,
     Heading,
-    Inline,
     Line,
     Paragraph,
     Part,
@@ -29,7 +29,8 @@ from inview.viewer.wording.phrases import counted, estimate, figure
 from inview.viewer.wording.redaction import MASK
 
 _MOST_EVIDENCE = 3
-_BEFORE, _EXCERPT = 120, 420
+_EXCERPT_LEAD = 120
+_EXCERPT_LENGTH = 420
 DISCLOSURES = {
     "masked": f"Secrets that match known patterns are shown as {MASK}. Others may remain; read this before sharing it.",
     "plain": "Secrets are not masked.",
@@ -41,14 +42,15 @@ DISCLOSURES = {
 class Postmortem:
     overview: Overview
     most_rows: int
-    """Of findings, cuts and artifacts, each."""
+    """The most findings to list, and likewise the most cuts and the most artifacts."""
     steps: Sequence[Step] = ()
-    """Those to give the budget of. By default, the ones that the overview and the notes speak of."""
+    """The steps whose budget is shown. By default, those that the overview and the notes speak of."""
 
     def document(self) -> Document:
-        overview, heading = self.overview, self.overview.redactor.title()
+        overview = self.overview
+        title = overview.redactor.title()
         parts = [
-            Heading(1, [heading]),
+            Heading(1, [title]),
             Paragraph(self._byline(), "dim"),
             overview.verdict(),
             *overview.story(),
@@ -65,22 +67,24 @@ class Postmortem:
             *self._ledger(),
             Paragraph([f"Written by inview. ~ marks an estimate. {DISCLOSURES[overview.redactor.mode]}"], "dim"),
         ]
-        return Document(heading, parts)
+        return Document(title, parts)
 
     def _byline(self) -> Line:
         redactor = self.overview.redactor
         trace = redactor.trace
-        # A native trace names its own format, in any words.
-        format_ = (
-            trace.format if any(reader.name == trace.format for reader in READERS) else redactor.text(trace.format, 40)
-        )
-        constructed = " Constructed, not a real run." * trace.constructed
-        return ["Trace ", redactor.kept(trace.id), *([", format ", format_] if format_ else []), f".{constructed}"]
+        line = ["Trace ", redactor.kept(trace.id)]
+        if any(reader.name == trace.format for reader in READERS):
+            line += [", format ", trace.format]
+        elif own_format := redactor.text(trace.format, 40):
+            # A native trace names its own format, in any words.
+            line += [", format ", own_format]
+        line.append(". Constructed, not a real run." if trace.constructed else ".")
+        return line
 
     def _findings(self) -> Iterator[Part]:
         overview = self.overview
-        aside = [finding for finding in overview.analysis.findings if overview.decision(finding) == "dismissed"]
-        for name, findings in (("Findings", overview.standing), ("Dismissed findings", aside)):
+        dismissed = [finding for finding in overview.analysis.findings if overview.decision(finding) == "dismissed"]
+        for name, findings in (("Findings", overview.standing), ("Dismissed findings", dismissed)):
             if findings:
                 yield Heading(2, [name])
                 for finding in findings[: self.most_rows]:
@@ -88,11 +92,9 @@ class Postmortem:
                 yield from self._rest(findings, "finding", "findings")
 
     def _finding(self, finding: Finding) -> Iterator[Part]:
-        overview, note = self.overview, self.overview.notes.get(finding.id)
-        yield Paragraph(overview.headline(finding))
-        if quote := overview.quote(finding, 600):
-            yield Paragraph([quote], "quote")
-        yield Paragraph([overview.message(finding)])
+        overview = self.overview
+        yield from overview.finding_parts(finding, 600)
+        note = overview.notes.get(finding.id)
         if note and note.text.strip():
             yield Paragraph(["Note: ", overview.redactor.kept(note.text)], "note")
         if overview.decision(finding) != "dismissed":
@@ -101,92 +103,108 @@ class Postmortem:
                 yield from self._evidence(finding, number)
 
     def _evidence(self, finding: Finding, number: int) -> Iterator[Part]:
-        analysis, redactor = self.overview.analysis, self.overview.redactor
-        block, label, home = (
-            analysis.trace.blocks[number],
-            analysis.labels[number],
-            analysis.first_step_by_block.get(number),
-        )
+        analysis = self.overview.analysis
+        redactor = self.overview.redactor
+        block = analysis.trace.blocks[number]
+        label = analysis.labels[number]
         name = redactor.text(phrases.block_name(analysis, number, redactor.text)) or block.kind.replace("_", " ")
-        facts = f" ({label.source}, {label.tier}), " + (f"from step {home.number}" if home else "never sent")
-        place = (
-            [f", line {block.line} of " if block.line else ", in ", redactor.name(block.file, "log")]
-            if block.file
-            else []
-        )
-        yield Paragraph(["Evidence: ", name, facts, *place], "dim")
-        sought = (finding.quote, (finding.artifact or "").rpartition("/")[2])
-        at = next((at for part in sought if part and (at := block.text.find(part)) >= 0), 0)
+        first_step = analysis.first_step_by_block.get(number)
+        since = f"from step {first_step.number}" if first_step else "never sent"
+        line = ["Evidence: ", name, f" ({label.source}, {label.tier}), {since}"]
+        if block.file:
+            line += [f", line {block.line} of " if block.line else ", in ", redactor.name(block.file, "log")]
+        yield Paragraph(line, "dim")
         if redactor.shows_text and block.text.strip() not in ("", finding.quote):
-            start = max(0, at - _BEFORE)
-            shown = redactor.part(block.text, start, start + _EXCERPT).strip("\n")
-            yield Excerpt("…" * bool(start) + shown + "…" * (start + _EXCERPT < len(block.text)))
+            yield self._excerpt(finding, block.text)
 
-    def _chosen(self) -> dict[int, list[str]]:
-        """The steps, each with the reasons for it."""
-        overview, reasons = self.overview, dict[int, list[str]]()
-        wanted = [(overview.peak.number, "the peak")]
-        wanted += [(cut.step, "after a cut") for cut in overview.cuts[:MOST_CUTS]]
-        wanted += [(f.step, f.rule) for f in overview.standing[:MOST_FINDINGS] if f.reaches("warning")]
-        wanted += [(step.number, "noted") for step in overview.steps if step.call.id in overview.notes]
-        for number, reason in dict.fromkeys(wanted):
+    def _excerpt(self, finding: Finding, text: str) -> Excerpt:
+        start = max(0, _first_mention(finding, text) - _EXCERPT_LEAD)
+        stop = start + _EXCERPT_LENGTH
+        shown = self.overview.redactor.part(text, start, stop).strip("\n")
+        if start > 0:
+            shown = f"…{shown}"
+        if stop < len(text):
+            shown += "…"
+        return Excerpt(shown)
+
+    def _reasons_by_step(self) -> dict[int, list[str]]:
+        """The steps that the overview and the notes speak of, each with the reasons why."""
+        overview = self.overview
+        mentions = [(overview.peak.number, "the peak")]
+        mentions += [(cut.step, "after a cut") for cut in overview.cuts[:MOST_CUTS]]
+        leading = overview.standing[:MOST_FINDINGS]
+        mentions += [(finding.step, finding.rule) for finding in leading if finding.reaches("warning")]
+        mentions += [(step.number, "noted") for step in overview.steps if step.call.id in overview.notes]
+        reasons: dict[int, list[str]] = {}
+        for number, reason in dict.fromkeys(mentions):
             reasons.setdefault(number, []).append(reason)
-        return {n: reasons.get(n, []) for n in sorted({step.number for step in self.steps} or reasons)}
+        return reasons
 
     def _budgets(self) -> Iterator[Part]:
-        analysis = self.overview.analysis
         yield Heading(2, ["Budget"])
         yield Paragraph(["Allocatable is the window less the five figures after it."], "dim")
-        for number, reasons in self._chosen().items():
-            step, budget = analysis.steps[number - 1], analysis.budgets[number - 1]
-            agent = [", ", self.overview.agent_name(step.call.agent)] if len(analysis.trace.agents) > 1 else []
-            yield Heading(
-                3, [f"Step {number}", *agent, f" ({', '.join(reasons)})" * bool(reasons)], step_anchor(number)
-            )
-            yield Paragraph([phrases.budget_verdict(step, budget, "give it with --window")])
-            if note := self.overview.notes.get(step.call.id):
-                yield Paragraph(["Note: ", self.overview.redactor.kept(note.text)], "note")
-            yield Composition(step)
-            figures = {
-                ">Input": phrases.input_size(step),
-                ">Window": figure(budget.window),
-                ">Output reserve": figure(budget.output_reserve),
-                ">Tools": estimate(budget.tool_definitions),
-                ">Rules": estimate(budget.rules),
-                ">Objective" + " (a guess)" * budget.objective_guessed: estimate(budget.objective),
-                ">Unrecorded overhead": estimate(budget.unrecorded_overhead),
-                ">Allocatable": estimate(budget.allocatable),
-            }
-            yield DisplayTable(list(figures), [list(figures.values())])
+        reasons = self._reasons_by_step()
+        for number in sorted({step.number for step in self.steps} or reasons):
+            yield from self._budget(number, reasons.get(number, []))
+
+    def _budget(self, number: int, reasons: list[str]) -> Iterator[Part]:
+        overview = self.overview
+        step = overview.analysis.steps[number - 1]
+        budget = overview.analysis.budgets[number - 1]
+        heading = [f"Step {number}"]
+        if len(overview.analysis.trace.agents) > 1:
+            heading += [", ", overview.agent_name(step.call.agent)]
+        if reasons:
+            heading.append(f" ({', '.join(reasons)})")
+        yield Heading(3, heading, step_anchor(number))
+        yield Paragraph([phrases.budget_verdict(step, budget, "give it with --window")])
+        if note := overview.notes.get(step.call.id):
+            yield Paragraph(["Note: ", overview.redactor.kept(note.text)], "note")
+        yield Composition(step)
+        objective = ">Objective (a guess)" if budget.objective_guessed else ">Objective"
+        figures = {
+            ">Input": phrases.input_size(step),
+            ">Window": figure(budget.window),
+            ">Output reserve": figure(budget.output_reserve),
+            ">Tools": estimate(budget.tool_definitions),
+            ">Rules": estimate(budget.rules),
+            objective: estimate(budget.objective),
+            ">Unrecorded overhead": estimate(budget.unrecorded_overhead),
+            ">Allocatable": estimate(budget.allocatable),
+        }
+        yield DisplayTable(list(figures), [list(figures.values())])
 
     def _pruning(self) -> Iterator[Part]:
-        overview, analysis = self.overview, self.overview.analysis
-        routine = len(analysis.pruning) - len(analysis.cuts)
-        shed = f" Not listed: {counted(routine, 'turn')} at which only earlier reasoning was shed." * bool(routine)
+        overview = self.overview
+        verdict = phrases.cuts_verdict(overview.analysis)
+        if routine := len(overview.analysis.pruning) - len(overview.analysis.cuts):
+            verdict += f" Not listed: {counted(routine, 'turn')} at which only earlier reasoning was shed."
         yield Heading(2, ["Pruning log"])
-        yield Paragraph([phrases.cuts_verdict(analysis) + shed])
-        rows = (
-            (
-                f"step {cut.step}",
-                overview.agent_name(cut.agent),
-                cut.kind,
-                estimate(cut.tokens),
-                ", ".join(sorted(by_source := analysis.by_source(cut), key=lambda name: -by_source[name])[:2]),
-                overview.redactor.text(cut.trigger, 80),
-                phrases.BASES[cut.basis],
-            )
-            for cut in sorted(overview.cuts[: self.most_rows], key=lambda cut: cut.step)
-        )
+        yield Paragraph([verdict])
+        rows = [self._cut_row(cut) for cut in sorted(overview.cuts[: self.most_rows], key=lambda cut: cut.step)]
         yield from self._table([">Gone at", "Agent", "Kind", ">Tokens", "Mostly", "Trigger", "How we know"], rows)
         yield from self._rest(overview.cuts, "smaller cut", "pruning")
 
+    def _cut_row(self, cut: Departure) -> Line:
+        by_source = self.overview.analysis.by_source(cut)
+        largest_sources = sorted(by_source, key=lambda name: -by_source[name])[:2]
+        return [
+            f"step {cut.step}",
+            self.overview.agent_name(cut.agent),
+            cut.kind,
+            estimate(cut.tokens),
+            ", ".join(largest_sources),
+            self.overview.redactor.text(cut.trigger, 80),
+            phrases.BASES[cut.basis],
+        ]
+
     def _ledger(self) -> Iterator[Part]:
-        overview, references = self.overview, self.overview.analysis.references
-        cited = {finding.artifact for finding in overview.standing}
+        references = self.overview.analysis.references
+        cited = {finding.artifact for finding in self.overview.standing}
         observed = {reference.artifact for reference in references if reference.state == "admitted"}
         others = {reference.artifact for reference in references} - observed
         # A single listing can name thousands.
-        listed = [r for r in references if r.state != "rendered" or r.artifact in cited]
+        listed = [reference for reference in references if reference.state != "rendered" or reference.artifact in cited]
         listed.sort(key=lambda reference: (reference.artifact not in cited, reference.state != "admitted"))
         yield Heading(2, ["Reference ledger"])
         yield Paragraph(
@@ -195,37 +213,48 @@ class Postmortem:
                 "were available and never observed. One that was only named is listed if a finding concerns it."
             ]
         )
-        rows = (
-            (
-                overview.redactor.name(r.artifact, "artifact"),
-                overview.agent_name(r.agent),
-                r.state,
-                _delivered(r),
-                f"step {r.first_step}",
-                f"step {r.last_resident_step}" if r.last_resident_step else "never",
-            )
-            for r in listed[: self.most_rows]
-        )
+        rows = [self._reference_row(reference) for reference in listed[: self.most_rows]]
         yield from self._table(["Artifact", "Agent", "Reached", "Delivered", ">At", ">Last resident"], rows)
         yield from self._rest(listed, "more row", "ledger")
 
-    def _table(self, headers: list[str], rows: Iterable[Sequence[Inline]]) -> Iterator[Part]:
-        """Its second column is the agent, which says nothing where there is one."""
-        table = DisplayTable(headers, list(rows))
+    def _reference_row(self, reference: Reference) -> Line:
+        return [
+            self.overview.redactor.name(reference.artifact, "artifact"),
+            self.overview.agent_name(reference.agent),
+            reference.state,
+            _delivered(reference),
+            f"step {reference.first_step}",
+            f"step {reference.last_resident_step}" if reference.last_resident_step else "never",
+        ]
+
+    def _table(self, headers: list[str], rows: list[Line]) -> Iterator[Part]:
+        """A table, unless it is empty. Its second column is the agent, which is left out if the trace has only one."""
         if len(self.overview.analysis.trace.agents) == 1:
-            table = replace(table, headers=headers[:1] + headers[2:], rows=[(r[0], *r[2:]) for r in table.rows])
-        if table.rows:
-            yield table
+            headers = [headers[0], *headers[2:]]
+            rows = [[row[0], *row[2:]] for row in rows]
+        if rows:
+            yield DisplayTable(headers, rows)
 
     def _rest(self, everything: Sequence[object], noun: str, table: str) -> Iterator[Paragraph]:
-        if (rest := len(everything) - self.most_rows) > 0:
+        """Says how many rows were left out, if any."""
+        rest = len(everything) - self.most_rows
+        if rest > 0:
             yield Paragraph([f"Left out: {counted(rest, noun)}. inview export --table {table} has them all."], "dim")
+
+
+def _first_mention(finding: Finding, text: str) -> int:
+    """Where the text has the finding's quotation, or else its artifact's file name. 0 if it has neither."""
+    file_name = (finding.artifact or "").rpartition("/")[2]
+    for words in (finding.quote, file_name):
+        if words and words in text:
+            return text.index(words)
+    return 0
 
 
 def _delivered(reference: Reference) -> str:
     if reference.seen_whole:
         return "all of it"
-    total = f" of {reference.total_lines:,}" if reference.total_lines else ""
-    return (
-        f"lines {phrases.spans(reference.lines, 3)}{total}" if reference.lines else "a part" * bool(reference.admitted)
-    )
+    if reference.lines:
+        total = f" of {reference.total_lines:,}" if reference.total_lines else ""
+        return f"lines {phrases.spans(reference.lines, 3)}{total}"
+    return "a part" if reference.admitted else ""

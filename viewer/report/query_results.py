@@ -20,23 +20,27 @@ def result_json(result: QueryResult) -> bytes:
 
 
 def result_csv(result: QueryResult) -> str:
-    def field(value: Any, kind: str = "VARCHAR") -> Any:
-        if value is None or isinstance(value, int | float):
-            return value
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        return as_text(text, figures_too=kind == "VARCHAR")
-
     stream = io.StringIO()
     writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(field, result.columns))
-    writer.writerows(map(field, row, result.types) for row in result.rows)
+    writer.writerow(_csv_field(name, "VARCHAR") for name in result.columns)
+    writer.writerows(map(_csv_field, row, result.types) for row in result.rows)
     return stream.getvalue()
+
+
+def _csv_field(value: Any, sql_type: str) -> Any:
+    if value is None or isinstance(value, int | float):
+        return value
+    return as_text(_text(value), figures_too=sql_type == "VARCHAR")
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def cell(value: Any, length: int = 200) -> str:
     if isinstance(value, float):
         return f"{value:.10g}"
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = _text(value)
     return text if len(text) <= length else text[: length - 1] + "…"
 
 

@@ -1,4 +1,4 @@
-"""Keeps text as text in a spreadsheet, which quotes in a CSV file do not."""
+"""Stops a spreadsheet from reading text as a formula, a number or a date. The quotes of CSV are not enough."""
 
 import re
 

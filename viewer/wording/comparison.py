@@ -1,6 +1,7 @@
 """The sentences and cells of a comparison, which the terminal and the page share."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from inview.models.results.comparison.columns import Column, Comparison
@@ -10,6 +11,8 @@ from inview.viewer.wording.phrases import block_name, counted, dollars, snippet
 
 
 class Row(NamedTuple):
+    """One measure, as a row of the comparison."""
+
     measure: str
     label: str
     meaning: str = ""
@@ -38,34 +41,42 @@ KEEPING = (
     Row("recoveries_admitted", "Recoveries admitted", "The content reached a later input"),
     Row("cuts", "Cuts", "Times that content left the window"),
 )
-_TOLD_IF_ANY = {"failed_calls", "reward", "write_tokens", "recovery_tokens", "recovery_attempts", "recoveries_admitted"}
+_HIDDEN_IF_ZERO = {"failed_calls", "write_tokens", "recovery_tokens", "recovery_attempts", "recoveries_admitted"}
 _OF_MANY_CALLS = {"calls", "peak_tokens"}
 _PARTS = {"system": "system rules", "project": "project rules", "tools": "tools"}
 
 
 def brief(label: str, length: int) -> str:
-    """Titles differ at their starts, and paths at their ends."""
+    """A label cut to `length`. A title keeps its start, and a path its end."""
     return snippet(label, length) if " " in label or len(label) <= length else "…" + label[1 - length :]
 
 
 def shown(comparison: Comparison, rows: tuple[Row, ...]) -> list[Row]:
-    """Without the rows that would say nothing."""
+    """The rows that say something in this comparison."""
+    return [row for row in rows if _is_worth_showing(comparison, row.measure)]
 
-    def tells(measure: str) -> bool:
-        values = [value for value, _ in comparison.ranked(measure)]
-        if comparison.kind == "steps" and measure in _OF_MANY_CALLS:
-            return False
-        return measure not in _TOLD_IF_ANY or any(values) or (measure == "reward" and bool(values))
 
-    return [row for row in rows if tells(row.measure)]
+def _is_worth_showing(comparison: Comparison, measure: str) -> bool:
+    if comparison.kind == "steps" and measure in _OF_MANY_CALLS:
+        return False
+    values = [value for value, _ in comparison.ranked(measure)]
+    if measure == "reward":
+        return bool(values)
+    return measure not in _HIDDEN_IF_ZERO or any(values)
 
 
 def cell(column: Column, measure: str) -> str:
     figure = column.figures[measure]
     if figure.value is None:
         return "unknown"
-    text = "≥" * figure.incomplete + "~" * figure.estimated + number(figure.value, measure)
-    return text + f" ({figure.traces} of {len(column.subjects)})" * (figure.traces < len(column.subjects))
+    text = number(figure.value, measure)
+    if figure.estimated:
+        text = f"~{text}"
+    if figure.incomplete:
+        text = f"≥{text}"
+    if figure.traces < len(column.subjects):
+        text += f" ({figure.traces} of {len(column.subjects)})"
+    return text
 
 
 def number(value: float, measure: str) -> str:
@@ -79,10 +90,11 @@ def outcome(column: Column) -> str:
 
 
 def read(column: Column, artifact: str) -> str:
-    had = column.read.get(artifact)
-    if not had and not any(subject.has_text for subject in column.subjects):
-        return "unknown"
-    return _tally(Counter({str(how): times for how, times in (had or {}).items()}), len(column.subjects)) or "no"
+    """How much of an artifact the column's traces read."""
+    amounts = column.read.get(artifact)
+    if amounts:
+        return _tally(Counter({str(amount): times for amount, times in amounts.items()}), len(column.subjects))
+    return "no" if any(subject.has_text for subject in column.subjects) else "unknown"
 
 
 def verdict(comparison: Comparison) -> str:
@@ -95,29 +107,32 @@ def verdict(comparison: Comparison) -> str:
 def caveats(comparison: Comparison) -> list[str]:
     traces = [subject.analysis.trace for column in comparison.columns for subject in column.subjects]
     figures = [column.figures[row.measure] for column in comparison.columns for row in RESULT + SIZE + KEEPING]
-    stories = {trace.description for trace in traces}
-    story = stories.pop() if len(stories) == 1 and comparison.kind != "steps" else None
-    notes = {
-        f"Constructed, not real runs. {snippet(story or '', 300)}".strip(): all(t.constructed for t in traces),
-        "A group's figures are means over its traces; its findings are totals.": comparison.kind == "groups",
-        "~ marks an estimate.": any(figure.estimated for figure in figures),
-        "≥ marks a sum with unknown terms.": any(figure.incomplete for figure in figures),
-    }
-    return [note for note, holds in notes.items() if holds]
+    notes = []
+    if all(trace.constructed for trace in traces):
+        descriptions = {trace.description for trace in traces}
+        shared = descriptions.pop() if len(descriptions) == 1 and comparison.kind != "steps" else None
+        notes.append(f"Constructed, not real runs. {snippet(shared or '', 300)}".strip())
+    if comparison.kind == "groups":
+        notes.append("A group's figures are means over its traces; its findings are totals.")
+    if any(figure.estimated for figure in figures):
+        notes.append("~ marks an estimate.")
+    if any(figure.incomplete for figure in figures):
+        notes.append("≥ marks a sum with unknown terms.")
+    return notes
 
 
 def divergence(found: Divergence) -> str:
-    first, other = found.first.step, found.other.step
     if found.kind == "same":
-        return (
-            "The recorded inputs are the same"
-            + f" in all {found.shared_calls:,} calls" * (found.shared_calls > 1)
-            + "."
-        )
+        if found.shared_calls > 1:
+            return f"The recorded inputs are the same in all {found.shared_calls:,} calls."
+        return "The recorded inputs are the same."
+    first, other = found.first.step, found.other.step
     if not (first and other):
-        who = "this one" if first else "the first column"
-        return f"The inputs are the same for {counted(found.shared_calls, 'call')}, and then {who} ends."
-    where = f"step {other.number}" + f" (step {first.number} of the first column)" * (first.number != other.number)
+        shorter = "this one" if first else "the first column"
+        return f"The inputs are the same for {counted(found.shared_calls, 'call')}, and then {shorter} ends."
+    where = f"step {other.number}"
+    if first.number != other.number:
+        where += f" (step {first.number} of the first column)"
     if found.kind == "unknown":
         return f"Cannot tell from {where} on, where a log lacks part of the input."
     if not found.shared_blocks:
@@ -132,22 +147,29 @@ def spot_name(spot: DivergingSide) -> str:
 
 
 def change(found: RulesDifference) -> str:
-    return f"{f'tool {found.change.tool}' if found.change.tool else _PARTS[found.part]} {found.verb}"
+    subject = f"tool {found.change.tool}" if found.change.tool else _PARTS[found.part]
+    return f"{subject} {found.verb}"
 
 
 def changes(column: Column, most: int = 6) -> str:
     names = list(dict.fromkeys(map(change, column.changes)))
-    said = ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
-    unknown = " or ".join(_PARTS[part] for part in column.not_compared)
-    found = f"{said[:1].upper()}{said[1:]}." if names else "No recorded rule or tool differs."
-    return found + f" A log does not record all the {unknown}." * bool(unknown)
+    listed = ", ".join(names[:most])
+    if len(names) > most:
+        listed += f" and {len(names) - most:,} more"
+    text = f"{listed[:1].upper()}{listed[1:]}." if names else "No recorded rule or tool differs."
+    if unrecorded := " or ".join(_PARTS[part] for part in column.not_compared):
+        text += f" A log does not record all the {unrecorded}."
+    return text
 
 
-def _tally(counts: Counter[str], of: int) -> str:
-    if of == 1:
+def _tally(counts: Counter[str], traces: int) -> str:
+    """The commonest values among some traces: "done (2/3), gave up (1/3)"."""
+    if traces == 1:
         return "".join(snippet(name, 60) for name in counts)
-    common = [f"{snippet(name, 40)} ({times}/{of})" for name, times in counts.most_common(3)]
-    return ", ".join(common) + ", …" * (len(counts) > 3)
+    common = [f"{snippet(name, 40)} ({times}/{traces})" for name, times in counts.most_common(3)]
+    if len(counts) > 3:
+        common.append("…")
+    return ", ".join(common)
 
 
 def _name(column: Column) -> str:
@@ -155,45 +177,64 @@ def _name(column: Column) -> str:
 
 
 def _names(columns: list[Column]) -> str:
-    names = list(map(_name, columns))
-    return f"{len(names)} columns" if len(names) > 3 else " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+    if len(columns) > 3:
+        return f"{len(columns)} columns"
+    *others, last = map(_name, columns)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _any_incomplete(columns: Iterable[Column], measure: str) -> bool:
+    return any(column.figures[measure].incomplete for column in columns)
 
 
 def _tokens(comparison: Comparison) -> str:
-    """A total that lacks terms would win for the wrong reason, so then only the inputs are set against each other."""
-    whole = not any(column.figures["total_tokens"].incomplete for column in comparison.columns)
-    measure = "total_tokens" if whole and comparison.kind != "steps" else "input_tokens"
-    ranked, unit = comparison.ranked(measure), "tokens" if measure == "total_tokens" else "input tokens"
-    unit += " per trace" * (comparison.kind == "groups")
-    if len(ranked) < 2 or any(column.figures[measure].incomplete for _, column in ranked):
+    """Which column took the fewest tokens."""
+    # A total that lacks terms would win for the wrong reason, so then only the inputs are compared.
+    inputs_only = comparison.kind == "steps" or _any_incomplete(comparison.columns, "total_tokens")
+    measure = "input_tokens" if inputs_only else "total_tokens"
+    unit = "input tokens" if inputs_only else "tokens"
+    if comparison.kind == "groups":
+        unit += " per trace"
+    ranked = comparison.ranked(measure)
+    if len(ranked) < 2 or _any_incomplete((column for _, column in ranked), measure):
         return "The logs do not show which took the fewest tokens."
-    (least, lean), (most, heavy) = ranked[0], ranked[-1]
+    least, smallest = ranked[0]
+    most, largest = ranked[-1]
     if least == most:
-        return f"Each took {cell(lean, measure)} {unit}."
-    saved = 1 - least / most
-    share = "under 1%" if saved < 0.01 else "over 99%" if saved > 0.99 else f"{saved:.0%}"
-    lead = "" if len(ranked) == 2 else "the least: "
-    against = f"{_name(heavy)} ({cell(heavy, measure)})"
-    return f"{_name(lean)} took {lead}{cell(lean, measure)} {unit}, {share} fewer than {against}."
+        return f"Each took {cell(smallest, measure)} {unit}."
+    took = "took" if len(ranked) == 2 else "took the least:"
+    saving = f"{_share(1 - least / most)} fewer than {_name(largest)} ({cell(largest, measure)})"
+    return f"{_name(smallest)} {took} {cell(smallest, measure)} {unit}, {saving}."
+
+
+def _share(fraction: float) -> str:
+    if fraction < 0.01:
+        return "under 1%"
+    if fraction > 0.99:
+        return "over 99%"
+    return f"{fraction:.0%}"
 
 
 def _rewards(comparison: Comparison) -> str:
+    """Which column had the best reward. Among several, the one that took the fewest tokens."""
     ranked = comparison.ranked("reward")
     if len(ranked) < 2 or comparison.kind == "steps":
         return ""
-    if ranked[0][0] == ranked[-1][0]:
+    lowest, highest = ranked[0][0], ranked[-1][0]
+    if lowest == highest:
         return "The recorded rewards are equal."
-    best = [column for value, column in ranked if value == ranked[-1][0]]
-    lean = [column for _, column in comparison.ranked("total_tokens") if any(column is one for one in best)]
-    score = number(ranked[-1][0], "reward")
-    if len(best) > 1 and len(lean) == len(best) and not any(c.figures["total_tokens"].incomplete for c in lean):
-        return f"Of the {len(best)} with the best reward ({score}), {_name(lean[0])} took the least."
+    best = [column for reward, column in ranked if reward == highest]
+    by_tokens = [column for _, column in comparison.ranked("total_tokens") if any(column is one for one in best)]
+    score = number(highest, "reward")
+    if len(best) > 1 and len(by_tokens) == len(best) and not _any_incomplete(best, "total_tokens"):
+        return f"Of the {len(best)} with the best reward ({score}), {_name(by_tokens[0])} took the least."
     return f"{_names(best)} had the best reward ({score})."
 
 
 def _claims(comparison: Comparison) -> str:
-    ranked = comparison.ranked("unsupported_claims")
-    if accused := [column for column in comparison.columns if column.figures["unsupported_claims"].value]:
-        everyone = "Both" if len(accused) == 2 else "All"
-        return f"{everyone if len(accused) == len(comparison.columns) else _names(accused)} made unsupported claims."
-    return "No unsupported claim was found." if ranked else ""
+    accused = [column for column in comparison.columns if column.figures["unsupported_claims"].value]
+    if not accused:
+        return "No unsupported claim was found." if comparison.ranked("unsupported_claims") else ""
+    if len(accused) < len(comparison.columns):
+        return f"{_names(accused)} made unsupported claims."
+    return f"{'Both' if len(accused) == 2 else 'All'} made unsupported claims."

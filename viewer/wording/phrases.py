@@ -1,7 +1,8 @@
 """Sentences and figures that the terminal and the pages share."""
 
 import re
-from collections.abc import Callable, Container
+from collections import Counter
+from collections.abc import Callable, Container, Mapping
 
 from inview.models.analyses.recovery.checks import ContractOutcome
 from inview.models.context.budget import Budget
@@ -33,11 +34,12 @@ BASES = {
     "diff": "the input differs from its parent's",
     "usage": "only the provider's total fell",
 }
+_SUBJECT_ARGUMENTS = ("file_path", "path", "url", "uri", "id", "command", "cmd", "pattern", "query", "description")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def visible(text: str) -> str:
-    """Tabs and line breaks stay. Whatever else could steer a terminal, reorder text or break XML becomes a mark."""
+    """The text without characters that steer a terminal, reorder text or break XML. Tabs and line breaks stay."""
     return _CONTROL.sub(lambda found: " " if found[0].isspace() else "\ufffd", text.replace("\r\n", "\n"))
 
 
@@ -46,7 +48,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def estimate(tokens: int | None) -> str:
-    """Estimates carry a tilde, to tell them from a provider's figures."""
+    """An estimated count. The tilde tells it from a provider's figure."""
     return "unknown" if tokens is None else f"~{tokens:,}"
 
 
@@ -59,46 +61,65 @@ def input_size(step: Step) -> str:
 
 
 def spans(pairs: Lines, most: int = 6) -> str:
+    """Ranges of lines or steps: "1–4, 9 and 2 more"."""
     shown = [f"{first}" if first == last else f"{first}–{last}" for first, last in pairs[:most]]
     return ", ".join(shown) + (f" and {len(pairs) - most} more" if len(pairs) > most else "")
 
 
 def snippet(text: str, length: int = 120) -> str:
+    """The text on one line, cut to `length`."""
     flat = " ".join(text[: 4 * length].split())
     return flat if len(flat) <= length else flat[: length - 1] + "…"
 
 
 def agent_names(trace: Trace) -> dict[str, str]:
     """A name for each agent, made unique by the start of its id where two share one."""
-    names = [agent.name for agent in trace.agents]
-    return {
-        agent.id: agent.id if not agent.name else agent.name + f" ({agent.id[:7]})" * (names.count(agent.name) > 1)
-        for agent in trace.agents
-    }
+    uses = Counter(agent.name for agent in trace.agents)
+    names = {}
+    for agent in trace.agents:
+        if agent.name and uses[agent.name] > 1:
+            names[agent.id] = f"{agent.name} ({agent.id[:7]})"
+        else:
+            names[agent.id] = agent.name or agent.id
+    return names
 
 
 def block_name(analysis: Analysis, number: int, masked: Callable[[str], str] = str) -> str:
     """What a block is, and what it is about: `Read result: src/a.py`. `masked` sees its subject before it is cut."""
-    block, call = analysis.trace.blocks[number], analysis.tool_calls.get(number)
+    block = analysis.trace.blocks[number]
     kind = block.kind.replace("_", " ")
-    if call and block.kind in ("tool_call", "tool_result"):
+    subject = block.artifact
+    call = analysis.tool_calls.get(number)
+    if block.kind == "tool_definition":
+        subject = subject or block.tool
+    elif call and block.kind in ("tool_call", "tool_result"):
         kind = f"{call.tool} {kind.removeprefix('tool ')}"
-    subject = block.artifact or (block.tool if block.kind == "tool_definition" else None)
-    if call and block.kind in ("tool_call", "tool_result") and not subject:
-        keys = ("file_path", "path", "url", "uri", "id", "command", "cmd", "pattern", "query", "description")
-        subject = next((value for key in keys if isinstance(value := call.arguments.get(key), str)), None)
-    subject = subject and masked(subject)
-    if subject and (project := analysis.trace.project):
-        subject = re.sub(re.escape(project) + r"[\\/]", "", subject)
-    if subject and len(subject) > 60 and " " not in subject and "://" not in subject:
-        # Long paths differ at their ends.
-        subject = "…/" + "/".join(re.split(r"[\\/]", subject)[-2:])
+        subject = subject or _subject_argument(call.arguments)
+    if subject:
+        subject = _short_subject(masked(subject), analysis.trace.project)
     subject = subject or masked(block.label or "")
     return f"{kind}: {snippet(subject, 100)}" if subject else kind
 
 
+def _subject_argument(arguments: Mapping[str, object]) -> str | None:
+    for key in _SUBJECT_ARGUMENTS:
+        value = arguments.get(key)
+        if isinstance(value, str):
+            return value
+    return None
+
+
+def _short_subject(subject: str, project: str | None) -> str:
+    if project:
+        subject = re.sub(re.escape(project) + r"[\\/]", "", subject)
+    if len(subject) > 60 and " " not in subject and "://" not in subject:
+        # Long paths differ at their ends.
+        return "…/" + "/".join(re.split(r"[\\/]", subject)[-2:])
+    return subject
+
+
 def content_note(block: Block) -> str | None:
-    """Stands in for text that the log does not have."""
+    """A sentence to show for a block whose text the log does not have."""
     if block.media:
         size = f", {block.media.width} × {block.media.height}" if block.media.width else ""
         return f"Not text: {block.media.type}{size}."
@@ -108,16 +129,19 @@ def content_note(block: Block) -> str | None:
 
 
 def trace_verdict(analysis: Analysis, agent: str | None = None) -> str:
-    """Of one agent, or of all."""
+    """The calls, the peak and the cuts of one agent, or of all."""
     steps = [step for step in analysis.steps if agent in (None, step.call.agent)]
-    peak, agents = max(steps, key=lambda step: step.input_tokens), len({step.call.agent for step in steps})
+    calls = counted(len(steps), "call")
+    agents = {step.call.agent for step in steps}
+    if len(agents) > 1:
+        calls += f" by {len(agents)} agents"
+    peak = max(steps, key=lambda step: step.input_tokens)
+    size = f"{input_size(peak)} tokens"
     budget = analysis.budgets[peak.number - 1]
-    listed = "model's listed " * (budget.window_from == "the model's listing")
-    share = f" ({peak.input_tokens / budget.window:.0%} of the {listed}window)" if budget.window else ""
-    sentences = [
-        f"{counted(len(steps), 'call')}{f' by {agents} agents' * (agents > 1)}; "
-        f"the input peaked at {input_size(peak)} tokens{share} at step {peak.number}."
-    ]
+    if budget.window:
+        window = "model's listed window" if budget.window_from == "the model's listing" else "window"
+        size += f" ({peak.input_tokens / budget.window:.0%} of the {window})"
+    sentences = [f"{calls}; the input peaked at {size} at step {peak.number}."]
     sentences.append(cuts_verdict(analysis, agent))
     if failed := sum(bool(step.call.error) for step in steps):
         sentences.append(f"{counted(failed, 'call')} failed.")
@@ -137,7 +161,9 @@ def budget_verdict(step: Step, budget: Budget, remedy: str = "set it below") -> 
     used = step.input_tokens - budget.fixed
     if budget.allocatable is None:
         return f"Step {step.number} held {input_size(step)} tokens, and its window is not known; {remedy}."
-    room = f"{'at most ' * (budget.output_reserve is None)}{estimate(budget.allocatable)} allocatable tokens"
+    room = f"{estimate(budget.allocatable)} allocatable tokens"
+    if budget.output_reserve is None:
+        room = f"at most {room}"
     if used > budget.allocatable:
         return f"Step {step.number} did not fit: it needed {estimate(used)}, and had {room}."
     return f"Step {step.number} used {estimate(used)} of {room} ({used / max(budget.allocatable, 1):.0%})."
@@ -147,17 +173,20 @@ def cost_verdict(analysis: Analysis) -> str:
     prices = [bill.dollars for bill in analysis.bills if bill.dollars is not None]
     unpriced = len(analysis.bills) - len(prices)
     price = f"cost {dollars(sum(prices))} at list prices" if prices else "have no known price"
-    price += f", not counting {counted(unpriced, 'call')} with no known price" * bool(prices and unpriced)
+    if prices and unpriced:
+        price += f", not counting {counted(unpriced, 'call')} with no known price"
     total = sum(step.input_tokens for step in analysis.steps)
-    about = "~" * any(step.reported_tokens is None for step in analysis.steps)
-    best = (
-        f"; the best change would have saved {analysis.savings[0].share:.0%} of that input" if analysis.savings else ""
-    )
-    return f"The calls took {about}{total:,} input tokens in all and {price}{best}."
+    estimated = any(step.reported_tokens is None for step in analysis.steps)
+    sentence = f"The calls took {estimate(total) if estimated else figure(total)} input tokens in all and {price}"
+    if analysis.savings:
+        sentence += f"; the best change would have saved {analysis.savings[0].share:.0%} of that input"
+    return f"{sentence}."
 
 
 def dollars(amount: float | None) -> str:
-    return "unknown" if amount is None else f"${amount:,.{2 if amount >= 0.1 else 4}f}"
+    if amount is None:
+        return "unknown"
+    return f"${amount:,.2f}" if amount >= 0.1 else f"${amount:,.4f}"
 
 
 def cut_size(cut: Departure) -> str:
@@ -167,20 +196,27 @@ def cut_size(cut: Departure) -> str:
 def findings_verdict(
     analysis: Analysis, agent: str | None = None, dismissed: Container[str] = (), known: Container[str] = ()
 ) -> str:
-    """`dismissed` and `known`, which is the baseline's, hold the ids of findings to count apart."""
-    kinds = [
-        "dismissed" if finding.id in dismissed else "in the baseline" if finding.id in known else finding.severity
-        for finding in analysis.findings
-        if agent in (None, finding.agent)
-    ]
-    counts = [counted(kinds.count(name), name) for name in ("error", "warning", "note") if name in kinds]
-    aside = ", ".join(f"{kinds.count(name):,} {name}" for name in ("dismissed", "in the baseline") if name in kinds)
-    told = f"Findings: {', '.join(counts)}" if counts else "No open findings" if aside else "No findings"
-    return f"{told} ({aside})." if aside else f"{told}."
+    """The open findings by severity. `dismissed` and `known` (to the baseline) hold ids to count apart."""
+    counts = Counter[str]()
+    for finding in analysis.findings:
+        if agent not in (None, finding.agent):
+            continue
+        if finding.id in dismissed:
+            counts["dismissed"] += 1
+        elif finding.id in known:
+            counts["in the baseline"] += 1
+        else:
+            counts[finding.severity] += 1
+    still_open = ", ".join(counted(counts[name], name) for name in ("error", "warning", "note") if counts[name])
+    set_aside = ", ".join(f"{counts[name]:,} {name}" for name in ("dismissed", "in the baseline") if counts[name])
+    if not counts:
+        return "No findings."
+    sentence = f"Findings: {still_open}" if still_open else "No open findings"
+    return f"{sentence} ({set_aside})." if set_aside else f"{sentence}."
 
 
 def claims_verdict(analysis: Analysis, agent: str | None = None) -> str:
-    verdicts = [j.verdict for j in analysis.judgements if agent in (None, j.step.call.agent)]
+    verdicts = [claim.verdict for claim in analysis.judgements if agent in (None, claim.step.call.agent)]
     if not verdicts:
         return "No reply makes a claim about an artifact."
     return (
@@ -216,6 +252,8 @@ def seen_verdict(found: TextSearch) -> str:
     doubt = next((sighting.doubt for sighting in sightings if sighting.doubt), None)
     if found.matches:
         start = "In the log, but in no call's recorded input."
+    elif doubt:
+        start = "Not in any recorded input or output."
     else:
-        start = "Not in any recorded input or output." if doubt else "No: the text was in no call's input."
+        start = "No: the text was in no call's input."
     return f"{start} It could still have been sent unrecorded: {doubt}." if doubt else start

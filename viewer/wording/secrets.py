@@ -66,7 +66,7 @@ def _in_context(names: str) -> tuple[str, ...]:
 
 
 def find_secrets(text: str) -> Iterator[Span]:
-    """They come in no order, and may overlap. None reaches across a NUL, so texts can be joined with one."""
+    """Where the secrets are, in no order. They may overlap. None crosses a NUL, so texts can be joined with one."""
     # One byte a character keeps the offsets.
     data = text.encode("ascii", "replace")
     tokens, in_context = _patterns()
@@ -78,13 +78,21 @@ def find_secrets(text: str) -> Iterator[Span]:
     for pattern in tokens:
         stop = 0
         while found := pattern.search(data, stop):
-            start, stop = next((s for s in _groups(found) if s[1] - s[0] >= _LEAST_GROUP), found.span())
-            matched = data[start:stop]
-            start += len(matched) - len(matched.lstrip(b' \t\r\n"=:'))
-            stop -= len(matched) - len(matched.rstrip(b' \t\r\n"'))
-            # Many patterns stop once they are sure, before the token does.
-            stop = rest.end() if (rest := _TOKEN_END.match(data, stop)) else stop
+            start, stop = _whole_token(data, found)
             yield start, stop
+
+
+def _whole_token(data: bytes, found: Any) -> Span:
+    """The token that a vendor's pattern matched: its first long group, or else the whole match."""
+    long_groups = [(start, stop) for start, stop in _groups(found) if stop - start >= _LEAST_GROUP]
+    start, stop = long_groups[0] if long_groups else found.span()
+    matched = data[start:stop]
+    start += len(matched) - len(matched.lstrip(b' \t\r\n"=:'))
+    stop -= len(matched) - len(matched.rstrip(b' \t\r\n"'))
+    # Many patterns stop once they are sure, before the token does.
+    if rest := _TOKEN_END.match(data, stop):
+        stop = rest.end()
+    return start, stop
 
 
 def _groups(found: Any) -> list[Span]:
@@ -93,26 +101,30 @@ def _groups(found: Any) -> list[Span]:
 
 @cache
 def _patterns() -> tuple[list[Any], list[Any]]:
+    """The patterns for vendors' tokens, and those for secrets in context."""
     from detect_secrets.core.plugins.util import get_mapping_from_secret_type_to_class
     from detect_secrets.plugins.keyword import DENYLIST
 
     detectors: list[Any] = list(get_mapping_from_secret_type_to_class().values())
-    theirs = [
+    library_tokens = [
         _for_re2(pattern)
         for detector in detectors
         if detector.__name__ not in _LEFT_OUT
         for pattern in getattr(detector, "denylist", ())
     ]
     names = "|".join(word.replace("_?", "[_-]?") for word in (*DENYLIST, "secret_?key", "access_?key") if word != "pwd")
-    return _compiled(*theirs, *_NEWER_TOKENS), _compiled(*_in_context(names.replace("ñ", r"\?")))
+    return _compiled(*library_tokens, *_NEWER_TOKENS), _compiled(*_in_context(names.replace("ñ", r"\?")))
 
 
 def _for_re2(pattern: re.Pattern[str]) -> str:
-    """RE2 has no lookaround and counts only to 1,000. What is put in their place finds more, and never less."""
+    """The pattern without lookaround or counts over 1,000, which RE2 lacks. It finds more, and never less."""
     source = _NOT_BEFORE.sub(r"(?:[^\1]|$)", pattern.pattern)
     source = re.sub(r",\d{4,}\}", ",}", _LOOKAROUND.sub("", source))
-    source = "".join(source.split()) if pattern.flags & re.VERBOSE else source
-    return "(?i)" * bool(pattern.flags & re.IGNORECASE) + source
+    if pattern.flags & re.VERBOSE:
+        source = "".join(source.split())
+    if pattern.flags & re.IGNORECASE:
+        source = "(?i)" + source
+    return source
 
 
 def _compiled(*sources: str) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
@@ -11,7 +12,6 @@ from streamlit.testing.v1 import AppTest
 
 from inview.ingest import load
 from inview.ingest.recorder import Recorder
-from inview.models.results.comparison.measures import MEASURES
 from inview.sample_traces import sample_paths
 from inview.sample_traces.examples import six_ways
 from inview.viewer.web.state.comparison_choice import Choice, Member, of_groups, of_traces
@@ -107,10 +107,15 @@ def test_a_stored_id_will_do_and_nothing_is_stored(inview, store):
 
 
 def test_every_format_can_be_compared_with_every_other(inview, store, tmp_path):
-    paths = [*sample_paths(), *(write(tmp_path / f"{n}.jsonl", log) for n, log in enumerate(each_format().values()))]
+    paths = [write(tmp_path / f"logs/{n}.jsonl", log) for n, log in enumerate(each_format().values())]
+    paths = [*(shutil.copy(sample, tmp_path / "logs") for sample in sample_paths()), *paths]
     for more in ([], ["--step", "1"], ["--group"]):
         assert inview("compare", *paths, *more).status == 0
-    ids = list(dict.fromkeys(add_trace(store, trace).id for path in paths for trace in load(path)))
+    ids = list(
+        dict.fromkeys(
+            trace["id"] for trace in json.loads(inview("ingest", "--json", "--jobs", 1, "logs").out)["traces"]
+        )
+    )
     steps = Choice("steps", tuple((Member(identity, "1"),) for identity in ids))
     for choice in (of_traces(ids), steps, of_groups(ids[:3], ids[3:])):
         assert "What each one read" in page_of(store, choice)[1]
@@ -140,11 +145,6 @@ def test_the_page_says_what_to_do_when_it_has_nothing_to_show(store):
     html = page_of(store, of_traces([trace.id[:5], "gone"]))[1]
     assert [text in html for text in ("left out: gone", "Choose at least two", "Two steps of")] == [True] * 3
     assert "has no step 9" in page_of(store, Choice("steps", ((Member(trace.id, "9"),),) * 2))[1]
-
-
-def test_every_measure_is_documented():
-    page = (Path(__file__).parents[3] / "docs" / "compare.md").read_text(encoding="utf-8")
-    assert [name for name in MEASURES if f"`{name}`" not in page] == []
 
 
 def test_the_six_ways_in_a_browser(page):

@@ -1,10 +1,12 @@
 import csv
 import io
 import json
+import shutil
 import sys
 
 import pytest
 
+from inview.ingest.store.library import Store
 from inview.ingest.store.query import QueryResult
 from inview.viewer.report.query_results import result_csv
 
@@ -12,11 +14,20 @@ from logs import block, invocation, native, write
 from stores import add_log
 
 
-@pytest.fixture
-def filled(store, tmp_path):
+@pytest.fixture(scope="module")
+def two_runs(tmp_path_factory):
+    """The path of a store, which is built once."""
+    folder = tmp_path_factory.mktemp("two-runs")
+    store = Store(folder / "store.duckdb")
     for name, sent in (("run-one", "qa"), ("run-two", "q")):
         blocks = block("q", "user_message", "=1+1"), block("a", "tool_result", "[red]a needle\x1b[2J")
-        add_log(store, write(tmp_path / "log", native(*blocks, invocation("c", sent), id=name)))
+        add_log(store, write(folder / "log", native(*blocks, invocation("c", sent), id=name)))
+    return store.path
+
+
+@pytest.fixture
+def filled(store, two_runs):
+    shutil.copy(two_runs, store.path)
 
 
 def test_search(inview, filled):

@@ -6,8 +6,16 @@ from typing import Annotated
 
 import typer
 
-from inview.viewer.cli.commands.options import AsJson, Paths, PolicyPath, Reserve, StorePath, Window, finish
-from inview.viewer.cli.commands.report import NoMask
+from inview.viewer.cli.commands.options import (
+    AsJson,
+    NoMask,
+    Paths,
+    PolicyPath,
+    Reserve,
+    StorePath,
+    Window,
+    finish,
+)
 
 
 class FailOn(StrEnum):
@@ -35,36 +43,41 @@ def audit(
     """Show the findings alone, and fail on them: a gate for CI."""
     from inview.ingest.store.notes import dismissed
     from inview.models.results.gate import most_in_one_trace, rule_on
-    from inview.viewer.cli import terminal
+    from inview.viewer.cli import summaries, terminal
     from inview.viewer.cli.outputs import STANDARD_OUTPUT, Outputs
     from inview.viewer.cli.workspace import Workspace
     from inview.viewer.report import json_output
-    from inview.viewer.report.audited import Audited, masked_errors
+    from inview.viewer.report.audited import AuditedTrace, masked_errors
     from inview.viewer.report.baseline import baseline_file, read_baseline
     from inview.viewer.report.junit import junit_file
     from inview.viewer.report.sarif import sarif_file
     from inview.viewer.wording.redaction import Redactor
 
-    piped = [junit, sarif, write_baseline].count(STANDARD_OUTPUT)
-    if piped + as_json > 1:
+    files = [path for path in (junit, sarif, write_baseline) if path]
+    piped = files.count(STANDARD_OUTPUT)
+    if piped > 1 or (piped and as_json):
         raise typer.BadParameter("only one document can go to standard output")
-    workspace, known = Workspace(store, policy), read_baseline(baseline) if baseline else {}
-    outputs, rows, audits, ruled = Outputs(workspace, paths, policy), [], [], []
+    workspace = Workspace(store, policy)
+    known = read_baseline(baseline) if baseline else {}
+    outputs = Outputs(workspace, paths, policy)
+    rows = []
+    audits = []
+    all_rulings = []
     for path, analysis in workspace.analyses(paths, window, output_reserve):
         notes = outputs.notes(analysis.trace) if analysis.findings else {}
         rulings = rule_on(analysis, known, dismissed(notes))
         if write_baseline:
             rulings = rule_on(analysis, most_in_one_trace(rulings), dismissed(notes))
-        ruled += rulings
-        if junit or sarif or write_baseline:
+        all_rulings += rulings
+        if files:
             redactor = Redactor(analysis.trace, "plain" if no_mask else "masked")
-            audits.append(Audited.of(outputs.origin(path, analysis.trace), rulings, notes, redactor))
+            audits.append(AuditedTrace.of(outputs.origin(path, analysis.trace), rulings, notes, redactor))
         if as_json:
             rows.append(json_output.audit_json(analysis, path, rulings))
         elif not piped:
-            terminal.show_audit(analysis, rulings)
+            summaries.show_audit(analysis, rulings)
 
-    if junit or sarif or write_baseline:
+    if files:
         outputs.check(junit, sarif, write_baseline or baseline)
         outputs.check(junit, sarif, baseline)
     errors = masked_errors(workspace.problems)
@@ -76,6 +89,11 @@ def audit(
         terminal.tell(f"error: {write_baseline}: not written, since it would lack what could not be read", "red")
     elif write_baseline:
         outputs.write(write_baseline, baseline_file(audits))
-    elif not errors and (gone := len(known.keys() - {ruling.fingerprint for ruling in ruled})):
-        terminal.tell(f"note: {gone:,} of the baseline's {len(known):,} entries matched no finding", "dim")
-    finish(workspace, rows if as_json else None, int(any(ruling.fails(fail_on.value) for ruling in ruled)))
+    elif not errors:
+        unmatched = known.keys() - {ruling.fingerprint for ruling in all_rulings}
+        if unmatched:
+            terminal.tell(
+                f"note: {len(unmatched):,} of the baseline's {len(known):,} entries matched no finding", "dim"
+            )
+    failing = any(ruling.fails(fail_on.value) for ruling in all_rulings)
+    finish(workspace, rows if as_json else None, failing=failing)

@@ -4,7 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inview.viewer.cli.commands.options import AsJson, Paths, PolicyPath, StorePath, finish
+from inview.viewer.cli.commands.options import (
+    AsJson,
+    Paths,
+    PolicyPath,
+    StorePath,
+    finish,
+)
 
 if TYPE_CHECKING:
     from inview.models.results.analysis import Analysis
@@ -28,23 +34,26 @@ def compare(
 ) -> None:
     """Put traces, steps or groups of traces side by side."""
     from inview.models.results.comparison import columns
-    from inview.viewer.cli.comparison import comparison_json, show_comparison
+    from inview.viewer.cli.comparison import show_comparison
     from inview.viewer.cli.workspace import Workspace
+    from inview.viewer.report.comparison_json import comparison_json
 
     if step and group:
         raise typer.BadParameter("a group has no steps, so it cannot go with --group", param_hint="--step")
-    workspace, comparison = Workspace(store, policy), None
+    workspace = Workspace(store, policy)
+    steps = step or []
+    comparison = None
     read = [list(workspace.analyses([path])) for path in paths]
     try:
         # With a trace missing, several steps would be dealt to the wrong traces.
-        if not (workspace.failed and len(step or ()) > 1):
-            comparison = columns.compare(_sides(read, step or [], group))
+        if not (workspace.failed and len(steps) > 1):
+            comparison = columns.compare(_sides(read, steps, group))
     finally:
         if as_json:
             print(comparison_json(comparison, [one for found in read for one in found], workspace.problems))
     if comparison and not as_json:
         show_comparison(comparison)
-    finish(workspace, None)
+    finish(workspace)
 
 
 def _sides(read: "list[list[tuple[str, Analysis]]]", steps: list[str], group: bool) -> "list[Side]":
@@ -54,9 +63,10 @@ def _sides(read: "list[list[tuple[str, Analysis]]]", steps: list[str], group: bo
     if group:
         return [Side(tuple(Subject(analysis) for _, analysis in found), found[0][0]) for found in read if found]
     analyses = [analysis for found in read for _, analysis in found]
+    if len(steps) <= 1:
+        return [Side((Subject.at(analysis, steps[0] if steps else None),)) for analysis in analyses]
     if len(analyses) == 1:
-        analyses *= max(len(steps), 1)
-    if len(steps) > 1 and len(steps) != len(analyses):
+        analyses *= len(steps)
+    if len(steps) != len(analyses):
         raise InviewError(f"there are {len(analyses)} traces and {len(steps)} steps; give one --step, or one for each")
-    chosen: list[str | None] = [*steps] if len(steps) > 1 else [steps[0] if steps else None] * len(analyses)
-    return [Side((Subject.at(analysis, step),)) for analysis, step in zip(analyses, chosen, strict=True)]
+    return [Side((Subject.at(analysis, step),)) for analysis, step in zip(analyses, steps, strict=True)]

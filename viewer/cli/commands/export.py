@@ -8,8 +8,15 @@ from typing import Annotated
 
 import typer
 
-from inview.viewer.cli.commands.options import Paths, PolicyPath, Reserve, StorePath, Window, finish
-from inview.viewer.cli.commands.report import NoMask
+from inview.viewer.cli.commands.options import (
+    NoMask,
+    Paths,
+    PolicyPath,
+    Reserve,
+    StorePath,
+    Window,
+    finish,
+)
 
 # JSON need not escape these, and a terminal acts on them.
 _CONTROL = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -56,17 +63,21 @@ def export(
     from inview.viewer.report.tables import TABLE_WRITERS, Row, table_rows
     from inview.viewer.wording.redaction import Redactor
 
-    output, name = output or STANDARD_OUTPUT, table or TableName.steps
-    suffix = output.suffix.lower()[1:]
-    form = format_ or (suffix if suffix in TABLE_WRITERS else "csv" if table else "native")
+    output = output or STANDARD_OUTPUT
+    name = table or TableName.steps
+    form = format_ or _default_format(output, table)
     if form == "native" and table:
         raise typer.BadParameter("a table is written as csv or parquet", param_hint="--table")
     if form == "parquet" and output == STANDARD_OUTPUT and sys.stdout.isatty():
         raise typer.BadParameter("Parquet is not for a terminal; name a file", param_hint="--output")
     workspace = Workspace(store, policy, with_policy=form != "native")
-    outputs, lines, rows, any_read = Outputs(workspace, paths, policy), list[bytes](), list[Row](), False
+    outputs = Outputs(workspace, paths, policy)
+    lines: list[bytes] = []
+    rows: list[Row] = []
+    any_read = False
     for path, analysis in workspace.analyses(paths, window, output_reserve):
-        trace, any_read = analysis.trace, True
+        any_read = True
+        trace = analysis.trace
         outputs.origin(path, trace)
         if form == "native":
             lines += map(_escaped, native_lines(trace))
@@ -74,7 +85,16 @@ def export(
             rows += table_rows(name, analysis, outputs.notes(trace), Redactor(trace, "plain" if no_mask else "masked"))
     if any_read:
         outputs.write(output, b"".join(lines) if form == "native" else TABLE_WRITERS[form](name, rows))
-    finish(workspace, None)
+    finish(workspace)
+
+
+def _default_format(output: Path, table: TableName | None) -> ExportFormat:
+    suffix = output.suffix.lower()
+    if suffix == ".parquet":
+        return ExportFormat.parquet
+    if suffix == ".csv" or table:
+        return ExportFormat.csv
+    return ExportFormat.native
 
 
 def _escaped(line: bytes) -> bytes:

@@ -7,17 +7,16 @@ from typing import Annotated
 
 import typer
 
-from inview.viewer.cli.commands.options import AsJson, StorePath, finish
+from inview.viewer.cli.commands.options import AsJson, IgnoreCase, SearchText, StorePath, finish
 
-_SHOWN_TRACES, _SHOWN_ROWS = 20, 200
+_SHOWN_TRACES = 20
+_SHOWN_ROWS = 200
 _MOST = 10**9
 
 
 def search(
-    text: Annotated[
-        str, typer.Argument(metavar="TEXT", help="Literal text. Put -- before it if it starts with a dash.")
-    ],
-    ignore_case: Annotated[bool, typer.Option("--ignore-case", "-i", help="Match either case.")] = False,
+    text: SearchText,
+    ignore_case: IgnoreCase = False,
     limit: Annotated[
         int | None,
         typer.Option(min=1, max=_MOST, metavar="N", help=f"Traces to list. Default: {_SHOWN_TRACES}, or all as JSON."),
@@ -28,29 +27,19 @@ def search(
     """Find a text in all stored traces, and say whether a model was given it."""
     from inview.ingest.store.scope import Scope, count_traces
     from inview.ingest.store.search import search_store
-    from inview.viewer.cli import terminal
+    from inview.viewer.cli import summaries
     from inview.viewer.cli.workspace import Workspace
-    from inview.viewer.wording import fleet as words
-    from inview.viewer.wording import phrases
 
     workspace = Workspace(store, with_policy=False)
     stored = count_traces(workspace.store)
     most = limit or (_MOST if as_json else _SHOWN_TRACES)
     found = search_store(workspace.store.path, text, Scope(), ignore_case=ignore_case, most=most)
     if as_json:
-        return finish(workspace, list(map(asdict, found.hits)))
-    if not stored:
-        return terminal.show_library([])
-    terminal.say(words.search_verdict(found))
-    for hit in found.hits:
-        terminal.say()
-        terminal.say(hit.title, "bold")
-        terminal.say(f"  {hit.id}: {words.hit_place(hit)} ({hit.kind.replace('_', ' ')})")
-        terminal.say(f"  {phrases.snippet(hit.before[-40:] + hit.match + hit.after[:40], 200)}", "dim")
-    if more := found.in_input + found.only_in_log - len(found.hits):
-        terminal.say()
-        terminal.say(f"…and {phrases.counted(more, 'more trace')}; see --limit.", "dim")
-    return None
+        finish(workspace, list(map(asdict, found.hits)))
+    elif stored:
+        summaries.show_search(found)
+    else:
+        summaries.show_library([])
 
 
 def sql(
@@ -69,7 +58,7 @@ def sql(
     """Query the store's views. A query can only read."""
     from inview.ingest.store.query import QueryLimits, run_query
     from inview.ingest.store.views import views
-    from inview.viewer.cli import terminal
+    from inview.viewer.cli import summaries, terminal
     from inview.viewer.cli.workspace import Workspace
     from inview.viewer.report import query_results
 
@@ -84,7 +73,8 @@ def sql(
         return
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-    limits = QueryLimits(limit or (QueryLimits().rows if as_json or as_csv else _SHOWN_ROWS), timeout)
+    default_rows = QueryLimits().rows if as_json or as_csv else _SHOWN_ROWS
+    limits = QueryLimits(limit or default_rows, timeout)
     result = run_query(Workspace(store, with_policy=False).store, query, limits)
     if as_json:
         print(query_results.result_json(result).decode())
@@ -95,9 +85,9 @@ def sql(
         sys.stdout.buffer.write(query_results.result_csv(result).encode())
         sys.stdout.flush()
     else:
-        terminal.show_result(result)
+        summaries.show_result(result)
     if result.truncated:
-        terminal.tell(f"warning: rows after the first {limits.rows:,} were left out; see --limit", "yellow")
+        terminal.warn(f"warning: rows after the first {limits.rows:,} were left out; see --limit")
 
 
 def tag(
@@ -115,12 +105,12 @@ def tag(
     if set(added) & set(removed):
         raise typer.BadParameter("a tag cannot be both added and removed")
     workspace = Workspace(store, with_policy=False)
-    if found := list(filter(None, map(workspace.stored_id, ids))):
+    if found := workspace.stored_ids(ids):
         add_tags(workspace.store.path, found, added)
         remove_tags(workspace.store.path, found, removed)
         for trace_id, tags in read_tags(workspace.store.path, found).items():
             terminal.say(f"{trace_id}: {', '.join(tags) or 'no tags'}")
-    finish(workspace, None)
+    finish(workspace)
 
 
 def dump(

@@ -27,30 +27,29 @@ def ingest(
     from inview.viewer.cli.workspace import Workspace
     from inview.viewer.wording import phrases
 
-    workspace, tags, receipts = Workspace(store, policy), checked_tags(tags or []), []
-    for path, receipt in workspace.ingest(paths, jobs, scheduler, tags):
-        receipts.append((path, receipt))
-        if not as_json:
+    workspace = Workspace(store, policy)
+    rows = []
+    for path, receipt in workspace.ingest(paths, jobs, scheduler, checked_tags(tags or [])):
+        if as_json:
+            row = {"id": receipt.id, "path": path, "format": receipt.format}
+            rows.append(row | {"warnings": receipt.warnings, "outcome": receipt.outcome})
+        else:
             calls = phrases.counted(receipt.calls, "call")
             print(terminal.plain(f"{receipt.id} ({receipt.format}, {calls}): {phrases.OUTCOMES[receipt.outcome]}"))
-    rows = [
-        {"id": r.id, "path": path, "format": r.format, "warnings": r.warnings, "outcome": r.outcome}
-        for path, r in receipts
-    ]
     finish(workspace, rows if as_json else None)
 
 
 def list_traces(store: StorePath = None, as_json: AsJson = False) -> None:
     """List the stored traces."""
-    from inview.viewer.cli import terminal
+    from inview.viewer.cli import summaries
     from inview.viewer.cli.workspace import Workspace
     from inview.viewer.report import json_output
 
     workspace = Workspace(store, with_policy=False)
     traces = workspace.store.traces()
-    if not as_json:
-        terminal.show_library(traces)
-    finish(workspace, list(map(json_output.stored_json, traces)) if as_json else None)
+    if as_json:
+        finish(workspace, list(map(json_output.stored_json, traces)))
+    summaries.show_library(traces)
 
 
 def remove(
@@ -69,14 +68,14 @@ def remove(
     if not ids and not erase:
         raise typer.BadParameter("name a trace to remove", param_hint="ID...")
     workspace = Workspace(store, with_policy=False)
-    found = list(filter(None, (workspace.stored_id(name, removed_too=erase) for name in ids or [])))
+    found = workspace.stored_ids(ids or [], removed_too=erase)
     if found or (not ids and workspace.store.path.exists()):
         workspace.store.remove(*found, erase=erase)
     for trace_id in found:
         terminal.say(f"{trace_id}: {'erased' if erase else 'removed'}")
     if not ids:
         terminal.say("The store was rewritten. Of the traces that were removed, only their notes and tags are left.")
-    finish(workspace, None)
+    finish(workspace)
 
 
 def backup(

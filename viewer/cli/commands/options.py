@@ -1,7 +1,7 @@
 """The arguments that commands share, and how a command ends."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -16,11 +16,19 @@ PolicyPath = Annotated[Path | None, typer.Option("--policy", help="Your policy. 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Window = Annotated[int | None, typer.Option(min=1, metavar="N", help="The context window, in tokens.")]
 Reserve = Annotated[int | None, typer.Option(min=0, metavar="N", help="The tokens set aside for each reply.")]
+NoMask = Annotated[bool, typer.Option("--no-mask", help="Leave secrets in the files that are written.")]
+SearchText = Annotated[
+    str, typer.Argument(metavar="TEXT", help="Literal text. Put -- before it if it starts with a dash.")
+]
+IgnoreCase = Annotated[bool, typer.Option("--ignore-case", "-i", help="Match either case.")]
 
 
-def finish(workspace: "Workspace", traces: list[dict[str, Any]] | None, status: int = 0) -> None:
+def finish(workspace: "Workspace", traces: list[dict[str, Any]] | None = None, *, failing: bool = False) -> NoReturn:
+    """Prints the traces as JSON, if given, and exits: with 2 if a PATH was not read, else with 1 if `failing`."""
     if traces is not None:
         from inview.viewer.report.json_output import document
 
         print(document(traces, workspace.problems).decode())
-    raise typer.Exit(2 if workspace.failed else status)
+    if workspace.failed:
+        raise typer.Exit(2)
+    raise typer.Exit(1 if failing else 0)

@@ -6,13 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from inview.viewer.cli.commands.options import Paths, PolicyPath, Reserve, StorePath, Window, finish
+from inview.viewer.cli.commands.options import (
+    NoMask,
+    Paths,
+    PolicyPath,
+    Reserve,
+    StorePath,
+    Window,
+    finish,
+)
 
 if TYPE_CHECKING:
     from inview.models.context.steps import Step
     from inview.models.results.analysis import Analysis
-
-NoMask = Annotated[bool, typer.Option("--no-mask", help="Leave secrets in the files that are written.")]
 
 
 class ReportFormat(StrEnum):
@@ -48,22 +54,29 @@ def report(
     from inview.viewer.report.formats import FORMATS
     from inview.viewer.report.overview import Overview
     from inview.viewer.report.postmortem import Postmortem
-    from inview.viewer.wording.redaction import Redactor
+    from inview.viewer.wording.redaction import Mode, Redactor
 
-    form = FORMATS[format_ or ("markdown" if output and output.suffix.lower() in (".md", ".markdown") else "html")]
+    if not format_:
+        named_markdown = output and output.suffix.lower() in (".md", ".markdown")
+        format_ = ReportFormat.markdown if named_markdown else ReportFormat.html
+    mode: Mode = "plain" if no_mask else "masked"
+    if no_text:
+        mode = "none"
+    form = FORMATS[format_]
     output = output or Path(f"inview-report{form.suffix}")
     workspace = Workspace(store, policy)
-    outputs, documents = Outputs(workspace, paths, policy), []
+    outputs = Outputs(workspace, paths, policy)
+    documents = []
     for path, analysis in workspace.analyses(paths, window, output_reserve):
         outputs.origin(path, analysis.trace)
-        redactor = Redactor(analysis.trace, "none" if no_text else "plain" if no_mask else "masked")
-        overview = Overview(analysis, outputs.notes(analysis.trace), redactor)
-        documents.append(Postmortem(overview, form.most_rows, [_step(analysis, s) for s in step or []]).document())
+        overview = Overview(analysis, outputs.notes(analysis.trace), Redactor(analysis.trace, mode))
+        steps = [_step(analysis, name) for name in step or []]
+        documents.append(Postmortem(overview, form.most_rows, steps).document())
     if documents:
         outputs.write(output, form.write(documents).encode())
         if output != STANDARD_OUTPUT:
             terminal.tell(f"Wrote {output}")
-    finish(workspace, None)
+    finish(workspace)
 
 
 def _step(analysis: "Analysis", name: str) -> "Step":

@@ -41,14 +41,20 @@ def view(
 
     if follow and not paths:
         raise typer.BadParameter("name a file or a folder to follow", param_hint="--follow")
-    access, workspace = AccessRules(host, token, tuple(allow_host or ())), Workspace(store, policy)
+    access = AccessRules(host, token, tuple(allow_host or ()))
+    workspace = Workspace(store, policy)
     names = paths or []
-    follower = Follower(workspace.store, list(map(Path, names)), workspace.policy, terminal.warn) if follow else None
-    opened = follower.catch_up() if follower else workspace.open_all(names)
+    follower = None
+    if follow:
+        follower = Follower(workspace.store, list(map(Path, names)), workspace.policy, terminal.warn)
+        opened = follower.catch_up()
+    else:
+        opened = workspace.open_all(names)
     # A log that is followed need not be there yet.
     if paths and not opened and not follow:
         raise typer.Exit(2)
-    workspace.open_all([str(path) for path in sample_paths()] if demo else [])
+    if demo:
+        workspace.open_all([str(path) for path in sample_paths()])
     serve(
         workspace.store,
         workspace.policy,
