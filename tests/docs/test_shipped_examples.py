@@ -1,10 +1,8 @@
-"""The shipped examples, and the recorder's page of the manual."""
+"""The examples that ship in sample_traces."""
 
 import json
-import re
 from pathlib import Path
 
-import openai
 import pytest
 
 from inview.ingest import load
@@ -35,6 +33,10 @@ def test_the_six_ways_differ_as_their_names_say(inview, capfd):
     def row(measure):
         return [column["figures"][measure]["value"] for column in report["comparison"]["columns"]]
 
+    manual = (Path(__file__).parents[2] / "docs/compare.md").read_text(encoding="utf-8")
+    for way, trace, tokens in zip(WAYS, report["traces"], row("total_tokens"), strict=True):
+        assert f"| {way} | {trace['outcome'][0]} | {tokens:,.0f} |" in manual
+
     ledger = row("payload_tokens")[2]
     # The summariser reads the ledger too, and each pointer is followed twice.
     assert [round(tokens / ledger) for tokens in row("payload_tokens")] == [7, 2, 1, 3, 3, 3]
@@ -59,7 +61,10 @@ def test_the_six_ways_can_call_your_own_model(server, monkeypatch, named):
     monkeypatch.setenv("OPENAI_API_KEY", "a-key-for-another-server")
     monkeypatch.setenv("OPENAI_ORG_ID", "an-organisation")
     monkeypatch.setenv("MY_KEY", KEY)
-    six_ways.main(["out", "--base-url", server.url, "--model", "mine", *["--api-key-env", "MY_KEY"] * named])
+    arguments = ["out", "--base-url", server.url, "--model", "mine"]
+    if named:
+        arguments += ["--api-key-env", "MY_KEY"]
+    six_ways.main(arguments)
     traces = load("out")
     assert [(t.title, t.outcome[0], t.constructed, t.warnings) for t in traces] == [
         (way, right, False, ()) for way, right in zip(WAYS, "322333", strict=True)
@@ -84,16 +89,3 @@ def test_the_six_ways_refuse_half_a_model_and_an_earlier_run(arguments):
     with pytest.raises(SystemExit, match="2"):
         six_ways.main(arguments)
     assert [path.read_text() for path in Path().rglob("*.jsonl")] == ["kept"]
-
-
-def test_the_recorder_page_runs(server, monkeypatch):
-    real = openai.OpenAI
-    monkeypatch.setattr(openai, "OpenAI", lambda: real(base_url=server.url, api_key=KEY))
-    page = (Path(__file__).parent.parent / "docs" / "recorder.md").read_text(encoding="utf-8")
-    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(example, {})
-    traces = [trace for path in sorted(Path().glob("*.jsonl")) for trace in load(path)]
-    assert [(len(trace.invocations), len(trace.contracts), trace.warnings) for trace in traces] == [
-        (2, 1, ()),
-        (1, 0, ()),
-    ]

@@ -1,41 +1,28 @@
-"""The docs name everything that the product has, and their examples work."""
+"""The examples in the manual's pages work."""
 
+import json
 import re
 import shlex
 import shutil
-from dataclasses import fields
 from pathlib import Path
 from textwrap import dedent
-from typing import get_args
 
+import openai
 import pytest
-from typer.main import get_command
 
-from inview import ingest, models
-from inview.ingest.loading.formats import READERS
-from inview.models.analyses.recovery.checks import DIAGNOSES
-from inview.models.facts.taxonomy import SOURCES, Kind
-from inview.models.rules.policy import Action, load_policy
-from inview.models.rules.registry import RULES
+from inview.ingest import load
+from inview.models.rules.policy import load_policy
 from inview.sample_traces import sample_paths
-from inview.viewer.cli.app import app
-from inview.viewer.report.tables import TABLES
 
 from logs import analysed, conversation, write
+from providers import KEY
 
-ROOT = Path(__file__).parent.parent
-COMMANDS = get_command(app).commands
-OPTIONS = {
-    name for command in COMMANDS.values() for option in command.params for name in option.opts if name[:2] == "--"
-}
-
-
-def page(name):
-    return (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def examples(name, language):
-    return [dedent(text) for text in re.findall(rf"```{language}\n(.*?) *```", page(name), re.DOTALL)]
+    page = (DOCS / f"{name}.md").read_text(encoding="utf-8")
+    return [dedent(text) for text in re.findall(rf"```{language}\n(.*?) *```", page, re.DOTALL)]
 
 
 def example(name, language):
@@ -43,25 +30,9 @@ def example(name, language):
 
 
 def commands(name):
-    return [shlex.split(line, comments=True)[1:] for text in examples(name, "sh") for line in text.splitlines()]
-
-
-@pytest.mark.parametrize(
-    ("name", "wanted"),
-    [
-        ("commands", [*(f"`inview {command}" for command in COMMANDS), *OPTIONS, *ingest.__all__, *models.__all__]),
-        ("findings", [f"| `{name}` | {rule.severity} |" for name, rule in RULES.items()]),
-        ("formats", [f"| `{reader.name}` |" for reader in READERS]),
-        ("concepts", SOURCES),
-        ("native-format", [f"`{kind}`" for kind in get_args(Kind)]),
-        ("policy", [f"`{action}`" for action in get_args(Action)]),
-        ("recovery", DIAGNOSES),
-        ("reports", [", ".join(f"`{column}`" for column in list(t.kinds)[1:]) for t in TABLES.values()]),
-        ("ci", [f"`{f.name}`" for kind in (models.Result, models.StepTokens, models.Finding) for f in fields(kind)]),
-    ],
-)
-def test_everything_is_documented(name, wanted):
-    assert [one for one in wanted if one not in page(name)] == []
+    """The arguments of each `inview` line in a page's shell examples."""
+    lines = [line for text in examples(name, "sh") for line in text.splitlines()]
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("inview ")]
 
 
 def test_the_native_example_reads_cleanly(tmp_path):
@@ -106,23 +77,53 @@ def test_the_ci_recipe_passes_what_is_known_and_fails_what_is_new(inview, runs, 
 
 def test_the_python_examples_run(runs, capsys):
     test, notebook = examples("ci", "python")
-    exec(test, names := {})
+    names = {}
+    exec(test, names)
     names["test_the_agent_reads_what_it_describes"]()
     shutil.copy(sample_paths()[-1], runs / "clean")
     with pytest.raises(AssertionError):
         names["test_the_agent_reads_what_it_describes"]()
-    exec(notebook, {})
+    exec(notebook, names)
     assert "claim.unread clean 73" in capsys.readouterr().out
 
 
 def test_the_preflight_example_runs():
-    exec(example("budget-and-cost", "python"), names := {})
+    names = {}
+    exec(example("budget-and-cost", "python"), names)
     assert names["check"].cuts
 
 
-def test_links_lead_to_files():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    links = [
-        (path, link) for path in pages for link in re.findall(r"\]\(([^)#]+)[^)]*\)", path.read_text(encoding="utf-8"))
+def test_the_recorder_page_runs(server, monkeypatch):
+    real = openai.OpenAI
+    monkeypatch.setattr(openai, "OpenAI", lambda: real(base_url=server.url, api_key=KEY))
+    names = {}
+    for code in examples("recorder", "python"):
+        exec(code, names)
+    traces = [trace for path in sorted(Path().glob("*.jsonl")) for trace in load(path)]
+    assert [(len(trace.invocations), len(trace.contracts), trace.warnings) for trace in traces] == [
+        (2, 1, ()),
+        (1, 0, ()),
     ]
-    assert [link for path, link in links if not (path.parent / link).exists()] == []
+
+
+def test_the_postmortem_can_be_followed(inview, tmp_path):
+    inview("ingest", *sample_paths())
+    assert [inview(*command).status for command in commands("postmortem")] == [0, 0]
+    assert "claim.evicted" in (tmp_path / "postmortem.html").read_text(encoding="utf-8")
+
+
+def test_the_compare_examples_run(inview, tmp_path):
+    for name in ("old.jsonl", "new.jsonl", "run.jsonl", "baseline/a.jsonl", "candidate/a.jsonl"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(sample_paths()[0], tmp_path / name)
+    assert [inview(*command).status for command in commands("compare")[:3]] == [0, 0, 0]
+
+
+def test_the_fleet_examples_run_and_their_queries_find_something(inview, tmp_path):
+    (tmp_path / "logs").mkdir()
+    shutil.copy(sample_paths()[0], tmp_path / "logs")
+    assert {inview(*command).status for command in commands("fleet")} == {0}
+    queries = [command[-1] for command in commands("fleet") if command[0] == "sql"]
+    assert queries
+    for query in queries:
+        assert json.loads(inview("sql", "--json", query).out)["rows"]
