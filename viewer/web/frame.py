@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
+from itertools import chain
 
 import streamlit as st
+from streamlit.navigation.page import StreamlitPage
 
-from inview.ingest.store.library import Store
+from inview.ingest.store.library import Store, StoredTrace
 from inview.models.facts.errors import InviewError
 from inview.viewer.web.screens import (
     audit,
@@ -27,10 +29,11 @@ from inview.viewer.web.screens import (
     traces,
     trust,
 )
-from inview.viewer.web.state.selection import ALL_AGENTS, Selection, choose, go_to, register_pages, selection_from_url
+from inview.viewer.web.state.selection import ALL_AGENTS, Selection, choose, register_pages, selection_from_url
 from inview.viewer.web.state.site import Site
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.live import keep_up, stored_traces
+from inview.viewer.web.widgets.notices import offer_loading
 from inview.viewer.wording import phrases
 
 _MOST_OFFERED = 200
@@ -38,6 +41,7 @@ _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path fill="#1286df" d="M1 9h4v6H1zM6 5h4v10H6z"/>'
     '<path fill="#e45214" d="M11 1h4v14h-4z"/></svg>'
 )
+# The pages about one trace, by section of the menu: name, icon, and what draws it.
 SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
     "Start here": [("overview", "summarize", overview.show)],
     "What was in context": [
@@ -57,6 +61,7 @@ SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
         ("trust", "shield", trust.show),
     ],
 }
+# The pages about all traces: name, title, icon, and what draws it.
 STORE_SCREENS: list[tuple[str, str, str, Callable[[Store], None]]] = [
     ("fleet", "Fleet", "monitoring", fleet.show),
     ("compare", "Compare", "compare_arrows", compare.show),
@@ -70,7 +75,15 @@ def main(site: Site) -> None:
     # A table's own CSV button would hand a spreadsheet trace text as formulas.
     st.set_option("client.disableDataExport", True)
     st.html(f"<style>{(files('inview.viewer.report') / 'style.css').read_text('utf-8')}</style>")
-    home = st.Page(partial(traces.show, site), title="Traces", icon=":material/inventory_2:", default=True)
+    sections = _menu(site)
+    register_pages(chain.from_iterable(sections.values()))
+    try:
+        st.navigation(sections, expanded=True).run()
+    except InviewError as error:
+        layout.callout(str(error), "error")
+
+
+def _menu(site: Site) -> dict[str, list[StreamlitPage]]:
     sections = {
         section: [
             st.Page(partial(_screen, site, show), title=name.title(), icon=f":material/{icon}:", url_path=name)
@@ -82,40 +95,43 @@ def main(site: Site) -> None:
         st.Page(partial(show, site.store), title=title, icon=f":material/{icon}:", url_path=name)
         for name, title, icon, show in STORE_SCREENS
     ]
+    home = st.Page(partial(traces.show, site), title="Traces", icon=":material/inventory_2:", default=True)
     sections["Start here"].insert(0, home)
-    register_pages([page for pages in sections.values() for page in pages])
-    try:
-        st.navigation(sections, expanded=True).run()
-    except InviewError as error:
-        layout.callout(str(error), "error")
+    return sections
 
 
 def _screen(site: Site, show: Callable[[Selection], None]) -> None:
+    """Draws a page about one trace, under that trace's heading."""
     library = stored_traces(site.store)
     selection = selection_from_url(site.store, library)
-    watched = selection.trace.id if selection else ""
-    keep_up(site, library, watched)
+    keep_up(site, library, selection.trace.id if selection else "")
     if selection is None:
-        layout.verdict("That trace is not in the store." if library else "No trace is loaded yet.")
-        if st.button("Choose or load a trace", type="primary"):
-            go_to("traces", trace=None)
+        verdict = "That trace is not in the store." if library else "No trace is loaded yet."
+        offer_loading(verdict, "Choose or load a trace")
         return
+    _trace_heading(selection, library)
+    show(selection)
+
+
+def _trace_heading(selection: Selection, library: list[StoredTrace]) -> None:
+    trace = selection.trace
     titles = {
         stored.summary.id: stored.summary.title
         for place, stored in enumerate(library)
-        if place < _MOST_OFFERED or stored.summary.id == selection.trace.id
+        if place < _MOST_OFFERED or stored.summary.id == trace.id
     }
-    agents = phrases.agent_names(selection.trace)
-    trace = selection.trace
+    agents = phrases.agent_names(trace)
+    badges: list[str] = [trace.format]
+    if trace.constructed:
+        badges.append("constructed, not a real run")
     with st.container(horizontal=True, vertical_alignment="center", key="head"):
-        layout.heading(titles[trace.id], [trace.format, *(["constructed, not a real run"] * trace.constructed)])
+        layout.heading(titles[trace.id], *badges)
         if len(agents) > 1:
             everyone = {ALL_AGENTS: f"All {len(agents)} agents"}
             _picker("Agent", "agent", everyone | agents, selection.agent or ALL_AGENTS, width=190)
         if len(titles) > 1:
             with st.popover("Switch trace"):
                 _picker("Trace", "trace", titles, trace.id, width=560)
-    show(selection)
 
 
 def _picker(label: str, name: str, options: dict[str, str], current: str, width: int) -> None:

@@ -10,8 +10,13 @@ _CONFIG = {"displayModeBar": False}
 
 
 def label(text: str, length: int = 60) -> str:
-    """Plotly renders tags. A long path is cut at its start, where paths are alike."""
-    return escape(text if len(text) <= length else "…" + text[-length + 1 :], quote=False).replace("%{", "%\u200b{")
+    """Trace text made safe for Plotly, which would render its tags and templates."""
+    return escape(end_of(text, length), quote=False).replace("%{", "%\u200b{")
+
+
+def end_of(text: str, length: int) -> str:
+    """The text, cut at its start if it is too long: paths are alike there, and differ at their ends."""
+    return text if len(text) <= length else "…" + text[-length + 1 :]
 
 
 def styled(figure: go.Figure, height: int, *, legend: bool = True) -> go.Figure:

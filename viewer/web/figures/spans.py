@@ -7,15 +7,16 @@ import plotly.graph_objects as go
 from inview.viewer.web.figures import charts
 
 Span = tuple[int, int, str]
+"""A first step, a last step, and the state from one to the other."""
 
 
 def span_figure(rows: Sequence[tuple[str, Sequence[Span]]], colours: Mapping[str, str], last_step: int) -> go.Figure:
-    """Each bar's `customdata` is its row and its first step."""
+    """One row of bars for each name and its spans. A bar's `customdata` is its row and its first step."""
     figure = go.Figure()
     for state, colour in colours.items():
-        bars = [
-            (row, first, last) for row, (_, spans) in enumerate(rows) for first, last, shown in spans if shown == state
-        ]
+        bars = []
+        for row, (_, spans) in enumerate(rows):
+            bars += [(row, first, last) for first, last, span_state in spans if span_state == state]
         if bars:
             figure.add_bar(
                 name=state,

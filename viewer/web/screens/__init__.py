@@ -1,1 +1,1 @@
-"""One module a page. A page shows an analysis and computes none."""
+"""One module or package a page, each with a `show`. A page shows an analysis and computes none."""

@@ -4,12 +4,11 @@ from collections import Counter
 
 import streamlit as st
 
-from inview.ingest.store.notes import Note, Status, dismissed, orphans, read_notes, write_note
+from inview.ingest.store.notes import Note, Status, dismissed, orphans
 from inview.models.context.ledger import find_reference
 from inview.models.facts.taxonomy import SEVERITIES
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
-from inview.viewer.report import markup
 from inview.viewer.report.markup import badge, dim, link, table, tag
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import layout
@@ -20,77 +19,81 @@ _DECISIONS: dict[str, Status | None] = {"Open": None, "Confirmed": "confirmed", 
 
 
 def show(selection: Selection) -> None:
-    analysis, notes = selection.analysis, read_notes(selection.store.path, selection.trace.id)
-    counted = phrases.findings_verdict(analysis, selection.agent, dismissed(notes))
-    layout.verdict(f"{counted} {phrases.claims_verdict(analysis, selection.agent)}")
-    layout.show(
-        dim(
-            "A claim is prose that asserts what a file, page or document holds, or that it was read. The audit "
-            "says whether the model had the evidence, not whether it was right."
-        )
+    analysis = selection.analysis
+    notes = selection.read_notes()
+    findings_verdict = phrases.findings_verdict(analysis, selection.agent, dismissed(notes))
+    layout.verdict(f"{findings_verdict} {phrases.claims_verdict(analysis, selection.agent)}")
+    layout.hint(
+        "A claim is prose that asserts what a file, page or document holds, or that it was read. The audit "
+        "says whether the model had the evidence, not whether it was right."
     )
-    findings = [finding for finding in analysis.findings if selection.shows(finding.agent)]
-    if findings:
-        counts = Counter(finding.severity for finding in findings)
-        present = [severity for severity in reversed(SEVERITIES) if counts[severity]]
-        with st.container(horizontal=True):
-            wanted = st.pills(
-                "Severity",
-                present,
-                selection_mode="multi",
-                default=present,
-                format_func=lambda name: phrases.counted(counts[name], name),
-                label_visibility="collapsed",
-            )
-            findings = [finding for finding in findings if finding.severity in wanted]
-            findings.sort(key=lambda finding: finding.id != st.query_params.get("finding"))
-            findings = findings[layout.paged(len(findings), 10, "findings")]
-    for finding in findings:
+    for finding in _chosen_findings(selection):
         with st.container(border=True):
-            said, evidence = st.columns(2, gap="medium")
-            with said:
+            statement, evidence = st.columns(2, gap="medium")
+            with statement:
                 _statement(selection, finding, notes.get(finding.id))
+                _decision(selection, finding, notes.get(finding.id))
             with evidence:
                 _evidence(selection, finding)
     _orphans(selection, notes)
     _claims(selection)
 
 
+def _chosen_findings(selection: Selection) -> list[Finding]:
+    """Draws the filter, and gives one page of findings. A finding that the URL names comes first."""
+    findings = [finding for finding in selection.analysis.findings if selection.shows(finding.agent)]
+    if not findings:
+        return []
+    counts = Counter(finding.severity for finding in findings)
+    present = [severity for severity in reversed(SEVERITIES) if counts[severity]]
+    with st.container(horizontal=True):
+        severities = st.pills(
+            "Severity",
+            present,
+            selection_mode="multi",
+            default=present,
+            format_func=lambda name: phrases.counted(counts[name], name),
+            label_visibility="collapsed",
+        )
+        findings = [finding for finding in findings if finding.severity in severities]
+        findings.sort(key=lambda finding: finding.id != st.query_params.get("finding"))
+        return findings[layout.paged(len(findings), 10, "findings")]
+
+
 def _statement(selection: Selection, finding: Finding, note: Note | None) -> None:
-    agent = f", {phrases.agent_names(selection.trace)[finding.agent]}" if len(selection.trace.agents) > 1 else ""
     step = selection.analysis.steps[finding.step - 1]
-    history = find_reference(selection.analysis.references, finding.artifact or "", finding.agent)
+    headline = [
+        badge(finding.severity, palette.SEVERITIES[finding.severity]),
+        tag("b", f" {finding.rule}"),
+        " at ",
+        link(f"step {finding.step}", selection.url("step", step)),
+    ]
+    if len(selection.trace.agents) > 1:
+        headline.append(f", {phrases.agent_names(selection.trace)[finding.agent]}")
+    if note and note.status:
+        headline += [" ", badge(note.status)]
+    history = None
+    if reference := find_reference(selection.analysis.references, finding.artifact or "", finding.agent):
+        url = selection.url("references", step, artifact=reference.artifact, of=reference.agent)
+        history = link("Its history", url)
     layout.show(
-        tag(
-            "p",
-            badge(finding.severity, palette.SEVERITIES[finding.severity]),
-            tag("b", f" {finding.rule}"),
-            " at ",
-            link(f"step {finding.step}", selection.url("step", step)),
-            agent,
-            note and note.status and markup.join([" ", badge(note.status)]),
-        ),
-        finding.quote and tag("blockquote", finding.quote),
-        tag(
-            "p",
-            finding.message,
-            " ",
-            history
-            and link("Its history", selection.url("references", step, artifact=history.artifact, of=history.agent)),
-        ),
+        tag("p", *headline),
+        tag("blockquote", finding.quote) if finding.quote else None,
+        tag("p", finding.message, " ", history),
         tag("p", RULES[finding.rule].advice, cls="dim"),
     )
+
+
+def _decision(selection: Selection, finding: Finding, note: Note | None) -> None:
     key = f"{selection.trace.id}-{finding.id}"
 
     def save() -> None:
         subject = f"{finding.rule} at step {finding.step}: {finding.quote or finding.message}"
-        written = Note(
-            finding.id, subject, _DECISIONS[st.session_state[f"decision-{key}"]], st.session_state[f"note-{key}"]
-        )
-        write_note(selection.store.path, selection.trace.id, written)
-        st.toast("Saved. It goes in the report.")
+        status = _DECISIONS[st.session_state[f"decision-{key}"]]
+        selection.save_note(Note(finding.id, subject, status, st.session_state[f"note-{key}"]))
 
-    decision = next(name for name, status in _DECISIONS.items() if status == (note and note.status))
+    saved_status = note.status if note else None
+    decision = next(name for name, status in _DECISIONS.items() if status == saved_status)
     with st.container(horizontal=True):
         st.segmented_control(
             "Decision",
@@ -114,20 +117,25 @@ def _statement(selection: Selection, finding: Finding, note: Note | None) -> Non
 def _evidence(selection: Selection, finding: Finding) -> None:
     rows = []
     for place, number in enumerate(finding.evidence[:9]):
-        text = selection.trace.blocks[number].text
-        sought = (finding.quote, (finding.artifact or "").rpartition("/")[2])
-        mark = next(((at, at + len(part)) for part in sought if part and (at := text.find(part)) >= 0), None)
-        rows.append(block_row(selection, number, mark=mark, opened=place == 1 and bool(mark)))
-    layout.show(
-        dim(
-            "Evidence: where it was said, then what the model had."
-            if finding.rule.startswith("claim.")
-            else "Evidence"
-            if rows
-            else "The step's budget is the evidence."
-        ),
-        *rows,
-    )
+        mark = _span_to_mark(finding, selection.trace.blocks[number].text)
+        rows.append(block_row(selection, number, mark=mark, opened=place == 1 and mark is not None))
+    if finding.rule.startswith("claim."):
+        caption = "Evidence: where it was said, then what the model had."
+    elif rows:
+        caption = "Evidence"
+    else:
+        caption = "The step's budget is the evidence."
+    layout.show(dim(caption), *rows)
+
+
+def _span_to_mark(finding: Finding, text: str) -> tuple[int, int] | None:
+    """Where a text holds the finding's quote, or else the name of its file."""
+    file_name = (finding.artifact or "").rpartition("/")[2]
+    for sought in (finding.quote, file_name):
+        if sought and sought in text:
+            start = text.index(sought)
+            return start, start + len(sought)
+    return None
 
 
 def _orphans(selection: Selection, notes: dict[str, Note]) -> None:
@@ -136,21 +144,24 @@ def _orphans(selection: Selection, notes: dict[str, Note]) -> None:
             "Notes on findings and steps that are gone",
             "The log, the policy or inview has changed since they were written.",
         )
-        layout.show(table(["On", "Decision", "Note"], [(n.subject, n.status or "open", n.text) for n in gone]))
+        rows = [(note.subject, note.status or "open", note.text) for note in gone]
+        layout.show(table(["On", "Decision", "Note"], rows))
 
 
 def _claims(selection: Selection) -> None:
-    judgements = [j for j in selection.analysis.judgements if selection.shows(j.step.call.agent)]
+    judgements = [
+        judgement for judgement in selection.analysis.judgements if selection.shows(judgement.step.call.agent)
+    ]
     for verdict, title in (("unknown", "Claims that could not be decided"), ("supported", "Supported claims")):
         if found := [judgement for judgement in judgements if judgement.verdict == verdict]:
             with st.expander(f"{title}: {len(found):,}"):
                 rows = (
                     (
-                        link(j.step.number, selection.url("step", j.step, view="Response")),
-                        tag("span", j.artifact, cls="path"),
-                        tag("span", phrases.snippet(j.claim.sentence, 220), cls="path"),
-                        j.reason,
+                        link(judgement.step.number, selection.url("step", judgement.step, view="Response")),
+                        tag("span", judgement.artifact, cls="path"),
+                        tag("span", phrases.snippet(judgement.claim.sentence, 220), cls="path"),
+                        judgement.reason,
                     )
-                    for j in found[layout.paged(len(found), 50, verdict)]
+                    for judgement in found[layout.paged(len(found), 50, verdict)]
                 )
                 layout.show(table([">Step", "Artifact", "Sentence", "Why"], rows))

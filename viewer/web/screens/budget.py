@@ -16,7 +16,7 @@ from inview.viewer.web.widgets.stepping import show_stepper
 from inview.viewer.wording import phrases
 from inview.viewer.wording.phrases import counted, estimate
 
-_MOST = 10**9
+_MOST_TOKENS = 10**9
 
 
 def show(selection: Selection) -> None:
@@ -34,16 +34,17 @@ def show(selection: Selection) -> None:
     _what_if(selection, budget.output_reserve or 0)
 
 
-def _limit(label: str, name: str, given: int | None, known: int | None, least: int) -> None:
+def _limit(label: str, name: str, chosen: int | None, in_force: int | None, least: int) -> None:
+    """An input for the URL parameter `name`. While it is empty, it shows the limit that is in force."""
     key = f"limit-{name}"
-    st.session_state[key] = given
+    st.session_state[key] = chosen
 
     def apply() -> None:
-        choose(**{name: None if st.session_state[key] is None else str(st.session_state[key])})
+        tokens = st.session_state[key]
+        choose(**{name: None if tokens is None else str(tokens)})
 
-    st.number_input(
-        label, least, _MOST, None, 1000, key=key, on_change=apply, placeholder=phrases.figure(known), width=220
-    )
+    hint = phrases.figure(in_force)
+    st.number_input(label, least, _MOST_TOKENS, None, 1000, key=key, on_change=apply, placeholder=hint, width=220)
 
 
 def _what_if(selection: Selection, reserve: int) -> None:
@@ -52,8 +53,8 @@ def _what_if(selection: Selection, reserve: int) -> None:
         "What if the window were smaller?",
         "Content goes in the shrink order, oldest first, by the policy's rule for its source.",
     )
-    suggested = min(_MOST, max(1, int(round(0.7 * step.input_tokens + reserve, -2))))
-    window = st.number_input("A window of", 1, _MOST, suggested, 1000, key=f"what-if-{step.call.id}", width=220)
+    suggested = min(_MOST_TOKENS, max(1, int(round(0.7 * step.input_tokens + reserve, -2))))
+    window = st.number_input("A window of", 1, _MOST_TOKENS, suggested, 1000, key=f"what-if-{step.call.id}", width=220)
     plan = selection.analysis.shrinker.what_if(step, window, reserve)
     if plan.error:
         layout.callout(
@@ -76,9 +77,8 @@ def _plan(selection: Selection, plan: ShrinkPlan) -> None:
     for shrink, series in groupby(plan.removals, lambda removal: removal.shrink):
         removals = list(series)
         rules = ", ".join(dict.fromkeys(removal.rule for removal in removals))
-        rows.append(
-            (phrases.SHRINK_CLASSES[shrink], rules, len(removals), estimate(sum(r.tokens - r.kept for r in removals)))
-        )
+        freed = sum(removal.tokens - removal.kept for removal in removals)
+        rows.append((phrases.SHRINK_CLASSES[shrink], rules, len(removals), estimate(freed)))
     layout.show(
         table(["Class", "Rule", ">Blocks", ">Freed"], rows),
         dim(

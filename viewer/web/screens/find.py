@@ -3,16 +3,17 @@
 import streamlit as st
 
 from inview.ingest.store.library import Store
-from inview.ingest.store.scope import Scope
 from inview.ingest.store.search import AROUND, SearchHit, search_store
 from inview.viewer.report.markup import Html, badge, dim, link, tag
+from inview.viewer.web.state.urls import page_url, set_parameter
 from inview.viewer.web.widgets import layout
-from inview.viewer.web.widgets.scoping import has_traces, scope_from_url, scope_url, show_filters, trace_url
+from inview.viewer.web.widgets.scoping import has_traces, scope_from_url, show_filters, trace_url
 from inview.viewer.wording import fleet as words
 from inview.viewer.wording import palette
 from inview.viewer.wording.phrases import counted
 
-_MOST_LISTED, _LONGEST_IN_URL = 500, 1000
+_MOST_LISTED = 500
+_LONGEST_IN_URL = 1000
 _TERMS = (
     "In the input means that a call was given the text. Only in the log means that no call's recorded input held it: "
     "a last reply, say, or raw output that was cut before it was sent. What a log leaves out cannot be searched."
@@ -20,9 +21,9 @@ _TERMS = (
 
 
 def show(store: Store) -> None:
-    layout.heading("Find text", [])
+    layout.heading("Find text")
     if not has_traces(store, "This page finds a text in all of them."):
-        return None
+        return
     st.session_state.setdefault("find-text", st.query_params.get("text", ""))
     st.session_state.setdefault("find-case", st.query_params.get("case") == "any")
     with st.form("find", border=False):
@@ -31,45 +32,48 @@ def show(store: Store) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.form_submit_button("Find", type="primary", on_click=_write_url)
             ignore_case = st.checkbox("Ignore case", key="find-case")
-    scope, text = scope_from_url(), text.strip("\n")
+    scope = scope_from_url()
     show_filters(store, scope)
     if not text.strip():
-        return layout.show(dim(f"Type a literal text to look for. {_TERMS}"))
-    found = search_store(store.path, text, scope, ignore_case=ignore_case, most=_MOST_LISTED)
+        layout.hint(f"Type a literal text to look for. {_TERMS}")
+        return
+    found = search_store(store.path, text.strip("\n"), scope, ignore_case=ignore_case, most=_MOST_LISTED)
     layout.verdict(words.search_verdict(found))
-    layout.show(dim(_TERMS if found.hits else "Try a shorter text, ignore case, or clear a filter."))
+    layout.hint(_TERMS if found.hits else "Try a shorter text, ignore case, or clear a filter.")
     if found.in_input + found.only_in_log > len(found.hits):
         layout.callout(f"The first {_MOST_LISTED} are listed. Narrow the filters, or use inview search --json.")
     for hit in found.hits[layout.paged(len(found.hits), 20, "hits")]:
-        layout.show(*_described(hit))
-    return None
+        layout.show(*_description(hit))
 
 
 def _write_url() -> None:
     text = st.session_state["find-text"]
-    for name, value in {
-        "text": text * (len(text) < _LONGEST_IN_URL),
-        "case": "any" * st.session_state["find-case"],
-    }.items():
-        if value:
-            st.query_params[name] = value
-        else:
-            st.query_params.pop(name, None)
+    set_parameter("text", text if len(text) < _LONGEST_IN_URL else None)
+    set_parameter("case", "any" if st.session_state["find-case"] else None)
 
 
-def _described(hit: SearchHit) -> list[Html]:
+def _description(hit: SearchHit) -> list[Html]:
     tone = palette.STANDINGS["whole"] if hit.in_input else palette.SEVERITIES["warning"]
     title = link(tag("b", hit.title), trace_url(hit.id, hit.invocation, hit.block))
-    facts = (
-        hit.format,
-        hit.started and f"{hit.started:%Y-%m-%d}",
-        hit.kind.replace("_", " ") + f" and {counted(hit.blocks - 1, 'more block')}" * (hit.blocks > 1),
-    )
-    steps = link("every match and step", scope_url("search", Scope(), trace=hit.id, text=hit.match[:_LONGEST_IN_URL]))
-    before, after = "\n".join(hit.before.split("\n")[-2:]), "\n".join(hit.after.split("\n")[:2])
-    start, end = ("…" * (len(part) == AROUND) for part in (before, after))
+    facts = [hit.format]
+    if hit.started:
+        facts.append(f"{hit.started:%Y-%m-%d}")
+    kind = hit.kind.replace("_", " ")
+    if hit.blocks > 1:
+        kind += f" and {counted(hit.blocks - 1, 'more block')}"
+    facts.append(kind)
+    steps = link("every match and step", page_url("search", trace=hit.id, text=hit.match[:_LONGEST_IN_URL]))
     return [
         tag("div", title, " ", badge(words.hit_place(hit), tone)),
-        dim(*(f"{fact} · " for fact in facts if fact), steps),
-        tag("pre", tag("span", start, before.lstrip(), tag("mark", hit.match), after, end)),
+        dim(*(f"{fact} · " for fact in facts), steps),
+        _excerpt(hit),
     ]
+
+
+def _excerpt(hit: SearchHit) -> Html:
+    """The match, with up to two lines on each side. An ellipsis shows where the store cut a line."""
+    before = "\n".join(hit.before.split("\n")[-2:])
+    after = "\n".join(hit.after.split("\n")[:2])
+    opening = "…" if len(before) == AROUND else ""
+    closing = "…" if len(after) == AROUND else ""
+    return tag("pre", tag("span", opening, before.lstrip(), tag("mark", hit.match), after, closing))

@@ -6,18 +6,18 @@ from functools import partial
 
 import streamlit as st
 
-from inview.ingest.store.notes import dismissed, read_notes
+from inview.ingest.store.notes import dismissed
 from inview.models.rules.findings import Finding
 from inview.viewer.report.as_html import Renderer
 from inview.viewer.report.document import Part
 from inview.viewer.report.formats import FORMATS, Format
-from inview.viewer.report.markup import dim, link, tag
+from inview.viewer.report.markup import link, tag
 from inview.viewer.report.overview import Overview
 from inview.viewer.report.postmortem import DISCLOSURES, Postmortem
 from inview.viewer.report.tables import TABLE_WRITERS, TABLES, table_rows
 from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.timeline import timeline_figure
-from inview.viewer.web.state.selection import Selection, go_to
+from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import layout
 from inview.viewer.wording.redaction import Mode, Redactor
 
@@ -26,7 +26,8 @@ _LABELS = {"html": "HTML", "markdown": "Markdown", "csv": "CSV", "parquet": "Par
 
 
 def show(selection: Selection) -> None:
-    analysis, notes = selection.analysis, read_notes(selection.store.path, selection.trace.id)
+    analysis = selection.analysis
+    notes = selection.read_notes()
     overview = Overview(analysis, notes, Redactor(selection.trace, "plain"), selection.agent)
 
     def address(target: int | Finding) -> str:
@@ -47,14 +48,14 @@ def show(selection: Selection) -> None:
     with left:
         draw(overview.findings(), tag("p", link("Every finding, with its evidence", selection.url("audit")), cls="dim"))
     with right:
-        cuts = link("What each cut took", selection.url("pruning")) if overview.cuts else None
-        draw(overview.pressure(), cuts and tag("p", cuts, cls="dim"))
+        more = tag("p", link("What each cut took", selection.url("pruning")), cls="dim") if overview.cuts else None
+        draw(overview.pressure(), more)
         draw(overview.blind_spots())
     draw(overview.noted())
     layout.section("Timeline", "Click a bar to open its step.")
-    figure = timeline_figure(analysis.without(dismissed(notes)), selection.steps, False)
+    figure = timeline_figure(analysis.without(dismissed(notes)), selection.steps)
     if number := charts.clicked(figure, "overview"):
-        go_to("step", step=analysis.steps[number - 1].call.id)
+        selection.open_step(number)
 
 
 def _report(selection: Selection) -> None:
@@ -68,15 +69,16 @@ def _report(selection: Selection) -> None:
     )
 
     def written(form: Format) -> str:
-        notes = read_notes(selection.store.path, selection.trace.id)
+        notes = selection.read_notes()
         overview = Overview(analysis, notes, Redactor(selection.trace, mode))
-        return form.write([Postmortem(overview, form.most_rows, [analysis.steps[n - 1] for n in numbers]).document()])
+        steps = [analysis.steps[number - 1] for number in numbers]
+        return form.write([Postmortem(overview, form.most_rows, steps).document()])
 
     with st.container(horizontal=True):
         for name, form in FORMATS.items():
             file = _file_name(selection, f"report{form.suffix}")
             st.download_button(_LABELS[name], partial(written, form), file, form.media_type, on_click="ignore")
-    layout.show(dim(f"It covers every agent, and holds your notes and decisions. {DISCLOSURES[mode]}"))
+    layout.hint(f"It covers every agent, and holds your notes and decisions. {DISCLOSURES[mode]}")
 
 
 def _tables(selection: Selection) -> None:
@@ -84,7 +86,7 @@ def _tables(selection: Selection) -> None:
     mode: Mode = "masked" if st.toggle("Mask secrets", True) else "plain"
 
     def written(form: str) -> bytes:
-        notes = read_notes(selection.store.path, selection.trace.id)
+        notes = selection.read_notes()
         return TABLE_WRITERS[form](name, table_rows(name, selection.analysis, notes, Redactor(selection.trace, mode)))
 
     with st.container(horizontal=True):
@@ -94,4 +96,5 @@ def _tables(selection: Selection) -> None:
 
 
 def _file_name(selection: Selection, ending: str) -> str:
-    return f"inview-{re.sub(r'[^A-Za-z0-9]+', '-', selection.trace.id[:18]).strip('-')}-{ending}"
+    name = re.sub(r"[^A-Za-z0-9]+", "-", selection.trace.id[:18]).strip("-")
+    return f"inview-{name}-{ending}"

@@ -6,10 +6,10 @@ from inview.models.analyses.recovery.attempts import Recovery
 from inview.models.analyses.recovery.checks import FIELDS
 from inview.models.context.text.names import short
 from inview.viewer.report import markup
-from inview.viewer.report.markup import badge, dim, link, table, tag
+from inview.viewer.report.markup import Html, badge, dim, link, table, tag
 from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.spans import span_figure
-from inview.viewer.web.state.selection import Selection, go_to
+from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.blocks import block_list
 from inview.viewer.wording import palette, phrases
@@ -20,76 +20,76 @@ _TONES = {"passed": palette.SOURCES["user_input"], "failed": palette.SEVERITIES[
 def show(selection: Selection) -> None:
     recoveries = sorted(selection.analysis.recoveries, key=lambda recovery: not recovery.outcome.faults)
     layout.verdict(phrases.recovery_verdict([recovery.outcome for recovery in recoveries]))
-    layout.show(
-        dim(
-            "To externalise is to take content out of the window and promise to get it back. An opaque pointer "
-            "is only an "
-            "address; a semantic reference adds a cue; an anchor is a short text that is usable without its source. "
-            + (
-                "inview verify TRACE --root FOLDER tests the contracts against real files."
-                if recoveries
-                else "A native trace can declare such contracts."
-            )
-        )
+    if recoveries:
+        advice = "inview verify TRACE --root FOLDER tests the contracts against real files."
+    else:
+        advice = "A native trace can declare such contracts."
+    layout.hint(
+        "To externalise is to take content out of the window and promise to get it back. An opaque pointer is only an "
+        "address; a semantic reference adds a cue; an anchor is a short text that is usable without its source. ",
+        advice,
     )
-    recoveries = recoveries[layout.paged(len(recoveries), 12, "recoveries")]
-    names, rows = phrases.agent_names(selection.trace), []
-    for recovery in recoveries:
-        for agent in dict.fromkeys(phase.agent for phase in recovery.presence.phases if selection.shows(phase.agent)):
-            spans = [(p.first_step, p.last_step, p.state) for p in recovery.presence.phases if p.agent == agent]
-            rows.append(
-                (
-                    short(recovery.payload.contract.pointer, selection.trace.project)
-                    + f" · {names[agent]}" * (len(names) > 1),
-                    spans,
-                )
-            )
-    if rows and (click := charts.clicked(span_figure(rows, palette.STATES, len(selection.analysis.steps)), "payloads")):
-        go_to("step", step=selection.analysis.steps[click[1] - 1].call.id)
-    for recovery in recoveries:
+    page = recoveries[layout.paged(len(recoveries), 12, "recoveries")]
+    _chart(selection, page)
+    for recovery in page:
         with st.container(border=True):
-            _contract(selection, recovery)
+            story, contract = st.columns(2, gap="medium")
+            with story:
+                _story(selection, recovery)
+            with contract:
+                layout.show(_contract_table(recovery))
 
 
-def _contract(selection: Selection, recovery: Recovery) -> None:
-    payload, outcome, presence = recovery.payload, recovery.outcome, recovery.presence
-    story, fields = st.columns(2, gap="medium")
-    anchored = tuple((phase.first_step, phase.last_step) for phase in presence.phases if phase.anchored)
-    attempts = phrases.counted(len(recovery.attempts), "attempt")
-    with story:
-        layout.show(
-            tag("p", tag("b", short(payload.contract.pointer, selection.trace.project))),
-            tag("p", badge(payload.promise), badge(payload.origin)),
-            tag("p", f"Cue: “{presence.cue}”" if presence.cue else "It has no cue."),
-            tag("p", f"An anchor is resident at steps {phrases.spans(anchored)}.") if anchored else None,
-            tag(
-                "p",
-                f"{attempts} to recover it; reached: {phrases.ENDPOINTS[outcome.endpoint]}."
-                if recovery.attempts
-                else "The agent never asked for it back.",
-            ),
-        )
-        for fault in outcome.faults:
-            where = [" at ", link(f"step {fault.step}", selection.step_url(fault.step))] if fault.step else []
-            layout.callout(
-                markup.join(
-                    [tag("b", fault.diagnosis.capitalize()), f" ({fault.failure_class})", *where, f". {fault.detail}"]
-                ),
-                "error",
-            )
-        layout.show(block_list(selection, dict.fromkeys(presence.pointers[:2] + presence.copies[:1])))
-    with fields:
-        promised = {name: getattr(payload.contract, name) for name in FIELDS}
-        promised |= {
-            "scope": ", ".join(payload.contract.scope),
-            "horizon": promised["horizon"] and f"{promised['horizon']:%Y-%m-%d %H:%M} UTC",
-        }
-        rows = [
-            (
-                name,
-                tag("span", promised[name], cls="path") if promised[name] else dim("not promised"),
-                badge(status, _TONES[status]),
-            )
-            for name, status in outcome.checks.items()
-        ]
-        layout.show(table(["Field", "Promised", "Check"], rows))
+def _chart(selection: Selection, recoveries: list[Recovery]) -> None:
+    """One row for each payload and agent, coloured by what stood in the input."""
+    names = phrases.agent_names(selection.trace)
+    rows = []
+    for recovery in recoveries:
+        pointer = short(recovery.payload.contract.pointer, selection.trace.project)
+        phases = [phase for phase in recovery.presence.phases if selection.shows(phase.agent)]
+        for agent in dict.fromkeys(phase.agent for phase in phases):
+            name = f"{pointer} · {names[agent]}" if len(names) > 1 else pointer
+            spans = [(phase.first_step, phase.last_step, phase.state) for phase in phases if phase.agent == agent]
+            rows.append((name, spans))
+    if not rows:
+        return
+    if click := charts.clicked(span_figure(rows, palette.STATES, len(selection.analysis.steps)), "payloads"):
+        _, first_step = click
+        selection.open_step(first_step)
+
+
+def _story(selection: Selection, recovery: Recovery) -> None:
+    payload = recovery.payload
+    presence = recovery.presence
+    sentences = [f"Cue: “{presence.cue}”" if presence.cue else "It has no cue."]
+    if anchored := tuple((phase.first_step, phase.last_step) for phase in presence.phases if phase.anchored):
+        sentences.append(f"An anchor is resident at steps {phrases.spans(anchored)}.")
+    if recovery.attempts:
+        attempts = phrases.counted(len(recovery.attempts), "attempt")
+        sentences.append(f"{attempts} to recover it; reached: {phrases.ENDPOINTS[recovery.outcome.endpoint]}.")
+    else:
+        sentences.append("The agent never asked for it back.")
+    layout.show(
+        tag("p", tag("b", short(payload.contract.pointer, selection.trace.project))),
+        tag("p", badge(payload.promise), badge(payload.origin)),
+        *(tag("p", sentence) for sentence in sentences),
+    )
+    for fault in recovery.outcome.faults:
+        parts = [tag("b", fault.diagnosis.capitalize()), f" ({fault.failure_class})"]
+        if fault.step:
+            parts += [" at ", link(f"step {fault.step}", selection.step_url(fault.step))]
+        layout.callout(markup.join([*parts, f". {fault.detail}"]), "error")
+    layout.show(block_list(selection, dict.fromkeys(presence.pointers[:2] + presence.copies[:1])))
+
+
+def _contract_table(recovery: Recovery) -> Html:
+    contract = recovery.payload.contract
+    promised = {name: getattr(contract, name) for name in FIELDS}
+    promised["scope"] = ", ".join(contract.scope)
+    if contract.horizon:
+        promised["horizon"] = f"{contract.horizon:%Y-%m-%d %H:%M} UTC"
+    rows = []
+    for name, status in recovery.outcome.checks.items():
+        promise = tag("span", promised[name], cls="path") if promised[name] else dim("not promised")
+        rows.append((name, promise, badge(status, _TONES[status])))
+    return table(["Field", "Promised", "Check"], rows)

@@ -6,14 +6,15 @@ import streamlit as st
 
 from inview.models.context.search import Sighting, TextSearch, seen
 from inview.viewer.report import markup
-from inview.viewer.report.markup import dim, link, table
+from inview.viewer.report.markup import link, table
 from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.spans import span_figure
-from inview.viewer.web.state.selection import Selection, go_to
+from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.blocks import block_row
 from inview.viewer.wording import palette, phrases
 
+_LONGEST_IN_URL = 1000
 _COLOURS = {
     "in the input": palette.STANDINGS["whole"],
     "in the input, not certain": palette.STANDINGS["part"],
@@ -36,19 +37,16 @@ def show(selection: Selection) -> None:
             st.form_submit_button("Search", type="primary")
             ignore_case = st.checkbox("Ignore case")
     if not text.strip():
-        layout.show(
-            dim(
-                "A log holds more than the model saw: raw tool output, cleared results, a subagent's reads. This "
-                "looks at each call's input."
-            )
+        layout.hint(
+            "A log holds more than the model saw: raw tool output, cleared results, a subagent's reads. This "
+            "looks at each call's input."
         )
         return
-    if len(text) < 1000 and st.query_params.get("text") != text:
+    if len(text) < _LONGEST_IN_URL and st.query_params.get("text") != text:
         st.query_params["text"] = text
-    found = seen(selection.analysis, text.strip("\n"), ignore_case=ignore_case)
-    found = TextSearch(
-        found.matches, [sighting for sighting in found.sightings if selection.shows(sighting.step.call.agent)]
-    )
+    everywhere = seen(selection.analysis, text.strip("\n"), ignore_case=ignore_case)
+    sightings = [sighting for sighting in everywhere.sightings if selection.shows(sighting.step.call.agent)]
+    found = TextSearch(everywhere.matches, sightings)
     layout.verdict(phrases.seen_verdict(found))
     if any(sighting.resident for sighting in found.sightings):
         _steps(selection, found)
@@ -63,19 +61,22 @@ def _answer(sighting: Sighting) -> str:
 
 
 def _steps(selection: Selection, found: TextSearch) -> None:
-    chart, rows = [], []
+    chart_rows, table_rows = [], []
     for agent, name in phrases.agent_names(selection.trace).items():
-        own = [sighting for sighting in found.sightings if sighting.step.call.agent == agent]
-        series = [list(run) for _, run in groupby(own, lambda sighting: (sighting.resident, sighting.doubt))]
+        sightings = [sighting for sighting in found.sightings if sighting.step.call.agent == agent]
+        if not sightings:
+            continue
+        series = [list(run) for _, run in groupby(sightings, lambda sighting: (sighting.resident, sighting.doubt))]
         spans = [(run[0].step.number, run[-1].step.number, _answer(run[0])) for run in series]
-        chart += [(name, spans)] if own else []
-        if any(sighting.resident for sighting in own):
+        chart_rows.append((name, spans))
+        if any(sighting.resident for sighting in sightings):
             for (first, last, answer), run in zip(spans, series, strict=True):
                 steps = link(phrases.spans(((first, last),)), selection.step_url(first))
-                rows.append((steps, name, markup.swatch(answer, _COLOURS), run[0].doubt or ""))
-    if click := charts.clicked(span_figure(chart, _COLOURS, len(selection.analysis.steps)), "sightings"):
-        go_to("step", step=selection.analysis.steps[click[1] - 1].call.id)
-    layout.show(table([">Steps", "Agent", "Answer", "Not certain, because"], rows))
+                table_rows.append((steps, name, markup.swatch(answer, _COLOURS), run[0].doubt or ""))
+    if click := charts.clicked(span_figure(chart_rows, _COLOURS, len(selection.analysis.steps)), "sightings"):
+        _, first_step = click
+        selection.open_step(first_step)
+    layout.show(table([">Steps", "Agent", "Answer", "Not certain, because"], table_rows))
 
 
 def _places(selection: Selection, found: TextSearch) -> None:
@@ -88,9 +89,8 @@ def _places(selection: Selection, found: TextSearch) -> None:
         if matches:
             layout.section(f"{title}: {phrases.counted(len(matches), 'block')}")
             page = matches[layout.paged(len(matches), 20, title)]
-            layout.show(
-                *(
-                    block_row(selection, m.block, opened=place < 3, mark=(m.start, m.end))
-                    for place, m in enumerate(page)
-                )
+            rows = (
+                block_row(selection, match.block, opened=place < 3, mark=(match.start, match.end))
+                for place, match in enumerate(page)
             )
+            layout.show(*rows)

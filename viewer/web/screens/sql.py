@@ -11,14 +11,14 @@ from inview.models.facts.errors import InviewError
 from inview.viewer.report import query_results
 from inview.viewer.report.markup import Html, dim, link, table, tag
 from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets.folds import folded
 from inview.viewer.web.widgets.scoping import has_traces, trace_url
-from inview.viewer.wording import palette
 
 _LIMITS = QueryLimits(rows=10_000)
 
 
 def show(store: Store) -> None:
-    layout.heading("SQL", [])
+    layout.heading("SQL")
     if has_traces(store, "This page answers your own queries about them."):
         layout.verdict("Ask your own question of the stored traces, in DuckDB's SQL.")
         _editor(store)
@@ -52,7 +52,7 @@ def _editor(store: Store) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.form_submit_button("Run", type="primary", on_click=run)
             limits = f"{_LIMITS.seconds:g} s, {_LIMITS.megabytes:,} MB or {_LIMITS.rows:,} rows"
-            layout.show(dim(f"A query can only read, and stops at {limits}. A trace_id or invocation becomes a link."))
+            layout.hint(f"A query can only read, and stops at {limits}. A trace_id or invocation becomes a link.")
 
 
 def _result(result: QueryResult) -> None:
@@ -63,16 +63,17 @@ def _result(result: QueryResult) -> None:
         st.download_button(
             "Download CSV", lambda: query_results.result_csv(result).encode("utf-8-sig"), "inview.csv", "text/csv"
         )
-    # A header that starts with > would be taken for a column of figures.
     figures = query_results.figure_columns(result)
-    headers = [f"{'>' * figure} {name}" for name, figure in zip(result.columns, figures, strict=True)]
+    # The space keeps a name that starts with > from being taken for the mark of a column of figures.
+    headers = [f"> {name}" if figure else f" {name}" for name, figure in zip(result.columns, figures, strict=True)]
     records = (dict(zip(result.columns, row, strict=True)) for row in page)
     rows = ([_cell(record, name) for name in record] for record in records)
     layout.show(tag("div", table(headers, rows), style="overflow-x:auto"))
 
 
 def _cell(record: dict[str, Any], name: str) -> object:
-    value, trace_id = record[name], record.get("trace_id")
+    value = record[name]
+    trace_id = record.get("trace_id")
     if name in ("trace_id", "invocation") and isinstance(value, str) and isinstance(trace_id, str):
         url = trace_url(trace_id, value if name == "invocation" else None)
         return tag("span", link(query_results.cell(value, 20), url), cls="keyed", title=value[:200])
@@ -81,9 +82,5 @@ def _cell(record: dict[str, Any], name: str) -> object:
 
 def _view(name: str) -> Html:
     view = views()[name]
-    columns = table(
-        ["Column", "Meaning"],
-        ((tag("code", column), meaning.replace("`", "")) for column, meaning in view.columns.items()),
-    )
-    summary = tag("summary", tag("span", tag("b", name), dim(view.meaning.replace("`", ""))))
-    return tag("details", summary, tag("div", columns), cls="block plain", style=f"--tone:{palette.NEUTRAL}")
+    rows = ((tag("code", column), meaning.replace("`", "")) for column, meaning in view.columns.items())
+    return folded([tag("b", name), dim(view.meaning.replace("`", ""))], table(["Column", "Meaning"], rows))

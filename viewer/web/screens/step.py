@@ -4,7 +4,8 @@ from typing import Any
 
 import streamlit as st
 
-from inview.ingest.store.notes import Note, dismissed, read_notes, write_note
+from inview.ingest.store.notes import Note, dismissed
+from inview.models.context.steps import Step
 from inview.models.facts import runs
 from inview.viewer.report.markup import composition, dim, link, tag
 from inview.viewer.web.state.selection import Selection
@@ -16,7 +17,7 @@ from inview.viewer.web.widgets.stepping import show_stepper
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.phrases import counted, estimate, figure
 
-_PAGE = 100
+_PAGE_SIZE = 100
 _FIDELITY = {
     "exact": "The request is recorded.",
     "replayed": "The input is rebuilt from the transcript.",
@@ -26,16 +27,14 @@ _FIDELITY = {
 
 
 def show(selection: Selection) -> None:
-    step = selection.step
     show_stepper(selection)
-    notes = read_notes(selection.store.path, selection.trace.id)
-    _summary(selection, dismissed(notes))
-    _note(selection, notes.get(step.call.id))
+    notes = selection.read_notes()
+    _verdict(selection)
+    _warnings(selection, dismissed(notes))
+    _figures(selection)
+    _note(selection, notes.get(selection.step.call.id))
     views = {"Input": _input, "Changes": _changes, "Response": _response, "Budget": _budget}
-    wanted = _linked_block(selection)
-    if (linked := (selection.trace.id, wanted)) != st.session_state.get("linked") and wanted is not None:
-        st.session_state["view"] = "Response" if runs.holds(step.call.output, wanted) else "Input"
-    st.session_state["linked"] = linked
+    _turn_to_linked_block(selection)
     if st.query_params.get("view") in views:
         st.session_state["view"] = st.query_params.pop("view")
     st.session_state.setdefault("view", "Input")
@@ -49,33 +48,52 @@ def _linked_block(selection: Selection) -> int | None:
     return selection.trace.block_numbers.get(st.query_params.get("block", ""))
 
 
-def _summary(selection: Selection, aside: set[str]) -> None:
-    step, call, analysis = selection.step, selection.step.call, selection.analysis
-    agent = f" ({phrases.agent_names(selection.trace)[call.agent]})" if len(selection.trace.agents) > 1 else ""
-    largest = max(step.by_source.items(), key=lambda part: part[1], default=None)
-    most = f". The largest recorded source is {largest[0]}, at {estimate(largest[1])}" if largest else ""
-    blocks = counted(sum(stop - start for start, stop in call.input), "block")
-    layout.verdict(
-        tag("b", f"Step {step.number} of {len(analysis.steps)}{agent}"),
-        f" held {phrases.input_size(step)} tokens in {blocks}{most}.",
-    )
-    if call.error:
-        layout.callout(f"The call failed: {call.error}", "error")
-    show_findings(selection, (f for f in analysis.findings if f.step == step.number and f.id not in aside))
-    if fall := analysis.unexplained_fall(step):
+def _turn_to_linked_block(selection: Selection) -> None:
+    """Opens the view that holds the linked block. It does so once a link, so that the user can then leave it."""
+    block = _linked_block(selection)
+    linked = (selection.trace.id, block)
+    if block is not None and linked != st.session_state.get("linked"):
+        st.session_state["view"] = "Response" if runs.holds(selection.step.call.output, block) else "Input"
+    st.session_state["linked"] = linked
+
+
+def _verdict(selection: Selection) -> None:
+    step = selection.step
+    title = f"Step {step.number} of {len(selection.analysis.steps)}"
+    if len(selection.trace.agents) > 1:
+        title += f" ({phrases.agent_names(selection.trace)[step.call.agent]})"
+    blocks = counted(sum(stop - start for start, stop in step.call.input), "block")
+    held = f" held {phrases.input_size(step)} tokens in {blocks}."
+    if step.by_source:
+        source, tokens = max(step.by_source.items(), key=lambda part: part[1])
+        held += f" The largest recorded source is {source}, at {estimate(tokens)}."
+    layout.verdict(tag("b", title), held)
+
+
+def _warnings(selection: Selection, dismissed_ids: set[str]) -> None:
+    step = selection.step
+    if step.call.error:
+        layout.callout(f"The call failed: {step.call.error}", "error")
+    findings = [finding for finding in selection.analysis.findings if finding.step == step.number]
+    show_findings(selection, (finding for finding in findings if finding.id not in dismissed_ids))
+    if fall := selection.analysis.unexplained_fall(step):
         layout.callout(
             f"The provider's total fell at step {fall} with no marker, so blocks from before then may be gone.",
             "warning",
         )
 
-    usage, gap = call.usage, step.unrecorded_tokens
+
+def _figures(selection: Selection) -> None:
+    step = selection.step
+    call = step.call
+    gap = step.unrecorded_tokens
     figures = {
         "Reported by the provider": figure(step.reported_tokens),
         "Estimated from the blocks": estimate(step.estimated_tokens),
         "Unrecorded": "unknown" if gap is None else f"{gap:+,}",
-        "Read from cache": figure(usage.cache_read_tokens),
-        "Output": figure(usage.output_tokens),
-        "List price": phrases.dollars(analysis.bills[step.number - 1].dollars),
+        "Read from cache": figure(call.usage.cache_read_tokens),
+        "Output": figure(call.usage.output_tokens),
+        "List price": phrases.dollars(selection.analysis.bills[step.number - 1].dollars),
     }
     when = f", {call.time:%Y-%m-%d %H:%M:%S} UTC" if call.time else ""
     layout.show(
@@ -94,9 +112,7 @@ def _note(selection: Selection, note: Note | None) -> None:
     key = f"step-note-{selection.trace.id}-{step.call.id}"
 
     def save() -> None:
-        written = Note(step.call.id, f"step {step.number}", None, st.session_state[key])
-        write_note(selection.store.path, selection.trace.id, written)
-        st.toast("Saved. It goes in the report.")
+        selection.save_note(Note(step.call.id, f"step {step.number}", None, st.session_state[key]))
 
     st.text_input(
         "Note on this step",
@@ -110,76 +126,83 @@ def _note(selection: Selection, note: Note | None) -> None:
 
 
 def _input(selection: Selection) -> None:
-    analysis, step, wanted = selection.analysis, selection.step, _linked_block(selection)
-    placed = list(enumerate(runs.members(step.call.input), 1))
+    linked = _linked_block(selection)
     with st.container(horizontal=True):
-        kept: dict[str, Any] = {"label_visibility": "collapsed", "persist_state": "page"}
-        classes = [*palette.SOURCES, *palette.TIERS]
-        if st.query_params.get("only") in classes:
-            st.session_state["only"] = st.query_params.pop("only")
-        only = st.selectbox(
-            "Source or tier", classes, None, key="only", placeholder="Any source or tier", width=220, **kept
-        )
-        text = st.text_input("Containing", key="containing", placeholder="Containing…", **kept).casefold()
-        order = st.selectbox("Order", ["In order", "Newest first", "Largest first"], key="order", width=160, **kept)
-        placed = [
-            (place, number)
-            for place, number in placed
-            if only in (None, analysis.labels[number].source, analysis.labels[number].tier)
-            if not text or text in selection.trace.blocks[number].text.casefold()
-        ]
-        if order != "In order":
-            placed.reverse()
-        if order == "Largest first":
-            placed.sort(key=lambda entry: -(analysis.estimator.size(entry[1], step.profile) or 0))
-        start = next((index for index, (_, number) in enumerate(placed) if number == wanted), 0)
+        blocks = _filtered_input(selection)
         # A link to a block starts the list there, since the page cannot be scrolled to it.
-        if start:
-            placed = placed[start:]
-        page = placed[layout.paged(len(placed), _PAGE, "blocks")]
-    if start:
-        layout.show(
-            dim(
-                "From the linked block on. ",
-                link(f"Show the {counted(start, 'block')} before it", selection.url("step")),
-            )
-        )
-    rows = (block_row(selection, number, step, place=place, opened=number == wanted) for place, number in page)
-    layout.show(*rows if page else [dim("No block fits.")])
+        skipped = next((index for index, (_, number) in enumerate(blocks) if number == linked), 0)
+        blocks = blocks[skipped:]
+        page = blocks[layout.paged(len(blocks), _PAGE_SIZE, "blocks")]
+    if skipped:
+        show_all = link(f"Show the {counted(skipped, 'block')} before it", selection.url("step"))
+        layout.hint("From the linked block on. ", show_all)
+    if not page:
+        layout.hint("No block fits.")
+        return
+    step = selection.step
+    layout.show(*(block_row(selection, number, step, place=place, opened=number == linked) for place, number in page))
+
+
+def _filtered_input(selection: Selection) -> list[tuple[int, int]]:
+    """Draws the filters, and gives each block that fits them as its place in the input and its number."""
+    shared: dict[str, Any] = {"label_visibility": "collapsed", "persist_state": "page"}
+    classes = [*palette.SOURCES, *palette.TIERS]
+    if st.query_params.get("only") in classes:
+        st.session_state["only"] = st.query_params.pop("only")
+    only = st.selectbox(
+        "Source or tier", classes, None, key="only", placeholder="Any source or tier", width=220, **shared
+    )
+    text = st.text_input("Containing", key="containing", placeholder="Containing…", **shared).casefold()
+    order = st.selectbox("Order", ["In order", "Newest first", "Largest first"], key="order", width=160, **shared)
+
+    def fits(number: int) -> bool:
+        label = selection.analysis.labels[number]
+        if only not in (None, label.source, label.tier):
+            return False
+        return not text or text in selection.trace.blocks[number].text.casefold()
+
+    numbers = runs.members(selection.step.call.input)
+    blocks = [(place, number) for place, number in enumerate(numbers, 1) if fits(number)]
+    if order != "In order":
+        blocks.reverse()
+    if order == "Largest first":
+        blocks.sort(key=lambda entry: -selection.analysis.size(entry[1], selection.step))
+    return blocks
 
 
 def _changes(selection: Selection) -> None:
     step = selection.step
-    since = link(f"step {step.parent.number}", selection.url("step", step.parent)) if step.parent else None
-    layout.show(
-        dim("Compared with its parent, ", since, ".")
-        if since
-        else dim("This call continues no other, so all of it is new.")
-    )
+    if step.parent:
+        parent = link(f"step {step.parent.number}", selection.url("step", step.parent))
+        layout.hint("Compared with its parent, ", parent, ".")
+    else:
+        layout.hint("This call continues no other, so all of it is new.")
     cuts = [cut for cut in selection.analysis.pruning if cut.step == step.number]
+    left = list(runs.members(step.left))
     for cut in cuts:
+        left += cut.blocks
         trigger = f" Trigger: {cut.trigger}." if cut.trigger else ""
         layout.callout(
             f"{phrases.cut_size(cut).capitalize()}: {phrases.BASES[cut.basis]}.{trigger}",
             "note" if cut.routine else "warning",
         )
-    left = list(dict.fromkeys([*runs.members(step.left), *(number for cut in cuts for number in cut.blocks)]))
-    for title, numbers, sizer in (
-        ("Came in", list(runs.members(step.entered)), step),
-        ("Left", left, step.parent or step),
-    ):
-        tokens = sum(selection.analysis.estimator.size(number, sizer.profile) or 0 for number in numbers)
-        layout.section(
-            f"{title}: {counted(len(numbers), 'block')}, {estimate(tokens)} tokens" if numbers else f"{title}: nothing"
-        )
-        if numbers:
-            layout.show(block_list(selection, numbers[layout.paged(len(numbers), _PAGE, title)], sizer))
+    _changed_blocks(selection, "Came in", list(runs.members(step.entered)), step)
+    _changed_blocks(selection, "Left", list(dict.fromkeys(left)), step.parent or step)
+
+
+def _changed_blocks(selection: Selection, title: str, numbers: list[int], sized_at: Step) -> None:
+    if not numbers:
+        layout.section(f"{title}: nothing")
+        return
+    tokens = sum(selection.analysis.size(number, sized_at) for number in numbers)
+    layout.section(f"{title}: {counted(len(numbers), 'block')}, {estimate(tokens)} tokens")
+    layout.show(block_list(selection, numbers[layout.paged(len(numbers), _PAGE_SIZE, title)], sized_at))
 
 
 def _response(selection: Selection) -> None:
     call = selection.step.call
     if call.stop_reason:
-        layout.show(dim(f"Stop reason: {call.stop_reason}."))
+        layout.hint(f"Stop reason: {call.stop_reason}.")
     rows = block_list(selection, runs.members(call.output), selection.step, opened=True)
     layout.show(rows or dim("The log has no response for this call."))
 

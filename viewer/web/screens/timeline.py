@@ -4,13 +4,13 @@ from collections import defaultdict
 
 import streamlit as st
 
-from inview.ingest.store.notes import dismissed, read_notes
+from inview.ingest.store.notes import dismissed
 from inview.models.context.steps import Step
 from inview.viewer.report import markup
 from inview.viewer.report.markup import link, table, tag
 from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.timeline import MOST_BARS, timeline_figure
-from inview.viewer.web.state.selection import Selection, go_to
+from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.notices import show_cuts
 from inview.viewer.wording import phrases
@@ -19,16 +19,16 @@ _ZOOM_FROM = 120
 
 
 def show(selection: Selection) -> None:
-    analysis, steps = selection.analysis, selection.steps
-    aside = dismissed(read_notes(selection.store.path, selection.trace.id))
-    findings = phrases.findings_verdict(analysis, selection.agent, aside)
+    analysis = selection.analysis
+    dismissed_ids = dismissed(selection.read_notes())
+    findings = phrases.findings_verdict(analysis, selection.agent, dismissed_ids)
     layout.verdict(
         phrases.trace_verdict(analysis, selection.agent),
         " ",
         link(findings, selection.url("audit")) if analysis.findings else findings,
     )
     if selection.trace.description:
-        layout.show(markup.dim(selection.trace.description))
+        layout.hint(selection.trace.description)
     if selection.trace.warnings:
         layout.callout(markup.join(tag("p", warning) for warning in selection.trace.warnings), "warning")
 
@@ -42,36 +42,41 @@ def show(selection: Selection) -> None:
             label_visibility="collapsed",
             persist_state="session",
         )
-        if len(steps) > _ZOOM_FROM:
-            ends = steps[0].number, steps[-1].number
-            first, last = st.slider(
-                "Steps", *ends, ends, label_visibility="collapsed", key=f"zoom-{selection.trace.id}-{ends}"
-            )
-            steps = [step for step in steps if first <= step.number <= last] or steps
-    if number := charts.clicked(timeline_figure(analysis.without(aside), steps, stacking != "By source"), "timeline"):
-        go_to("step", step=analysis.steps[number - 1].call.id)
-    layout.show(markup.dim(" ".join(_notes(selection, steps))))
+        steps = _zoomed(selection)
+    figure = timeline_figure(analysis.without(dismissed_ids), steps, by_tier=stacking != "By source")
+    if number := charts.clicked(figure, "timeline"):
+        selection.open_step(number)
+    layout.hint(" ".join(_reading_hints(selection, steps)))
     _cuts(selection)
     if len(selection.trace.agents) > 1:
         _agents(selection)
 
 
-def _notes(selection: Selection, steps: list[Step]) -> list[str]:
-    notes = ["Click a bar to open its step."]
+def _zoomed(selection: Selection) -> list[Step]:
+    """The steps to draw. Where there are many, a slider narrows them."""
+    steps = selection.steps
+    if len(steps) <= _ZOOM_FROM:
+        return steps
+    ends = (steps[0].number, steps[-1].number)
+    first, last = st.slider("Steps", *ends, ends, label_visibility="collapsed", key=f"zoom-{selection.trace.id}-{ends}")
+    return [step for step in steps if first <= step.number <= last] or steps
+
+
+def _reading_hints(selection: Selection, steps: list[Step]) -> list[str]:
+    hints = ["Click a bar to open its step."]
     if any(step.unrecorded_tokens for step in steps):
-        lacking = (
-            "mostly the system prompt and tool schemas, which this log leaves out"
-            if steps[0].call.unrecorded
-            else "the estimate's error"
-        )
-        notes.append(f"Hatched is the provider's total less our estimate: {lacking}.")
+        if steps[0].call.unrecorded:
+            cause = "mostly the system prompt and tool schemas, which this log leaves out"
+        else:
+            cause = "the estimate's error"
+        hints.append(f"Hatched is the provider's total less our estimate: {cause}.")
     if any((step.unrecorded_tokens or 0) < 0 for step in steps):
-        notes.append("Below zero, the estimate is too high.")
+        hints.append("Below zero, the estimate is too high.")
     if not any(selection.analysis.budgets[step.number - 1].window for step in steps):
-        notes.append("The window is not known.")
+        hints.append("The window is not known.")
     if len(steps) > MOST_BARS:
-        notes.append("Each bar is the largest of several neighbouring steps; narrow the range to see them all.")
-    return notes
+        hints.append("Each bar is the largest of several neighbouring steps; narrow the range to see them all.")
+    return hints
 
 
 def _cuts(selection: Selection) -> None:
@@ -81,21 +86,22 @@ def _cuts(selection: Selection) -> None:
 
 
 def _agents(selection: Selection) -> None:
-    names, own = phrases.agent_names(selection.trace), defaultdict(list)
+    names = phrases.agent_names(selection.trace)
+    steps_by_agent = defaultdict(list)
     for step in selection.analysis.steps:
-        own[step.call.agent].append(step)
+        steps_by_agent[step.call.agent].append(step)
     layout.section(
         "Agents", "Each has a context window of its own. A parent sees a subagent's report, and not what it read."
     )
     rows = []
     for agent in selection.trace.agents:
-        peak = max(own[agent.id], key=lambda step: step.input_tokens)
+        peak = max(steps_by_agent[agent.id], key=lambda step: step.input_tokens)
         rows.append(
             (
                 link(names[agent.id], selection.url("timeline", peak, agent=agent.id)),
                 names.get(agent.parent or "", ""),
                 peak.call.model or "unknown",
-                len(own[agent.id]),
+                len(steps_by_agent[agent.id]),
                 link(phrases.input_size(peak), selection.url("step", peak)),
             )
         )

@@ -1,30 +1,30 @@
 """Trust: how much of the input was untrusted, the hints of trouble, changes to the rules, and the policy."""
 
-from collections import Counter
+from collections import defaultdict
 
 import streamlit as st
 
+from inview.models.analyses.trust.changes import RulesChange
 from inview.models.rules.policy import as_toml, in_force
-from inview.viewer.report.markup import composition, dim, link, swatch, table, tag
+from inview.viewer.report.markup import Html, composition, dim, link, swatch, table, tag
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.blocks import block_link, block_list
+from inview.viewer.web.widgets.folds import coloured_diff, folded
 from inview.viewer.web.widgets.notices import findings_of, show_findings
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.phrases import counted
 
 
 def show(selection: Selection) -> None:
-    step, hints = selection.step, findings_of(selection, "trust.", "rules.")
+    step = selection.step
+    hints = findings_of(selection, "trust.", "rules.")
     share = step.by_tier.get("EXTERNAL_UNTRUSTED", 0) / max(step.estimated_tokens, 1)
     untrusted = link(
         f"{share:.0%} of the recorded input", selection.url("step", view="Input", only="EXTERNAL_UNTRUSTED")
     )
-    layout.verdict(
-        f"At step {step.number}, ",
-        untrusted,
-        f" was untrusted, and the checks raise {counted(len(hints), 'hint') if hints else 'no hint'}.",
-    )
+    raised = counted(len(hints), "hint") if hints else "no hint"
+    layout.verdict(f"At step {step.number}, ", untrusted, f" was untrusted, and the checks raise {raised}.")
     layout.show(
         composition(step.by_tier, step.unrecorded_tokens, palette.TIERS),
         tag(
@@ -38,58 +38,48 @@ def show(selection: Selection) -> None:
     if hints:
         layout.show(block_list(selection, dict.fromkeys(finding.evidence[0] for finding in hints)))
     _changes(selection)
-    _defaults(selection)
+    _unknown_tools(selection)
     _policy(selection)
 
 
 def _changes(selection: Selection) -> None:
     changes = [change for change in selection.analysis.changes if selection.shows(change.step.call.agent)]
-    unlogged = " This log does not record all of them." * bool(selection.step.call.unrecorded)
-    layout.section(
-        "Changes to the rules and tools",
-        f"{counted(len(changes), 'change') if changes else 'No change'} between calls.{unlogged}",
-    )
-    rows = []
-    for change in changes[layout.paged(len(changes), 15, "changes")]:
-        verb = "changed" if change.before and change.after else "added" if change.after else "removed"
-        lost = dim(f"lost {', '.join(change.lost)}") if change.lost else None
-        lines = (
-            tag("span", line + "\n", cls={"+": "added", "-": "removed"}.get(line[:1], "dim"))
-            for line in change.diff[:400]
-        )
-        summary = tag(
-            "summary", tag("span", tag("b", f"Step {change.step.number}: {change.tool or 'system rules'} {verb}"), lost)
-        )
-        where = tag("p", link("Its blocks", selection.url("step", change.step, view="Changes")), cls="dim")
-        rows.append(
-            tag(
-                "details",
-                summary,
-                tag("div", where, tag("pre", *lines)),
-                cls="block plain",
-                style=f"--tone:{palette.NEUTRAL}",
-            )
-        )
-    if rows:
-        layout.show(*rows)
+    how_many = counted(len(changes), "change") if changes else "No change"
+    unlogged = " This log does not record all of them." if selection.step.call.unrecorded else ""
+    layout.section("Changes to the rules and tools", f"{how_many} between calls.{unlogged}")
+    if page := changes[layout.paged(len(changes), 15, "changes")]:
+        layout.show(*(_change_row(selection, change) for change in page))
 
 
-def _defaults(selection: Selection) -> None:
+def _change_row(selection: Selection, change: RulesChange) -> Html:
+    if not change.after:
+        verb = "removed"
+    elif not change.before:
+        verb = "added"
+    else:
+        verb = "changed"
+    title = tag("b", f"Step {change.step.number}: {change.tool or 'system rules'} {verb}")
+    lost = dim(f"lost {', '.join(change.lost)}") if change.lost else None
+    where = tag("p", link("Its blocks", selection.url("step", change.step, view="Changes")), cls="dim")
+    return folded([title, lost], where, coloured_diff(change.diff))
+
+
+def _unknown_tools(selection: Selection) -> None:
     analysis = selection.analysis
-    unknown = [
-        n for n, label in enumerate(analysis.labels) if label.rule == "unknown-tool" and n in analysis.tool_calls
-    ]
-    results = Counter(analysis.tool_calls[number].tool for number in unknown)
-    explanation = (
-        "No rule names these tools, so their results count as intermediate_results of tier EXTERNAL_UNTRUSTED."
-    )
+    results_by_tool = defaultdict(list)
+    for number, label in enumerate(analysis.labels):
+        if label.rule == "unknown-tool" and number in analysis.tool_calls:
+            results_by_tool[analysis.tool_calls[number].tool].append(number)
+    title = "Tools that fell to the default"
+    if not results_by_tool:
+        layout.section(title, "None: a rule covers every tool that was used.")
+        return
     layout.section(
-        "Tools that fell to the default", explanation if results else "None: a rule covers every tool that was used."
+        title, "No rule names these tools, so their results count as intermediate_results of tier EXTERNAL_UNTRUSTED."
     )
-    if results:
-        first = {analysis.tool_calls[number].tool: number for number in reversed(unknown)}
-        rows = ((block_link(selection, first[tool], tool), count) for tool, count in results.most_common(50))
-        layout.show(table(["Tool", ">Results"], rows))
+    most_used = sorted(results_by_tool.items(), key=lambda entry: -len(entry[1]))[:50]
+    rows = ((block_link(selection, results[0], tool), len(results)) for tool, results in most_used)
+    layout.show(table(["Tool", ">Results"], rows))
 
 
 def _policy(selection: Selection) -> None:

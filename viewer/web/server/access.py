@@ -16,6 +16,8 @@ from inview.viewer.web.server.otlp_route import failure, media_type_of
 
 _SHORTEST_TOKEN = 16
 _LONGEST_FORM = 4096
+_COOKIE_SECONDS = 30 * 86400
+_POLICY_VIOLATION = 1008
 # Should trace text ever be taken for markup, the browser still fetches nothing that it names.
 _CONTENT_POLICY = (
     "default-src 'self' data: blob:; script-src 'self' 'unsafe-inline' 'unsafe-eval' blob:; "
@@ -32,6 +34,8 @@ input, button {{ font: inherit; padding: .45rem .6rem }} h1, p {{ margin: 0 }}</
 
 @dataclass(frozen=True)
 class AccessRules:
+    """Where the server listens, and the token that a visitor must show."""
+
     address: str = "127.0.0.1"
     token: str | None = field(default=None, repr=False)
     hosts: tuple[str, ...] = ()
@@ -47,17 +51,23 @@ class AccessRules:
             raise InviewError(f"an access token is {_SHORTEST_TOKEN} or more ASCII characters")
 
     def answers_to(self, host: str) -> bool:
-        """A page from elsewhere can point its own name at loopback, so there the name is checked."""
+        """Whether this Host header is served. It matters on loopback too: another site can point its name there."""
+        if not self.hosts and not _is_loopback(self.address):
+            return True
         name = _hostname(host)
-        open_to_all = not self.hosts and not _is_loopback(self.address)
-        return open_to_all or _is_loopback(name) or name in map(_hostname, (self.address, *self.hosts))
+        return _is_loopback(name) or name in map(_hostname, (self.address, *self.hosts))
 
 
 class Guard:
+    """Middleware that applies the access rules, and adds the security headers to every response."""
+
     def __init__(self, app: ASGIApp, access: AccessRules, port: int) -> None:
-        self.app, self.access, self.token = app, access, (access.token or "").encode()
+        self.app = app
+        self.access = access
+        self.token = (access.token or "").encode()
         # Browsers share cookies between a host's ports.
-        self.cookie, self.ticket = f"inview-{port}", hmac.new(self.token, b"browser", "sha256").hexdigest()
+        self.cookie_name = f"inview-{port}"
+        self.cookie_value = hmac.new(self.token, b"browser", "sha256").hexdigest()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_policy(message: Message) -> None:
@@ -66,49 +76,68 @@ class Guard:
                 headers.update({"Content-Security-Policy": _CONTENT_POLICY, "X-Content-Type-Options": "nosniff"})
             await send(message)
 
-        refusal = None if scope["type"] == "lifespan" else await self._refusal(HTTPConnection(scope), receive)
-        app = self.app if refusal is None else refusal if scope["type"] == "http" else WebSocketClose(1008)
+        app = await self._responder(scope, receive)
         await app(scope, receive, with_policy)
 
+    async def _responder(self, scope: Scope, receive: Receive) -> ASGIApp:
+        """What answers a request: the viewer, or else the guard itself."""
+        if scope["type"] == "lifespan":
+            return self.app
+        refusal = await self._refusal(HTTPConnection(scope), receive)
+        if refusal is None:
+            return self.app
+        return refusal if scope["type"] == "http" else WebSocketClose(_POLICY_VIOLATION)
+
     async def _refusal(self, connection: HTTPConnection, receive: Receive) -> Response | None:
-        host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
+        host = connection.headers.get("host", "")
+        origin = connection.headers.get("origin")
         if not self.access.answers_to(host):
             return PlainTextResponse("This host name is not served. See --allow-host.", 400)
         if origin is not None and origin.partition("://")[2] != host:
             return PlainTextResponse("Requests from other sites are refused.", 403)
-        scheme, _, bearer = connection.headers.get("authorization", "").partition(" ")
-        if (
-            not self.token
-            or hmac.compare_digest(connection.cookies.get(self.cookie, "").encode(), self.ticket.encode())
-            or (scheme.lower() == "bearer" and self._is_token(bearer))
-        ):
+        if not self.token or self._is_signed_in(connection):
             return None
         if connection.scope["path"].startswith("/v1/"):
             return failure(
                 401, "send Authorization: Bearer TOKEN", media_type_of(connection), {"WWW-Authenticate": "Bearer"}
             )
+        return await self._sign_in(connection, receive)
+
+    def _is_signed_in(self, connection: HTTPConnection) -> bool:
+        cookie = connection.cookies.get(self.cookie_name, "")
+        if hmac.compare_digest(cookie.encode(), self.cookie_value.encode()):
+            return True
+        scheme, _, bearer = connection.headers.get("authorization", "").partition(" ")
+        return scheme.lower() == "bearer" and self._is_token(bearer)
+
+    async def _sign_in(self, connection: HTTPConnection, receive: Receive) -> Response:
+        """Shows the sign-in form, or checks the token that the form sent."""
         message = "This server holds a team's traces."
         if connection.scope.get("method") == "POST" and "urlencoded" in connection.headers.get("content-type", ""):
-            if self._is_token(await _offered(Request(connection.scope, receive))):
-                return self._admission(connection, secure=(origin or "").startswith("https:"))
+            if self._is_token(await _token_in_form(Request(connection.scope, receive))):
+                return self._admission(connection)
             message = "That is not the token."
         return HTMLResponse(_SIGN_IN.format(message=message), 401, {"WWW-Authenticate": "Bearer"})
 
     def _is_token(self, offered: str) -> bool:
         return hmac.compare_digest(offered.strip().encode(), self.token.strip())
 
-    def _admission(self, connection: HTTPConnection, secure: bool) -> Response:
-        """Leads back to the link that was asked for."""
-        query = connection.scope["query_string"].decode(errors="replace")
-        response = RedirectResponse(f"/{quote(connection.scope['path'].lstrip('/'))}{'?' * bool(query)}{query}", 303)
-        response.set_cookie(self.cookie, self.ticket, max_age=30 * 86400, httponly=True, secure=secure)
+    def _admission(self, connection: HTTPConnection) -> Response:
+        """Sets the cookie, and leads back to the link that was asked for."""
+        url = "/" + quote(connection.scope["path"].lstrip("/"))
+        if query := connection.scope["query_string"].decode(errors="replace"):
+            url += f"?{query}"
+        response = RedirectResponse(url, 303)
+        secure = connection.headers.get("origin", "").startswith("https:")
+        response.set_cookie(self.cookie_name, self.cookie_value, max_age=_COOKIE_SECONDS, httponly=True, secure=secure)
         return response
 
 
-async def _offered(request: Request) -> str:
+async def _token_in_form(request: Request) -> str:
     body = b""
     async for chunk in request.stream():
-        if len(body := body + chunk) > _LONGEST_FORM:
+        body += chunk
+        if len(body) > _LONGEST_FORM:
             return ""
     return parse_qs(body.decode(errors="replace")).get("token", [""])[0]
 

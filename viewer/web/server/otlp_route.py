@@ -21,7 +21,7 @@ _TOO_LARGE = f"the body is larger than the limit of {limits.in_words(limits.OTLP
 
 
 def otlp_routes(inbox: Inbox | None) -> list[Route]:
-    """Without an inbox they refuse, where the viewer would answer any path with its page."""
+    """One route a signal. Without an inbox they still exist and refuse, or the viewer would answer with its page."""
     return [Route(f"/v1/{name}", partial(_export, inbox, signal), methods=_METHODS) for name, signal in SIGNALS.items()]
 
 
@@ -52,10 +52,11 @@ async def _export(inbox: Inbox | None, signal: Signal, request: Request) -> Resp
 
 
 def _take(inbox: Inbox, signal: Signal, body: bytes, media_type: str, packed: bool) -> Response:
-    try:
-        body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limits.OTLP_BODY_BYTES + 1) if packed else body
-    except (OSError, EOFError, zlib.error) as error:
-        return failure(400, f"the body cannot be unpacked: {error}", media_type)
+    if packed:
+        try:
+            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limits.OTLP_BODY_BYTES + 1)
+        except (OSError, EOFError, zlib.error) as error:
+            return failure(400, f"the body cannot be unpacked: {error}", media_type)
     if len(body) > limits.OTLP_BODY_BYTES:
         return failure(413, _TOO_LARGE, media_type)
     try:
@@ -66,8 +67,11 @@ def _take(inbox: Inbox, signal: Signal, body: bytes, media_type: str, packed: bo
     except StoreError as error:
         inbox.tell(f"error: {error}")
         return failure(503, "it could not be stored; send it again", media_type, {"Retry-After": "5"})
-    partly = {"partial_success": {signal.rejected: found.rejected, "error_message": found.reason}}
-    return Response(encode(signal.response(**partly if found.rejected else {}), media_type), media_type=media_type)
+    if found.rejected:
+        answer = signal.response(partial_success={signal.rejected: found.rejected, "error_message": found.reason})
+    else:
+        answer = signal.response()
+    return Response(encode(answer, media_type), media_type=media_type)
 
 
 def failure(status: int, message: str, media_type: str, headers: dict[str, str] | None = None) -> Response:

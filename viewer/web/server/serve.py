@@ -6,8 +6,6 @@ import threading
 import webbrowser
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import partial
-from urllib.parse import urlencode
 
 import streamlit as st
 from starlette.middleware import Middleware
@@ -21,6 +19,7 @@ from inview.viewer.web.frame import main
 from inview.viewer.web.server.access import AccessRules, Guard
 from inview.viewer.web.server.otlp_route import otlp_routes
 from inview.viewer.web.state.site import Site
+from inview.viewer.web.state.urls import page_url
 from inview.viewer.wording import palette
 
 _PORTS = range(8501, 8601)
@@ -59,12 +58,10 @@ def serve(
     warn: Callable[[str], None],
 ) -> None:
     store.traces()  # A store that cannot be opened is better refused here than on the first page.
-    port = next(filter(partial(_is_free, access.address), [port] if port else _PORTS), None)
-    if port is None:
-        raise InviewError("that port is in use; choose another with --port")
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(access.address, access.address)
-    root = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-    url = f"{root}/" + (f"overview?{urlencode({'trace': trace_id})}" if trace_id else "")
+    port = _free_port(access.address, port)
+    root = _root_url(access.address, port)
+    first_page = page_url("overview", trace=trace_id) if trace_id else ""
+    url = f"{root}/{first_page}"
     site = Site(store, policy, shared=access.token is not None, following=follower is not None, receiving=otlp)
     inbox = Inbox(store, policy, warn) if otlp else None
 
@@ -72,10 +69,12 @@ def serve(
     async def lifespan(app: st.App) -> AsyncIterator[None]:
         tell(f"inview is at {url} (Ctrl+C stops it)", "bold")
         if inbox:
-            header = ' OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20$INVIEW_TOKEN"' * site.shared
-            tell(f"To send it telemetry, set OTEL_EXPORTER_OTLP_ENDPOINT={root}{header}", "")
+            settings = f"OTEL_EXPORTER_OTLP_ENDPOINT={root}"
+            if site.shared:
+                settings += ' OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20$INVIEW_TOKEN"'
+            tell(f"To send it telemetry, set {settings}", "")
         stop = threading.Event()
-        threads = [threading.Thread(target=one.run, args=[stop], daemon=True) for one in (inbox, follower) if one]
+        threads = [threading.Thread(target=feed.run, args=[stop], daemon=True) for feed in (inbox, follower) if feed]
         for thread in threads:
             thread.start()
         if open_browser:
@@ -93,6 +92,22 @@ def serve(
     # A visitor is shown that a page failed, and not the server's paths and code.
     details = {"client.showErrorDetails": "type"} if site.shared else {}
     app.run(config={**_CONFIG, **details, "server.address": access.address, "server.port": port})
+
+
+def _root_url(address: str, port: int) -> str:
+    """Where a browser on this machine reaches the server."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    if ":" in host:
+        host = f"[{host}]"
+    return f"http://{host}:{port}"
+
+
+def _free_port(address: str, asked_for: int | None) -> int:
+    candidates = [asked_for] if asked_for else _PORTS
+    for port in candidates:
+        if _is_free(address, port):
+            return port
+    raise InviewError("that port is in use; choose another with --port")
 
 
 def _is_free(address: str, port: int) -> bool:

@@ -11,7 +11,7 @@ class Site:
     store: Store
     policy: Policy | None = None
     shared: bool = False
-    """Its visitors are not its owner, so no page may read the machine's disk for them."""
+    """Whether other people can visit. If so, no page may read the machine's disk for them."""
     following: bool = False
     receiving: bool = False
 

@@ -1,4 +1,4 @@
-"""Blocks on a page: as rows that open to their text and their place in the log, as links, and in sum."""
+"""Blocks on a page: as rows that open to their text and their place in the log, and as links."""
 
 from collections.abc import Iterable
 
@@ -8,8 +8,9 @@ from inview.viewer.report.markup import Html, dim, join, link, swatch, tag
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.wording import palette, phrases
 
-_MOST_SHOWN = 300_000
-_AROUND = 400
+_MOST_CHARACTERS = 300_000
+_CHARACTERS_AROUND = 400
+_LINES_AROUND = 4
 
 
 def block_list(selection: Selection, numbers: Iterable[int], step: Step | None = None, *, opened: bool = False) -> Html:
@@ -25,42 +26,34 @@ def block_row(
     opened: bool = False,
     mark: tuple[int, int] | None = None,
 ) -> Html:
-    """`step` is the call whose model sizes it. With `mark`, only the text around that span is shown."""
+    """A row that opens to a block's text.
+
+    `step` is the call whose model sizes the block. With `mark`, only the text around that span is shown.
+    """
     analysis = selection.analysis
-    block, label, home = (
-        analysis.trace.blocks[number],
-        analysis.labels[number],
-        analysis.first_step_by_block.get(number),
-    )
-    sizer = step or home
-    size = phrases.estimate(analysis.estimator.size(number, sizer.profile)) if sizer else "not sent"
+    block = analysis.trace.blocks[number]
+    label = analysis.labels[number]
+    sized_at = step or analysis.first_step_by_block.get(number)
+    size = phrases.estimate(analysis.estimator.size(number, sized_at.profile)) if sized_at else "not sent"
     note = phrases.content_note(block)
+    preview = phrases.snippet(block.text, 160) or note or ""
     summary = tag(
         "summary",
         tag("span", place or "", cls="dim figure small"),
-        tag(
-            "span", tag("b", phrases.block_name(analysis, number)), dim(phrases.snippet(block.text, 160) or note or "")
-        ),
+        tag("span", tag("b", phrases.block_name(analysis, number)), dim(preview)),
         tag("span", swatch(label.source, palette.SOURCES), cls="small"),
         tag("span", swatch(label.tier, palette.TIERS), cls="small"),
         tag("span", size, cls="figure"),
     )
-    inherited = ", inherited from what went into it" if label.inherited else ""
-    facts: list[object] = [
-        f"{label.source}, {label.tier}{inherited}: rule “{label.rule}” of {label.decided_by}. Role {block.role}. "
-    ]
-    if home:
-        verb = "Written" if runs.holds(home.call.output, number) else "Entered"
-        facts += [f"{verb} at ", link(f"step {home.number}", selection.url("step", home, block=block.id)), ". "]
-    if block.file:
-        facts.append(f"Line {block.line} of {block.file}." if block.line else f"From {block.file}.")
-    body = tag(
-        "div", tag("p", *facts, cls="dim"), note and tag("p", note), _text(block.text, mark) if block.text else None
-    )
+    body = [_provenance(selection, number)]
+    if note:
+        body.append(tag("p", note))
+    if block.text:
+        body.append(_excerpt(block.text, *mark) if mark else _whole_text(block.text))
     return tag(
         "details",
         summary,
-        body,
+        tag("div", *body),
         cls="block",
         style=f"--tone:{palette.SOURCES[label.source]}",
         open="" if opened else None,
@@ -68,27 +61,46 @@ def block_row(
 
 
 def block_link(selection: Selection, number: int, text: str | None = None) -> Html:
-    """Opens the block in the step where it first appears."""
+    """A link that opens the block in the step where it first appears."""
     url = selection.url(
         "step", selection.analysis.first_step_by_block.get(number), block=selection.trace.blocks[number].id
     )
     return tag("span", link(text or phrases.block_name(selection.analysis, number), url), cls="path")
 
 
-def _text(text: str, mark: tuple[int, int] | None) -> Html:
-    if mark:
-        start, end = mark
-        before, after = text[max(0, start - _AROUND) : start], text[end : end + _AROUND]
-        before, after = "\n".join(before.split("\n")[-4:]), "\n".join(after.split("\n")[:4])
-        return tag(
-            "pre",
-            "…" * (start > len(before)),
-            before,
-            tag("mark", text[start:end]),
-            after,
-            "…" * (end + len(after) < len(text)),
-        )
-    rest = len(text) - _MOST_SHOWN
-    more = tag("p", f"{rest:,} more characters are not shown; inview export has them.", cls="dim") if rest > 0 else None
+def _provenance(selection: Selection, number: int) -> Html:
+    """How a block was classified, when it came, and where the log has it."""
+    block = selection.trace.blocks[number]
+    label = selection.analysis.labels[number]
+    inherited = ", inherited from what went into it" if label.inherited else ""
+    facts: list[object] = [
+        f"{label.source}, {label.tier}{inherited}: rule “{label.rule}” of {label.decided_by}. Role {block.role}. "
+    ]
+    if first_step := selection.analysis.first_step_by_block.get(number):
+        verb = "Written" if runs.holds(first_step.call.output, number) else "Entered"
+        url = selection.url("step", first_step, block=block.id)
+        facts += [f"{verb} at ", link(f"step {first_step.number}", url), ". "]
+    if block.file:
+        facts.append(f"Line {block.line} of {block.file}." if block.line else f"From {block.file}.")
+    return tag("p", *facts, cls="dim")
+
+
+def _excerpt(text: str, start: int, end: int) -> Html:
+    before = text[max(0, start - _CHARACTERS_AROUND) : start]
+    before = "\n".join(before.split("\n")[-_LINES_AROUND:])
+    if len(before) < start:
+        before = "…" + before
+    after = text[end : end + _CHARACTERS_AROUND]
+    after = "\n".join(after.split("\n")[:_LINES_AROUND])
+    if end + len(after) < len(text):
+        after += "…"
+    return tag("pre", before, tag("mark", text[start:end]), after)
+
+
+def _whole_text(text: str) -> Html:
     # A browser drops a line break that opens a <pre>.
-    return tag("div", tag("pre", tag("span", text[:_MOST_SHOWN])), more)
+    parts = [tag("pre", tag("span", text[:_MOST_CHARACTERS]))]
+    hidden = len(text) - _MOST_CHARACTERS
+    if hidden > 0:
+        parts.append(tag("p", f"{hidden:,} more characters are not shown; inview export has them.", cls="dim"))
+    return tag("div", *parts)

@@ -1,10 +1,8 @@
 """Puts escaped HTML on a page: its heading, its verdict, its sections."""
 
-from collections.abc import Iterable
-
 import streamlit as st
 
-from inview.viewer.report.markup import badge, tag
+from inview.viewer.report.markup import badge, dim, tag
 from inview.viewer.wording import palette
 
 
@@ -12,7 +10,7 @@ def show(*children: object) -> None:
     st.html(tag("div", *children, cls="iv"))
 
 
-def heading(title: str, badges: Iterable[str]) -> None:
+def heading(title: str, *badges: str) -> None:
     show(tag("div", tag("h1", title), *map(badge, badges), cls="heading"))
 
 
@@ -24,16 +22,21 @@ def section(title: str, explanation: str | None = None) -> None:
     show(tag("h2", title), explanation and tag("p", explanation, cls="dim"))
 
 
+def hint(*children: object) -> None:
+    """A dimmed line that explains the page, or says why a part of it is empty."""
+    show(dim(*children))
+
+
 def callout(text: object, severity: str = "note") -> None:
     show(tag("div", text, cls="callout", style=f"--tone:{palette.SEVERITIES[severity]}"))
 
 
-def paged(count: int, size: int, key: str, start: int = 0) -> slice:
-    """Offers a choice of page when `count` items need several. `start` is an item to open on."""
+def paged(count: int, size: int, key: str) -> slice:
+    """The slice of `count` items to show. Where they need several pages, it draws a choice of page."""
     if count <= size:
         return slice(0, count)
     pages = {first: f"{first + 1:,}–{min(first + size, count):,} of {count:,}" for first in range(0, count, size)}
     first = st.selectbox(
-        "Page", pages, start // size, pages.__getitem__, f"{key}-{count}", label_visibility="collapsed", width=220
+        "Page", pages, format_func=pages.__getitem__, key=f"{key}-{count}", label_visibility="collapsed", width=220
     )
     return slice(first, first + size)

@@ -11,7 +11,7 @@ _EVERY_SECONDS = 1.5
 
 
 def stored_traces(store: Store) -> list[StoredTrace]:
-    """Read again only when the store has been written to."""
+    """The store's traces. They are read again only when the store has been written to."""
     return _traces(store, str(store.path), store.stamp())
 
 
@@ -23,16 +23,26 @@ def keep_up(site: Site, shown: list[StoredTrace], trace_id: str = "") -> None:
 
     @st.fragment(run_every=_EVERY_SECONDS)
     def watch() -> None:
-        doing = ["following the log"] * site.following + ["receiving telemetry"] * site.receiving
-        layout.show(markup.badge("live", "#0bac69"), " ", markup.dim(" and ".join(doing)))
+        layout.show(markup.badge("live", "#0bac69"), " ", markup.dim(_activity(site)))
         # Its first run is part of drawing the page, and a rerun there would lose the click that caused it.
-        if not st.session_state.pop("drawing", False) and revisions(stored_traces(site.store)) != revisions(shown):
+        if st.session_state.pop("drawing", False):
+            return
+        if revisions(stored_traces(site.store)) != revisions(shown):
             st.rerun()
 
     if site.live:
         st.session_state["drawing"] = True
         with st.sidebar:
             watch()
+
+
+def _activity(site: Site) -> str:
+    activities = []
+    if site.following:
+        activities.append("following the log")
+    if site.receiving:
+        activities.append("receiving telemetry")
+    return " and ".join(activities)
 
 
 @st.cache_resource(max_entries=2, show_spinner=False)

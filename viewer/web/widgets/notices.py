@@ -1,26 +1,43 @@
-"""Findings and cuts in brief, for the pages that are about something else."""
+"""Short notices that several pages give: findings, cuts, and that there is no trace to show."""
 
 from collections.abc import Iterable
 
-from inview.ingest.store.notes import dismissed, read_notes
+import streamlit as st
+
+from inview.ingest.store.notes import dismissed
 from inview.models.context.departures import Departure
 from inview.models.rules.findings import Finding
 from inview.viewer.report import markup
 from inview.viewer.report.markup import badge, link, table
-from inview.viewer.web.state.selection import Selection
+from inview.viewer.web.state.selection import Selection, go_to
 from inview.viewer.web.widgets import layout
 from inview.viewer.wording import palette, phrases
 
+_MOST_FINDINGS = 5
 
-def findings_of(selection: Selection, *families: str) -> list[Finding]:
-    """Those that were dismissed are left out."""
-    found = [f for f in selection.analysis.findings if f.rule.startswith(families) and selection.shows(f.agent)]
-    aside = dismissed(read_notes(selection.store.path, selection.trace.id)) if found else set()
-    return [finding for finding in found if finding.id not in aside]
+
+def offer_loading(verdict: str, button: str = "Load traces") -> None:
+    """Says why there is no trace to show, with a button that leads to the Traces page."""
+    layout.verdict(verdict)
+    if st.button(button, type="primary"):
+        go_to("traces", trace=None)
+
+
+def findings_of(selection: Selection, *prefixes: str) -> list[Finding]:
+    """The findings whose rule starts with one of the prefixes, less those that were dismissed."""
+    findings = [
+        finding
+        for finding in selection.analysis.findings
+        if finding.rule.startswith(prefixes) and selection.shows(finding.agent)
+    ]
+    if not findings:
+        return []
+    dismissed_ids = dismissed(selection.read_notes())
+    return [finding for finding in findings if finding.id not in dismissed_ids]
 
 
 def show_findings(selection: Selection, findings: Iterable[Finding]) -> None:
-    for finding in list(findings)[:5]:
+    for finding in list(findings)[:_MOST_FINDINGS]:
         name = link(finding.rule, selection.url("audit", finding=finding.id))
         where = link(f"step {finding.step}", selection.step_url(finding.step))
         layout.callout(markup.join([name, " at ", where, f". {finding.message}"]), finding.severity)

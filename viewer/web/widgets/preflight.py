@@ -17,11 +17,9 @@ def preflight_table(selection: Selection) -> Html:
     step = selection.step
     budget = selection.analysis.budgets[step.number - 1]
 
-    def blocks(text: str, only: str, tokens: int | None) -> object:
+    def source_link(text: str, only: str, tokens: int | None) -> object:
         return _UNLOGGED if tokens is None else link(text, selection.url("step", view="Input", only=only))
 
-    objective = "A guess: the first and the latest request" if budget.objective_guessed else "Declared by the trace"
-    first = next((selection.trace.blocks[number].id for number in budget.objective_blocks), None)
     bound = "at most " if budget.output_reserve is None and budget.window else ""
     rows = [
         ("Window", figure(budget.window), _origin(budget.window_from)),
@@ -29,18 +27,14 @@ def preflight_table(selection: Selection) -> Html:
         (
             "less the tool definitions",
             estimate(budget.tool_definitions),
-            blocks("The blocks of that source", "tool_definitions", budget.tool_definitions),
+            source_link("The blocks of that source", "tool_definitions", budget.tool_definitions),
         ),
         (
             "less the rules",
             estimate(budget.rules),
-            blocks("Instructions of tier SYSTEM or ORGANIZATION", "system_instructions", budget.rules),
+            source_link("Instructions of tier SYSTEM or ORGANIZATION", "system_instructions", budget.rules),
         ),
-        (
-            "less the objective",
-            estimate(budget.objective),
-            link(objective, selection.url("step", block=first)) if first else "None was found",
-        ),
+        ("less the objective", estimate(budget.objective), _objective_link(selection, budget)),
         (
             "less the unrecorded overhead",
             estimate(budget.unrecorded_overhead),
@@ -61,7 +55,8 @@ def preflight_table(selection: Selection) -> Html:
 
 
 def waterfall(step: Step, budget: Budget) -> go.Figure:
-    level, used = budget.window or 0, step.input_tokens - budget.fixed
+    level = budget.window or 0
+    used = step.input_tokens - budget.fixed
     bars = [("Window", 0, level, palette.NEUTRAL)]
     for name, tokens, colour in (
         ("Output reserve", budget.output_reserve, palette.NEUTRAL),
@@ -89,6 +84,14 @@ def waterfall(step: Step, budget: Budget) -> go.Figure:
         hoverinfo="skip",
     )
     return charts.styled(go.Figure(bar), 300, legend=False).update_layout(yaxis_tickformat="~s", margin={"t": 24})
+
+
+def _objective_link(selection: Selection, budget: Budget) -> object:
+    if not budget.objective_blocks:
+        return "None was found"
+    text = "A guess: the first and the latest request" if budget.objective_guessed else "Declared by the trace"
+    first = selection.trace.blocks[budget.objective_blocks[0]]
+    return link(text, selection.url("step", block=first.id))
 
 
 def _origin(origin: str | None) -> str:

@@ -3,66 +3,67 @@
 from contextlib import suppress
 from datetime import date
 from typing import Any
-from urllib.parse import urlencode
 
 import streamlit as st
 
 from inview.ingest.store.library import Store
 from inview.ingest.store.scope import Scope, count_traces, scope_values
-from inview.viewer.web.state.selection import go_to
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.state.urls import page_url, set_parameter
+from inview.viewer.web.widgets.notices import offer_loading
 
 _CHOICES = ("project", "model", "format", "tag")
 _DAYS = {"since": "From", "until": "To"}
-_EARLIEST, _LATEST = date(1970, 1, 1), date(2999, 12, 31)
+_EARLIEST = date(1970, 1, 1)
+_LATEST = date(2999, 12, 31)
 
 
 def has_traces(store: Store, purpose: str) -> bool:
-    """Where there are none, it says what to do."""
+    """Whether the store holds a trace. If not, the page says what it is for and offers to load some."""
     if count_traces(store):
         return True
-    layout.verdict(f"No trace is stored yet. {purpose}")
-    if st.button("Load traces", type="primary"):
-        go_to("traces", trace=None)
+    offer_loading(f"No trace is stored yet. {purpose}")
     return False
 
 
 def scope_from_url() -> Scope:
-    given: dict[str, Any] = {
-        name: tuple(dict.fromkeys(filter(None, st.query_params.get_all(name)))) for name in _CHOICES
-    }
+    filters: dict[str, Any] = {}
+    for name in _CHOICES:
+        values = [value for value in st.query_params.get_all(name) if value]
+        filters[name] = tuple(dict.fromkeys(values))
     for name in _DAYS:
         with suppress(ValueError):
-            given[name] = min(max(date.fromisoformat(st.query_params.get(name, "")), _EARLIEST), _LATEST)
-    return Scope(**given)
+            day = date.fromisoformat(st.query_params.get(name, ""))
+            filters[name] = min(max(day, _EARLIEST), _LATEST)
+    return Scope(**filters)
 
 
 def show_filters(store: Store, scope: Scope) -> None:
-    """A value that no trace has stays chosen, so that a stale link shows nothing and not everything."""
-    values = scope_values(store.path)
+    stored_values = scope_values(store.path)
     with st.container(gap="xsmall"):
         columns = [*st.columns(2, gap="xsmall"), *st.columns(4, gap="xsmall")]
     for name, column in zip((*_CHOICES, *_DAYS), columns, strict=True):
-        chosen, key = getattr(scope, name), f"scope-{name}"
-        shared: dict[str, Any] = {"key": key, "on_change": _write, "args": (name, key)}
-        st.session_state[key] = chosen if name in _DAYS else list(chosen)
+        chosen = getattr(scope, name)
+        key = f"scope-{name}"
+        shared: dict[str, Any] = {"key": key, "on_change": _write_filter, "args": (name, key)}
         if name in _DAYS:
+            st.session_state[key] = chosen
             column.date_input(_DAYS[name], None, _EARLIEST, _LATEST, format="YYYY-MM-DD", **shared)
         else:
-            column.multiselect(name.title(), list(dict.fromkeys([*values[name], *chosen])), placeholder="Any", **shared)
+            st.session_state[key] = list(chosen)
+            # A value that no trace has stays chosen, so that a stale link shows nothing and not everything.
+            options = list(dict.fromkeys([*stored_values[name], *chosen]))
+            column.multiselect(name.title(), options, placeholder="Any", **shared)
 
 
 def scope_url(page: str, scope: Scope, **more: object) -> str:
-    query = urlencode({name: value for name, value in (scope.given | more).items() if value}, doseq=True)
-    return f"{page}?{query}" if query else page
+    """A link to a page that keeps the filters. Empty parameters are left out."""
+    return page_url(page, **{name: value for name, value in (scope.given | more).items() if value})
 
 
 def trace_url(trace_id: str, invocation: str | None = None, block: str | None = None) -> str:
     return scope_url("step" if invocation else "overview", Scope(), trace=trace_id, step=invocation, block=block)
 
 
-def _write(name: str, key: str) -> None:
-    if value := st.session_state[key]:
-        st.query_params[name] = value if isinstance(value, list) else value.isoformat()
-    else:
-        st.query_params.pop(name, None)
+def _write_filter(name: str, key: str) -> None:
+    value = st.session_state[key]
+    set_parameter(name, value.isoformat() if isinstance(value, date) else value)

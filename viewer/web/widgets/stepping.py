@@ -8,15 +8,18 @@ from inview.viewer.web.state.selection import Selection, choose
 
 
 def show_stepper(selection: Selection) -> None:
-    steps, step = selection.steps, selection.step
+    steps = selection.steps
+    step = selection.step
     place = steps.index(step)
+    before = steps[max(0, place - 1)]
+    after = steps[min(len(steps) - 1, place + 1)]
 
     def jump() -> None:
-        nearest = min(steps, key=lambda other: abs(other.number - (st.session_state["step-number"] or step.number)))
+        typed = st.session_state["step-number"] or step.number
+        nearest = min(steps, key=lambda other: abs(other.number - typed))
         choose(step=nearest.call.id)
 
     with st.container(horizontal=True, vertical_alignment="center"):
-        before, after = steps[max(0, place - 1)], steps[min(len(steps) - 1, place + 1)]
         st.button(
             "Previous",
             icon=":material/chevron_left:",
