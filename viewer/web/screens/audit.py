@@ -62,7 +62,7 @@ def _chosen_findings(selection: Selection) -> list[Finding]:
 
 def _statement(selection: Selection, finding: Finding, note: Note | None) -> None:
     step = selection.analysis.steps[finding.step - 1]
-    headline = [
+    headline: list[str] = [
         badge(finding.severity, palette.SEVERITIES[finding.severity]),
         tag("b", f" {finding.rule}"),
         " at ",

@@ -1,10 +1,11 @@
 """Find text: which stored traces hold this text, and was a model given it?"""
 
 import streamlit as st
+from markupsafe import Markup
 
 from inview.ingest.store.library import Store
 from inview.ingest.store.search import AROUND, SearchHit, search_store
-from inview.viewer.report.markup import Html, badge, dim, link, tag
+from inview.viewer.report.markup import badge, dim, link, tag
 from inview.viewer.web.state.urls import page_url, set_parameter
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.scoping import has_traces, scope_from_url, show_filters, trace_url
@@ -52,7 +53,7 @@ def _write_url() -> None:
     set_parameter("case", "any" if st.session_state["find-case"] else None)
 
 
-def _description(hit: SearchHit) -> list[Html]:
+def _description(hit: SearchHit) -> list[Markup]:
     tone = palette.STANDINGS["whole"] if hit.in_input else palette.SEVERITIES["warning"]
     title = link(tag("b", hit.title), trace_url(hit.id, hit.invocation, hit.block))
     facts = [hit.format]
@@ -70,7 +71,7 @@ def _description(hit: SearchHit) -> list[Html]:
     ]
 
 
-def _excerpt(hit: SearchHit) -> Html:
+def _excerpt(hit: SearchHit) -> Markup:
     """The match, with up to two lines on each side. An ellipsis shows where the store cut a line."""
     before = "\n".join(hit.before.split("\n")[-2:])
     after = "\n".join(hit.after.split("\n")[:2])

@@ -1,12 +1,13 @@
 """Recovery: what was externalised, what stood for it, and whether it could be had back."""
 
 import streamlit as st
+from markupsafe import Markup
 
 from inview.models.analyses.recovery.attempts import Recovery
 from inview.models.analyses.recovery.checks import FIELDS
 from inview.models.context.text.names import short
 from inview.viewer.report import markup
-from inview.viewer.report.markup import Html, badge, dim, link, table, tag
+from inview.viewer.report.markup import badge, dim, link, table, tag
 from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.spans import span_figure
 from inview.viewer.web.state.selection import Selection
@@ -75,14 +76,14 @@ def _story(selection: Selection, recovery: Recovery) -> None:
         *(tag("p", sentence) for sentence in sentences),
     )
     for fault in recovery.outcome.faults:
-        parts = [tag("b", fault.diagnosis.capitalize()), f" ({fault.failure_class})"]
+        parts: list[str] = [tag("b", fault.diagnosis.capitalize()), f" ({fault.failure_class})"]
         if fault.step:
             parts += [" at ", link(f"step {fault.step}", selection.step_url(fault.step))]
         layout.callout(markup.join([*parts, f". {fault.detail}"]), "error")
     layout.show(block_list(selection, dict.fromkeys(presence.pointers[:2] + presence.copies[:1])))
 
 
-def _contract_table(recovery: Recovery) -> Html:
+def _contract_table(recovery: Recovery) -> Markup:
     contract = recovery.payload.contract
     promised = {name: getattr(contract, name) for name in FIELDS}
     promised["scope"] = ", ".join(contract.scope)

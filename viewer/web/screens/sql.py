@@ -3,13 +3,15 @@
 from typing import Any
 
 import streamlit as st
+from markupsafe import Markup
 
 from inview.ingest.store.library import Store
 from inview.ingest.store.query import QueryLimits, QueryResult, run_query
 from inview.ingest.store.views import EXAMPLES, views
 from inview.models.facts.errors import InviewError
 from inview.viewer.report import query_results
-from inview.viewer.report.markup import Html, dim, link, table, tag
+from inview.viewer.report.display_table import TableColumn
+from inview.viewer.report.markup import dim, link, table, tag
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.folds import folded
 from inview.viewer.web.widgets.scoping import has_traces, trace_url
@@ -64,8 +66,7 @@ def _result(result: QueryResult) -> None:
             "Download CSV", lambda: query_results.result_csv(result).encode("utf-8-sig"), "inview.csv", "text/csv"
         )
     figures = query_results.figure_columns(result)
-    # The space keeps a name that starts with > from being taken for the mark of a column of figures.
-    headers = [f"> {name}" if figure else f" {name}" for name, figure in zip(result.columns, figures, strict=True)]
+    headers = [TableColumn(name, figures=figure) for name, figure in zip(result.columns, figures, strict=True)]
     records = (dict(zip(result.columns, row, strict=True)) for row in page)
     rows = ([_cell(record, name) for name in record] for record in records)
     layout.show(tag("div", table(headers, rows), style="overflow-x:auto"))
@@ -80,7 +81,7 @@ def _cell(record: dict[str, Any], name: str) -> object:
     return dim("null") if value is None else query_results.cell(value)
 
 
-def _view(name: str) -> Html:
+def _view(name: str) -> Markup:
     view = views()[name]
     rows = ((tag("code", column), meaning.replace("`", "")) for column, meaning in view.columns.items())
     return folded([tag("b", name), dim(view.meaning.replace("`", ""))], table(["Column", "Meaning"], rows))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
+from markupsafe import Markup
 
 from inview.ingest.store.library import Store, StoredTrace
 from inview.viewer.report import markup
@@ -78,7 +79,7 @@ def _fits(stored: StoredTrace, words: list[str]) -> bool:
     return all(word in text for word in words)
 
 
-def _description(stored: StoredTrace) -> list[markup.Html]:
+def _description(stored: StoredTrace) -> list[Markup]:
     summary = stored.summary
     counts = {"error": summary.error_findings, "warning": summary.warning_findings}
     badges = [badge(counted(count, name), palette.SEVERITIES[name]) for name, count in counts.items() if count]

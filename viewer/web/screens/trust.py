@@ -3,10 +3,11 @@
 from collections import defaultdict
 
 import streamlit as st
+from markupsafe import Markup
 
 from inview.models.analyses.trust.changes import RulesChange
 from inview.models.rules.policy import as_toml, in_force
-from inview.viewer.report.markup import Html, composition, dim, link, swatch, table, tag
+from inview.viewer.report.markup import composition, dim, link, swatch, table, tag
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.blocks import block_link, block_list
@@ -51,7 +52,7 @@ def _changes(selection: Selection) -> None:
         layout.show(*(_change_row(selection, change) for change in page))
 
 
-def _change_row(selection: Selection, change: RulesChange) -> Html:
+def _change_row(selection: Selection, change: RulesChange) -> Markup:
     if not change.after:
         verb = "removed"
     elif not change.before:

@@ -67,11 +67,10 @@ def _take(inbox: Inbox, signal: Signal, body: bytes, media_type: str, packed: bo
     except StoreError as error:
         inbox.tell(f"error: {error}")
         return failure(503, "it could not be stored; send it again", media_type, {"Retry-After": "5"})
+    fields = {}
     if found.rejected:
-        answer = signal.response(partial_success={signal.rejected: found.rejected, "error_message": found.reason})
-    else:
-        answer = signal.response()
-    return Response(encode(answer, media_type), media_type=media_type)
+        fields["partial_success"] = {signal.rejected: found.rejected, "error_message": found.reason}
+    return Response(encode(signal.response(**fields), media_type), media_type=media_type)
 
 
 def failure(status: int, message: str, media_type: str, headers: dict[str, str] | None = None) -> Response:

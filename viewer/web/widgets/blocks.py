@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 
+from markupsafe import Markup
+
 from inview.models.context.steps import Step
 from inview.models.facts import runs
-from inview.viewer.report.markup import Html, dim, join, link, swatch, tag
+from inview.viewer.report.markup import dim, join, link, swatch, tag
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.wording import palette, phrases
 
@@ -13,7 +15,9 @@ _CHARACTERS_AROUND = 400
 _LINES_AROUND = 4
 
 
-def block_list(selection: Selection, numbers: Iterable[int], step: Step | None = None, *, opened: bool = False) -> Html:
+def block_list(
+    selection: Selection, numbers: Iterable[int], step: Step | None = None, *, opened: bool = False
+) -> Markup:
     return join(block_row(selection, number, step, opened=opened) for number in numbers)
 
 
@@ -25,7 +29,7 @@ def block_row(
     place: int | None = None,
     opened: bool = False,
     mark: tuple[int, int] | None = None,
-) -> Html:
+) -> Markup:
     """A row that opens to a block's text.
 
     `step` is the call whose model sizes the block. With `mark`, only the text around that span is shown.
@@ -60,7 +64,7 @@ def block_row(
     )
 
 
-def block_link(selection: Selection, number: int, text: str | None = None) -> Html:
+def block_link(selection: Selection, number: int, text: str | None = None) -> Markup:
     """A link that opens the block in the step where it first appears."""
     url = selection.url(
         "step", selection.analysis.first_step_by_block.get(number), block=selection.trace.blocks[number].id
@@ -68,7 +72,7 @@ def block_link(selection: Selection, number: int, text: str | None = None) -> Ht
     return tag("span", link(text or phrases.block_name(selection.analysis, number), url), cls="path")
 
 
-def _provenance(selection: Selection, number: int) -> Html:
+def _provenance(selection: Selection, number: int) -> Markup:
     """How a block was classified, when it came, and where the log has it."""
     block = selection.trace.blocks[number]
     label = selection.analysis.labels[number]
@@ -85,7 +89,7 @@ def _provenance(selection: Selection, number: int) -> Html:
     return tag("p", *facts, cls="dim")
 
 
-def _excerpt(text: str, start: int, end: int) -> Html:
+def _excerpt(text: str, start: int, end: int) -> Markup:
     before = text[max(0, start - _CHARACTERS_AROUND) : start]
     before = "\n".join(before.split("\n")[-_LINES_AROUND:])
     if len(before) < start:
@@ -97,7 +101,7 @@ def _excerpt(text: str, start: int, end: int) -> Html:
     return tag("pre", before, tag("mark", text[start:end]), after)
 
 
-def _whole_text(text: str) -> Html:
+def _whole_text(text: str) -> Markup:
     # A browser drops a line break that opens a <pre>.
     parts = [tag("pre", tag("span", text[:_MOST_CHARACTERS]))]
     hidden = len(text) - _MOST_CHARACTERS

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
-from inview.viewer.report.markup import Html, tag
+from markupsafe import Markup
+
+from inview.viewer.report.markup import tag
 from inview.viewer.wording import palette
 
 MOST_DIFF_LINES = 400
 _DIFF_CLASSES = {"+": "added", "-": "removed"}
 
 
-def folded(title: Sequence[object], *body: object, opened: bool = False) -> Html:
+def folded(title: Sequence[object], *body: object, opened: bool = False) -> Markup:
     return tag(
         "details",
         tag("summary", tag("span", *title)),
@@ -20,7 +22,7 @@ def folded(title: Sequence[object], *body: object, opened: bool = False) -> Html
     )
 
 
-def coloured_diff(diff: Sequence[str]) -> Html:
+def coloured_diff(diff: Sequence[str]) -> Markup:
     """The first MOST_DIFF_LINES lines of a unified diff."""
     lines = (tag("span", line + "\n", cls=_DIFF_CLASSES.get(line[:1], "dim")) for line in diff[:MOST_DIFF_LINES])
     return tag("pre", *lines)

@@ -1,10 +1,11 @@
 """One call's budget, as a table and as a waterfall."""
 
 import plotly.graph_objects as go
+from markupsafe import Markup
 
 from inview.models.context.budget import Budget
 from inview.models.context.steps import Step
-from inview.viewer.report.markup import Html, link, table, tag
+from inview.viewer.report.markup import link, table, tag
 from inview.viewer.web.figures import charts
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.wording import palette
@@ -13,7 +14,7 @@ from inview.viewer.wording.phrases import estimate, figure
 _UNLOGGED = "Not in the log; part of the unrecorded overhead"
 
 
-def preflight_table(selection: Selection) -> Html:
+def preflight_table(selection: Selection) -> Markup:
     step = selection.step
     budget = selection.analysis.budgets[step.number - 1]
 

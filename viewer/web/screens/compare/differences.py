@@ -1,10 +1,12 @@
 """The texts that differ between the first column and each other one: inputs, rules and tools."""
 
+from markupsafe import Markup
+
 from inview.models.results.comparison.columns import Comparison
 from inview.models.results.comparison.divergence import Divergence, DivergingSide
 from inview.models.results.comparison.rules import RulesDifference
 from inview.models.results.comparison.subjects import Subject
-from inview.viewer.report.markup import Html, dim, link, tag
+from inview.viewer.report.markup import dim, link, tag
 from inview.viewer.web.screens.compare.links import subject_url
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.folds import MOST_DIFF_LINES, coloured_diff, folded
@@ -33,7 +35,9 @@ def show_divergences(comparison: Comparison) -> None:
     layout.show(*rows)
 
 
-def _divergence_row(divergence: Divergence, first_label: str, other_label: str, task: str | None, opened: bool) -> Html:
+def _divergence_row(
+    divergence: Divergence, first_label: str, other_label: str, task: str | None, opened: bool
+) -> Markup:
     name = words.brief(other_label, 40)
     if task:
         name += f", {snippet(task, 40)}"
@@ -44,7 +48,7 @@ def _divergence_row(divergence: Divergence, first_label: str, other_label: str, 
     return folded(title, halves, opened=opened)
 
 
-def _half(label: str, side: DivergingSide) -> Html:
+def _half(label: str, side: DivergingSide) -> Markup:
     where = link(words.spot_name(side), subject_url("step", side.subject, side.step, side.block))
     text = tag("pre", tag("span", side.excerpt)) if side.excerpt else None
     return tag("div", tag("p", dim(f"{words.brief(label, 40)}: "), where), text)
@@ -64,7 +68,7 @@ def show_rule_changes(comparison: Comparison) -> None:
             layout.show(*map(_change_row, page))
 
 
-def _change_row(difference: RulesDifference) -> Html:
+def _change_row(difference: RulesDifference) -> Markup:
     change = difference.change
     diff = change.diff
     caption: list[object] = []

@@ -15,7 +15,7 @@ def subject_url(page: str, subject: Subject, step: Step | None = None, block: in
     return page_url(page, trace=trace.id, agent=ALL_AGENTS, step=step.call.id, block=block_id)
 
 
-def column_link(text: str, column: Column, page: str) -> object:
+def column_link(text: str, column: Column, page: str) -> str:
     """The text as a link to a page of the column's trace. For a group of traces it stays plain."""
     if len(column.subjects) != 1:
         return text

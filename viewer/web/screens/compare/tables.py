@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 import streamlit as st
+from markupsafe import Markup
 
 from inview.models.results.comparison.columns import Column, Comparison
 from inview.models.rules.registry import RULES
-from inview.viewer.report.markup import Html, badge, dim, join, link, stacked_bar, swatch, table, tag
+from inview.viewer.report.display_table import TableColumn
+from inview.viewer.report.markup import badge, dim, join, link, stacked_bar, swatch, table, tag
 from inview.viewer.web.screens.compare.links import column_link, subject_url
 from inview.viewer.web.widgets import layout
 from inview.viewer.wording import comparison as words
@@ -51,7 +53,7 @@ def _measure_rows(comparison: Comparison, measures: tuple[words.Row, ...]) -> li
     return rows
 
 
-def _measure_cell(column: Column, measure: str) -> Html:
+def _measure_cell(column: Column, measure: str) -> Markup:
     figure = column.figures[measure]
     if figure.value is None:
         return dim("unknown")
@@ -133,7 +135,7 @@ def show_findings(comparison: Comparison) -> None:
     _show_table(comparison, rows)
 
 
-def _findings_cell(column: Column, rule: str) -> Html:
+def _findings_cell(column: Column, rule: str) -> Markup:
     findings = column.findings.get(rule)
     if not findings:
         return dim("0")
@@ -144,12 +146,15 @@ def _findings_cell(column: Column, rule: str) -> Html:
 
 def _show_table(comparison: Comparison, rows: Iterable[Sequence[object]]) -> None:
     """Draws rows of a name and one cell a column. All tables have the same widths, so the eye can run down the page."""
-    headers = ["", *(_column_header(comparison, column) for column in comparison.columns)]
-    layout.show(tag("div", table(headers, rows), cls="compared", style=f"--columns:{len(comparison.columns)}"))
+    headers: list[str | TableColumn] = [
+        "",
+        *(TableColumn(_column_title(comparison, column)) for column in comparison.columns),
+    ]
+    layout.show(tag("div", table(headers, rows, style=f"--columns:{len(comparison.columns)}"), cls="compared"))
 
 
-def _column_header(comparison: Comparison, column: Column) -> Html:
+def _column_title(comparison: Comparison, column: Column) -> str:
     if comparison.kind == "groups":
         return join([column.label, tag("small", counted(len(column.subjects), "trace"))])
     page = "step" if comparison.kind == "steps" else "timeline"
-    return join([column_link(words.brief(column.label, 70), column, page)])
+    return column_link(words.brief(column.label, 70), column, page)

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 import streamlit as st
+from markupsafe import Markup
 
 from inview.ingest.store.fleet import traces_behind
 from inview.ingest.store.library import Store
 from inview.ingest.store.scope import Scope
 from inview.models.rules.registry import RULES
-from inview.viewer.report.markup import Html, dim, link, tag
+from inview.viewer.report.markup import dim, link, tag
 from inview.viewer.web.screens.fleet.members import offer_tagging, show_members, show_tagging_outcome
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.scoping import scope_url, show_filters
@@ -45,7 +46,7 @@ RECURRENCES = {
 }
 
 
-def row_link(text: object, scope: Scope, facet: str, name: str, within: str = "") -> Html:
+def row_link(text: object, scope: Scope, facet: str, name: str, within: str = "") -> Markup:
     """A link to the traces behind a row. `within` is a file's project."""
     return link(text, scope_url("fleet", scope, by=facet, name=name, **{"in": within}))
 

@@ -1,12 +1,13 @@
 """A list of the fleet's traces, and tagging them."""
 
 import streamlit as st
+from markupsafe import Markup
 
 from inview.ingest.store.fleet import GroupMember
 from inview.ingest.store.library import Store
 from inview.ingest.store.tags import add_tags, read_tags, remove_tags
 from inview.models.facts.errors import InviewError
-from inview.viewer.report.markup import Html, badge, dim, link, table, tag
+from inview.viewer.report.markup import badge, dim, link, table, tag
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.scoping import trace_url
 from inview.viewer.wording.fleet import rounded
@@ -31,7 +32,7 @@ def show_members(
     layout.show(table(headers, rows))
 
 
-def _description(member: GroupMember, tags: list[str]) -> Html:
+def _description(member: GroupMember, tags: list[str]) -> Markup:
     title = link(member.title, trace_url(member.trace_id, member.invocation, member.block_id))
     labels = ["constructed", *tags] if member.constructed else tags
     facts = [str(fact) for fact in (member.format, member.model, member.started) if fact]

@@ -1,12 +1,13 @@
 """The fleet's totals by source, rule, tool, file and outcome."""
 
 import streamlit as st
+from markupsafe import Markup
 
 from inview.ingest.store.fleet import MOST_GROUPS, Fleet, FleetGroup
 from inview.ingest.store.scope import Scope
 from inview.models.facts.taxonomy import SEVERITIES
 from inview.models.rules.registry import RULES
-from inview.viewer.report.markup import Html, badge, dim, stacked_bar, swatch, table, tag
+from inview.viewer.report.markup import badge, dim, stacked_bar, swatch, table, tag
 from inview.viewer.web.figures.charts import end_of
 from inview.viewer.web.screens.fleet.facets import CARRIED, row_link
 from inview.viewer.web.widgets import layout
@@ -72,7 +73,7 @@ def _cost_table(groups: list[FleetGroup], facet: str, scope: Scope, input_tokens
             layout.hint(f"These traces record no {facet}.")
 
 
-def _group_name(group: FleetGroup, facet: str, scope: Scope) -> Html:
+def _group_name(group: FleetGroup, facet: str, scope: Scope) -> Markup:
     name = row_link(end_of(group.name, 32), scope, facet, group.name, group.within)
     project = group.within.replace("\\", "/").rstrip("/").rpartition("/")[2]
     return tag("span", name, " ", dim(snippet(project, 12)), cls="path", title=f"{group.name} {group.within}".strip())
