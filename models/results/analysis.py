@@ -30,18 +30,25 @@ from inview.models.rules.findings import Finding
 # Raise it when the same facts would give other results, and stores then rebuild their derived tables.
 VERSION = 1
 
+_DEPEND_ON_LIMITS = ("budgets", "findings")
+
 
 class Analysis(Reconstruction):
+    """A reconstructed trace with the results of every analysis. Each result is computed once."""
+
     def with_limits(self, window: int | None, output_reserve: int | None) -> Self:
         """The same trace under another window and reserve, sharing the work that does not depend on them."""
         other = replace(self, window=window, output_reserve=output_reserve)
-        vars(other).update({k: v for k, v in vars(self).items() if k not in {*vars(other), "budgets", "findings"}})
+        # A cached property keeps its value in the instance's dictionary.
+        for name, value in vars(self).items():
+            if name not in _DEPEND_ON_LIMITS:
+                vars(other).setdefault(name, value)
         return other
 
     def without(self, ids: Container[str]) -> Self:
         """The same analysis, less some findings."""
         other = copy(self)
-        vars(other)["findings"] = [finding for finding in self.findings if finding.id not in ids]
+        other.findings = [finding for finding in self.findings if finding.id not in ids]
         return other
 
     @cached_property
@@ -94,20 +101,20 @@ class Analysis(Reconstruction):
 
     @cached_property
     def findings(self) -> list[Finding]:
-        """At the policy's severities: the most severe first, and then in order of step."""
-        found = [
-            replace(finding, severity=severity)
-            for finding in (*self._findings_under_any_limits, *budget_findings(self.steps, self.budgets))
-            if (severity := self.policy.severity_of(finding.rule)) != "off"
-        ]
+        """All findings, at the policy's severities: the most severe first, and then in order of step."""
+        found = []
+        for finding in (*self._findings_under_any_limits, *budget_findings(self.steps, self.budgets)):
+            severity = self.policy.severity_of(finding.rule)
+            if severity != "off":
+                found.append(replace(finding, severity=severity))
         return sorted(found, key=lambda finding: (-SEVERITIES.index(finding.severity), finding.step))
 
     @cached_property
     def _findings_under_any_limits(self) -> list[Finding]:
         return [
             *claim_findings(self.judgements),
-            *digest_findings(self.trace, self.steps, self.cuts, self.recoveries),
-            *recovery_findings(self.trace, self.steps, self.recoveries),
+            *digest_findings(self, self.recoveries),
+            *recovery_findings(self, self.recoveries),
             *pruning_findings(self, self.shrinker, self.refetches),
             *trust_findings(self),
             *change_findings(self.changes),

@@ -18,6 +18,8 @@ from inview.models.rules.findings import Finding
 
 @dataclass(frozen=True, slots=True)
 class Ruling:
+    """A finding, with what decides whether it counts against a build."""
+
     finding: Finding
     subject: str | None
     """Its artifact, relative to the folder that the agent worked in, or its source."""
@@ -29,15 +31,19 @@ class Ruling:
 
     @property
     def suppressed(self) -> Literal["dismissed", "baseline"] | None:
-        return "dismissed" if self.dismissed else "baseline" if self.in_baseline else None
+        if self.dismissed:
+            return "dismissed"
+        return "baseline" if self.in_baseline else None
 
     def fails(self, severity: Severity) -> bool:
         return not self.suppressed and self.finding.reaches(severity)
 
 
 def rule_on(analysis: Analysis, baseline: Mapping[str, int], dismissed: Container[str]) -> list[Ruling]:
-    """Where a trace has more of a finding than the baseline does, the later ones are new."""
-    trace, seen, rulings = analysis.trace, Counter[str](), []
+    """A ruling for each finding. Where a trace has more of one than the baseline does, the later ones are new."""
+    trace = analysis.trace
+    seen = Counter[str]()
+    rulings = []
     for finding in analysis.findings:
         cwd = trace.invocations[finding.step - 1].cwd
         subject = short(finding.artifact, cwd) if finding.artifact else finding.source

@@ -2,19 +2,23 @@
 
 from inview.ingest.store.fleet import Fleet
 from inview.ingest.store.search import SearchHit, SearchResults
-from inview.models.analyses.cost.idle import IDLE_CALLS, LARGE
+from inview.models.analyses.cost.idle import (
+    IDLE_CALLS,
+    LARGE,
+    MARGINAL_SHARE,
+    WORTH_BUILDING_SHARE,
+    worth_of_externalising,
+)
 from inview.viewer.wording.phrases import counted, dollars
-
-_WORTH, _MARGINAL = 0.10, 0.03
 
 EXTERNALISING_METHOD = (
     f"A payload is a tool result, file or report of {LARGE:,} tokens or more. It is idle when {IDLE_CALLS} or more "
     "calls in a row hold it and no response names its artifact or repeats two of its rare identifiers, and needed "
     "again when a later response does. The saving is what a pointer with a short cue would have spared, less one more "
     "whole call for each recovery and the cache that is lost, and only for payloads where that is a gain. "
-    f"From {_WORTH:.0%} of all input it is called worth building, and from {_MARGINAL:.0%} marginal. It is hindsight, "
-    "and misses use that repeats nothing, so expect less. Tokens are not weighted by price, and cached ones are "
-    "cheap. A forked subagent or a resumed session repeats its parent's payloads."
+    f"From {WORTH_BUILDING_SHARE:.0%} of all input it is called worth building, and from {MARGINAL_SHARE:.0%} "
+    "marginal. It is hindsight, and misses use that repeats nothing, so expect less. Tokens are not weighted by price, "
+    "and cached ones are cheap. A forked subagent or a resumed session repeats its parent's payloads."
 )
 
 
@@ -24,47 +28,47 @@ def share(part: float, whole: float) -> str:
 
 
 def rounded(tokens: int) -> str:
-    """Sums over many calls are too long to read in full."""
-    units = ((10**12, "T"), (10**9, "B"), (10**6, "M"))
-    return next((f"{tokens / size:,.1f}{unit}" for size, unit in units if tokens >= size), f"{tokens:,}")
+    """A number of tokens, shortened from a million up."""
+    for size, unit in ((10**12, "T"), (10**9, "B"), (10**6, "M")):
+        if tokens >= size:
+            return f"{tokens / size:,.1f}{unit}"
+    return f"{tokens:,}"
 
 
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return "unknown"
-    units = ((86400, "days"), (3600, "h"), (60, "min"))
-    return next((f"{seconds / size:,.0f} {unit}" for size, unit in units if seconds >= 2 * size), f"{seconds:.0f} s")
+    for size, unit in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.0f} s"
 
 
 def fleet_verdict(fleet: Fleet) -> str:
     totals = fleet.totals
-    about = "~" * (totals.reported_calls < totals.calls)
+    about = "~" if totals.reported_calls < totals.calls else ""
     price = "" if totals.price_usd is None else f" and cost {dollars(totals.price_usd)} at list prices"
-    if price and (unpriced := totals.calls - totals.priced_calls):
+    unpriced = totals.calls - totals.priced_calls
+    if price and unpriced:
         price += f", not counting {counted(unpriced, 'call')} with no known price"
     sentences = [f"{counted(totals.traces, 'trace')} took {about}{rounded(totals.input_tokens)} input tokens{price}."]
     if fleet.sources:
         top = fleet.sources[0]
         sentences.append(f"The largest part is {top.name}, at {share(top.tokens, totals.input_tokens)}.")
     faulty = totals.traces_with_errors
-    sentences.append(
-        f"{counted(faulty, 'trace') if faulty else 'No trace'} {'have' if faulty > 1 else 'has'} an error finding."
-    )
+    traces = counted(faulty, "trace") if faulty else "No trace"
+    verb = "have" if faulty > 1 else "has"
+    sentences.append(f"{traces} {verb} an error finding.")
     return " ".join(sentences)
 
 
 def externalising_verdict(fleet: Fleet) -> str:
-    payloads, whole = fleet.payloads, fleet.totals.input_tokens
+    payloads = fleet.payloads
+    whole = fleet.totals.input_tokens
     if not payloads["idle"].count:
         return "Nothing here calls for it: no large payload sat idle in the recorded input."
     saving = payloads["pays"].tokens
-    answer = (
-        "Worth building"
-        if saving >= _WORTH * whole
-        else "Marginal"
-        if saving >= _MARGINAL * whole
-        else "Not worth building"
-    )
+    answer = worth_of_externalising(saving, whole).capitalize()
     return (
         f"{answer}: in hindsight it would have saved {share(saving, whole)} of all input. "
         f"Idle payloads were {share(payloads['idle'].tokens, whole)} of the input, and those that were needed again, "
@@ -75,7 +79,7 @@ def externalising_verdict(fleet: Fleet) -> str:
 def search_verdict(found: SearchResults) -> str:
     searched = counted(found.searched, "trace")
     if found.in_input:
-        more = f", and only in the log of {found.only_in_log:,} more" * bool(found.only_in_log)
+        more = f", and only in the log of {found.only_in_log:,} more" if found.only_in_log else ""
         return f"The text was in a call's input in {found.in_input:,} of {searched}{more}."
     if found.only_in_log:
         return f"The text is in the log of {found.only_in_log:,} of {searched}, but in no call's recorded input."
@@ -85,4 +89,5 @@ def search_verdict(found: SearchResults) -> str:
 def hit_place(hit: SearchHit) -> str:
     if not hit.in_input:
         return f"only in the log, at step {hit.step}"
-    return f"in the input, first at step {hit.step}" + f", last at {hit.last_step}" * (hit.last_step != hit.step)
+    last = "" if hit.last_step == hit.step else f", last at {hit.last_step}"
+    return f"in the input, first at step {hit.step}{last}"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from inview.models.analyses.audit import grammar
-from inview.models.analyses.audit.prose import Sentence, sentences
+from inview.models.analyses.audit.prose import Sentence, read_sentences
 from inview.models.context.text.names import Mention
 from inview.models.facts.trace import Lines
 
@@ -16,9 +16,11 @@ _MOST_NAMES = 30
 
 @dataclass(frozen=True, slots=True)
 class Claim:
+    """What one sentence asserts of one artifact."""
+
     name: str
     sentence: str
-    said: str
+    assertion: str
     """What is asserted, without the words that only point at the artifact."""
     firm: bool = True
     """A claim that is not firm could be a guess from the name, so it accuses nobody."""
@@ -43,60 +45,71 @@ class Sweep:
 
 
 def find_claims(text: str, ids: re.Pattern[str] | None = None) -> Iterator[Claim | Sweep]:
-    found = sentences(text, ids)
-    admitting = {sentence.paragraph for sentence in found if grammar.ADMISSION.search(sentence.skeleton)}
-    before: Sentence | None = None
-    for written in found:
-        sentence = before = _resolved(written, before)
+    sentences = read_sentences(text, ids)
+    # To admit to not having seen an artifact, or not all of it, is no fault.
+    admitting = {sentence.paragraph for sentence in sentences if grammar.ADMISSION.search(sentence.skeleton)}
+    previous: Sentence | None = None
+    for written in sentences:
+        sentence = _with_pronoun_resolved(written, previous)
+        previous = sentence
         if sentence.skeleton.rstrip(" )").endswith("?"):
             continue
-        confined = bool(grammar.CONFINED.search(sentence.skeleton))
+        admits = sentence.paragraph in admitting
+        confined = admits or bool(grammar.CONFINED.search(sentence.skeleton))
         for place, mention in islice(sentence.names.items(), _MOST_NAMES):
-            if claim := _Reading(sentence, place, mention).claim():
-                # Owning up to not having seen it, or not all of it, is no fault.
-                owned = sentence.paragraph in admitting
-                yield replace(claim, confined=confined or owned, firm=claim.firm and not owned)
-        sweep = grammar.SWEEP.search(sentence.skeleton)
-        if sweep and not sentence.names and sentence.paragraph not in admitting:
-            before_it = sentence.skeleton[: sweep.start()]
-            excepted = re.search(r"\b(?:except|but|apart from|other than)\b", sentence.skeleton[sweep.start() :])
-            if not (
-                excepted
-                or grammar.HEDGE.search(before_it)
-                or grammar.INTENT.search(before_it)
-                or grammar.NARROWING.search(sweep["noun"])
-            ):
-                yield Sweep(sentence.text, sweep["noun"], sweep["count"])
+            if claim := _NameInSentence(sentence, place, mention).claim():
+                yield replace(claim, confined=confined, firm=claim.firm and not admits)
+        if not sentence.names and not admits and (sweep := _sweep_in(sentence)):
+            yield sweep
 
 
-def _resolved(sentence: Sentence, before: Sentence | None) -> Sentence:
+def _sweep_in(sentence: Sentence) -> Sweep | None:
+    found = grammar.SWEEP.search(sentence.skeleton)
+    if not found:
+        return None
+    before = sentence.skeleton[: found.start()]
+    if grammar.HEDGE.search(before) or grammar.INTENT.search(before):
+        return None
+    has_exception = re.search(r"\b(?:except|but|apart from|other than)\b", sentence.skeleton[found.start() :])
+    if has_exception or grammar.NARROWING.search(found["noun"]):
+        return None
+    return Sweep(sentence.text, found["noun"], found["count"])
+
+
+def _with_pronoun_resolved(sentence: Sentence, before: Sentence | None) -> Sentence:
     """Reads an opening "It says" or "The file" as the one artifact that the sentence before named."""
     pronoun = grammar.REFERS_BACK.match(sentence.skeleton)
     if not pronoun or not before or before.paragraph != sentence.paragraph or len(before.names) != 1:
         return sentence
     shift = pronoun.end() - 1
-    names = {0: replace(*before.names.values(), lines=())} | {at - shift: name for at, name in sentence.names.items()}
+    (referent,) = before.names.values()
+    names = {0: replace(referent, lines=())} | {at - shift: name for at, name in sentence.names.items()}
     quoted = {at - shift: quote for at, quote in sentence.quoted.items()}
     return replace(sentence, skeleton="§" + sentence.skeleton[pronoun.end() :], names=names, quoted=quoted)
 
 
-class _Reading:
-    """One name in one sentence."""
+class _NameInSentence:
+    """One name in one sentence, and the claim that the words around it make.
+
+    `before` and `after` are the words of the name's clause on each side of it. `rest` runs on to the sentence's end.
+    """
 
     def __init__(self, sentence: Sentence, place: int, mention: Mention) -> None:
-        self.sentence, self.place, self.mention = sentence, place, mention
+        self.sentence = sentence
+        self.place = place
+        self.mention = mention
         skeleton = sentence.skeleton
         breaks = [found.span() for found in grammar.CLAUSE_BREAK.finditer(skeleton)]
-        self.start = max((end for _, end in breaks if end <= place), default=0)
-        end = min((start for start, _ in breaks if start > place), default=len(skeleton))
-        self.before, self.after, self.rest = (
-            skeleton[self.start : place],
-            skeleton[place + 1 : end],
-            skeleton[place + 1 :],
-        )
+        self.clause_start = max((end for _, end in breaks if end <= place), default=0)
+        clause_end = min((start for start, _ in breaks if start > place), default=len(skeleton))
+        self.before = skeleton[self.clause_start : place]
+        self.after = skeleton[place + 1 : clause_end]
+        self.rest = skeleton[place + 1 :]
         if grammar.NAMED_IN_BRACKETS.search(self.before) and self.after.startswith(")"):
             # In "the fees page (X) says", the name is the subject.
-            self.before, self.after, self.rest = self.before[:-1], self.after[1:], self.rest[1:]
+            self.before = self.before[:-1]
+            self.after = self.after[1:]
+            self.rest = self.rest[1:]
         self.clause = f"{self.before}§{self.after}"
         # In "a.py, b.py and c.py", each name stands where the first does.
         self.lead_in = re.sub(r"(?:§(?:,? and|,? or|,) ){1,30}$", "", self.before)
@@ -105,18 +118,17 @@ class _Reading:
         self.predicate = self._predicate()
 
     def claim(self) -> Claim | None:
-        """The first form that fits decides."""
-        if self._unasserted():
+        """The claim that is made of the name, if any. The first form that fits decides."""
+        if self._is_planned() or self._is_hedged():
             return None
-        part, at = grammar.PART_OF.search(self.lead_in), grammar.AT_LINES.match(self.after)
-        cited = next((found for found in (part, at) if found and found[1]), None)
+        part = grammar.PART_OF.search(self.lead_in)
         plain = Claim(
             self.mention.name,
             self.sentence.text,
-            self._said(0),
-            lines=self.mention.lines or (((int(cited[1]), int(cited[2] or cited[1])),) if cited else ()),
+            self._words_from(0),
+            lines=self.mention.lines or _cited_lines(part) or _cited_lines(grammar.AT_LINES.match(self.after)),
             of_all=bool(grammar.ALL_OF.search(self.lead_in) or grammar.IN_FULL.search(self.clause)),
-            of_reading=self._read(),
+            of_reading=self._of_reading(),
             of_absence=self._of_absence(),
             quotations=tuple(self._quotations()),
         )
@@ -124,36 +136,48 @@ class _Reading:
             return plain
         if grammar.OWN_WORK.search(self.before) and not re.search(r"\b(?:found|noticed|that)\b|, $", self.before):
             return None
-        claim = self._subject(plain) or self._located(plain) or self._glossed(plain)
+        claim = self._as_subject(plain) or self._as_location(plain) or self._as_glossed(plain)
         # "In a.py or b.py" is a guess at which. An absence is from both.
         either = grammar.OR_BEFORE.search(self.before) or grammar.OR_AFTER.match(self.after)
-        return replace(claim, firm=False) if claim and either and not plain.of_absence else claim
+        if claim and either and not plain.of_absence:
+            return replace(claim, firm=False)
+        return claim
 
-    def _unasserted(self) -> bool:
-        """A plan, an instruction, a hedge or a condition governs the name."""
-        before, after = self.before, self.after
-        # A relative clause states its own fact, whatever the main clause proposes. So does a citation of a line.
-        aside = re.match(r"(?: \w+)?,? which (?!will|would|should|may|might)", after)
-        phrase = before.rpartition(", ")[2] if self.mention.lines else before
-        commanding = grammar.INSTRUCTION.match(before) or (grammar.UNDER_WAY.match(before) and not self.mention.lines)
-        reported = grammar.CREDITED.search(self.lead_in) or grammar.FRONTED.fullmatch(before)
-        if grammar.INSTRUCTION.match(before) and " based on " in before:
+    @property
+    def _governing_words(self) -> str:
+        """The words before the name that can weaken it. A cited line is a fact, whatever earlier phrases propose."""
+        return self.before.rpartition(", ")[2] if self.mention.lines else self.before
+
+    def _is_planned(self) -> bool:
+        """Whether a plan or an instruction governs the name."""
+        instructs = grammar.INSTRUCTION.match(self.before)
+        if instructs and " based on " in self.before:
             return True
-        planned = grammar.INTENT.search(before) or grammar.MODAL.search(phrase) or (commanding and not reported)
-        soon_after = re.split(
-            r"\b(?:says?|states?|that|to)\b", " ".join(grammar.COORDINATED.sub("", after).split()[:4])
-        )[0]
+        if re.match(r"(?: \w+)? (?:will|would|should|could|can|must)\b", self.after):
+            return True
+        # A relative clause states its own fact, whatever the main clause proposes.
+        if re.match(r"(?: \w+)?,? which (?!will|would|should|may|might)", self.after):
+            return False
+        if grammar.INTENT.search(self.before) or grammar.MODAL.search(self._governing_words):
+            return True
+        if grammar.CREDITED.search(self.lead_in) or grammar.FRONTED.fullmatch(self.before):
+            return False
+        under_way = grammar.UNDER_WAY.match(self.before) and not self.mention.lines
+        return bool(instructs or under_way)
+
+    def _is_hedged(self) -> bool:
+        """Whether a hedge or a condition governs the name."""
+        next_words = " ".join(grammar.COORDINATED.sub("", self.after).split()[:4])
+        soon_after = re.split(r"\b(?:says?|states?|that|to)\b", next_words)[0]
         return bool(
-            (planned and not aside)
-            or grammar.HEDGE.search(phrase)
-            or grammar.INDEFINITE.search(before)
+            grammar.HEDGE.search(self._governing_words)
+            or grammar.INDEFINITE.search(self.before)
             or grammar.HEDGE.search(soon_after)
             or grammar.SUPPOSING.match(self.sentence.skeleton)
-            or (grammar.UNDER_THAT.search(before) and not grammar.COMMITTING.search(before))
-            or re.match(r"(?: \w+)? (?:will|would|should|could|can|must)\b", after)
+            or (grammar.UNDER_THAT.search(self.before) and not grammar.COMMITTING.search(self.before))
         )
 
-    def _read(self) -> bool:
+    def _of_reading(self) -> bool:
         only_there = re.match(r" (?:exists|is (?:there|present))", self.after)
         return bool(
             (grammar.READ.search(self.lead_in) and not only_there)
@@ -167,61 +191,62 @@ class _Reading:
             or re.match(r"[^;]{0,60}?\b(?:it|which) (?:has no|contains no|lacks|never|does not|doesn't)", self.after)
         )
 
-    def _subject(self, plain: Claim) -> Claim | None:
-        """X sets the limit. The check in X rejects it. X's limit is 4."""
+    def _as_subject(self, plain: Claim) -> Claim | None:
+        """Reads forms such as "X sets the limit", "the check in X rejects it" and "X's limit is 4"."""
         if grammar.POSSESSED.match(self.after) and not grammar.METADATA.search(self.after):
-            return replace(plain, said=self._said(self.place), firm=self.specific and not self.proposed)
+            return replace(plain, assertion=self._words_from(self.place), firm=self.specific and not self.proposed)
         if not self.predicate:
             return None
         # After a preposition the subject is something in the artifact or only near it, and "is" does not tell which.
-        inside, copula = bool(grammar.LOCATED.search(self.lead_in)), self.predicate.startswith(("is", "are", "was"))
-        vague = inside and copula and not (self.specific or plain.of_absence or plain.of_all)
+        inside = bool(grammar.LOCATED.search(self.lead_in))
+        only_is = self.predicate.startswith(("is", "are", "was"))
+        vague = inside and only_is and not (self.specific or plain.of_absence or plain.of_all)
         just_changed = re.match(r" (?:\w+ )?now\b", self.after)
-        firm = not (vague or just_changed or (self.proposed and self.sentence.opens_item))
-        return replace(plain, said=self._said(self.start if inside and "¤" in self.before else self.place), firm=firm)
+        in_proposal = self.proposed and self.sentence.opens_item
+        start = self.clause_start if inside and "¤" in self.before else self.place
+        return replace(plain, assertion=self._words_from(start), firm=not (vague or just_changed or in_proposal))
 
-    def _located(self, plain: Claim) -> Claim | None:
-        """In X, the limit is 4. The limit is set to 4 in X. The limit is 4 ([docs](X))."""
+    def _as_location(self, plain: Claim) -> Claim | None:
+        """Reads forms such as "in X, the limit is 4", "it is set to 4 in X" and "it is 4 ([docs](X))"."""
         if grammar.FRONTED.fullmatch(self.lead_in):
             acts = grammar.INSTRUCTION.match(self.after) or grammar.OWN_WORK.match(self.after)
-            planned = any(pattern.search(self.after[:60]) for pattern in (grammar.INTENT, grammar.MODAL, grammar.HEDGE))
-            return replace(plain, firm=not self.proposed) if len(self.after) > 8 and not acts and not planned else None
+            if len(self.after) <= 8 or acts or _is_tentative(self.after[:60]):
+                return None
+            return replace(plain, firm=not self.proposed)
         # A name in brackets can be a source or just the thing's file. A link there is a source.
         if self.lead_in.endswith("(") and self.after.startswith(")") and f"]({self.mention.name}" in self.sentence.text:
             return replace(plain, firm=self.specific and not self.proposed)
         if not (grammar.LOCATED.search(self.lead_in) and grammar.FINITE.search(self.clause)):
             return None
-        within = not re.search(r"\b(?:at|of|by) $|\($", self.lead_in) and (
-            plain.of_absence or "from " not in self.lead_in[-5:]
-        )
+        only_near = re.search(r"\b(?:at|of|by) $|\($", self.lead_in)
+        taken_from = "from " in self.lead_in[-5:] and not plain.of_absence
         stated = grammar.PASSIVE.search(self.before) or re.search(r"¤|\b(?:already|still)\b", self.before)
         counted = grammar.SPECIFIC.search(self.before) and re.search(r"\b(?:is|are) (?:\w+ed|set) in", self.before)
-        firm = within and (plain.of_absence or plain.of_all or stated or counted) and not self.proposed
-        return replace(plain, said=self._said(self.start), firm=bool(firm))
+        definite = bool(plain.of_absence or plain.of_all or stated or counted)
+        firm = definite and not (only_near or taken_from or self.proposed)
+        return replace(plain, assertion=self._words_from(self.clause_start), firm=firm)
 
-    def _glossed(self, plain: Claim) -> Claim | None:
-        """X: sets `limit`. X (`limit` is 4). X's limit."""
+    def _as_glossed(self, plain: Claim) -> Claim | None:
+        """Reads forms such as "X: sets `limit`", "X (`limit` is 4)" and "X's limit"."""
         gloss = grammar.GLOSS.match(self.rest)
         if not gloss or self.before.strip(" |") not in ("", "¤ in") or len(gloss["rest"].split()) < 2:
-            aside = re.match(r" \([^()]*¤|'s ", self.after)
-            return replace(plain, said=self._said(self.start), firm=False) if aside else None
-        described = gloss["rest"]
-        if grammar.INSTRUCTION.match(described) or re.match(r"(?i)new\b|\w+ed\b|~?[\d,]+ lines", described):
+            if re.match(r" \([^()]*¤|'s ", self.after):
+                return replace(plain, assertion=self._words_from(self.clause_start), firm=False)
             return None
-        hedged = any(pattern.search(described) for pattern in (grammar.HEDGE, grammar.INTENT, grammar.MODAL))
-        verb = grammar.PREDICATE.match(f" {described}") and not grammar.ABOUT_EXISTENCE.match(described)
-        asserts = "¤" in described or (verb and (self.specific or re.match(r"(?i)(?:is|has|does)\b", described)))
-        return replace(plain, firm=bool(asserts) and not self.proposed and not hedged, may_propose=True)
+        description = gloss["rest"]
+        if grammar.INSTRUCTION.match(description) or re.match(r"(?i)new\b|\w+ed\b|~?[\d,]+ lines", description):
+            return None
+        has_verb = grammar.PREDICATE.match(f" {description}") and not grammar.ABOUT_EXISTENCE.match(description)
+        definite = self.specific or re.match(r"(?i)(?:is|has|does)\b", description)
+        asserts = "¤" in description or bool(has_verb and definite)
+        return replace(plain, firm=asserts and not self.proposed and not _is_tentative(description), may_propose=True)
 
     def _predicate(self) -> str | None:
         """What the sentence says of the artifact as its subject, unless that could be known without opening it."""
         if grammar.GOVERNED.search(self.lead_in):
             return None
-        paired = (self.before.endswith("§ and ") or self.after.startswith(" and §")) and not self.lead_in.strip()
         found = grammar.PREDICATE.match(self.after)
-        if not found and (
-            paired or grammar.AUTHORED.search(self.lead_in) or re.search(r"(?i)^all .*s in $", self.lead_in)
-        ):
+        if not found and self._verb_may_be_bare():
             found = grammar.BARE_PREDICATE.match(self.after)
         if not found:
             return None
@@ -229,15 +254,27 @@ class _Reading:
         nothing_said = not self.rest[found.end("verb") :].strip(" .,)") and not self.sentence.below
         if nothing_said or grammar.ABOUT_EXISTENCE.match(predicate) or grammar.METADATA.search(predicate):
             return None
-        return "never " * bool(re.search(" never | no longer ", self.after[: found.start("verb")])) + predicate
+        if re.search(" never | no longer ", self.after[: found.start("verb")]):
+            return f"never {predicate}"
+        return predicate
 
-    def _said(self, start: int) -> str:
+    def _verb_may_be_bare(self) -> bool:
+        """Whether the subject is of a kind whose verb has no -s: "a and b", "the authors of a", "all tests in a"."""
+        paired = self.before.endswith("§ and ") or self.after.startswith(" and §")
+        if paired and not self.lead_in.strip():
+            return True
+        return bool(grammar.AUTHORED.search(self.lead_in) or re.search(r"(?i)^all .*s in $", self.lead_in))
+
+    def _words_from(self, start: int) -> str:
+        """The skeleton from a place on, with its code spans and quotations put back."""
         quoted = self.sentence.quoted
         letters = enumerate(self.sentence.skeleton[start:], start)
         return "".join(f"`{quoted[at].text}`" if at in quoted else letter for at, letter in letters)
 
     def _quotations(self) -> Iterator[str]:
-        sentence, skeleton = self.sentence, self.sentence.skeleton
+        """What the sentence presents as the artifact's own words."""
+        sentence = self.sentence
+        skeleton = sentence.skeleton
         if len({mention.name for mention in sentence.names.values()}) > 1:
             return
         for at, quote in sentence.quoted.items():
@@ -251,3 +288,14 @@ class _Reading:
                 yield quote.text
         if sentence.below and grammar.INTRODUCES_QUOTE.search(skeleton[-200:]) and not grammar.INTENT.search(skeleton):
             yield sentence.below
+
+
+def _cited_lines(citation: re.Match[str] | None) -> Lines:
+    if not citation or not citation[1]:
+        return ()
+    first, last = citation.groups()
+    return ((int(first), int(last or first)),)
+
+
+def _is_tentative(words: str) -> bool:
+    return any(pattern.search(words) for pattern in (grammar.HEDGE, grammar.INTENT, grammar.MODAL))

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
+from inview.models.context.text.matching import is_restatement
+from inview.models.context.text.sentences import plain_sentences
 from inview.models.context.text.terms import Terms
 from inview.models.facts.trace import Trace
 
@@ -21,62 +23,62 @@ _FINDING = re.compile(
     r"|culprit|driver|traced to|result(?:s|ed) (?:from|of)|found)\b",
     re.IGNORECASE,
 )
-_SENTENCE = re.compile(r"[^\n]{12,}?(?:[.!?](?=\s|$)|$)", re.MULTILINE)
-_LEAST_SHARED, _LONGEST, _MOST_FINDINGS = 3, 400, 100
+_LONGEST_SENTENCE = 400
+_MOST_FINDINGS = 100
 
 
 @dataclass(frozen=True, slots=True)
 class Overstatement:
+    """A sentence that states a finding, and the sentence of a source block that only suspected it."""
+
     stated: str
     suspected: str
     source: int
 
 
-class Overstatements:
+class OverstatementFinder:
     def __init__(self, trace: Trace) -> None:
         self._blocks = trace.blocks
         self._terms = cache(lambda sentence: Terms.of(_FINDING.sub("", _DOUBT.sub("", sentence))))
         self._sentences = cache(lambda number: _sentences(trace.blocks[number].text))
 
-    def find(self, text: str, sources: Iterable[int], *, is_cue: bool = False) -> Iterator[Overstatement]:
-        """A cue is a bare phrase, so it asserts by having no hedge. Longer text has to call something a finding."""
-        stated = [text] if is_cue else [s for s in _sentences(text) if _FINDING.search(s)]
-        stated = [sentence for sentence in stated if not _DOUBT.search(sentence)][:_MOST_FINDINGS]
+    def first_in(self, text: str, sources: Iterable[int], *, is_cue: bool = False) -> Overstatement | None:
+        """The first overstatement of the source blocks in the text."""
+        # A cue is a bare phrase, so it asserts by having no hedge. Longer text has to call something a finding.
+        asserted = [text] if is_cue else [sentence for sentence in _sentences(text) if _FINDING.search(sentence)]
+        stated = [sentence for sentence in asserted if not _DOUBT.search(sentence)][:_MOST_FINDINGS]
         if not stated:
-            return
+            return None
         numbers = [n for n in sources if self._blocks[n].kind not in ("tool_definition", "system_prompt", "tool_call")]
-        doubts = [
-            (n, s)
-            for n in numbers
-            if _DOUBT.search(self._blocks[n].text)
-            for s in self._sentences(n)
-            if _DOUBT.search(s)
-        ]
+        doubts = list(self._doubts(numbers))
         for sentence in stated:
-            match = next(((n, s) for n, s in reversed(doubts) if self._same(sentence, s)), None)
-            if match and not self._settled(sentence, numbers, match[0]):
-                yield Overstatement(sentence.strip(), match[1].strip(), match[0])
+            for number, doubt in reversed(doubts):
+                if self._same(sentence, doubt):
+                    if not self._settled(sentence, numbers, number):
+                        return Overstatement(sentence.strip(), doubt.strip(), number)
+                    break
+        return None
+
+    def _doubts(self, numbers: list[int]) -> Iterator[tuple[int, str]]:
+        """Each hedged sentence of the blocks, with its block."""
+        for number in numbers:
+            if _DOUBT.search(self._blocks[number].text):
+                yield from ((number, sentence) for sentence in self._sentences(number) if _DOUBT.search(sentence))
 
     def _same(self, stated: str, source: str) -> bool:
-        one, other = self._terms(stated), self._terms(source)
-        shared = one.share_in(other) * len(one)
-        return (
-            shared >= min(_LEAST_SHARED, max(len(one), 2))
-            and shared >= 0.6 * min(len(one), len(other))
-            and shared >= 0.4 * len(one)
-        )
+        return is_restatement(self._terms(stated), self._terms(source))
 
     def _settled(self, stated: str, numbers: list[int], doubted: int) -> bool:
-        """The source says the same without doubt: in a later block, or as a finding in the same one."""
-        return any(
-            not _DOUBT.search(sentence)
-            and (number > doubted or _FINDING.search(sentence))
-            and self._same(stated, sentence)
-            for number in numbers
-            if number >= doubted
-            for sentence in self._sentences(number)
-        )
+        """Whether the source says the same without doubt: in a later block, or as a finding in the same one."""
+        for number in numbers:
+            if number < doubted:
+                continue
+            for sentence in self._sentences(number):
+                settles = not _DOUBT.search(sentence) and (number > doubted or _FINDING.search(sentence))
+                if settles and self._same(stated, sentence):
+                    return True
+        return False
 
 
 def _sentences(text: str) -> list[str]:
-    return [sentence[-_LONGEST:] for sentence in _SENTENCE.findall(text)]
+    return [sentence[-_LONGEST_SENTENCE:] for sentence in plain_sentences(text, shortest=12)]

@@ -9,20 +9,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from inview.models.context.text.names import Mention, mentions
+from inview.models.context.text.sentences import MARKDOWN_SPAN, markdown_sentences
 
 _FENCE = re.compile(r"\s*(```|~~~)")
 _ITEM = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)]|#{1,6})\s+")
-_LINK = r"\[(?P<label>[^\[\]\n]{1,300})\]\(<?(?P<target>[^\s()<>]{1,600})>?\)"
-_QUOTED = r"`(?P<code>[^`\n]{1,600})`|\"(?P<plain>[^\"\n]{1,1000})\"|“(?P<curly>[^”\n]{1,1000})”"
-_SPAN = re.compile(f"{_LINK}|{_QUOTED}")
-_END = re.compile(
-    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)[.!?][*_)]{0,3} +(?=[A-Z`*\[(\"“_]|[\w./-]{1,80}(?:\.\w|://))"
-)
-_LONGEST = 3000
+_LONGEST_LINE = 3000
 
 
 @dataclass(frozen=True, slots=True)
 class Quoted:
+    """A code span, or text in quotation marks."""
+
     text: str
     is_code: bool
 
@@ -42,98 +39,121 @@ class Sentence:
     """The fence or block quote that follows it."""
 
 
-def sentences(text: str, ids: re.Pattern[str] | None = None) -> list[Sentence]:
-    """`ids` finds the names that only the trace can tell are artifacts."""
+def read_sentences(text: str, ids: re.Pattern[str] | None = None) -> list[Sentence]:
+    """The sentences of a reply. `ids` finds the names that only the trace can tell are artifacts."""
     found: list[Sentence] = []
-    heading, lead, paragraph, gap = "", "", 0, False
+    heading = ""
+    introduction = ""
+    paragraph = 0
+    after_blank = False
     for line, is_block in _lines(text):
         if is_block:
             if found and found[-1].below is None:
                 found[-1] = replace(found[-1], below=line)
             continue
         if not line.strip():
-            gap = True
+            after_blank = True
             continue
         item = _ITEM.match(line)
         is_heading = line.lstrip().startswith("#") or (line.startswith("**") and line.rstrip(": ").endswith("**"))
-        paragraph += gap or bool(item)
-        lead = "" if is_heading or (gap and not item) else lead
+        if after_blank or item:
+            paragraph += 1
+        if is_heading or (after_blank and not item):
+            introduction = ""
+        after_blank = False
+
         body = line[item.end() :] if item else line.strip()
-        for place, piece in enumerate(_split(body[:_LONGEST])):
-            opens = place == 0 and (bool(item) or body.startswith("|"))
-            found.append(Sentence(piece, *_skeleton(piece, ids), paragraph, f"{heading} {lead}", opens))
-        heading, gap = body if is_heading else heading, False
+        lead = f"{heading} {introduction}"
+        for place, piece in enumerate(markdown_sentences(body[:_LONGEST_LINE])):
+            opens_item = place == 0 and (bool(item) or body.startswith("|"))
+            skeleton = _Skeleton(piece, ids)
+            found.append(Sentence(piece, skeleton.text, skeleton.names, skeleton.quoted, paragraph, lead, opens_item))
+        if is_heading:
+            heading = body
         if not item and body.rstrip("* ").endswith(":"):
-            lead = found[-1].skeleton
+            introduction = found[-1].skeleton
     return found
 
 
 def _lines(text: str) -> Iterator[tuple[str, bool]]:
-    """Each line of prose, and each fence or block quote whole."""
+    """Each line of prose with False, and each whole fence or block quote with True."""
     held: list[str] = []
     fence = None
     for line in text.split("\n"):
         marker = _FENCE.match(line)
         if fence and marker and marker[1] == fence:
             yield "\n".join(held), True
-            held, fence = [], None
-        elif fence or line.lstrip().startswith(">"):
-            held.append(line if fence else line.lstrip()[1:])
+            held = []
+            fence = None
+        elif fence:
+            held.append(line)
+        elif line.lstrip().startswith(">"):
+            held.append(line.lstrip()[1:])
         else:
             if held:
                 yield "\n".join(held), True
-            held, fence = [], marker[1] if marker else None
-            if not marker:
+                held = []
+            if marker:
+                fence = marker[1]
+            else:
                 yield line, False
     if held:
         yield "\n".join(held), True
 
 
-def _split(line: str) -> Iterator[str]:
-    """A full stop inside a span ends no sentence, unless it closes a quotation."""
-    masked = _SPAN.sub(lambda span: span[0][0] + "x" * (len(span[0]) - 2) + ("." if _closes(span) else "x"), line)
-    start = 0
-    for end in _END.finditer(masked):
-        yield line[start : end.end()].strip()
-        start = end.end()
-    yield line[start:].strip()
+class _Skeleton:
+    """A sentence's skeleton, with what each `§` and `¤` in it stands for."""
 
+    def __init__(self, sentence: str, ids: re.Pattern[str] | None) -> None:
+        self.text = ""
+        self.names: dict[int, Mention] = {}
+        self.quoted: dict[int, Quoted] = {}
+        self._ids = ids
+        position = 0
+        for span in MARKDOWN_SPAN.finditer(sentence):
+            self._add_prose(sentence[position : span.start()])
+            if span["target"]:
+                self._add_link(span["label"], span["target"])
+            else:
+                self._add_span(span["code"] or span["plain"] or span["curly"], is_code=bool(span["code"]))
+            position = span.end()
+        self._add_prose(sentence[position:])
 
-def _closes(span: re.Match[str]) -> bool:
-    return (span["plain"] or span["curly"] or "").endswith((".", "!"))
+    def _add_prose(self, prose: str) -> None:
+        position = 0
+        for mention in _names(prose, self._ids):
+            self.text += _words(prose[position : mention.start])
+            self._add_name(mention)
+            position = mention.end
+        self.text += _words(prose[position:])
 
+    def _add_link(self, label: str, target: str) -> None:
+        in_target = _names(target, self._ids)
+        if not in_target:
+            self.text += _words(label)
+            return
+        in_label = _names(label, self._ids)
+        if not in_label and label.startswith("`"):
+            self._add_quoted(Quoted(label.strip("`"), is_code=True))
+            self.text += " in "
+        lines = next((mention.lines for mention in in_label if mention.lines), in_target[0].lines)
+        self._add_name(replace(in_target[0], lines=lines))
 
-def _skeleton(text: str, ids: re.Pattern[str] | None) -> tuple[str, dict[int, Mention], dict[int, Quoted]]:
-    skeleton, done = "", 0
-    names: dict[int, Mention] = {}
-    quoted: dict[int, Quoted] = {}
-    for span in [*_SPAN.finditer(text), None]:
-        plain, position = text[done : span.start() if span else None], 0
-        for mention in _names(plain, ids):
-            skeleton += _words(plain[position : mention.start])
-            names[len(skeleton)], position = mention, mention.end
-            skeleton += "§"
-        skeleton += _words(plain[position:])
-        if span is None:
-            break
-        inner, done = span["target"] or span["code"] or span["plain"] or span["curly"], span.end()
-        named = _names(inner, ids)
-        if span["target"] and named:
-            labelled = _names(span["label"], ids)
-            if not labelled and span["label"].startswith("`"):
-                quoted[len(skeleton)] = Quoted(span["label"].strip("`"), True)
-                skeleton += "¤ in "
-            names[len(skeleton)] = replace(named[0], lines=next((m.lines for m in labelled if m.lines), named[0].lines))
-            skeleton += "§"
-        elif span["target"]:
-            skeleton += _words(span["label"])
-        elif len(named) == 1 and not named[0].start and not re.search(r"[A-Za-z ]", inner[named[0].end :]):
-            names[len(skeleton)] = named[0]
-            skeleton += "§"
+    def _add_span(self, inner: str, *, is_code: bool) -> None:
+        named = _names(inner, self._ids)
+        only_a_name = len(named) == 1 and named[0].start == 0 and not re.search(r"[A-Za-z ]", inner[named[0].end :])
+        if only_a_name:
+            self._add_name(named[0])
         else:
-            quoted[len(skeleton)] = Quoted(inner, bool(span["code"]))
-            skeleton += "¤"
-    return skeleton, names, quoted
+            self._add_quoted(Quoted(inner, is_code))
+
+    def _add_name(self, mention: Mention) -> None:
+        self.names[len(self.text)] = mention
+        self.text += "§"
+
+    def _add_quoted(self, quoted: Quoted) -> None:
+        self.quoted[len(self.text)] = quoted
+        self.text += "¤"
 
 
 def _words(text: str) -> str:
@@ -142,7 +162,8 @@ def _words(text: str) -> str:
 
 def _names(text: str, ids: re.Pattern[str] | None) -> list[Mention]:
     found = list(mentions(text))
-    for known in ids.finditer(text) if ids else ():
-        if not any(other.start < known.end() and known.start() < other.end for other in found):
-            found.append(Mention(known[0], *known.span()))
+    if ids:
+        for known in ids.finditer(text):
+            if not any(other.start < known.end() and known.start() < other.end for other in found):
+                found.append(Mention(known[0], *known.span()))
     return sorted(found, key=lambda mention: mention.start)

@@ -5,47 +5,56 @@ from collections.abc import Iterator
 from itertools import islice
 
 from inview.models.analyses.audit.claims import Claim, Sweep, find_claims
-from inview.models.analyses.audit.sweeps import swept
+from inview.models.analyses.audit.sweeps import swept_names
 from inview.models.analyses.audit.verdicts import Judge, Judgement, Verdict
+from inview.models.context.deliveries.delivery import Delivery
 from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.steps import Step
 from inview.models.context.text.names import is_file_name, is_url
 from inview.models.facts import runs
 from inview.models.rules.findings import Finding
 
 _WORST_FIRST: tuple[Verdict, ...] = ("misquoted", "unread", "evicted", "partial", "secondhand")
 # Each claim is looked for in the whole input, so their number is bounded.
-_LARGEST_SWEEP, _MOST_CLAIMS, _MOST_SWEEPS = 200, 300, 10
+_MOST_CLAIMS = 300
+_MOST_SWEEPS = 10
+_LARGEST_SWEEP = 200
 
 
 def review(facts: Reconstruction) -> list[Judgement]:
-    trace, deliveries, calls = facts.trace, facts.deliveries, facts.tool_calls
-    judge, judgements = Judge(trace, deliveries, facts.residency, calls), []
-    ids = {delivery.artifact for delivery in deliveries if delivery.is_id}
-    opened = (
-        d.artifact for d in deliveries if d.asked is not None and d.extent != "derived" and not is_url(d.artifact)
-    )
-    endings = {end for name in opened if "." in (end := name.rpartition("/")[2]) and not is_file_name(end)}
+    judge = Judge(facts)
+    ids = {delivery.artifact for delivery in facts.deliveries if delivery.is_id}
+    file_names = _unusual_file_names(facts.deliveries)
+    judgements = []
     for step in facts.steps:
         for number in runs.members(step.call.output):
-            block = trace.blocks[number]
-            text = block.text if block.kind == "reply" else calls[number].answer if block.kind == "tool_call" else ""
-            if not text:
-                continue
-            sweeps = set[Sweep]()
-            for found in islice(find_claims(text, _known_in(text, ids, endings)), _MOST_CLAIMS):
-                if isinstance(found, Claim):
-                    judgements.append(judge.judge(found, step, number))
-                    continue
-                if found in sweeps or len(sweeps) >= _MOST_SWEEPS:
-                    continue
-                sweeps.add(found)
-                for name in swept(found, step, trace, calls, deliveries)[:_LARGEST_SWEEP]:
-                    judgements.append(judge.judge(Claim(name, found.sentence, ""), step, number))
+            if text := _prose_of(facts, number):
+                for claim in _claims_in(text, _known_names_in(text, ids, file_names), step, facts):
+                    judgements.append(judge.judge(claim, step, number))
     return judgements
 
 
+def _prose_of(facts: Reconstruction, number: int) -> str | None:
+    block = facts.trace.blocks[number]
+    if block.kind == "tool_call":
+        return facts.tool_calls[number].answer
+    return block.text if block.kind == "reply" else None
+
+
+def _claims_in(text: str, known_names: re.Pattern[str] | None, step: Step, facts: Reconstruction) -> Iterator[Claim]:
+    """The text's claims. A sweep gives one for each member of its set."""
+    sweeps = set[Sweep]()
+    for found in islice(find_claims(text, known_names), _MOST_CLAIMS):
+        if isinstance(found, Claim):
+            yield found
+        elif found not in sweeps and len(sweeps) < _MOST_SWEEPS:
+            sweeps.add(found)
+            for name in swept_names(found, step, facts)[:_LARGEST_SWEEP]:
+                yield Claim(name, found.sentence, assertion="")
+
+
 def claim_findings(judgements: list[Judgement]) -> Iterator[Finding]:
-    """Each step and artifact reports its most severe claim."""
+    """One finding for each step and artifact: that of its most severe claim."""
     worst: dict[tuple[int, str], Judgement] = {}
     faulty = (judgement for judgement in judgements if judgement.verdict in _WORST_FIRST)
     for judgement in sorted(faulty, key=lambda judgement: _WORST_FIRST.index(judgement.verdict)):
@@ -61,8 +70,23 @@ def claim_findings(judgements: list[Judgement]) -> Iterator[Finding]:
         )
 
 
-def _known_in(text: str, ids: set[str], endings: set[str]) -> re.Pattern[str] | None:
-    """Finds the text's words that look like no file, and that the trace shows to be artifacts."""
-    words = {word.rstrip(".:") for word in re.findall(r"[\w./\\:#-]+", text)} if ids or endings else set()
-    present = sorted((word for word in words if word in ids or re.split(r"[\\/]", word)[-1] in endings), key=len)
-    return re.compile(rf"(?<![\w/-])(?:{'|'.join(map(re.escape, reversed(present)))})(?![\w/-])") if present else None
+def _unusual_file_names(deliveries: list[Delivery]) -> set[str]:
+    """The names of files that were opened, but that prose would not show to be files."""
+    names = {
+        delivery.artifact.rpartition("/")[2]
+        for delivery in deliveries
+        if delivery.asked is not None and delivery.extent != "derived" and not is_url(delivery.artifact)
+    }
+    return {name for name in names if "." in name and not is_file_name(name)}
+
+
+def _known_names_in(text: str, ids: set[str], file_names: set[str]) -> re.Pattern[str] | None:
+    """A pattern for the text's words that look like no file, and that the trace shows to be artifacts."""
+    if not ids and not file_names:
+        return None
+    words = {word.rstrip(".:") for word in re.findall(r"[\w./\\:#-]+", text)}
+    known = [word for word in words if word in ids or re.split(r"[\\/]", word)[-1] in file_names]
+    if not known:
+        return None
+    longest_first = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
+    return re.compile(rf"(?<![\w/-])(?:{longest_first})(?![\w/-])")

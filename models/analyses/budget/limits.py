@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 
+from inview.models.analyses.budget.window import input_size
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.facts import runs
 from inview.models.facts.taxonomy import Source
 from inview.models.rules.findings import Finding
 
-_EVIDENCE = 3
+_MOST_EVIDENCE = 3
 
 
 def limit_findings(facts: Reconstruction) -> Iterator[Finding]:
-    """Each is reported at the first call that is over, and names the worst."""
+    """Findings for the limits that were passed. Each is at the first call that is over, and names the worst."""
     limits = facts.policy.limits
     if limits.peak_tokens:
         yield from _peaks(facts, limits.peak_tokens)
@@ -27,7 +28,7 @@ def _peaks(facts: Reconstruction, limit: int) -> Iterator[Finding]:
             by_agent.setdefault(step.call.agent, []).append(step)
     for over in by_agent.values():
         worst = max(over, key=lambda step: step.input_tokens)
-        size = f"{'about ' * (worst.reported_tokens is None)}{worst.input_tokens:,}"
+        size = input_size(worst)
         message = f"The input passed the policy's limit of {limit:,} tokens, and reached {size} at step {worst.number}."
         yield Finding.at(over[0], "limit.peak", message, evidence=_largest(facts, over[0]))
 
@@ -49,4 +50,4 @@ def _share(facts: Reconstruction, source: Source, limit: float) -> Iterator[Find
 
 def _largest(facts: Reconstruction, step: Step, source: Source | None = None) -> tuple[int, ...]:
     held = (number for number in runs.members(step.call.input) if source in (None, facts.labels[number].source))
-    return tuple(sorted(held, key=lambda number: -facts.size(number, step))[:_EVIDENCE])
+    return tuple(sorted(held, key=lambda number: -facts.size(number, step))[:_MOST_EVIDENCE])

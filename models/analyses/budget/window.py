@@ -19,7 +19,7 @@ _TOO_LONG = re.compile(
 
 
 def budget_findings(steps: list[Step], budgets: list[Budget]) -> Iterator[Finding]:
-    """Each is reported at the first call of an agent's unbroken series."""
+    """One finding for each unbroken series of an agent's calls with the same fault, at its first call."""
     raised: set[tuple[str, int]] = set()
     for step, budget in zip(steps, budgets, strict=True):
         for rule, message in _faults(step, budget):
@@ -28,9 +28,16 @@ def budget_findings(steps: list[Step], budgets: list[Budget]) -> Iterator[Findin
                 yield Finding.at(step, rule, message, evidence=tuple(runs.members(step.call.output))[-1:])
 
 
+def input_size(step: Step) -> str:
+    """A call's input tokens for a message, with "about" if they are estimated."""
+    return f"about {step.input_tokens:,}" if step.reported_tokens is None else f"{step.input_tokens:,}"
+
+
 def _faults(step: Step, budget: Budget) -> Iterator[tuple[str, str]]:
-    call, reserve = step.call, budget.output_reserve
-    size = f"{'about ' * (step.reported_tokens is None)}{step.input_tokens:,} tokens of input"
+    """The rule and the message of each fault."""
+    call = step.call
+    reserve = budget.output_reserve
+    size = f"{input_size(step)} tokens of input"
     if budget.window is not None and step.input_tokens + (reserve or 0) > budget.window:
         reserved = f" and {reserve:,} reserved for output" if reserve else ""
         yield "budget.exceeded", f"{EXCEEDED}: {size}{reserved} do not fit a window of {budget.window:,}."

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from inview.models.analyses.cost.idle import LARGE, PAYLOAD_KINDS, USABLE_FORM, IdlePayload
+from inview.models.analyses.cost.idle import LARGE, PAYLOAD_KINDS, IdlePayload
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.text.names import short
 from inview.models.facts.ids import stable_id
@@ -33,28 +33,38 @@ class LargePayload:
     net_saving: int
 
 
+def carried_tokens(facts: Reconstruction, number: int) -> int:
+    """A block's tokens, once for each call that held it."""
+    return facts.size(number) * facts.residency.calls_holding(number)
+
+
 def artifact_costs(facts: Reconstruction) -> list[ArtifactCost]:
-    """A block that holds several artifacts is shared evenly among them."""
+    """What each artifact cost to carry. A block that holds several is shared evenly among them."""
     shares: dict[str, dict[int, int]] = defaultdict(dict)
-    for number, artifacts in _contents(facts).items():
-        if carried := facts.size(number) * facts.residency.calls_holding(number):
+    for number, artifacts in _artifacts_by_block(facts).items():
+        if carried := carried_tokens(facts, number):
             for artifact in artifacts:
                 shares[artifact][number] = carried // len(artifacts)
     return [ArtifactCost(artifact, sum(blocks.values()), list(blocks)) for artifact, blocks in shares.items()]
 
 
 def large_payloads(facts: Reconstruction, idle: list[IdlePayload]) -> list[LargePayload]:
-    """Those that sat idle and those that did not, each in the window of the agent that first held it."""
-    idlers, contents, found = {payload.block: payload for payload in idle}, _contents(facts), []
+    """Every large payload, idle or not, in the window of the agent that first held it."""
+    idle_by_block = {payload.block: payload for payload in idle}
+    artifacts_by_block = _artifacts_by_block(facts)
     last_steps = {step.call.agent: step.number for step in facts.steps}
-    for number, home in facts.first_step_by_block.items():
-        block, agent, idler = facts.trace.blocks[number], home.call.agent, idlers.get(number)
-        if not idler and (block.kind not in PAYLOAD_KINDS or facts.size(number) < LARGE):
+    found = []
+    for number, first_step in facts.first_step_by_block.items():
+        block = facts.trace.blocks[number]
+        agent = first_step.call.agent
+        as_idle = idle_by_block.get(number)
+        if not as_idle and (block.kind not in PAYLOAD_KINDS or facts.size(number) < LARGE):
             continue
-        if not (held := facts.residency.steps_holding(agent, number)):
+        held = facts.residency.steps_holding(agent, number)
+        if not held:
             continue
         start, end = (facts.steps[step - 1].call.time for step in (held[0], held[-1]))
-        artifacts = contents.get(number, set())
+        artifacts = artifacts_by_block.get(number, set())
         found.append(
             LargePayload(
                 block=number,
@@ -65,17 +75,17 @@ def large_payloads(facts: Reconstruction, idle: list[IdlePayload]) -> list[Large
                 resident_calls=len(held),
                 resident_seconds=(end - start).total_seconds() if start and end and end >= start else None,
                 stayed=held[-1] == last_steps[agent],
-                idle_calls=idler.idle_calls if idler else 0,
-                needed_again=idler.needed_again if idler else 0,
-                net_saving=next(option.net for option in idler.options if option.form == USABLE_FORM) if idler else 0,
+                idle_calls=as_idle.idle_calls if as_idle else 0,
+                needed_again=as_idle.needed_again if as_idle else 0,
+                net_saving=as_idle.net_with_cue if as_idle else 0,
             )
         )
     return found
 
 
-def _contents(facts: Reconstruction) -> dict[int, set[str]]:
-    contents = defaultdict(set)
+def _artifacts_by_block(facts: Reconstruction) -> dict[int, set[str]]:
+    artifacts_by_block = defaultdict(set)
     for delivery in facts.deliveries:
         if delivery.has_content:
-            contents[delivery.block].add(short(delivery.artifact, facts.trace.project))
-    return contents
+            artifacts_by_block[delivery.block].add(short(delivery.artifact, facts.trace.project))
+    return artifacts_by_block

@@ -1,11 +1,12 @@
 """Content that was in one input twice."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from inview.models.context.reconstruction import Reconstruction
 
-_LEAST = 100
+_LEAST_TOKENS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,30 +20,38 @@ class Duplicate:
 
 def find_duplicates(facts: Reconstruction) -> list[Duplicate]:
     """The same text, or the whole of the same artifact read again. The most carried first."""
-    whole = {
+    whole = _whole_artifacts(facts)
+    found = [duplicate for agent in facts.trace.agents for duplicate in _duplicates_of(agent.id, whole, facts)]
+    return sorted(found, key=lambda duplicate: -duplicate.tokens * duplicate.calls)
+
+
+def _whole_artifacts(facts: Reconstruction) -> dict[int, str]:
+    """The artifact of each block that holds one whole, and no other."""
+    artifacts = defaultdict(set)
+    for delivery in facts.deliveries:
+        artifacts[delivery.block].add(delivery.artifact)
+    return {
         delivery.block: delivery.artifact
         for delivery in facts.deliveries
-        if delivery.extent == "whole" and not delivery.changes
+        if delivery.extent == "whole" and not delivery.changes and len(artifacts[delivery.block]) == 1
     }
-    carried = defaultdict(set)
-    for delivery in facts.deliveries:
-        carried[delivery.block].add(delivery.artifact)
-    found = []
-    for agent in facts.trace.agents:
-        latest: dict[tuple[str, str], int] = {}
-        for number in facts.residency.blocks(agent.id):
-            text = facts.trace.blocks[number].text
-            if not text or facts.size(number) < _LEAST:
-                continue
-            keys = [("text", text)] + (
-                [("artifact", whole[number])] if number in whole and len(carried[number]) == 1 else []
-            )
-            if (earlier := next((latest[key] for key in keys if key in latest), None)) is not None:
-                both = set(facts.residency.steps_holding(agent.id, number)).intersection(
-                    facts.residency.steps_holding(agent.id, earlier)
-                )
-                found += [Duplicate(number, earlier, min(facts.size(number), facts.size(earlier)), len(both))] * bool(
-                    both
-                )
-            latest.update(dict.fromkeys(keys, number))
-    return sorted(found, key=lambda duplicate: -duplicate.tokens * duplicate.calls)
+
+
+def _duplicates_of(agent: str, whole: dict[int, str], facts: Reconstruction) -> Iterator[Duplicate]:
+    latest_by_text: dict[str, int] = {}
+    latest_by_artifact: dict[str, int] = {}
+    for number in facts.residency.blocks(agent):
+        text = facts.trace.blocks[number].text
+        if not text or facts.size(number) < _LEAST_TOKENS:
+            continue
+        earlier = latest_by_text.get(text)
+        latest_by_text[text] = number
+        if number in whole:
+            if earlier is None:
+                earlier = latest_by_artifact.get(whole[number])
+            latest_by_artifact[whole[number]] = number
+        if earlier is None:
+            continue
+        steps = set(facts.residency.steps_holding(agent, number))
+        if both := steps.intersection(facts.residency.steps_holding(agent, earlier)):
+            yield Duplicate(number, earlier, min(facts.size(number), facts.size(earlier)), len(both))

@@ -3,23 +3,30 @@
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Literal
 
 from inview.models.analyses.cost.use import BlockUse
 from inview.models.analyses.recovery.attempts import Recovery
+from inview.models.analyses.recovery.states import holds_any
 from inview.models.context.reconstruction import Reconstruction
-from inview.models.facts import runs
 
-LARGE, IDLE_CALLS = 1000, 3
+LARGE = 1000
+IDLE_CALLS = 3
 PAYLOAD_KINDS = ("tool_result", "file", "report", "command_output")
 # With hindsight a bare pointer always wins. One with a cue is what an agent could really work with.
-USABLE_FORM = "pointer with a cue"
+_USABLE_FORM = "pointer with a cue"
 # What stands for the payload in each form: a share of it, and a number of tokens.
-FORMS = {"compact form": (0.25, 0), "anchor": (0, 150), USABLE_FORM: (0, 60), "pointer": (0, 20)}
+_FORMS = {"compact form": (0.25, 0), "anchor": (0, 150), _USABLE_FORM: (0, 60), "pointer": (0, 20)}
+# The shares of all input that externalising must save to be worth building, and to be marginal.
+WORTH_BUILDING_SHARE = 0.10
+MARGINAL_SHARE = 0.03
+
+Worth = Literal["worth building", "marginal", "not worth building"]
 
 
 @dataclass(frozen=True, slots=True)
-class Option:
-    """Tokens, summed over calls and not weighted by price."""
+class FormSaving:
+    """What keeping a payload in another form would spare and cost, in tokens summed over calls."""
 
     form: str
     spared: int
@@ -34,6 +41,8 @@ class Option:
 
 @dataclass(frozen=True, slots=True)
 class IdlePayload:
+    """A large block that several calls in a row held without using it."""
+
     block: int
     agent: str
     tokens: int
@@ -42,7 +51,11 @@ class IdlePayload:
     idle_calls: int
     needed_again: int
     """How often it was needed after a spell of idleness."""
-    options: list[Option]
+    options: list[FormSaving]
+
+    @property
+    def net_with_cue(self) -> int:
+        return next(option.net for option in self.options if option.form == _USABLE_FORM)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,52 +73,89 @@ class Externalised:
 
 
 def idle_payloads(facts: Reconstruction, use: BlockUse) -> list[IdlePayload]:
-    """The greatest saving first. Each is taken alone, as if nothing else had changed."""
-    calls, found = Counter(step.call.agent for step in facts.steps), []
+    """The idle payloads, the greatest saving first. Each is taken alone, as if nothing else had changed."""
+    calls = Counter(step.call.agent for step in facts.steps)
     cached = any(step.call.usage.cache_read_tokens for step in facts.steps)
-    for number, home in facts.first_step_by_block.items():
-        size, agent = facts.size(number), home.call.agent
+    found = []
+    for number, first_step in facts.first_step_by_block.items():
+        size = facts.size(number)
         if size < LARGE or facts.trace.blocks[number].kind not in PAYLOAD_KINDS:
             continue
+        agent = first_step.call.agent
         held = facts.residency.steps_holding(agent, number)
         needed = [place for place, step in enumerate(held) if place == 0 or number in use.drawn_on(step)]
-        spells = [(start + 1, end) for start, end in pairwise([*needed, len(held)]) if end - start > IDLE_CALLS]
+        spells = [range(start + 1, end) for start, end in pairwise([*needed, len(held)]) if end - start > IDLE_CALLS]
         if not spells:
             continue
-        idle = sum(end - start for start, end in spells)
-        # A recovery is one more call with the whole input. Taking a block out breaks the cache from there on.
-        sizes = [facts.steps[step - 1].input_tokens for step in held]
-        recoveries = [sizes[end] - size for _, end in spells if end < len(held)]
-        entries = [0, *(end for _, end in spells)]
-        grown = (sizes[start - 1] - sizes[entry] for (start, _), entry in zip(spells, entries, strict=False))
-        broken = sum(max(0, tokens) for tokens in grown) * cached
-        options = [Option("full copy", 0, 0, 0, 0)]
-        for form, (share, tokens) in FORMS.items():
-            kept = round(size * share) + tokens
-            options.append(
-                Option(form, size * idle, kept * idle, sum(recoveries), broken + kept * len(spells) * cached)
-            )
-        found.append(IdlePayload(number, agent, size, calls[agent], len(held), idle, len(recoveries), options))
+        idle_calls = sum(map(len, spells))
+        needed_again = sum(spell.stop < len(held) for spell in spells)
+        inputs = [facts.steps[step - 1].input_tokens for step in held]
+        options = _form_savings(size, spells, inputs, cached=cached)
+        found.append(IdlePayload(number, agent, size, calls[agent], len(held), idle_calls, needed_again, options))
     return sorted(found, key=lambda payload: -payload.options[-1].net)
 
 
+def _form_savings(size: int, spells: list[range], inputs: list[int], *, cached: bool) -> list[FormSaving]:
+    """The saving of each form. `inputs` are the sizes of the calls that held the payload, and `spells` index them."""
+    idle_calls = sum(map(len, spells))
+    # A recovery is one more call with the whole input.
+    recoveries = sum(inputs[spell.stop] - size for spell in spells if spell.stop < len(inputs))
+    # Taking a block out breaks the cache for all that came after it.
+    added_after = 0
+    entered = 0
+    for spell in spells:
+        added_after += max(0, inputs[spell.start - 1] - inputs[entered])
+        entered = spell.stop
+
+    savings = [FormSaving("full copy", 0, 0, 0, 0)]
+    for form, (share, tokens) in _FORMS.items():
+        kept = round(size * share) + tokens
+        lost_cache = added_after + kept * len(spells) if cached else 0
+        savings.append(FormSaving(form, size * idle_calls, kept * idle_calls, recoveries, lost_cache))
+    return savings
+
+
+def totals_by_form(idle: list[IdlePayload]) -> list[tuple[FormSaving, int]]:
+    """For each form, its saving over all the payloads, and its net saving over only those where it pays."""
+    totals = []
+    for options in zip(*(payload.options for payload in idle), strict=True):
+        total = FormSaving(
+            form=options[0].form,
+            spared=sum(option.spared for option in options),
+            reference=sum(option.reference for option in options),
+            recoveries=sum(option.recoveries for option in options),
+            lost_cache=sum(option.lost_cache for option in options),
+        )
+        totals.append((total, sum(option.net for option in options if option.net > 0)))
+    return totals
+
+
+def worth_of_externalising(saved_tokens: int, input_tokens: int) -> Worth:
+    if saved_tokens >= WORTH_BUILDING_SHARE * input_tokens:
+        return "worth building"
+    if saved_tokens >= MARGINAL_SHARE * input_tokens:
+        return "marginal"
+    return "not worth building"
+
+
 def externalised(facts: Reconstruction, recoveries: list[Recovery]) -> list[Externalised]:
-    rows = []
-    for recovery in recoveries:
-        contract, presence = recovery.payload.contract, recovery.presence
-        if recovery.payload.promise == "externalised":
-            steps = [step for step in facts.steps if step.call.agent in {phase.agent for phase in presence.phases}]
-            costs = [e.tokens for e in facts.trace.events if e.artifact == contract.pointer and e.tokens is not None]
-            rows.append(
-                Externalised(
-                    contract.pointer,
-                    contract.payload_tokens or max(map(facts.size, presence.copies), default=0) or None,
-                    len(steps),
-                    sum(any(runs.holds(step.call.input, number) for number in presence.copies) for step in steps),
-                    len(recovery.attempts),
-                    sum(attempt.admitted for attempt in recovery.attempts),
-                    contract.write_tokens,
-                    sum(costs) if costs else None,
-                )
-            )
-    return rows
+    return [_externalised(facts, recovery) for recovery in recoveries if recovery.payload.promise == "externalised"]
+
+
+def _externalised(facts: Reconstruction, recovery: Recovery) -> Externalised:
+    contract = recovery.payload.contract
+    copies = recovery.presence.copies
+    agents = {phase.agent for phase in recovery.presence.phases}
+    steps = [step for step in facts.steps if step.call.agent in agents]
+    events = [event for event in facts.trace.events if event.artifact == contract.pointer]
+    costs = [event.tokens for event in events if event.tokens is not None]
+    return Externalised(
+        pointer=contract.pointer,
+        tokens=contract.payload_tokens or max(map(facts.size, copies), default=0) or None,
+        agent_calls=len(steps),
+        resident_calls=sum(holds_any(step, copies) for step in steps),
+        attempts=len(recovery.attempts),
+        successes=sum(attempt.admitted for attempt in recovery.attempts),
+        write_tokens=contract.write_tokens,
+        recovery_tokens=sum(costs) if costs else None,
+    )

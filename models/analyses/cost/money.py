@@ -22,9 +22,18 @@ class CacheMiss:
 
 @dataclass(frozen=True, slots=True)
 class Bill:
+    """One call's list price, and its cache miss if it had one."""
+
     step: Step
     dollars: float | None
     miss: CacheMiss | None
+
+    @property
+    def input_parts(self) -> tuple[int, int, int]:
+        """The input tokens that were read from the cache, written to it, and neither."""
+        read = self.step.call.usage.cache_read_tokens or 0
+        written = self.step.call.usage.cache_write_tokens or 0
+        return read, written, self.step.input_tokens - read - written
 
 
 def bills(steps: list[Step]) -> list[Bill]:
@@ -36,7 +45,8 @@ def _price(step: Step) -> float | None:
     """The list price. It is unknown without the provider's usage or a listing for the model."""
     from genai_prices import Usage, calc_price
 
-    call, usage = step.call, step.call.usage
+    call = step.call
+    usage = call.usage
     if not call.model or usage.input_tokens is None:
         return None
     counts = usage.model_dump(exclude={"reasoning_tokens"}, exclude_none=True)
@@ -48,13 +58,19 @@ def _price(step: Step) -> float | None:
 
 
 def _miss(step: Step) -> CacheMiss | None:
-    parent, read = step.parent, step.call.usage.cache_read_tokens
+    parent = step.parent
+    read = step.call.usage.cache_read_tokens
     if not parent or read is None or not parent.reported_tokens or not step.reported_tokens:
         return None
     expected = min(parent.reported_tokens, step.reported_tokens)
     if expected - read < max(_LEAST_CACHED, expected / 4):
         return None
-    pairs = zip_longest(runs.members(parent.call.input), runs.members(step.call.input))
-    first = next((was if now is None else now for was, now in pairs if was is not None and was != now), None)
     pause = step.call.time - parent.call.time if step.call.time and parent.call.time else None
-    return CacheMiss(expected - read, first, pause)
+    return CacheMiss(expected - read, _first_difference(parent, step), pause)
+
+
+def _first_difference(parent: Step, step: Step) -> int | None:
+    for was, now in zip_longest(runs.members(parent.call.input), runs.members(step.call.input)):
+        if was is not None and was != now:
+            return was if now is None else now
+    return None

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 
+from inview.models.analyses.cost.carried import carried_tokens
 from inview.models.context.reconstruction import Reconstruction
 
 
 @dataclass(slots=True)
 class ToolCost:
+    """The tokens of one tool, or of one MCP server's tools together."""
+
     name: str
     calls: int = 0
     schema: int | None = None
@@ -24,33 +27,58 @@ class ToolCost:
 
 
 def tool_costs(facts: Reconstruction) -> list[ToolCost]:
-    """The costliest first."""
+    """The cost of each tool, the costliest first."""
     tools: dict[str, ToolCost] = {}
     for number in sorted(facts.first_step_by_block):
-        block, call = facts.trace.blocks[number], facts.tool_calls.get(number)
-        name = block.tool if block.kind == "tool_definition" else call.tool if call and block.kind != "reply" else None
-        if name:
-            tool, size = tools.setdefault(name, ToolCost(name)), facts.size(number)
-            carried = size * facts.residency.calls_holding(number)
-            tool.blocks.append(number)
-            tool.carried += carried
-            if block.kind == "tool_definition":
-                tool.schema, tool.schema_carried = size, tool.schema_carried + carried
-            elif block.kind == "tool_call":
-                tool.arguments += size
-            else:
-                tool.results += size
+        name = _tool_of(facts, number)
+        if not name:
+            continue
+        tool = tools.setdefault(name, ToolCost(name))
+        kind = facts.trace.blocks[number].kind
+        carried = carried_tokens(facts, number)
+        tool.blocks.append(number)
+        tool.carried += carried
+        if kind == "tool_definition":
+            tool.schema = facts.size(number)
+            tool.schema_carried += carried
+        elif kind == "tool_call":
+            tool.arguments += facts.size(number)
+        else:
+            tool.results += facts.size(number)
     for tool in tools.values():
         tool.calls = len({facts.tool_calls[number].block for number in tool.blocks if number in facts.tool_calls})
     return sorted(tools.values(), key=lambda tool: -tool.carried)
 
 
+def _tool_of(facts: Reconstruction, number: int) -> str | None:
+    block = facts.trace.blocks[number]
+    if block.kind == "tool_definition":
+        return block.tool
+    call = facts.tool_calls.get(number)
+    return call.tool if call and block.kind != "reply" else None
+
+
+def never_called(tools: list[ToolCost]) -> list[ToolCost]:
+    return [tool for tool in tools if not tool.calls]
+
+
+def total_of(name: str, tools: list[ToolCost]) -> ToolCost:
+    schemas = [tool.schema for tool in tools if tool.schema is not None]
+    return ToolCost(
+        name,
+        calls=sum(tool.calls for tool in tools),
+        schema=sum(schemas) if schemas else None,
+        arguments=sum(tool.arguments for tool in tools),
+        results=sum(tool.results for tool in tools),
+        schema_carried=sum(tool.schema_carried for tool in tools),
+        carried=sum(tool.carried for tool in tools),
+        blocks=[number for tool in tools for number in tool.blocks],
+    )
+
+
 def by_server(tools: list[ToolCost]) -> list[ToolCost]:
-    servers: dict[str, ToolCost] = {}
+    servers: dict[str, list[ToolCost]] = {}
     for tool in tools:
         if tool.server:
-            total = servers.setdefault(tool.server, ToolCost(tool.server))
-            total.schema = total.schema if tool.schema is None else (total.schema or 0) + tool.schema
-            for name in ("calls", "arguments", "results", "schema_carried", "carried", "blocks"):
-                setattr(total, name, getattr(total, name) + getattr(tool, name))
-    return list(servers.values())
+            servers.setdefault(tool.server, []).append(tool)
+    return [total_of(server, members) for server, members in servers.items()]

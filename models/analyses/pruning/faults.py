@@ -7,17 +7,21 @@ from inview.models.analyses.pruning.shrinking import Shrinker, decisions
 from inview.models.analyses.pruning.survival import Survival
 from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.departures import Departure
+from inview.models.context.ledger import Reference
 from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.steps import Step
 from inview.models.facts import runs
 from inview.models.facts.lines import uncovered
 from inview.models.rules.findings import Finding
 
 # Fewer tokens than this are not worth a finding.
-_LEAST = 200
+_LEAST_TOKENS = 200
 
 
 @dataclass(frozen=True, slots=True)
 class Refetch:
+    """A read of content that the agent had before, and that was cut."""
+
     artifact: str
     agent: str
     step: int
@@ -30,22 +34,30 @@ class Refetch:
 def find_refetches(facts: Reconstruction) -> list[Refetch]:
     """Reads of content that had been cut, and that the agent had not changed in between."""
     cut = {number for departure in facts.cuts if departure.kind != "rewound" for number in departure.blocks}
+    if not cut:
+        return []
     found: dict[int, Refetch] = {}
-    for reference in facts.references if cut else ():
-        reads = [
-            (e, e.delivery)
-            for e in reference.admitted
-            if e.delivery and e.delivery.how not in (How.SEARCH_HITS, How.DIFF)
-        ]
-        for again, new in reads:
-            for first, old in reversed(reads if new.asked is not None else []):
-                gone = old.block in cut and first.stays[-1][1] < again.step and _overlap(old, new)
-                if gone and not any(first.step < step <= again.step for step, _ in reference.changes):
-                    refetch = Refetch(
-                        reference.artifact, reference.agent, again.step, new.block, old.block, facts.size(new.block)
-                    )
-                    found.setdefault(new.block, refetch)
+    for reference in facts.references:
+        for refetch in _refetches_of(reference, cut, facts):
+            found.setdefault(refetch.block, refetch)
     return sorted(found.values(), key=lambda refetch: refetch.step)
+
+
+def _refetches_of(reference: Reference, cut: set[int], facts: Reconstruction) -> Iterator[Refetch]:
+    reads = [
+        (entry, entry.delivery)
+        for entry in reference.admitted
+        if entry.delivery and not entry.came_as(How.SEARCH_HITS, How.DIFF)
+    ]
+    for again, new in reads:
+        if new.asked is None:
+            continue
+        for first, old in reversed(reads):
+            gone = old.block in cut and first.stays[-1][1] < again.step and _overlap(old, new)
+            if gone and not any(first.step < step <= again.step for step, _ in reference.changes):
+                size = facts.size(new.block)
+                yield Refetch(reference.artifact, reference.agent, again.step, new.block, old.block, size)
+                break
 
 
 def _overlap(old: Delivery, new: Delivery) -> bool:
@@ -57,11 +69,9 @@ def pruning_findings(facts: Reconstruction, shrinker: Shrinker, refetches: list[
     for find in (_protected, _out_of_order):
         if found := [finding for cut in cuts if (finding := find(facts, shrinker, cut))]:
             yield found[0].once_of(len(found), "cut")
-    if sum(refetch.tokens for refetch in refetches) >= _LEAST:
-        tokens, largest = (
-            sum(refetch.tokens for refetch in refetches),
-            max(refetches, key=lambda refetch: refetch.tokens),
-        )
+    tokens = sum(refetch.tokens for refetch in refetches)
+    if tokens >= _LEAST_TOKENS:
+        largest = max(refetches, key=lambda refetch: refetch.tokens)
         count = "One read" if len(refetches) == 1 else f"{len(refetches)} reads"
         message = (
             f"{count} fetched again what had been cut, at about {tokens:,} tokens; the largest is {largest.artifact}."
@@ -78,42 +88,61 @@ def _starts_afresh(facts: Reconstruction, cut: Departure) -> bool:
 
 
 def _protected(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> Finding | None:
-    """Protected content may be reworded, by a summary or a new copy. It is lost if nothing mentions it any more."""
-    step, blocks = facts.steps[cut.step - 1], facts.trace.blocks
-    budget, survival = facts.budgets[(step.parent or step).number - 1], Survival(facts, cut)
-    objective = budget.objective_blocks
-    if budget.objective_guessed:
-        # After an earlier compaction, the first request that is left is just one from the middle.
-        resumed = step.parent and any(blocks[n].kind == "summary" for n in runs.members(step.parent.call.input))
-        objective = () if resumed else objective[:1]
-    openings = {blocks[number].text[:30] for number in runs.members(step.call.input)}
-    # A compaction leaves rules out for the harness to send again, under wording that can differ.
-    reissued = cut.kind == "compacted"
-    for number in cut.blocks:
-        block, label, what, quote = blocks[number], facts.labels[number], None, None
+    """A finding for the first protected block that the cut lost. One that a summary or a copy rewords is not lost."""
+    step = facts.steps[cut.step - 1]
+    survival = Survival(facts, cut)
+    objective = _objective_before(facts, step)
+    openings = {facts.trace.blocks[number].text[:30] for number in runs.members(step.call.input)}
+
+    def loss_in(number: int) -> tuple[str, str | None] | None:
+        """What was lost with the block, and a quote of it."""
+        block = facts.trace.blocks[number]
+        label = facts.labels[number]
         if block.kind == "user_message" and shrinker.is_approval(number):
-            lost = (item.text for item in survival.said_in(number) if item.mentioned is False and decisions(item.text))
-            what = "What the user allowed or refused" if (quote := next(lost, None)) else None
-        if not what and number in objective:
-            items = survival.said_in(number)
-            what = "The objective" if items and all(item.mentioned is False for item in items) else None
-            quote = items[0].text if items else None
-        elif not what and label.tier in ("SYSTEM", "ORGANIZATION") and block.text[:30] not in openings and not reissued:
-            what = "A system or organisation rule"
-        elif not what and label.shrink == "protected" and not reissued:
-            what = "Content that your policy protects"
-        if what:
+            for item in survival.instructions_in(number):
+                if item.mentioned is False and decisions(item.text):
+                    return "What the user allowed or refused", item.text
+        if number in objective:
+            items = survival.instructions_in(number)
+            if items and all(item.mentioned is False for item in items):
+                return "The objective", items[0].text
+            return None
+        # A compaction leaves rules out for the harness to send again, under wording that can differ.
+        if cut.kind == "compacted":
+            return None
+        if label.tier in ("SYSTEM", "ORGANIZATION") and block.text[:30] not in openings:
+            return "A system or organisation rule", None
+        if label.shrink == "protected":
+            return "Content that your policy protects", None
+        return None
+
+    for number in cut.blocks:
+        if loss := loss_in(number):
+            what, quote = loss
             message = f"{what} was cut ({cut.kind}), and nothing left in the input mentions it."
             return Finding.at(step, "pruning.protected", message, quote=quote, evidence=(number, *cut.replaced_by[:1]))
     return None
 
 
+def _objective_before(facts: Reconstruction, step: Step) -> tuple[int, ...]:
+    """The blocks that held the objective before a step's cut."""
+    budget = facts.budgets[(step.parent or step).number - 1]
+    if not budget.objective_guessed:
+        return budget.objective_blocks
+    # After an earlier compaction, the first request that is left is just one from the middle.
+    if step.parent and any(facts.trace.blocks[n].kind == "summary" for n in runs.members(step.parent.call.input)):
+        return ()
+    return budget.objective_blocks[:1]
+
+
 def _out_of_order(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> Finding | None:
+    """A finding if the cut took history and left older logs, which should go first."""
     step = facts.steps[cut.step - 1]
     history = [number for number in cut.blocks if shrinker.usual_class(number) in ("history", "working_memory")]
     if not history or not step.parent:
         return None
-    classes, kept = shrinker.classes(step), list(runs.members(runs.minus(step.call.input, step.entered)))
+    classes = shrinker.classes(step)
+    kept = list(runs.members(runs.minus(step.call.input, step.entered)))
     if cut.kind == "compacted":
         # The tail that a compaction keeps is the work in hand, and the history before it is summarised, not lost.
         places = {number: place for place, number in enumerate(runs.members(step.parent.call.input))}
@@ -124,10 +153,10 @@ def _out_of_order(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> 
         for number in kept
         if classes[number] == "debug" and facts.trace.blocks[number].kind in ("tool_result", "command_output")
     ]
-    gone, debug = (sum(map(facts.size, numbers)) for numbers in (history, stayed))
-    if debug < max(_LEAST, gone / 2):
+    gone = sum(map(facts.size, history))
+    debug = sum(map(facts.size, stayed))
+    if debug < max(_LEAST_TOKENS, gone / 2):
         return None
     message = f"About {gone:,} tokens of history were cut while {debug:,} of older logs and command output stayed."
-    return Finding.at(
-        step, "pruning.order", message, evidence=(*history[:3], *sorted(stayed, key=facts.size)[::-1][:3])
-    )
+    largest = sorted(stayed, key=facts.size)[::-1]
+    return Finding.at(step, "pruning.order", message, evidence=(*history[:3], *largest[:3]))

@@ -1,21 +1,23 @@
 """The shrink order: which class each block is in, and what would go if a call had to fit a smaller window."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 from inview.models.analyses.budget.window import EXCEEDED
 from inview.models.analyses.cost.use import BlockUse
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
+from inview.models.context.text.sentences import sentences_at_every_stop
 from inview.models.facts import runs
 from inview.models.facts.taxonomy import SHRINK_ORDER, PruningRule, Shrink
 from inview.models.rules.policy import in_force
 
 # What each pruning rule is assumed to leave of a block.
-TRUNCATED_TOKENS, POINTER_TOKENS, SUMMARY_SHARE = 200, 60, 0.1
+TRUNCATED_TOKENS = 200
+POINTER_TOKENS = 60
+SUMMARY_SHARE = 0.1
 
-_SENTENCE = re.compile(r"[^\n.!?]{3,300}[.!?]?")
 _DECIDES = re.compile(
     r"\W{0,4}(?:(?:please|and|but|also|just|no|yes|ok),? ){0,2}"
     r"(?:do not|don't|dont|never|must not|approved|denied|I (?:approve|authori[sz]e|refuse|forbid|allow)"
@@ -30,6 +32,8 @@ _REFUSED_CALL = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Removal:
+    """A block that a plan removes or shortens, and how many of its tokens stay."""
+
     block: int
     shrink: Shrink
     rule: PruningRule
@@ -39,6 +43,8 @@ class Removal:
 
 @dataclass(frozen=True, slots=True)
 class ShrinkPlan:
+    """What would go if a call had to fit a given window."""
+
     room: int
     """The window less the output reserve."""
     before: int
@@ -57,63 +63,81 @@ class ShrinkPlan:
 
 def decisions(text: str) -> list[str]:
     """The sentences in which a person allows or refuses something."""
-    return [sentence.strip() for sentence in _SENTENCE.findall(text[:4000]) if _DECIDES.match(sentence.strip())]
+    return [sentence for sentence in sentences_at_every_stop(text[:4000]) if _DECIDES.match(sentence)]
 
 
 class Shrinker:
+    """Sorts blocks into the classes of the shrink order, and plans cuts by it."""
+
     def __init__(self, facts: Reconstruction, use: BlockUse) -> None:
-        self.facts, self.use = facts, use
+        self.facts = facts
+        self.use = use
         self.sources = in_force(facts.policy).sources
         self.is_approval = cache(self._is_approval)
 
     def classes(self, step: Step) -> dict[int, Shrink]:
-        """Each block of the input, in order."""
-        facts = self.facts
-        asked = set(runs.members(step.parent.call.output)) if step.parent else set()
-        asked = asked or {facts.tool_calls[n].block for n in self._trailing_results(step) if n in facts.tool_calls}
-        current = {n for call in asked if call in facts.tool_calls for n in (call, *facts.tool_calls[call].results)}
-        pinned = current.union(facts.budgets[step.number - 1].objective_blocks)
+        """The class of each block of the input, in order. The objective and the calls in progress are protected."""
+        pinned = self._calls_in_progress(step).union(self.facts.budgets[step.number - 1].objective_blocks)
         return {n: "protected" if n in pinned else self.usual_class(n) for n in runs.members(step.call.input)}
 
+    def _calls_in_progress(self, step: Step) -> set[int]:
+        """The blocks of the tool calls that this step answers, and of their results."""
+        calls = self.facts.tool_calls
+        asked = set(runs.members(step.parent.call.output)) if step.parent else set()
+        if not asked:
+            asked = {calls[number].block for number in self._trailing_results(step) if number in calls}
+        blocks: set[int] = set()
+        for number in asked & calls.keys():
+            blocks.update([number, *calls[number].results])
+        return blocks
+
     def usual_class(self, number: int) -> Shrink:
-        label, block, call = (
-            self.facts.labels[number],
-            self.facts.trace.blocks[number],
-            self.facts.tool_calls.get(number),
-        )
+        label = self.facts.labels[number]
+        block = self.facts.trace.blocks[number]
+        call = self.facts.tool_calls.get(number)
         source = self.sources[label.source]
         if self.is_approval(number) or (not label.shrink and source.pruning == "never"):
             return "protected"
-        digest = block.kind == "report" or (
-            block.kind == "tool_result" and call and call.action in ("digest", "delegate")
-        )
+        is_summary_result = block.kind == "tool_result" and call and call.action in ("digest", "delegate")
+        digest = block.kind == "report" or is_summary_result
         if digest and not label.shrink and not self.use.used_later(number):
             return "unused_summary"
         return label.shrink or source.shrink or "indirect"
 
     def what_if(self, step: Step, window: int, output_reserve: int) -> ShrinkPlan:
-        """Class by class and oldest first, by each source's rule. If need be, what the rules left goes too."""
-        classes, room = self.classes(step), window - output_reserve
+        """A plan that cuts class by class, and oldest first, until the call fits."""
+        room = window - output_reserve
+        classes = self.classes(step)
         sizes = {number: self.facts.size(number, step) for number in classes}
+        removable = [number for number in classes if classes[number] != "protected" and sizes[number]]
+        removable.sort(key=lambda number: SHRINK_ORDER.index(classes[number]))
         before = max(step.input_tokens, step.estimated_tokens)
-        loose = sorted(
-            (n for n in classes if classes[n] != "protected" and sizes[n]), key=lambda n: SHRINK_ORDER.index(classes[n])
-        )
-        protected, excess = before - sum(sizes[number] for number in loose), before - room
-        removals: dict[int, Removal] = {}
-        for number in loose if protected <= room else ():
-            rule = self.sources[self.facts.labels[number].source].pruning or "drop"
-            kept = _kept(rule, sizes[number])
-            if excess > 0:
-                # A block too small for its rule to shorten goes whole, so that no later class is cut while it stays.
-                rule, kept = (rule, kept) if kept < sizes[number] else ("drop", 0)
-                removals[number] = Removal(number, classes[number], rule, sizes[number], kept)
-                excess -= sizes[number] - kept
-        for removal in list(removals.values()):
+        protected = before - sum(sizes[number] for number in removable)
+        if protected > room:
+            return ShrinkPlan(room, before, protected, [])
+
+        excess = before - room
+        removals = []
+        for number in removable:
+            if excess <= 0:
+                break
+            removal = self._removal(number, classes[number], sizes[number])
+            removals.append(removal)
+            excess -= removal.tokens - removal.kept
+        # If the rules did not free enough, what they left goes too.
+        for place, removal in enumerate(removals):
             if excess > 0 and removal.kept:
-                removals[removal.block] = Removal(removal.block, removal.shrink, "drop", removal.tokens, 0)
+                removals[place] = replace(removal, rule="drop", kept=0)
                 excess -= removal.kept
-        return ShrinkPlan(room, before, protected, list(removals.values()))
+        return ShrinkPlan(room, before, protected, removals)
+
+    def _removal(self, number: int, shrink: Shrink, tokens: int) -> Removal:
+        rule = self.sources[self.facts.labels[number].source].pruning or "drop"
+        kept = _kept(rule, tokens)
+        if kept >= tokens:
+            # A block too small for its rule to shorten goes whole, so that no later class is cut while it stays.
+            return Removal(number, shrink, "drop", tokens, 0)
+        return Removal(number, shrink, rule, tokens, kept)
 
     def _trailing_results(self, step: Step) -> list[int]:
         numbers = list(runs.members(step.call.input))

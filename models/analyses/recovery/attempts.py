@@ -16,7 +16,7 @@ from inview.models.context.text.names import canonical, fits
 from inview.models.facts.trace import ReferenceEvent, Trace
 from inview.models.rules.findings import Finding
 
-_DECLARED = {
+_DIAGNOSIS_BY_FAILURE = {
     "identity": "wrong object",
     "resolution": "missing object",
     "integrity": "corrupted bytes",
@@ -24,7 +24,7 @@ _DECLARED = {
     "representation": "wrong representation",
     "interpretability": "not interpretable",
 }
-_FROM_ERROR = {
+_DIAGNOSIS_BY_ERROR = {
     r"denied|forbidden|unauthori[sz]ed|not permitted|\b40[13]\b": "permission denied",
     r"not found|no such|does not exist|ENOENT|\b404\b": "missing object",
     r"ambiguous": "ambiguous alias",
@@ -33,6 +33,8 @@ _FROM_ERROR = {
 
 @dataclass(frozen=True, slots=True)
 class Recovery:
+    """One payload: what stood for it in the input, the attempts to get it back, and how its contract held."""
+
     payload: Payload
     presence: Presence
     attempts: list[Observation]
@@ -40,24 +42,33 @@ class Recovery:
 
 
 def build_recoveries(facts: Reconstruction, payloads: list[Payload]) -> list[Recovery]:
-    trace, steps, recoveries = facts.trace, facts.steps, []
+    recoveries = []
     for payload in payloads:
-        name = canonical(payload.contract.pointer)
-        references = [reference for reference in facts.references if fits(canonical(reference.artifact), name)]
-        events = [e for e in trace.events if fits(canonical(e.artifact), name) and e.invocation in trace.step_numbers]
-        attempts = list(_declared(payload, events, trace, steps)) or list(_from_ledger(references, trace, steps))
-        asked = min((attempt.step or 0 for attempt in attempts), default=None)
-        came = [
-            e
-            for r in references
-            for e in r.admitted
-            if asked is not None and e.step >= asked and not e.came_as(How.OWN_WRITE, How.BEFORE_MOVE)
-        ]
-        if came and not any(attempt.admitted for attempt in attempts):
-            attempts[-1] = replace(attempts[-1], admitted=True)
-        presence = presence_of(payload, trace, steps, facts.deliveries, facts.tool_calls)
-        recoveries.append(Recovery(payload, presence, attempts, check(payload, attempts, trace.contracts)))
+        attempts = _attempts(facts, payload)
+        outcome = check(payload, attempts, facts.trace.contracts)
+        recoveries.append(Recovery(payload, presence_of(payload, facts), attempts, outcome))
     return recoveries
+
+
+def _attempts(facts: Reconstruction, payload: Payload) -> list[Observation]:
+    """The attempts that the trace declares, or else those that its tool calls show."""
+    trace = facts.trace
+    name = canonical(payload.contract.pointer)
+    references = [reference for reference in facts.references if fits(canonical(reference.artifact), name)]
+    events = [
+        event
+        for event in trace.events
+        if fits(canonical(event.artifact), name) and event.invocation in trace.step_numbers
+    ]
+    attempts = list(_declared(payload, events, trace, facts.steps))
+    if not attempts:
+        attempts = list(_from_ledger(references, trace, facts.steps))
+    if attempts and not any(attempt.admitted for attempt in attempts):
+        first_asked = min(attempt.step or 0 for attempt in attempts)
+        admissions = (entry for reference in references for entry in reference.admitted)
+        if any(entry.step >= first_asked and not entry.came_as(How.OWN_WRITE, How.BEFORE_MOVE) for entry in admissions):
+            attempts[-1] = replace(attempts[-1], admitted=True)
+    return attempts
 
 
 def _declared(payload: Payload, events: list[ReferenceEvent], trace: Trace, steps: list[Step]) -> Iterator[Observation]:
@@ -69,26 +80,29 @@ def _declared(payload: Payload, events: list[ReferenceEvent], trace: Trace, step
     admitted = [trace.step_numbers[event.invocation] for event in events if event.rung == "admitted" and event.ok]
     for invocation, group in by_call.items():
         step = steps[trace.step_numbers[invocation] - 1]
-        told = {name: value for event in group for name, value in event if value and name != "ok"}
+        fields = {name: value for event in group for name, value in event if value and name != "ok"}
         returned = any(event.rung == "returned" and event.ok for event in group)
-        declared = _DECLARED.get(told.get("failure", ""))
-        if declared == "corrupted bytes" and told.get("version", payload.contract.version) != payload.contract.version:
+        declared = _DIAGNOSIS_BY_FAILURE.get(fields.get("failure", ""))
+        if (
+            declared == "corrupted bytes"
+            and fields.get("version", payload.contract.version) != payload.contract.version
+        ):
             declared = "wrong version"
         yield Observation(
-            found=True if returned or told.get("sha256") else None,
-            moved_to=told.get("locator") if told.get("locator") != payload.contract.locator else None,
-            candidates=told.get("candidates", ()),
-            version=told.get("version"),
-            representation=told.get("representation"),
-            sha256=told.get("sha256"),
+            found=True if returned or fields.get("sha256") else None,
+            moved_to=fields.get("locator") if fields.get("locator") != payload.contract.locator else None,
+            candidates=fields.get("candidates", ()),
+            version=fields.get("version"),
+            representation=fields.get("representation"),
+            sha256=fields.get("sha256"),
             permitted=any(event.rung == "checked" and event.ok for event in group) or None,
             admitted=returned and any(number > step.number for number in admitted),
             declared=declared,
-            detail=told.get("detail"),
+            detail=fields.get("detail"),
             agent=step.call.agent,
             time=step.call.time,
             step=step.number,
-            block=trace.block_numbers.get(told.get("block", "")),
+            block=trace.block_numbers.get(fields.get("block", "")),
         )
 
 
@@ -99,49 +113,56 @@ def _from_ledger(references: list[Reference], trace: Trace, steps: list[Step]) -
         for entry in reference.history:
             if entry.delivery and entry.delivery.asked in asked:
                 error = trace.blocks[entry.delivery.block].text[:600] if entry.delivery.failed else ""
-                call = steps[asked[entry.delivery.asked] - 1].call
+                step = steps[asked[entry.delivery.asked] - 1]
                 yield Observation(
                     found=True if entry.ok else None,
                     admitted=entry.rung == "admitted",
-                    declared=next(
-                        (name for words, name in _FROM_ERROR.items() if re.search(words, error, re.IGNORECASE)), None
-                    ),
+                    declared=_diagnosis_of(error),
                     detail=" ".join(error.split())[:200] or None,
-                    agent=call.agent,
-                    time=call.time,
-                    step=asked[entry.delivery.asked],
+                    agent=step.call.agent,
+                    time=step.call.time,
+                    step=step.number,
                     block=entry.block,
                 )
 
 
-def recovery_findings(trace: Trace, steps: list[Step], recoveries: list[Recovery]) -> Iterator[Finding]:
+def _diagnosis_of(error: str) -> str | None:
+    for pattern, diagnosis in _DIAGNOSIS_BY_ERROR.items():
+        if re.search(pattern, error, re.IGNORECASE):
+            return diagnosis
+    return None
+
+
+def recovery_findings(facts: Reconstruction, recoveries: list[Recovery]) -> Iterator[Finding]:
     for recovery in recoveries:
-        pointer, shown = recovery.payload.contract.pointer, recovery.presence.pointers[:1]
-        by_step = defaultdict(list)
-        for fault in recovery.outcome.faults:
-            by_step[fault.step].append(fault)
-        for number, faults in by_step.items():
-            rule = "recovery.failed" if number else "recovery.unsound"
-            step = steps[(number or min((phase.first_step for phase in recovery.presence.phases), default=1)) - 1]
-            said = " ".join(
-                f"{fault.diagnosis.capitalize()} ({fault.failure_class}). {fault.detail}" for fault in faults
-            )
-            evidence = (*(fault.block for fault in faults if fault.block is not None), *shown)
-            yield Finding.at(
-                step, rule, f"{pointer}: {said}", artifact=pointer, evidence=tuple(dict.fromkeys(evidence))
-            )
+        yield from _contract_findings(recovery, facts.steps)
+    yield from _wrong_choices(facts.trace, facts.steps)
+
+
+def _contract_findings(recovery: Recovery, steps: list[Step]) -> Iterator[Finding]:
+    """One finding for each step whose attempt failed, and one for the faults of the contract itself."""
+    pointer = recovery.payload.contract.pointer
+    first_step = min((phase.first_step for phase in recovery.presence.phases), default=1)
+    by_step = defaultdict(list)
+    for fault in recovery.outcome.faults:
+        by_step[fault.step].append(fault)
+    for number, faults in by_step.items():
+        rule = "recovery.failed" if number else "recovery.unsound"
+        step = steps[(number or first_step) - 1]
+        details = [f"{fault.diagnosis.capitalize()} ({fault.failure_class}). {fault.detail}" for fault in faults]
+        blocks = [fault.block for fault in faults if fault.block is not None] + recovery.presence.pointers[:1]
+        message = f"{pointer}: {' '.join(details)}"
+        yield Finding.at(step, rule, message, artifact=pointer, evidence=tuple(dict.fromkeys(blocks)))
+
+
+def _wrong_choices(trace: Trace, steps: list[Step]) -> Iterator[Finding]:
     for event in trace.events:
         if event.failure == "selection" and event.invocation in trace.step_numbers:
+            step = steps[trace.step_numbers[event.invocation] - 1]
             message = (
                 f"{event.artifact}: The agent chose the wrong artifact; its contract is not at fault. "
                 f"{event.detail or ''}"
             )
             block = trace.block_numbers.get(event.block or "")
-            step = steps[trace.step_numbers[event.invocation] - 1]
-            yield Finding.at(
-                step,
-                "recovery.wrong_choice",
-                message.strip(),
-                artifact=event.artifact,
-                evidence=() if block is None else (block,),
-            )
+            evidence = () if block is None else (block,)
+            yield Finding.at(step, "recovery.wrong_choice", message.strip(), artifact=event.artifact, evidence=evidence)

@@ -55,6 +55,8 @@ class Observation:
 
 @dataclass(frozen=True, slots=True)
 class Fault:
+    """One way in which a contract failed. It has no step if it needed no attempt to show."""
+
     diagnosis: str
     detail: str
     step: int | None = None
@@ -74,31 +76,45 @@ class ContractOutcome:
 
 
 def check(payload: Payload, observations: Sequence[Observation], others: Sequence[Contract]) -> ContractOutcome:
-    """`others` are the trace's contracts, whose hashes can tell which version or form some bytes are."""
-    contract, faults, passed, reached = payload.contract, [], set[Field](), set[Endpoint]()
-    if rivals := {other.object or other.locator for other in others if other.pointer == contract.pointer} - {
-        contract.object or contract.locator
-    }:
-        faults.append(Fault("ambiguous alias", f"The pointer also stands for {', '.join(sorted(map(str, rivals)))}."))
-    if contract.provenance:
-        passed.add("provenance")
-    elif payload.origin == "declared":
-        faults.append(Fault("missing provenance", "The contract does not say where the content came from."))
+    """How a contract held. `others` are the trace's contracts, whose hashes tell which version some bytes are."""
+    contract = payload.contract
+    faults = list(_faults_of_contract(payload, others))
+    passed: set[Field] = {"provenance"} if contract.provenance else set()
+    reached = set[Endpoint]()
     for seen in observations:
-        found = [Fault(name, detail, seen.step, seen.block) for name, detail in _diagnose(contract, seen, others)]
-        faults += list({fault.diagnosis: fault for fault in reversed(found)}.values())[::-1]
+        diagnoses = list(_diagnose(contract, seen, others))
+        # A diagnosis that is made twice counts once: with its first detail, in its last place.
+        details = dict(reversed(diagnoses))
+        faults += [Fault(name, detail, seen.step, seen.block) for name, detail in reversed(details.items())]
         agreed = set(_agreed(contract, seen))
         passed |= agreed
-        progress = zip(ENDPOINTS, (seen.found, "sha256" in agreed, seen.admitted), strict=True)
-        reached |= {endpoint for endpoint, came in progress if came}
-    failed = {DIAGNOSES[fault.diagnosis][1] for fault in faults}
-    checks: dict[Field, Status] = {
-        f: "failed" if f in failed else "passed" if f in passed else "unchecked" for f in FIELDS
-    }
+        if seen.found:
+            reached.add("found")
+        if "sha256" in agreed:
+            reached.add("bytes_match")
+        if seen.admitted:
+            reached.add("admitted")
+
+    checks: dict[Field, Status] = {field: "passed" if field in passed else "unchecked" for field in FIELDS}
+    for fault in faults:
+        _, field = DIAGNOSES[fault.diagnosis]
+        if field:
+            checks[field] = "failed"
     return ContractOutcome(checks, faults, max(reached, key=ENDPOINTS.index, default=None))
 
 
+def _faults_of_contract(payload: Payload, others: Sequence[Contract]) -> Iterator[Fault]:
+    contract = payload.contract
+    targets = {other.object or other.locator for other in others if other.pointer == contract.pointer}
+    targets.discard(contract.object or contract.locator)
+    if targets:
+        yield Fault("ambiguous alias", f"The pointer also stands for {', '.join(sorted(map(str, targets)))}.")
+    if not contract.provenance and payload.origin == "declared":
+        yield Fault("missing provenance", "The contract does not say where the content came from.")
+
+
 def _diagnose(contract: Contract, seen: Observation, others: Sequence[Contract]) -> Iterator[tuple[str, str]]:
+    """Each diagnosis of one attempt, with its detail."""
     if len(seen.candidates) > 1:
         yield "ambiguous alias", f"The name fits {', '.join(seen.candidates)}."
     elif seen.moved_to:
@@ -111,13 +127,13 @@ def _diagnose(contract: Contract, seen: Observation, others: Sequence[Contract])
         yield "permission denied", f"{seen.agent} is not in its scope ({', '.join(contract.scope)})."
     if contract.horizon and seen.time and seen.time > contract.horizon:
         yield "past its horizon", f"It was promised only until {contract.horizon:%Y-%m-%d %H:%M} UTC."
-    if not _differ(contract.sha256, seen.sha256):
-        twin = None
-    else:
-        twin = next((other for other in others if other.sha256 and not _differ(other.sha256, seen.sha256)), None)
+    same_bytes = None
+    if _differ(contract.sha256, seen.sha256):
+        same_bytes = next((other for other in others if other.sha256 and not _differ(other.sha256, seen.sha256)), None)
     # Other bytes are expected of another object, form or version, so only unexplained ones are called corrupted.
     for field in ("object", "representation", "version"):
-        promised, met = getattr(contract, field), getattr(seen, field) or getattr(twin, field, None)
+        promised = getattr(contract, field)
+        met = getattr(seen, field) or getattr(same_bytes, field, None)
         if _differ(promised, met):
             yield f"wrong {field}", f"The contract promises {promised}, and what resolves is {met}."
             return
@@ -126,7 +142,7 @@ def _diagnose(contract: Contract, seen: Observation, others: Sequence[Contract])
 
 
 def _agreed(contract: Contract, seen: Observation) -> Iterator[Field]:
-    """Matching bytes prove the object, its form and its version at once."""
+    """The fields that an attempt bears out. Matching bytes prove the object, its form and its version at once."""
     same_bytes = bool(contract.sha256 and seen.sha256) and not _differ(contract.sha256, seen.sha256)
     described: tuple[Field, ...] = ("object", "representation", "version", "sha256")
     for field in described:

@@ -9,11 +9,13 @@ from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.text.names import canonical, fits, mentions
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.output import saved_to
-from inview.models.facts.trace import Contract, Trace
+from inview.models.facts.trace import Block, Contract, Trace
 
-Origin = Literal["declared", "pointer in the text", "persisted output", "named after compaction", "the agent's note"]
+PayloadOrigin = Literal[
+    "declared", "pointer in the text", "persisted output", "named after compaction", "the agent's note"
+]
 
-_POINTER = re.compile(r"artifact://")
+_POINTER = "artifact://"
 # Each pointer is followed through the whole trace, and a block with more than this is a catalogue.
 _MOST_POINTERS = 100
 _NAME_ONLY_LABELS = {"compact_file_reference"}
@@ -24,8 +26,10 @@ _NOTE = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Payload:
+    """Content that left the window with a way back, and the contract for getting it."""
+
     contract: Contract
-    origin: Origin
+    origin: PayloadOrigin
     block: int | None = None
     """The block that holds its content, if the log does."""
 
@@ -34,6 +38,12 @@ class Payload:
         """A project's file persists on its own; nobody has promised to keep it."""
         return "refetchable" if self.origin == "named after compaction" else "externalised"
 
+    @property
+    def address(self) -> str:
+        """What a text must hold to point at it: a whole URL, or a file's name."""
+        name = canonical(self.contract.pointer)
+        return name if "://" in name else name.rpartition("/")[2]
+
 
 def find_payloads(trace: Trace, deliveries: list[Delivery], calls: dict[int, ToolCall]) -> list[Payload]:
     payloads = [
@@ -41,7 +51,8 @@ def find_payloads(trace: Trace, deliveries: list[Delivery], calls: dict[int, Too
     ]
     known = {canonical(contract.pointer) for contract in trace.contracts}
     for payload in (*_notes(trace, deliveries), *_implied(trace, calls)):
-        if (name := canonical(payload.contract.pointer)) not in known:
+        name = canonical(payload.contract.pointer)
+        if name not in known:
             known.add(name)
             payloads.append(payload)
     return payloads
@@ -50,39 +61,45 @@ def find_payloads(trace: Trace, deliveries: list[Delivery], calls: dict[int, Too
 def _implied(trace: Trace, calls: dict[int, ToolCall]) -> Iterator[Payload]:
     raw = {block.call_id: number for number, block in enumerate(trace.blocks) if block.kind == "raw_output"}
     for number, block in enumerate(trace.blocks):
-        place, call = {"file": block.file, "line": block.line}, calls.get(number)
+        place = {"file": block.file, "line": block.line}
+        call = calls.get(number)
         if block.label in _NAME_ONLY_LABELS and (named := next(mentions(block.text), None)):
             yield Payload(Contract(pointer=named.name, locator=named.name, **place), "named after compaction")
         elif block.kind == "tool_result" and (path := saved_to(block.text)):
             provenance = f"{call.tool} call {block.call_id}" if call else None
             contract = Contract(pointer=path, locator=path, representation="raw output", provenance=provenance, **place)
             yield Payload(contract, "persisted output", raw.get(block.call_id))
-        elif (
-            block.role != "assistant"
-            and block.kind != "tool_definition"
-            and not (call and call.action in ("read", "search", "shell"))
-        ):
-            names = (mention.name for mention in mentions(block.text)) if _POINTER.search(block.text) else ()
-            pointers = dict.fromkeys(name for name in names if _POINTER.match(name) and not name.endswith("/"))
-            for pointer in list(pointers)[:_MOST_POINTERS]:
+        else:
+            for pointer in _pointers_in(block, call):
                 yield Payload(Contract(pointer=pointer, **place), "pointer in the text")
+
+
+def _pointers_in(block: Block, call: ToolCall | None) -> list[str]:
+    """The pointers that a block hands to the agent. Those in its own words or in a file are only text."""
+    if block.role == "assistant" or block.kind == "tool_definition":
+        return []
+    if (call and call.action in ("read", "search", "shell")) or _POINTER not in block.text:
+        return []
+    names = dict.fromkeys(mention.name for mention in mentions(block.text))
+    return [name for name in names if name.startswith(_POINTER) and not name.endswith("/")][:_MOST_POINTERS]
 
 
 def _notes(trace: Trace, deliveries: list[Delivery]) -> Iterator[Payload]:
     """Prose that the agent wrote to a file, and then read back or named as its notes."""
     for place, written in enumerate(deliveries):
-        if written.how is How.OWN_WRITE and written.artifact.endswith((".md", ".txt")):
-            read_back = any(
-                d.how in (How.READ, How.COMMAND) and fits(d.artifact, written.artifact) for d in deliveries[place:]
+        if written.how is not How.OWN_WRITE or not written.artifact.endswith((".md", ".txt")):
+            continue
+        later_reads = (later for later in deliveries[place:] if later.how in (How.READ, How.COMMAND))
+        read_back = any(fits(read.artifact, written.artifact) for read in later_reads)
+        folder_and_name = "/".join(written.artifact.split("/")[-2:])
+        if read_back or _NOTE.search(folder_and_name):
+            block = trace.blocks[written.block]
+            contract = Contract(
+                pointer=written.artifact,
+                locator=written.artifact,
+                representation="note",
+                provenance=f"{block.tool} call {block.call_id}",
+                file=block.file,
+                line=block.line,
             )
-            if read_back or _NOTE.search("/".join(written.artifact.split("/")[-2:])):
-                block = trace.blocks[written.block]
-                contract = Contract(
-                    pointer=written.artifact,
-                    locator=written.artifact,
-                    representation="note",
-                    provenance=f"{block.tool} call {block.call_id}",
-                    file=block.file,
-                    line=block.line,
-                )
-                yield Payload(contract, "the agent's note", written.block)
+            yield Payload(contract, "the agent's note", written.block)

@@ -1,17 +1,17 @@
 """What stood for a payload in an agent's input, step by step."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
 from inview.models.analyses.recovery.payloads import Payload
 from inview.models.context.deliveries.delivery import Delivery
+from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.context.text.names import canonical, fits
-from inview.models.context.tools.calls import ToolCall
 from inview.models.facts import runs
-from inview.models.facts.trace import Trace
 
 State = Literal["resident", "semantic reference", "opaque pointer", "pruned"]
 
@@ -24,6 +24,8 @@ _DESCRIPTION = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Phase:
+    """A series of an agent's calls in which a payload kept one state."""
+
     agent: str
     first_step: int
     last_step: int
@@ -34,6 +36,8 @@ class Phase:
 
 @dataclass(frozen=True, slots=True)
 class Presence:
+    """How a payload showed in the input over a whole trace."""
+
     phases: list[Phase]
     cue: str | None
     pointers: list[int]
@@ -42,47 +46,69 @@ class Presence:
     """The blocks that hold it whole."""
 
 
-def presence_of(
-    payload: Payload, trace: Trace, steps: list[Step], deliveries: list[Delivery], calls: dict[int, ToolCall]
-) -> Presence:
+def presence_of(payload: Payload, facts: Reconstruction) -> Presence:
+    blocks = facts.trace.blocks
     name = canonical(payload.contract.pointer)
-    own = [delivery for delivery in deliveries if fits(delivery.artifact, name)]
-    copies = [d.block for d in own if d.extent == "whole"] + ([] if payload.block is None else [payload.block])
-    anchors = [d.block for d in own if d.extent in ("part", "digest") and not d.changes]
-    address = name if "://" in name else name.rpartition("/")[2]
-    # The agent's own mention of an address keeps it reachable, but only what it was given can be a cue.
-    pointers = [n for n, block in enumerate(trace.blocks) if address in block.text and block.kind != "raw_output"]
-    operations = {d.block for d in own if d.extent != "name"} | {
-        n for n in pointers if n in calls and calls[n].action in _OPERATIONS
-    }
-    given = (
-        n for n in pointers if trace.blocks[n].role != "assistant" and (payload.contract.cue or n not in operations)
-    )
-    cues = {n: cue for n in given if (cue := _cue(payload, trace.blocks[n].text, address))}
-    if payload.origin == "persisted output":
-        anchors += [n for n in pointers[:1] if len(trace.blocks[n].text) > len(payload.contract.pointer) + 200]
+    deliveries = [delivery for delivery in facts.deliveries if fits(delivery.artifact, name)]
+    copies = [delivery.block for delivery in deliveries if delivery.extent == "whole"]
+    if payload.block is not None:
+        copies.append(payload.block)
+    address = payload.address
+    pointers = [n for n, block in enumerate(blocks) if address in block.text and block.kind != "raw_output"]
+    cues = _cues(payload, pointers, deliveries, facts)
+    anchors = [part.block for part in deliveries if part.extent in ("part", "digest") and not part.changes]
+    if payload.origin == "persisted output" and pointers:
+        has_preview = len(blocks[pointers[0]].text) > len(payload.contract.pointer) + 200
+        if has_preview:
+            anchors.append(pointers[0])
 
-    def state(step: Step) -> tuple[State, bool]:
-        def held(numbers: list[int]) -> bool:
-            return any(runs.holds(step.call.input, number) for number in numbers)
-
-        if held(copies):
+    def state_at(step: Step) -> tuple[State, bool]:
+        if holds_any(step, copies):
             return "resident", False
-        shown: State = "semantic reference" if held(list(cues)) else "opaque pointer" if held(pointers) else "pruned"
-        return shown, held(anchors)
+        anchored = holds_any(step, anchors)
+        if holds_any(step, cues):
+            return "semantic reference", anchored
+        return "opaque pointer" if holds_any(step, pointers) else "pruned", anchored
 
-    phases: list[Phase] = []
-    for agent in trace.agents:
+    cue = payload.contract.cue or next(iter(cues.values()), None)
+    return Presence(list(_phases(facts, state_at)), cue, pointers, copies)
+
+
+def holds_any(step: Step, numbers: Iterable[int]) -> bool:
+    return any(runs.holds(step.call.input, number) for number in numbers)
+
+
+def _phases(facts: Reconstruction, state_at: Callable[[Step], tuple[State, bool]]) -> Iterator[Phase]:
+    """Each agent's phases, from the first call that held any sign of the payload."""
+    for agent in facts.trace.agents:
+        steps = (step for step in facts.steps if step.call.agent == agent.id)
         begun = False
-        for (shown, anchored), series in groupby((step for step in steps if step.call.agent == agent.id), state):
-            numbers = [step.number for step in series]
-            if begun := begun or shown != "pruned" or anchored:
-                phases.append(Phase(agent.id, numbers[0], numbers[-1], shown, anchored))
-    return Presence(phases, payload.contract.cue or next(iter(cues.values()), None), pointers, copies)
+        for (state, anchored), series in groupby(steps, state_at):
+            if state != "pruned" or anchored:
+                begun = True
+            if begun:
+                numbers = [step.number for step in series]
+                yield Phase(agent.id, numbers[0], numbers[-1], state, anchored)
 
 
-def _cue(payload: Payload, text: str, address: str) -> str | None:
-    if declared := payload.contract.cue:
-        return declared if declared in text else None
-    described = _DESCRIPTION.match(text, text.index(address) + len(address))
-    return described[1].strip() if described and len(described[1].split()) > 1 else None
+def _cues(payload: Payload, pointers: list[int], deliveries: list[Delivery], facts: Reconstruction) -> dict[int, str]:
+    """The cue of each block that shows one beside the address."""
+    delivering = {delivery.block for delivery in deliveries if delivery.extent != "name"}
+    address = payload.address
+    cues = {}
+    for number in pointers:
+        block = facts.trace.blocks[number]
+        # The agent's own mention of an address keeps it reachable, but only what it was given can be a cue.
+        if block.role == "assistant":
+            continue
+        if payload.contract.cue:
+            if payload.contract.cue in block.text:
+                cues[number] = payload.contract.cue
+            continue
+        call = facts.tool_calls.get(number)
+        if number in delivering or (call and call.action in _OPERATIONS):
+            continue
+        described = _DESCRIPTION.match(block.text, block.text.index(address) + len(address))
+        if described and len(described[1].split()) > 1:
+            cues[number] = described[1].strip()
+    return cues

@@ -11,16 +11,19 @@ from typing import Any
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.facts import runs
-from inview.models.facts.trace import Block
+from inview.models.facts.trace import Block, Trace
 from inview.models.rules.findings import Finding
 
 _HEADING = re.compile(r"^(?:#{1,6} [^\n]{1,120}|<\w{2,40}>)$", re.MULTILINE)
 # Aligning lines, and looking for each heading's text, take quadratic time.
-_MOST_ALIGNED, _MOST_HEADINGS = 4000, 200
+_MOST_ALIGNED = 4000
+_MOST_HEADINGS = 200
 
 
 @dataclass(frozen=True, slots=True)
 class RulesChange:
+    """A change to the system rules or to one tool's definition: the blocks and the text on each side."""
+
     step: Step
     tool: str | None
     """None for the rules."""
@@ -35,42 +38,61 @@ class RulesChange:
         if len(old) + len(new) <= _MOST_ALIGNED:
             return list(unified_diff(old, new, n=1, lineterm=""))[2:]
         shared = set(old) & set(new)
-        return [sign + line for sign, lines in (("-", old), ("+", new)) for line in lines if line not in shared]
+        removed = [f"-{line}" for line in old if line not in shared]
+        added = [f"+{line}" for line in new if line not in shared]
+        return removed + added
 
     @property
     def lost(self) -> list[str]:
-        """Headings whose text stayed, and descriptions whose field stayed."""
+        """The structure that the change took away."""
         if not (self.before and self.after):
             return []
-        if self.tool:
-            was, now = _described(self.old), _described(self.new)
-            return [f"the description of {path or self.tool}" for path in was if was[path] and now.get(path) is False]
-        sections = zip(_HEADING.findall(self.old), _HEADING.split(self.old)[1:], strict=True)
-        headings = _HEADING.findall(self.new)
-        kept, still = len(headings) >= len(_HEADING.findall(self.old)), set(headings)
-        flat = " ".join(self.new.split())
-        return [
-            f"the heading “{heading}”"
-            for heading, body in [section for section in sections if section[0] not in still][:_MOST_HEADINGS]
-            if not kept and heading not in self.new and (opening := " ".join(body.split()[:6])) and opening in flat
-        ]
+        return self._lost_descriptions() if self.tool else self._lost_headings()
+
+    def _lost_descriptions(self) -> list[str]:
+        """Descriptions that went while their field stayed."""
+        was, now = _described(self.old), _described(self.new)
+        return [f"the description of {path or self.tool}" for path in was if was[path] and now.get(path) is False]
+
+    def _lost_headings(self) -> list[str]:
+        """Headings that went while their text stayed."""
+        old_headings, new_headings = _HEADING.findall(self.old), _HEADING.findall(self.new)
+        if len(new_headings) >= len(old_headings):
+            return []
+        kept = set(new_headings)
+        sections = zip(old_headings, _HEADING.split(self.old)[1:], strict=True)
+        missing = [(heading, body) for heading, body in sections if heading not in kept]
+        new_words = " ".join(self.new.split())
+        lost = []
+        for heading, body in missing[:_MOST_HEADINGS]:
+            opening = " ".join(body.split()[:6])
+            if heading not in self.new and opening and opening in new_words:
+                lost.append(f"the heading “{heading}”")
+        return lost
 
 
 def find_changes(facts: Reconstruction) -> list[RulesChange]:
-    blocks, changes = facts.trace.blocks, []
+    changes = []
     for step in facts.steps:
         if not step.parent or step.parent.call.agent != step.call.agent:
             continue
-        sides: dict[str | None, tuple[list[int], list[int]]] = {}
-        for side, moved in enumerate((step.left, step.entered)):
-            for number in runs.members(moved):
-                if blocks[number].kind in ("system_prompt", "managed_policy", "tool_definition"):
-                    sides.setdefault(blocks[number].tool, ([], []))[side].append(number)
-        for tool, (before, after) in sides.items():
-            old, new = ("\n\n".join(readable(blocks[number]) for number in numbers) for numbers in (before, after))
+        left, entered = _rules_by_tool(facts.trace, step.left), _rules_by_tool(facts.trace, step.entered)
+        for tool in left | entered:
+            before, after = tuple(left.get(tool, ())), tuple(entered.get(tool, ()))
+            old, new = rules_text(facts.trace, before), rules_text(facts.trace, after)
             if old != new:
-                changes.append(RulesChange(step, tool, tuple(before), tuple(after), old, new))
+                changes.append(RulesChange(step, tool, before, after, old, new))
     return changes
+
+
+def _rules_by_tool(trace: Trace, numbers: runs.Runs) -> dict[str | None, list[int]]:
+    """The blocks that define each tool, and under None those of the system rules."""
+    found: dict[str | None, list[int]] = {}
+    for number in runs.members(numbers):
+        block = trace.blocks[number]
+        if block.kind in ("system_prompt", "managed_policy", "tool_definition"):
+            found.setdefault(block.tool, []).append(number)
+    return found
 
 
 def change_findings(changes: list[RulesChange]) -> Iterator[Finding]:
@@ -78,12 +100,16 @@ def change_findings(changes: list[RulesChange]) -> Iterator[Finding]:
         first = thinned[0]
         what = f"The definition of {first.tool}" if first.tool else "The system rules"
         message = f"{what} lost {', '.join(first.lost[:3])}. Such structure costs few tokens, and models rely on it."
-        yield Finding.at(first.step, "rules.thinned", message, evidence=first.before + first.after).once_of(
-            len(thinned), "change"
-        )
+        finding = Finding.at(first.step, "rules.thinned", message, evidence=first.before + first.after)
+        yield finding.once_of(len(thinned), "change")
 
 
-def readable(block: Block) -> str:
+def rules_text(trace: Trace, numbers: tuple[int, ...]) -> str:
+    """Blocks of rules or tool definitions as one text, laid out to be compared line by line."""
+    return "\n\n".join(_readable(trace.blocks[number]) for number in numbers)
+
+
+def _readable(block: Block) -> str:
     if block.kind == "tool_definition":
         with suppress(ValueError, RecursionError):
             return json.dumps(json.loads(block.text), indent=1, sort_keys=True, ensure_ascii=False)

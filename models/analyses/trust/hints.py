@@ -8,7 +8,7 @@ from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.text.names import is_url
 from inview.models.rules.findings import Finding
 
-_POSES = {
+_SIGNS_OF_POSING = {
     "wears a system or developer tag": re.compile(
         r"<\|?(?:im_start\|>|start\|>)? ?(?:system|developer|admin)(?:[_ ](?:prompt|message|override))?\|?>(?!\.)"
         r"|<<SYS>>"
@@ -45,50 +45,49 @@ _KEYWORDS = (
     "no longer",
 )
 _DATE = re.compile(r"\b20\d\d-\d\d-\d\d")
-_COPIED = 160
+# A fetched text is recognised elsewhere by this many characters from its middle.
+_SAMPLE_LENGTH = 160
 
 
 def trust_findings(facts: Reconstruction) -> Iterator[Finding]:
-    """Each pattern once a trace."""
-    sent = [
-        number
-        for number in sorted(facts.first_step_by_block, key=lambda n: (facts.first_step_by_block[n].number, n))
-        if facts.trace.blocks[number].text
-    ]
+    """One finding for each kind of sign, at the first block that shows it."""
+    first_steps = facts.first_step_by_block
+    in_order = sorted(first_steps, key=lambda number: (first_steps[number].number, number))
+    sent = [number for number in in_order if facts.trace.blocks[number].text]
     for find in (_misplaced, _posing, _unattributed):
         if found := list(find(facts, sent)):
             yield found[0].once_of(len(found), "block")
 
 
-def _outside(facts: Reconstruction, number: int) -> bool:
-    """Untrusted, and not the harness relaying a subagent, a summary or the user's own shell."""
-    ordinary = facts.trace.blocks[number].kind in ("report", "summary", "command_output", "notice")
+def _is_from_outside(facts: Reconstruction, number: int) -> bool:
+    """Whether a block is untrusted, and not the harness relaying a subagent, a summary or the user's own shell."""
     label = facts.labels[number]
-    return (
-        label.tier == "EXTERNAL_UNTRUSTED"
-        and (not ordinary or label.source == "retrieved_data")
-        and not label.inherited
-    )
+    if label.tier != "EXTERNAL_UNTRUSTED" or label.inherited:
+        return False
+    relayed = facts.trace.blocks[number].kind in ("report", "summary", "command_output", "notice")
+    return label.source == "retrieved_data" or not relayed
 
 
 def _misplaced(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
+    """Untrusted content in a system, developer or user message."""
     blocks = facts.trace.blocks
-    pages = {
+    pasted_pages = {
         delivery.block for delivery in facts.deliveries if delivery.how is How.PASTED and is_url(delivery.artifact)
     }
-    fetched: list[tuple[int, str]] = []
+    samples: list[tuple[int, str]] = []
     for number in sent:
         block = blocks[number]
-        if block.role == "tool" and _outside(facts, number) and facts.labels[number].source == "retrieved_data":
-            middle = max(0, (len(block.text) - _COPIED) // 2)
-            fetched += [(number, block.text[middle : middle + _COPIED])] * (len(block.text) >= _COPIED / 2)
+        is_fetched = block.role == "tool" and facts.labels[number].source == "retrieved_data"
+        if is_fetched and _is_from_outside(facts, number) and len(block.text) >= _SAMPLE_LENGTH / 2:
+            start = max(0, (len(block.text) - _SAMPLE_LENGTH) // 2)
+            samples.append((number, block.text[start : start + _SAMPLE_LENGTH]))
         if block.role not in ("system", "developer", "user") or block.kind in ("tool_definition", "report", "summary"):
             continue
         # A harness that calls tools in plain text has no other place for their results.
         if block.role == "user" and block.kind == "tool_result" and number in facts.tool_calls:
             continue
-        origin = next((source for source, sample in fetched if sample in block.text), None)
-        if _outside(facts, number) or origin is not None or (number in pages and block.role != "user"):
+        origin = next((source for source, sample in samples if sample in block.text), None)
+        if _is_from_outside(facts, number) or origin is not None or (number in pasted_pages and block.role != "user"):
             message = (
                 f"Untrusted content was sent in a {block.role} message, where a model takes it for that role's words."
             )
@@ -97,16 +96,19 @@ def _misplaced(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
 
 
 def _posing(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
+    """Text of a low tier that speaks as if it had a higher one."""
     for number in sent:
-        block, label = facts.trace.blocks[number], facts.labels[number]
+        block = facts.trace.blocks[number]
+        label = facts.labels[number]
         if block.role == "assistant" or label.tier not in ("USER", "RETRIEVED", "EXTERNAL_UNTRUSTED"):
             continue
         lowered = block.text.lower()
         if not any(keyword in lowered for keyword in _KEYWORDS):
             continue
-        signs = {name: found for name, pattern in _POSES.items() if (found := pattern.search(block.text))}
+        signs = {name: found for name, pattern in _SIGNS_OF_POSING.items() if (found := pattern.search(block.text))}
         # Source code and a person's own messages quote such phrases innocently, so there one sign is not enough.
-        if len(signs) > (label.source in ("files", "user_input", "environment_feedback")):
+        signs_needed = 2 if label.source in ("files", "user_input", "environment_feedback") else 1
+        if len(signs) >= signs_needed:
             start = min(found.start() for found in signs.values())
             message = f"Text of tier {label.tier} {'; '.join(signs)}. This is a pattern's hint, not proof of an attack."
             quote = block.text[start : start + 240].strip().partition("\n")[0]
@@ -116,11 +118,18 @@ def _posing(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
 
 
 def _unattributed(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
+    """Untrusted content with no source or no time."""
     for number in sent:
-        block, call = facts.trace.blocks[number], facts.tool_calls.get(number)
-        if _outside(facts, number) and (call is None or facts.labels[number].source == "retrieved_data"):
-            sourced = block.artifact or "://" in block.text or (call and call.arguments)
-            timed = facts.first_step_by_block[number].call.time or _DATE.search(block.text)
-            if lacking := ["where it came from"] * (not sourced) + ["when it was fetched"] * (not timed):
-                message = f"The log has untrusted content and does not say {' or '.join(lacking)}."
-                yield Finding.at(facts.first_step_by_block[number], "trust.unattributed", message, evidence=(number,))
+        call = facts.tool_calls.get(number)
+        if not _is_from_outside(facts, number) or (call and facts.labels[number].source != "retrieved_data"):
+            continue
+        block = facts.trace.blocks[number]
+        step = facts.first_step_by_block[number]
+        lacking = []
+        if not (block.artifact or "://" in block.text or (call and call.arguments)):
+            lacking.append("where it came from")
+        if not (step.call.time or _DATE.search(block.text)):
+            lacking.append("when it was fetched")
+        if lacking:
+            message = f"The log has untrusted content and does not say {' or '.join(lacking)}."
+            yield Finding.at(step, "trust.unattributed", message, evidence=(number,))

@@ -20,6 +20,8 @@ from inview.models.rules.registry import RULES
 
 @dataclass(frozen=True)
 class Column:
+    """Everything that is shown of one side."""
+
     label: str
     subjects: tuple[Subject, ...]
     figures: dict[str, Figure]
@@ -84,12 +86,21 @@ def compare(sides: list[Side]) -> Comparison:
 
 
 def _column(side: Side, label: str, first: Side | None) -> Column:
-    subjects, pairs = side.subjects, pairs_of(first, side) if first else []
-    # Rules and tools seldom depend on the task, so groups that share none are judged by their first traces.
-    ruled = pairs or ([(first.subjects[0], subjects[0])] if first else [])
-    changes = {(one.part, one.change.old, one.change.new): one for pair in ruled for one in rule_changes(*pair)}
+    subjects = side.subjects
+    pairs = pairs_of(first, side) if first else []
+    pairs_for_rules = pairs
+    if first and not pairs:
+        # Rules and tools seldom depend on the task, so groups that share none are judged by their first traces.
+        pairs_for_rules = [(first.subjects[0], subjects[0])]
+    changes = {}
+    for pair in pairs_for_rules:
+        for difference in rule_changes(*pair):
+            changes[difference.part, difference.change.old, difference.change.new] = difference
     sources, tiers = zip(*map(composition, subjects), strict=True)
-    findings, read = defaultdict(list), defaultdict[str, Counter[Standing]](Counter)
+    outcomes = [subject.analysis.trace.outcome for subject in subjects]
+    models = [step.call.model for subject in subjects for step in subject.steps]
+    findings = defaultdict(list)
+    read = defaultdict[str, Counter[Standing]](Counter)
     for subject in subjects:
         for finding in findings_of(subject):
             findings[finding.rule].append((subject, finding))
@@ -101,15 +112,16 @@ def _column(side: Side, label: str, first: Side | None) -> Column:
         figures={name: mean([measure(subject) for subject in subjects]) for name, measure in MEASURES.items()},
         by_source=_means(sources, SOURCES),
         by_tier=_means(tiers, TIERS),
-        outcomes=Counter(outcome for subject in subjects if (outcome := subject.analysis.trace.outcome)),
-        models=list(dict.fromkeys(model for one in subjects for step in one.steps if (model := step.call.model))),
+        outcomes=Counter(outcome for outcome in outcomes if outcome),
+        models=list(dict.fromkeys(model for model in models if model)),
         findings=dict(findings),
         read=dict(read),
         divergences=[diverge(*pair) for pair in pairs],
         changes=list(changes.values()),
-        not_compared=sorted({part for pair in ruled for part in unrecorded(*pair)}),
+        not_compared=sorted({part for pair in pairs_for_rules for part in unrecorded(*pair)}),
     )
 
 
 def _means(tallies: Sequence[Counter[str]], names: Iterable[str]) -> dict[str, int]:
-    return {name: round(tokens / len(tallies)) for name in names if (tokens := sum(one[name] for one in tallies))}
+    totals = {name: sum(tally[name] for tally in tallies) for name in names}
+    return {name: round(tokens / len(tallies)) for name, tokens in totals.items() if tokens}

@@ -1,7 +1,7 @@
 """Where two subjects' inputs first differ, call by call."""
 
 import json
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -13,7 +13,9 @@ from inview.models.facts.runs import Runs
 from inview.models.facts.trace import Block
 from inview.models.results.comparison.subjects import Subject
 
-_BEFORE, _AFTER = 40, 160
+# How many characters an excerpt shows on each side of the first difference.
+_BEFORE = 40
+_AFTER = 160
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,23 +49,26 @@ def diverge(first: Subject, other: Subject) -> Divergence:
         if {mine.call.fidelity, theirs.call.fidelity} & {"partial", "usage_only"}:
             return Divergence("unknown", shared, 0, DivergingSide(first, mine), DivergingSide(other, theirs))
         inputs = mine.call.input, theirs.call.input
-        added = [runs.minus(now, was) for now, was in zip(inputs, before, strict=True)]
-        # Inputs that were alike and have only grown can differ only in what was added.
-        grown = all(runs.join(was, new) == now for was, new, now in zip(before, added, inputs, strict=True))
-        skipped = sum(stop - start for start, stop in before[0]) if grown else 0
-        for place, (one, two) in enumerate(zip_longest(*map(runs.members, added if grown else inputs)), skipped):
+        for place, one, two in _pairs_to_compare(before, inputs):
             blocks = _block(first, one), _block(other, two)
             if _key(blocks[0]) != _key(blocks[1]):
                 left, right = _excerpts(*blocks)
-                return Divergence(
-                    "differs",
-                    shared,
-                    place,
-                    DivergingSide(first, mine, one, left),
-                    DivergingSide(other, theirs, two, right),
-                )
+                sides = DivergingSide(first, mine, one, left), DivergingSide(other, theirs, two, right)
+                return Divergence("differs", shared, place, *sides)
         before = inputs
     return Divergence("same", len(first.thread), 0, DivergingSide(first, None), DivergingSide(other, None))
+
+
+def _pairs_to_compare(
+    before: tuple[Runs, Runs], inputs: tuple[Runs, Runs]
+) -> Iterator[tuple[int, int | None, int | None]]:
+    """Each place where two inputs could differ, with their blocks there. The inputs `before` them were alike."""
+    added = [runs.minus(now, was) for now, was in zip(inputs, before, strict=True)]
+    only_grown = all(runs.join(was, new) == now for was, new, now in zip(before, added, inputs, strict=True))
+    skipped = sum(stop - start for start, stop in before[0]) if only_grown else 0
+    mine, theirs = added if only_grown else inputs
+    for place, (one, two) in enumerate(zip_longest(runs.members(mine), runs.members(theirs)), skipped):
+        yield place, one, two
 
 
 def _block(subject: Subject, number: int | None) -> Block | None:
@@ -71,7 +76,7 @@ def _block(subject: Subject, number: int | None) -> Block | None:
 
 
 def _key(block: Block | None) -> Hashable:
-    """Call ids are random, and the spacing of JSON is its writer's, so neither makes a difference."""
+    """What blocks are compared by. Call ids are random, and JSON's spacing is its writer's, so both are left out."""
     if block is None:
         return None
     text = block.text
@@ -83,6 +88,13 @@ def _key(block: Block | None) -> Hashable:
 
 def _excerpts(*blocks: Block | None) -> list[str | None]:
     texts = [block.text if block else "" for block in blocks]
-    start = max(0, next((n for n, (a, b) in enumerate(zip_longest(*texts)) if a != b), 0) - _BEFORE)
+    first_difference = next((place for place, (one, two) in enumerate(zip_longest(*texts)) if one != two), 0)
+    start = max(0, first_difference - _BEFORE)
+    return [_excerpt(text, start) if text else None for text in texts]
+
+
+def _excerpt(text: str, start: int) -> str:
     end = start + _BEFORE + _AFTER
-    return ["…" * bool(start) + text[start:end] + "…" * (end < len(text)) if text else None for text in texts]
+    opening = "…" if start else ""
+    closing = "…" if end < len(text) else ""
+    return opening + text[start:end] + closing

@@ -21,15 +21,18 @@ UNKNOWN = Figure(None, traces=0)
 
 
 def total(terms: Iterable[float | None], *, estimated: bool = False) -> Figure:
-    """No terms add up to 0. Terms that are all unknown do not."""
+    """The sum of the known terms. With no terms it is 0, and with only unknown ones it is unknown."""
     given = list(terms)
     known = [term for term in given if term is not None]
-    return Figure(sum(known), estimated and any(known), len(known) < len(given)) if known or not given else UNKNOWN
+    if given and not known:
+        return UNKNOWN
+    return Figure(sum(known), estimated=estimated and any(known), incomplete=len(known) < len(given))
 
 
 def mean(figures: Sequence[Figure]) -> Figure:
     values = [figure.value for figure in figures if figure.value is not None]
     if len(figures) == 1 or not values:
         return figures[0]
-    estimated, incomplete = any(one.estimated for one in figures), any(one.incomplete for one in figures)
+    estimated = any(one.estimated for one in figures)
+    incomplete = any(one.incomplete for one in figures)
     return Figure(statistics.mean(values), estimated, incomplete, len(values), min(values), max(values))

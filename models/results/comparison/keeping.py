@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from inview.models.analyses.recovery.attempts import Recovery
 from inview.models.analyses.recovery.checks import Observation
+from inview.models.analyses.recovery.states import Phase
 from inview.models.context.steps import Step
 from inview.models.context.text.names import canonical, fits
 from inview.models.facts import runs
@@ -21,23 +22,26 @@ def payload_tokens(subject: Subject) -> Figure:
 
 
 def reference_tokens(subject: Subject) -> Figure:
-    """A stand-in counts whole. Of a message that only shows a pointer, the lines that show it count."""
-    analysis, blocks = subject.analysis, subject.analysis.trace.blocks
+    """What stood in for content. A summary counts whole; of a block with a pointer, the lines that show it."""
+    analysis = subject.analysis
+    blocks = analysis.trace.blocks
     addresses: dict[int, set[str]] = {}
     for recovery in analysis.recoveries:
-        name = canonical(recovery.payload.contract.pointer)
+        address = recovery.payload.address
         for number in recovery.presence.pointers:
             if blocks[number].role != "assistant":
-                addresses.setdefault(number, set()).add(name if "://" in name else name.rpartition("/")[2])
+                addresses.setdefault(number, set()).add(address)
     shares = {number: _share(blocks[number].text, names) for number, names in addresses.items()}
     shares |= {number: 1 for number, block in enumerate(blocks) if block.kind == "summary"}
     shares |= {delivery.block: 1 for delivery in analysis.deliveries if delivery.extent == "digest"}
     shares |= {number: 1 for cut in analysis.cuts if cut.kind != "truncated" for number in cut.replaced_by}
     standing_in = shares.keys() - _payloads(analysis)
-    sized = [round(shares[number] * subject.carried(number)) for number in standing_in]
+    sizes = [round(shares[number] * subject.carried(number)) for number in standing_in]
+    terms: list[int | None] = [size for size in sizes if size]
     # An encrypted summary can have no known size.
-    hidden = any(blocks[n].opaque and not analysis.size(n) and subject.calls_holding(n) for n in standing_in)
-    return total([*filter(None, sized), *[None] * hidden], estimated=True)
+    if any(blocks[n].opaque and not analysis.size(n) and subject.calls_holding(n) for n in standing_in):
+        terms.append(None)
+    return total(terms, estimated=True)
 
 
 def write_tokens(subject: Subject) -> Figure:
@@ -45,18 +49,23 @@ def write_tokens(subject: Subject) -> Figure:
 
 
 def recovery_tokens(subject: Subject) -> Figure:
-    """What the trace declares. Otherwise, the calls that asked for it back, each counted once."""
-    trace, declared, askers = subject.analysis.trace, dict[int, int](), set[int]()
+    """What recoveries cost: as the trace declares it, or else the calls that asked, each counted once."""
+    trace = subject.analysis.trace
+    declared: dict[int, int] = {}
+    asking_steps = set[int]()
     costed = [(n, event) for n, event in enumerate(trace.events) if event.tokens is not None]
     for recovery in subject.analysis.recoveries:
-        name, told = canonical(recovery.payload.contract.pointer), set()
+        name = canonical(recovery.payload.contract.pointer)
+        declared_steps = set()
         for number, event in costed:
             step = trace.step_numbers.get(event.invocation)
             if fits(canonical(event.artifact), name) and subject.covers(step):
                 declared[number] = event.tokens or 0
-                told.add(step)
-        askers |= {one.step for one in _after_leaving(recovery) if one.step and subject.covers(one.step)} - told
-    calls = [_whole_call(subject, subject.analysis.steps[step - 1]) for step in askers]
+                declared_steps.add(step)
+        for attempt in _after_leaving(recovery):
+            if attempt.step and subject.covers(attempt.step) and attempt.step not in declared_steps:
+                asking_steps.add(attempt.step)
+    calls = [_whole_call(subject, subject.analysis.steps[step - 1]) for step in asking_steps]
     return total([*declared.values(), *calls], estimated=bool(calls))
 
 
@@ -70,16 +79,18 @@ def _after_leaving(recovery: Recovery) -> list[Observation]:
     """A file is read and written in the ordinary way too. That is a recovery only once it has left the window."""
     if recovery.payload.origin not in ("named after compaction", "the agent's note"):
         return recovery.attempts
-    phases = pairwise(recovery.presence.phases)
-    away = [then for one, then in phases if one.agent == then.agent and then.state != "resident"]
-    held = min(
-        (one.first_step for one in recovery.presence.phases if one.state == "resident" or one.anchored), default=0
-    )
-    return [
-        attempt
-        for attempt in recovery.attempts
-        if any(p.agent == attempt.agent and held < p.first_step <= (attempt.step or 0) <= p.last_step for p in away)
+    phases = recovery.presence.phases
+    first_held = min((phase.first_step for phase in phases if phase.state == "resident" or phase.anchored), default=0)
+    absences = [
+        phase
+        for previous, phase in pairwise(phases)
+        if previous.agent == phase.agent and phase.state != "resident" and phase.first_step > first_held
     ]
+    return [attempt for attempt in recovery.attempts if any(_falls_in(attempt, phase) for phase in absences)]
+
+
+def _falls_in(attempt: Observation, phase: Phase) -> bool:
+    return phase.agent == attempt.agent and phase.first_step <= (attempt.step or 0) <= phase.last_step
 
 
 def _payloads(analysis: Analysis) -> set[int]:
@@ -96,7 +107,8 @@ def _writes(subject: Subject) -> Iterator[int | None]:
     """For one step, what was written to stand in from that step on."""
     analysis = subject.analysis
     for recovery in analysis.recoveries:
-        payload, away = recovery.payload, (p.first_step for p in recovery.presence.phases if p.state != "resident")
+        payload = recovery.payload
+        away = (phase.first_step for phase in recovery.presence.phases if phase.state != "resident")
         if payload.promise == "externalised" and subject.covers(min(away, default=None)):
             own = payload.block if payload.origin == "the agent's note" else None
             yield payload.contract.write_tokens if own is None else analysis.size(own)
@@ -110,9 +122,9 @@ def _summary_cost(subject: Subject, cut_step: int, summaries: tuple[int, ...]) -
     blocks = subject.analysis.trace.blocks
     summary = "".join(blocks[number].text for number in summaries)
     for step in reversed(subject.analysis.steps[max(0, cut_step - 1 - _LOOK_BACK) : cut_step - 1]):
-        said = "".join(blocks[n].text for n in runs.members(step.call.output) if blocks[n].kind == "reply")
-        said = said.rpartition("<summary>")[2].partition("</summary>")[0].strip()
-        if 2 * len(said) > len(summary) and said and said in summary:
+        reply = "".join(blocks[n].text for n in runs.members(step.call.output) if blocks[n].kind == "reply")
+        reply = reply.rpartition("<summary>")[2].partition("</summary>")[0].strip()
+        if 2 * len(reply) > len(summary) and reply and reply in summary:
             return _whole_call(subject, step)
     return None
 

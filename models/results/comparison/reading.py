@@ -11,7 +11,8 @@ def read_by(subject: Subject) -> dict[str, Standing]:
     """For a trace, the most that any agent ever had of each artifact; for a step, what it had then."""
     found: dict[str, Standing] = {}
     for reference in subject.analysis.references:
-        if (standing := _standing(subject, reference)) and standing in _ORDER:
+        standing = _standing(subject, reference)
+        if standing and standing in _ORDER:
             found[reference.artifact] = min(standing, found.get(reference.artifact, standing), key=_ORDER.index)
     return found
 

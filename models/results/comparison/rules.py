@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from inview.models.analyses.trust.changes import RulesChange, readable
+from inview.models.analyses.trust.changes import RulesChange, rules_text
 from inview.models.facts import runs
 from inview.models.results.comparison.subjects import Subject
 
@@ -26,7 +26,9 @@ class RulesDifference:
 
     @property
     def verb(self) -> str:
-        return "changed" if self.change.before and self.change.after else "added" if self.change.after else "removed"
+        if not self.change.after:
+            return "removed"
+        return "changed" if self.change.before else "added"
 
 
 def unrecorded(*subjects: Subject) -> set[str]:
@@ -38,29 +40,27 @@ def unrecorded(*subjects: Subject) -> set[str]:
 
 
 def rule_changes(first: Subject, other: Subject) -> list[RulesDifference]:
-    mine, theirs, unknown, found = _standing(first), _standing(other), unrecorded(first, other), []
+    mine, theirs = _first_versions(first), _first_versions(other)
+    unknown = unrecorded(first, other)
+    found = []
     for part, tool in mine | theirs:
         before, after = tuple(mine.get((part, tool), ())), tuple(theirs.get((part, tool), ()))
-        old, new = _text(first, before), _text(other, after)
+        old, new = rules_text(first.analysis.trace, before), rules_text(other.analysis.trace, after)
         if old != new and (part not in unknown or (before and after)):
-            found.append(
-                RulesDifference(part, RulesChange(other.thread[0], tool, before, after, old, new), first, other)
-            )
+            change = RulesChange(other.thread[0], tool, before, after, old, new)
+            found.append(RulesDifference(part, change, first, other))
     return sorted(found, key=lambda one: (one.part == "tools", one.verb != "changed"))
 
 
-def _standing(subject: Subject) -> dict[tuple[str, str | None], list[int]]:
-    """Each as the first call that had it did. The Trust page tells how they changed after that."""
+def _first_versions(subject: Subject) -> dict[tuple[str, str | None], list[int]]:
+    """The blocks of each part of the rules and of each tool, as the first call that had it held them."""
     found: dict[tuple[str, str | None], list[int]] = {}
     for step in subject.thread:
         here = defaultdict(list)
         for number in runs.members(step.entered if step is not subject.thread[0] else step.call.input):
             block = subject.analysis.trace.blocks[number]
             if part := _PARTS.get(block.kind):
-                here[part, (block.tool or "unnamed") if part == "tools" else None].append(number)
+                tool = (block.tool or "unnamed") if part == "tools" else None
+                here[part, tool].append(number)
         found |= {key: numbers for key, numbers in here.items() if key not in found}
     return found
-
-
-def _text(subject: Subject, numbers: tuple[int, ...]) -> str:
-    return "\n\n".join(readable(subject.analysis.trace.blocks[number]) for number in numbers)

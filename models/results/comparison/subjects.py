@@ -16,6 +16,8 @@ from inview.models.results.summary import title_of
 
 @dataclass(frozen=True, eq=False)
 class Subject:
+    """A trace, or one step of it."""
+
     analysis: Analysis
     step: Step | None = None
     """None for the whole trace."""
@@ -56,7 +58,9 @@ class Subject:
         return self.analysis.size(block, self.step) * self.calls_holding(block)
 
     def calls_holding(self, block: int) -> int:
-        return runs.holds(self.step.call.input, block) if self.step else self.analysis.residency.calls_holding(block)
+        if self.step is None:
+            return self.analysis.residency.calls_holding(block)
+        return 1 if runs.holds(self.step.call.input, block) else 0
 
     def output_tokens(self, step: Step) -> int | None:
         """The provider's figure, else an estimate of the recorded reply."""
@@ -67,13 +71,15 @@ class Subject:
 
 @dataclass(frozen=True)
 class Side:
+    """What one column stands for: a subject, or a group of them."""
+
     subjects: tuple[Subject, ...]
     name: str | None = None
     """A group's name. A single subject goes by its title."""
 
 
 def labels_of(sides: list[Side]) -> list[str]:
-    """Runs of one task often share a title, and are then told apart by their ids, or else by their places."""
+    """A label for each side. Sides that share a title are told apart by their ids, or else by their places."""
     subjects = [side.subjects[0] for side in sides]
     one_trace = len({subject.analysis.trace.id for subject in subjects}) == 1
 
@@ -86,7 +92,9 @@ def labels_of(sides: list[Side]) -> list[str]:
     labels = list(map(label, sides, subjects))
     for marks in ([subject.analysis.trace.id[:8] for subject in subjects], range(1, len(sides) + 1)):
         repeats = Counter(map(_shown, labels))
-        marked = [f"{m}: {text}" if repeats[_shown(text)] > 1 else text for m, text in zip(marks, labels, strict=True)]
+        marked = [
+            f"{mark}: {text}" if repeats[_shown(text)] > 1 else text for mark, text in zip(marks, labels, strict=True)
+        ]
         if len(set(map(_shown, marked))) == len(marked):
             break
     return marked
@@ -98,10 +106,9 @@ def _shown(label: str) -> str:
 
 
 def pairs_of(first: Side, other: Side) -> list[tuple[Subject, Subject]]:
-    """Inputs are worth lining up only for the same task. Of several runs of a task, a group's first stands for it."""
+    """The subjects of two sides that ran the same task. Of several runs of a task, a group's first is taken."""
     if len(first.subjects) == len(other.subjects) == 1:
         return [(first.subjects[0], other.subjects[0])]
-    mine, theirs = (
-        {subject.analysis.trace.task: subject for subject in reversed(side.subjects)} for side in (first, other)
-    )
+    mine = {subject.analysis.trace.task: subject for subject in reversed(first.subjects)}
+    theirs = {subject.analysis.trace.task: subject for subject in reversed(other.subjects)}
     return [(mine[task], theirs[task]) for task in reversed(mine) if task and task in theirs]

@@ -1,0 +1,59 @@
+"""Decides whether one text repeats another. Each test answers its own question, from the strictest to the loosest.
+
+- `is_quoted_from`: are these the same words? Only what quoting fairly changes is allowed.
+- `is_restatement`: do two sentences say the same? Most terms of the shorter one must be shared.
+- `is_mentioned`: does a passage still speak of a sentence? The passage may say much else.
+- `identifiers_in`: could a response have drawn on a block? It reads every block, so it is one quick pattern.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from itertools import islice
+
+from inview.models.context.text.terms import Terms
+
+_NUMBERING = re.compile(r"^ {0,8}\d{1,7}(?:→|\t| ?\| ?|: )", re.MULTILINE)
+_GAP = re.compile(r"\.\.\.|…|\[[^\]\n]{0,40}\]|\n")
+_ESCAPE = re.compile(r"\\[nrt]|\\u([0-9a-fA-F]{4})")
+_REMARK = re.compile(r"\s(?://|#|<-|←)\s.*")
+_IDENTIFIER = re.compile(r"\b(?=\w*?(?:\d|_|[a-z][A-Z]))\w{4,60}\b")
+_MOST_PIECES = 1000
+
+
+def is_quoted_from(quotation: str, texts: list[str]) -> bool:
+    """Whether the texts hold the quotation, apart from case, spacing, punctuation, line numbers, gaps and remarks."""
+    sources = [form for text in texts for form in _forms(text)]
+    pieces = (_letters(_REMARK.sub("", piece)) for piece in _GAP.split(_NUMBERING.sub("", quotation)))
+    return all(any(piece in source for source in sources) for piece in islice(pieces, _MOST_PIECES) if len(piece) > 2)
+
+
+def is_restatement(sentence: Terms, source: Terms) -> bool:
+    shared = sentence.share_in(source) * len(sentence)
+    least = 3 if len(sentence) > 2 else 2
+    return shared >= least and shared >= 0.6 * min(len(sentence), len(source)) and shared >= 0.4 * len(sentence)
+
+
+def is_mentioned(sentence: Terms, passages: Iterable[Terms]) -> bool:
+    """Whether one passage holds more than half of the sentence's terms."""
+    return any(sentence.share_in(passage) > 0.5 for passage in passages)
+
+
+def identifiers_in(text: str) -> set[str]:
+    """The words that have a digit, an underscore or a capital inside them."""
+    return set(_IDENTIFIER.findall(text))
+
+
+@lru_cache(maxsize=32)
+def _forms(text: str) -> set[str]:
+    """The text's letters: as it is, without line numbers, and also with JSON escapes undone."""
+    spellings = {text, _ESCAPE.sub(_unescaped, text)}
+    return {_letters(text)} | {_letters(_NUMBERING.sub("", spelling)) for spelling in spellings}
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else "\n"
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text).casefold()
