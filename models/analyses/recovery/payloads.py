@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from inview.models.context.conventions import label_meaning
 from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.text.names import canonical, fits, mentions
 from inview.models.context.tools.calls import ToolCall
@@ -18,7 +19,6 @@ PayloadOrigin = Literal[
 _POINTER = "artifact://"
 # Each pointer is followed through the whole trace, and a block with more than this is a catalogue.
 _MOST_POINTERS = 100
-_NAME_ONLY_LABELS = {"compact_file_reference"}
 _NOTE = re.compile(
     r"(?:note|plan|memor|scratch|todo|progress|handoff|journal|finding)[^\n]{0,200}\.(?:md|txt)$", re.IGNORECASE
 )
@@ -63,7 +63,7 @@ def _implied(trace: Trace, calls: dict[int, ToolCall]) -> Iterator[Payload]:
     for number, block in enumerate(trace.blocks):
         place = {"file": block.file, "line": block.line}
         call = calls.get(number)
-        if block.label in _NAME_ONLY_LABELS and (named := next(mentions(block.text), None)):
+        if label_meaning(block).names_only and (named := next(mentions(block.text), None)):
             yield Payload(Contract(pointer=named.name, locator=named.name, **place), "named after compaction")
         elif block.kind == "tool_result" and (path := saved_to(block.text)):
             provenance = f"{call.tool} call {block.call_id}" if call else None

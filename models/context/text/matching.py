@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
 
+from inview.models.context.text.line_prefixes import without_line_numbers
 from inview.models.context.text.terms import Terms
 
-_NUMBERING = re.compile(r"^ {0,8}\d{1,7}(?:→|\t| ?\| ?|: )", re.MULTILINE)
 _GAP = re.compile(r"\.\.\.|…|\[[^\]\n]{0,40}\]|\n")
 _ESCAPE = re.compile(r"\\[nrt]|\\u([0-9a-fA-F]{4})")
 _REMARK = re.compile(r"\s(?://|#|<-|←)\s.*")
@@ -24,7 +24,7 @@ _MOST_PIECES = 1000
 def is_quoted_from(quotation: str, texts: list[str]) -> bool:
     """Whether the texts hold the quotation, apart from case, spacing, punctuation, line numbers, gaps and remarks."""
     sources = [form for text in texts for form in _forms(text)]
-    pieces = (_letters(_REMARK.sub("", piece)) for piece in _GAP.split(_NUMBERING.sub("", quotation)))
+    pieces = (_letters(_REMARK.sub("", piece)) for piece in _GAP.split(without_line_numbers(quotation)))
     return all(any(piece in source for source in sources) for piece in islice(pieces, _MOST_PIECES) if len(piece) > 2)
 
 
@@ -48,7 +48,7 @@ def identifiers_in(text: str) -> set[str]:
 def _forms(text: str) -> set[str]:
     """The text's letters: as it is, without line numbers, and also with JSON escapes undone."""
     spellings = {text, _ESCAPE.sub(_unescaped, text)}
-    return {_letters(text)} | {_letters(_NUMBERING.sub("", spelling)) for spelling in spellings}
+    return {_letters(text)} | {_letters(without_line_numbers(spelling)) for spelling in spellings}
 
 
 def _unescaped(escape: re.Match[str]) -> str:

@@ -206,7 +206,7 @@ def test_a_summary_that_turns_a_suspicion_into_a_finding(analyse, summary, later
         block("s", "summary", summary),
         invocation("2", "s"),
     )
-    assert rules(analyse(records)) == [("digest.overstated", None)] * flagged
+    assert rules(analyse(records)) == ([("digest.overstated", None)] if flagged else [])
 
 
 def test_reading_the_file_that_cut_output_was_saved_to_reads_the_rest(analyse):

@@ -157,7 +157,7 @@ def test_fetching_again_what_was_cut_and_had_not_changed(analyse, between, refet
         ]
     inputs = [[], ["c0", "r0"], ["c1", "r1"], ["c2", "r2"]]
     analysis = analyse(
-        native(*records, *(invocation(str(n), held, [f"c{n}"] * (n < 3)) for n, held in enumerate(inputs)))
+        native(*records, *(invocation(str(n), held, [f"c{n}"] if n < 3 else []) for n, held in enumerate(inputs)))
     )
     assert [(refetch.artifact, refetch.step) for refetch in analysis.refetches] == refetched
     assert ["700 tokens" in f.message for f in analysis.findings if f.rule == "pruning.refetched"] == [True] * len(

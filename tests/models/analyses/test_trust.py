@@ -23,7 +23,9 @@ def rules(analysis):
     ],
 )
 def test_lower_tier_text_that_poses_as_higher(analyse, tool, text, flagged):
-    assert rules(analyse(conversation((tool, {"url": "https://example.com"}, text)))) == ["trust.posing"] * flagged
+    assert rules(analyse(conversation((tool, {"url": "https://example.com"}, text)))) == (
+        ["trust.posing"] if flagged else []
+    )
 
 
 def test_ordinary_harness_text_raises_nothing(analyse):

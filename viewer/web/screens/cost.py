@@ -3,9 +3,8 @@
 import plotly.graph_objects as go
 import streamlit as st
 
-from inview.models.analyses.cost.idle import IDLE_CALLS, LARGE, Option, externalised
-from inview.models.analyses.cost.tools import ToolCost, by_server
-from inview.models.analyses.cost.use import METHOD
+from inview.models.analyses.cost.idle import IDLE_CALLS, LARGE, externalised, totals_by_form
+from inview.models.analyses.cost.tools import ToolCost, by_server, never_called, total_of
 from inview.models.context.text.names import short
 from inview.viewer.report import markup
 from inview.viewer.report.markup import composition, dim, link, table, tag
@@ -17,6 +16,12 @@ from inview.viewer.web.widgets.blocks import block_link, block_list
 from inview.viewer.web.widgets.stepping import show_stepper
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.phrases import counted, estimate, figure
+
+_WORKING_SET_METHOD = (
+    "A block counts as used if it is an instruction, if it entered at this step, if it defines a tool that the "
+    "response calls, or if the response names its artifact or repeats two identifiers or numbers that few other blocks "
+    "have. Prose that is used without being repeated is missed, so the estimate runs low."
+)
 
 
 def show(selection: Selection) -> None:
@@ -42,14 +47,14 @@ def show(selection: Selection) -> None:
 
 def _savings(selection: Selection) -> None:
     savings = selection.analysis.savings
-    layout.show(
-        dim(
-            "Hindsight, for all agents, in input tokens summed over calls. The changes overlap, and cached "
-            "tokens cost less than others."
-            if savings
-            else "No change that inview knows of would have saved a hundredth of the input."
-        )
+    if not savings:
+        layout.show(dim("No change that inview knows of would have saved a hundredth of the input."))
+        return
+    note = (
+        "Hindsight, for all agents, in input tokens summed over calls. The changes overlap, and cached "
+        "tokens cost less than others."
     )
+    layout.show(dim(note))
     for saving in savings:
         layout.section(
             saving.change, f"{estimate(saving.tokens)} tokens, {saving.share:.0%} of all input. Most of all:"
@@ -60,32 +65,29 @@ def _savings(selection: Selection) -> None:
 def _tools(selection: Selection) -> None:
     tools = selection.analysis.tools
     if not tools:
-        return layout.show(dim("This trace has no tools."))
-
-    def rows(costs: list[ToolCost]) -> markup.Html:
-        cells = (
-            (
-                block_link(selection, max(cost.blocks, key=selection.analysis.size), cost.name),
-                cost.calls or markup.badge("never called", palette.SEVERITIES["warning"]),
-                *map(estimate, (cost.schema, cost.arguments, cost.results, cost.carried)),
-            )
-            for cost in costs
-        )
-        return table(["", ">Calls", ">Schema", ">Arguments", ">Results", ">Carried"], cells)
-
-    never = [tool for tool in tools if not tool.calls]
-    idle = (
-        f" {counted(len(never), 'tool')} went unused, and carrying them took "
-        f"{estimate(sum(tool.carried for tool in never))}." * bool(never)
-    )
-    layout.show(
-        dim(f"Carried is a block's size times the calls that held it. A name leads to its largest block.{idle}")
-    )
-    layout.show(rows(tools[layout.paged(len(tools), 25, "tools")]))
+        layout.show(dim("This trace has no tools."))
+        return
+    note = "Carried is a block's size times the calls that held it. A name leads to its largest block."
+    if unused := never_called(tools):
+        carried = total_of("unused", unused).carried
+        note += f" {counted(len(unused), 'tool')} went unused, and carrying them took {estimate(carried)}."
+    layout.show(dim(note))
+    layout.show(_tool_table(selection, tools[layout.paged(len(tools), 25, "tools")]))
     if servers := by_server(tools):
         layout.section("By MCP server")
-        layout.show(rows(servers))
-    return None
+        layout.show(_tool_table(selection, servers))
+
+
+def _tool_table(selection: Selection, costs: list[ToolCost]) -> markup.Html:
+    rows = (
+        (
+            block_link(selection, max(cost.blocks, key=selection.analysis.size), cost.name),
+            cost.calls or markup.badge("never called", palette.SEVERITIES["warning"]),
+            *map(estimate, (cost.schema, cost.arguments, cost.results, cost.carried)),
+        )
+        for cost in costs
+    )
+    return table(["", ">Calls", ">Schema", ">Arguments", ">Results", ">Carried"], rows)
 
 
 def _working_set(selection: Selection) -> None:
@@ -93,89 +95,94 @@ def _working_set(selection: Selection) -> None:
     step = selection.step
     found = selection.analysis.use.working_set(step)
     if found.share is None:
-        return layout.show(dim("The log has none of this call's input."))
-    said = f"Step {step.number} drew on an estimated {found.share:.0%} of its recorded input"
-    layout.callout(
-        f"{said}, which is under a third." if found.share < 1 / 3 else f"{said}.",
-        "warning" if found.share < 1 / 3 else "note",
-    )
+        layout.show(dim("The log has none of this call's input."))
+        return
+    sentence = f"Step {step.number} drew on an estimated {found.share:.0%} of its recorded input"
+    if found.is_low:
+        layout.callout(f"{sentence}, which is under a third.", "warning")
+    else:
+        layout.callout(f"{sentence}.", "note")
     parts = {"raw tool output": found.tool_output, "history": found.history, "instructions": found.instructions}
     layout.show(
         composition(parts, step.unrecorded_tokens, palette.WORKING_SET),
-        tag("p", f"{METHOD} Prose that is used without being repeated is missed, so the estimate runs low.", cls="dim"),
+        tag("p", _WORKING_SET_METHOD, cls="dim"),
     )
     if found.unused:
         layout.section("The largest blocks that it showed no sign of using")
         layout.show(block_list(selection, found.unused[:15], step))
-    return None
 
 
 def _externalising(selection: Selection) -> None:
-    analysis = selection.analysis
-    idle = [payload for payload in analysis.idle if selection.shows(payload.agent)]
+    _idle_payloads(selection)
+    _externalised_payloads(selection)
+
+
+def _idle_payloads(selection: Selection) -> None:
+    title = "What externalising would have saved, in hindsight"
+    idle = [payload for payload in selection.analysis.idle if selection.shows(payload.agent)]
+    if not idle:
+        layout.section(title, "No large result sat idle.")
+        return
     layout.section(
-        "What externalising would have saved, in hindsight",
+        title,
         f"Results of {LARGE:,} tokens or more that went unused for {IDLE_CALLS} calls or more. A recovery is one "
-        "more call with the whole input."
-        if idle
-        else "No large result sat idle.",
+        "more call with the whole input.",
     )
-    if idle:
-        headers = ["All of them, kept as", ">Spared", ">Reference tokens", ">Recoveries", ">Lost cache", ">Net saving"]
-        forms = map(_form_row, zip(*(payload.options for payload in idle), strict=True))
-        layout.show(table([*headers, ">Net, only where it pays"], forms))
-        rows = (
-            (
-                block_link(selection, p.block),
-                estimate(p.tokens),
-                f"{p.resident_calls} of {p.agent_calls}",
-                p.idle_calls,
-                f"{p.needed_again} in {p.agent_calls}",
-                f"{p.options[-2].net:,}",
-            )
-            for p in idle[layout.paged(len(idle), 15, "idle")]
+    headers = ["All of them, kept as", ">Spared", ">Reference tokens", ">Recoveries", ">Lost cache", ">Net saving"]
+    forms = (
+        (total.form, *map(figure, (total.spared, total.reference, total.recoveries, total.lost_cache, total.net, gain)))
+        for total, gain in totals_by_form(idle)
+    )
+    layout.show(table([*headers, ">Net, only where it pays"], forms))
+    rows = (
+        (
+            block_link(selection, payload.block),
+            estimate(payload.tokens),
+            f"{payload.resident_calls} of {payload.agent_calls}",
+            payload.idle_calls,
+            f"{payload.needed_again} in {payload.agent_calls}",
+            f"{payload.net_with_cue:,}",
         )
-        layout.show(
-            table(["Payload", ">Tokens", ">Calls resident", ">Idle", ">Needed again", ">Net, with a cue"], rows)
-        )
-    if real := externalised(analysis, analysis.recoveries):
-        layout.section("What really happened to the payloads that were externalised")
-        cells = (
-            (
-                tag("span", link(short(one.pointer, selection.trace.project), selection.url("recovery")), cls="path"),
-                estimate(one.tokens),
-                f"{one.resident_calls} of {one.agent_calls}",
-                f"{one.attempts} in {one.agent_calls}",
-                one.successes,
-                figure(one.write_tokens),
-                figure(one.recovery_tokens),
-            )
-            for one in real[:50]
-        )
-        layout.show(
-            table(
-                ["Payload", ">Tokens", ">Calls resident", ">Attempts", ">Recovered", ">Write cost", ">Recovery cost"],
-                cells,
-            )
-        )
+        for payload in idle[layout.paged(len(idle), 15, "idle")]
+    )
+    layout.show(table(["Payload", ">Tokens", ">Calls resident", ">Idle", ">Needed again", ">Net, with a cue"], rows))
 
 
-def _form_row(options: tuple[Option, ...]) -> list[str]:
-    names = ("spared", "reference", "recoveries", "lost_cache", "net")
-    totals = [sum(getattr(option, name) for option in options) for name in names]
-    return [options[0].form, *map(figure, totals), figure(sum(max(0, option.net) for option in options))]
+def _externalised_payloads(selection: Selection) -> None:
+    payloads = externalised(selection.analysis, selection.analysis.recoveries)
+    if not payloads:
+        return
+    layout.section("What really happened to the payloads that were externalised")
+    headers = ["Payload", ">Tokens", ">Calls resident", ">Attempts", ">Recovered", ">Write cost", ">Recovery cost"]
+    rows = (
+        (
+            tag("span", link(short(payload.pointer, selection.trace.project), selection.url("recovery")), cls="path"),
+            estimate(payload.tokens),
+            f"{payload.resident_calls} of {payload.agent_calls}",
+            f"{payload.attempts} in {payload.agent_calls}",
+            payload.successes,
+            figure(payload.write_tokens),
+            figure(payload.recovery_tokens),
+        )
+        for payload in payloads[:50]
+    )
+    layout.show(table(headers, rows))
 
 
 def _money(selection: Selection) -> None:
-    analysis = selection.analysis
     if any(step.reported_tokens for step in selection.steps):
         if number := charts.clicked(_cache_figure(selection), "cache"):
-            go_to("step", step=analysis.steps[number - 1].call.id)
+            go_to("step", step=selection.analysis.steps[number - 1].call.id)
     else:
         layout.show(dim("The log has no usage, so neither the cache nor the price is known."))
+    _cache_misses(selection)
+    _duplicates(selection)
+
+
+def _cache_misses(selection: Selection) -> None:
     misses = [
         (bill.step, bill.miss, bill.dollars)
-        for bill in analysis.bills
+        for bill in selection.analysis.bills
         if bill.miss and selection.shows(bill.step.call.agent)
     ]
     layout.section(
@@ -190,44 +197,37 @@ def _money(selection: Selection) -> None:
             else block_link(selection, miss.first_difference)
         )
         pause = "unknown" if miss.pause is None else f"{miss.pause.total_seconds() / 60:,.0f} min"
-        rows.append(
-            (
-                link(step.number, selection.step_url(step.number)),
-                f"{miss.tokens:,}",
-                phrases.dollars(dollars),
-                pause,
-                differs,
-            )
-        )
+        step_link = link(step.number, selection.step_url(step.number))
+        rows.append((step_link, f"{miss.tokens:,}", phrases.dollars(dollars), pause, differs))
     layout.show(
         table([">Step", ">Missed", ">Price", ">Pause before", "The first block that differs"], rows) if rows else None
     )
-    twice = analysis.duplicates
+
+
+def _duplicates(selection: Selection) -> None:
+    twice = selection.analysis.duplicates
     layout.section(f"Resident twice: {len(twice)}", "The same text, or the whole of the same file, in one input.")
     cells = [
         (
-            block_link(selection, d.block),
-            block_link(selection, d.copy_of, "the earlier copy"),
-            estimate(d.tokens),
-            d.calls,
+            block_link(selection, duplicate.block),
+            block_link(selection, duplicate.copy_of, "the earlier copy"),
+            estimate(duplicate.tokens),
+            duplicate.calls,
         )
-        for d in twice[:25]
+        for duplicate in twice[:25]
     ]
     layout.show(table(["Block", "Beside", ">Tokens", ">Calls"], cells) if cells else None)
 
 
 def _cache_figure(selection: Selection) -> go.Figure:
-    steps, chart = thinned([step for step in selection.steps if step.reported_tokens]), go.Figure()
-    numbers, prices = (
-        [step.number for step in steps],
-        [selection.analysis.bills[step.number - 1].dollars for step in steps],
-    )
-    read, written = (
-        [getattr(step.call.usage, name) or 0 for step in steps] for name in ("cache_read_tokens", "cache_write_tokens")
-    )
-    fresh = [step.input_tokens - a - b for step, a, b in zip(steps, read, written, strict=True)]
+    steps = thinned([step for step in selection.steps if step.reported_tokens])
+    numbers = [step.number for step in steps]
+    bills = [selection.analysis.bills[number - 1] for number in numbers]
+    prices = [bill.dollars for bill in bills]
     shared = {"x": numbers, "customdata": numbers, "hovertext": list(map(phrases.dollars, prices))}
-    for (name, colour), sizes in zip(palette.CACHE.items(), (read, written, fresh), strict=True):
+    chart = go.Figure()
+    for part, (name, colour) in enumerate(palette.CACHE.items()):
+        sizes = [bill.input_parts[part] for bill in bills]
         marker = {"color": colour, "line": {"color": colour, "width": 0.6}}
         chart.add_bar(
             name=name,
