@@ -23,10 +23,10 @@ from inview.models.facts.ids import stable_id
 from inview.models.facts.runs import Runs
 from inview.models.facts.trace import MAIN, Agent, Block, Invocation, Trace, Usage
 
-_LANE = 2**32
+_LANE_SIZE = 2**32
 # What a call can do without, where the log has a value of the wrong type.
-_LABELS = {"model", "stop_reason", "cwd", "window", "output_reserve"}
-_DAWN = datetime.min.replace(tzinfo=UTC)
+_OPTIONAL_FACTS = {"model", "stop_reason", "cwd", "window", "output_reserve"}
+_EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
 class TraceBuilder:
@@ -46,35 +46,41 @@ class TraceBuilder:
     def __getitem__(self, number: int) -> Block:
         return self._blocks[number]
 
+    def blocks(self, held: Runs) -> list[Block]:
+        return [self._blocks[number] for number in runs.members(held)]
+
+    @property
+    def first_call_id(self) -> str | None:
+        return next(iter(self.calls), None)
+
     def add(self, agent: str, parts: Iterable[Part], place: Place) -> list[int]:
         return [self._add(agent, part, place) for part in parts]
 
     def align(self, agent: str, parts: Sequence[Part], known: Sequence[int], place: Place) -> list[int]:
         """Block numbers for `parts`: those of `known` that they repeat, and new blocks for the rest."""
-        wanted, held = list(map(key_of, parts)), list(map(self._keys.__getitem__, known))
-        if wanted[: len(held)] == held:
-            return [*known, *self.add(agent, parts[len(held) :], place)]
-        same = next(
-            (n for n, (a, b) in enumerate(zip(wanted, held, strict=False)) if a != b), min(len(wanted), len(held))
-        )
-        # Of two equal messages, the one that left is the one whose neighbours left, so those are matched by sequence.
-        later = set(held[same:])
-        while same and held[same - 1] in later:
-            same -= 1
-        found = dict(enumerate(known[:same]))
-        if later:
-            for old, new, size in SequenceMatcher(None, held[same:], wanted[same:]).get_matching_blocks():
-                found.update(
-                    zip(range(same + new, same + new + size), known[same + old : same + old + size], strict=True)
-                )
-        spare, used = defaultdict(list), set(found.values())
+        new_keys = list(map(key_of, parts))
+        old_keys = list(map(self._keys.__getitem__, known))
+        if new_keys[: len(old_keys)] == old_keys:
+            return [*known, *self.add(agent, parts[len(old_keys) :], place)]
+        same = _unchanged_start(old_keys, new_keys)
+        matched = dict(enumerate(known[:same]))
+        for old, new, size in SequenceMatcher(None, old_keys[same:], new_keys[same:]).get_matching_blocks():
+            for offset in range(same, same + size):
+                matched[new + offset] = known[old + offset]
+        used = set(matched.values())
+        spare = defaultdict(list)
         for number in reversed(known[same:]):
             if number not in used:
                 spare[self._keys[number]].append(number)
-        return [
-            found[n] if n in found else spare[key].pop() if spare.get(key) else self._add(agent, parts[n], place)
-            for n, key in enumerate(wanted)
-        ]
+        numbers = []
+        for position, key in enumerate(new_keys):
+            if position in matched:
+                numbers.append(matched[position])
+            elif spare.get(key):
+                numbers.append(spare[key].pop())
+            else:
+                numbers.append(self._add(agent, parts[position], place))
+        return numbers
 
     def part(self, number: int) -> Part:
         block = dict(self._blocks[number])
@@ -87,10 +93,11 @@ class TraceBuilder:
         self._blocks[number] = Block.model_validate({**dict(self._blocks[number]), **facts})
 
     def unsent(self, agent: str, text: str, call_id: str | None, place: Place) -> None:
-        """Output that the harness logged and the model did not get. It is kept so that a search can say so."""
+        """Keeps output that the harness logged and the model did not get, so that a search can say so."""
         self._unsent.setdefault(text, (agent, call_id, place))
 
     def unused(self, identity: str, taken: Callable[[str], bool]) -> str:
+        """The id itself if it is free, or else the id with a number."""
         unique = identity
         while taken(unique):
             self._occurrences[identity] += 1
@@ -106,7 +113,7 @@ class TraceBuilder:
         try:
             call = Invocation(**facts)
         except ValidationError as error:
-            odd = _LABELS.intersection(problem["loc"][0] for problem in error.errors())
+            odd = _OPTIONAL_FACTS.intersection(problem["loc"][0] for problem in error.errors())
             call = Invocation(**{name: value for name, value in facts.items() if name not in odd})
             self.anomalies.note("call", place, f"with an unreadable {' and '.join(sorted(odd))}")
         self.calls[unique] = call
@@ -114,7 +121,7 @@ class TraceBuilder:
         return call
 
     def build(self, identity: str, format_name: str, *, by_time: bool = False, main: str = MAIN, **facts: Any) -> Trace:
-        """`by_time` interleaves the agents' calls by their times. `main` is the agent to be named so."""
+        """Makes the trace. `by_time` interleaves the agents' calls by time. The agent `main` is renamed to MAIN."""
         self._rename(main, MAIN)
         for text, (agent, call_id, place) in self._unsent.items():
             if text not in self._texts:
@@ -149,9 +156,10 @@ class TraceBuilder:
         identity = stable_id(content, self._occurrences[content], length=12)
         block = Block(id=identity, file=place.file, line=place.line, **facts)
         lane = self._lanes.setdefault(agent, len(self._lanes))
-        number = lane * _LANE + self._sizes[lane]
+        number = lane * _LANE_SIZE + self._sizes[lane]
         self._sizes[lane] += 1
-        self._blocks[number], self._keys[number] = block, key_of(part)
+        self._blocks[number] = block
+        self._keys[number] = key_of(part)
         self._occurrences[content] += 1
         self.labels.add(part.label)
         return number
@@ -171,12 +179,27 @@ class TraceBuilder:
         queues: dict[str, list[tuple[datetime, Invocation]]] = defaultdict(list)
         for call in self.calls.values():
             queue = queues[call.agent]
-            queue.append((call.time or (queue[-1][0] if queue else _DAWN), call))
+            previous_time = queue[-1][0] if queue else _EARLIEST
+            queue.append((call.time or previous_time, call))
         return (call for _, call in heapq.merge(*queues.values(), key=lambda entry: entry[0]))
 
 
+def _unchanged_start(old_keys: list[Hashable], new_keys: list[Hashable]) -> int:
+    """How many keys at the start of both lists are surely the same blocks."""
+    same = 0
+    for old, new in zip(old_keys, new_keys, strict=False):
+        if old != new:
+            break
+        same += 1
+    # Of two equal messages, the one that left is the one whose neighbours left, so those are matched by sequence.
+    later = set(old_keys[same:])
+    while same and old_keys[same - 1] in later:
+        same -= 1
+    return same
+
+
 def _in_range(usage: Usage) -> Usage:
-    """Readers add figures up, and the sum of two counts need not be one."""
+    """The usage without figures that are out of range, as a reader's sum of two counts can be."""
     return Usage(**{name: as_count(figure) for name, figure in vars(usage).items() if figure is not None})
 
 

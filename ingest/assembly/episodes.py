@@ -1,4 +1,4 @@
-"""Benchmark results: documents that each hold one or more runs of a task. Every run is a trace of its own."""
+"""Splits benchmark results into traces. A document holds one or more episodes: runs of a task, each one trace."""
 
 import sys
 from collections import Counter
@@ -15,14 +15,20 @@ from inview.models.facts.trace import Trace
 
 
 def as_episodes(traces: Iterable[Trace], damage: Anomalies) -> Iterator[Trace]:
-    """Gives the runs distinct ids. The last that has a call carries the file's warnings, so they are given once."""
-    last, seen = None, Counter[str]()
+    """The traces that have a call, with distinct ids. If none has a call, the first trace is given all the same.
+
+    The last one carries the file's warnings, so that they are shown once.
+    """
+    last = None
+    seen = Counter[str]()
     for trace in traces:
-        if last and last.invocations and trace.invocations:
+        if not trace.invocations:
+            last = last or trace
+            continue
+        if last and last.invocations:
             yield last
-        if trace.invocations or not last:
-            seen[trace.id] += bool(trace.invocations)
-            last = trace if seen[trace.id] < 2 else trace.model_copy(update={"id": f"{trace.id}-{seen[trace.id]}"})
+        seen[trace.id] += 1
+        last = trace if seen[trace.id] == 1 else trace.model_copy(update={"id": f"{trace.id}-{seen[trace.id]}"})
     if last:
         yield last.model_copy(update={"warnings": tuple(dict.fromkeys(damage.warnings() + last.warnings))})
 
@@ -32,7 +38,7 @@ def read_episodes(
     episodes_of: Callable[[Json], Iterable[Json]],
     read: Callable[[JsonDocument, Json, TraceBuilder], Trace],
 ) -> Iterator[Trace]:
-    """Damage inside an episode is that episode's alone."""
+    """Reads each episode of a file on a builder of its own, so that damage in one leaves the others whole."""
     damage = Anomalies()
 
     def traces() -> Iterator[Trace]:
@@ -49,7 +55,7 @@ def read_episodes(
 
 
 def run_id(builder: TraceBuilder, *marks: object) -> str:
-    """From the first call, and whatever else tells apart two runs that open alike."""
+    """A trace id made from the first call, and from `marks` that tell apart two runs that open alike."""
     first = next(iter(builder.calls.values()), None)
     opening = [first.id, *(builder[number].id for number in runs.members(first.input))] if first else []
     return stable_id(*opening, *marks)

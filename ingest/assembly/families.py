@@ -12,13 +12,17 @@ def families(members: Iterable[Member], parent_of: Callable[[Member], Member | N
     roots: dict[Member, Member] = {}
     found: dict[Member, list[Member]] = defaultdict(list)
     for member in members:
-        line, top = {member}, member
+        visited = {member}
+        top = member
         while top not in roots and (parent := parent_of(top)) is not None:
             top = parent
-            if top in line:
+            if top in visited:
                 break
-            line.add(top)
+            visited.add(top)
         root = roots.get(top, top)
-        roots |= dict.fromkeys(line, root)
-        found[root].insert(0 if member is root else len(found[root]), member)
+        roots |= dict.fromkeys(visited, root)
+        if member is root:
+            found[root].insert(0, member)
+        else:
+            found[root].append(member)
     return list(found.values())

@@ -1,7 +1,12 @@
-"""Replays one agent's history, for logs that record what was said and leave each request to be worked out."""
+"""One agent's context, for logs that record what was said and leave each request to be worked out.
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+Every reader of such a log replays it on a Transcript: it adds messages, declares cuts and records calls. Where a log
+is a tree, the reader keeps a `branch` of the transcript at each place that a later record may continue from.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
+from typing import Any, Literal, Self
 
 from inview.ingest.assembly.builder import TraceBuilder
 from inview.ingest.decoders.parts import Part
@@ -9,84 +14,141 @@ from inview.ingest.files.anomalies import Place
 from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
 from inview.models.facts.runs import Runs
-from inview.models.facts.taxonomy import Kind
-from inview.models.facts.trace import MAIN, Cut, Invocation
+from inview.models.facts.taxonomy import CutKind, Kind
+from inview.models.facts.trace import MAIN, Block, Cut, Invocation
+
+Unrecorded = tuple[Literal["system", "tools"], ...]
 
 
 class Transcript:
     def __init__(self, builder: TraceBuilder, agent: str = MAIN) -> None:
-        self.builder, self.agent = builder, agent
+        self.builder = builder
+        self.agent = agent
+        self.head: Runs = ()
+        """The system prompt and the tools, where the log keeps them apart from the history."""
         self.history: Runs = ()
-        """What the next call will be given."""
+        """The messages that the next call will be given."""
         self.parent: str | None = None
         """The call that the next one continues."""
         self.cuts: list[Cut] = []
-        """What the log has declared since that call."""
-        self._kinds: set[Kind] = set()
-        self._start: Place | None = None
+        """The cuts that the log has declared since that call."""
+        self.partial = False
+        """The history is known to lack something that the model was given."""
+        self.kinds: frozenset[Kind] = frozenset()
+        """The kinds of block that the transcript has had."""
+        self.start: Place | None = None
+        """Where it starts in the current file. Damage after this place makes later calls partial."""
 
-    def add(self, parts: Iterable[Part], place: Place) -> list[int]:
+    @property
+    def input(self) -> Runs:
+        """Everything that the next call will be given."""
+        return runs.join(self.head, self.history)
+
+    def members(self) -> list[int]:
+        """The block numbers of the history, in order."""
+        return list(runs.members(self.history))
+
+    def changes_since(self, before: Runs) -> tuple[dict[int, Block], dict[int, Block]]:
+        """The blocks that have entered the history since it was `before`, and those that have left, by number."""
+        entered = runs.members(runs.minus(self.history, before))
+        left = runs.members(runs.minus(before, self.history))
+        return {number: self.builder[number] for number in entered}, {number: self.builder[number] for number in left}
+
+    def branch(self, agent: str | None = None) -> Self:
+        """A copy that goes on from here by itself, as `agent` if one is given."""
+        other = copy(self)
+        other.agent = agent or self.agent
+        other.cuts = list(self.cuts)
+        return other
+
+    def begin(self, place: Place) -> None:
+        """Sets `start`, unless the transcript has already begun in this file."""
+        if self.start is None or self.start.file != place.file:
+            self.start = place
+
+    def write(self, parts: Iterable[Part], place: Place) -> list[int]:
+        """Makes blocks of the parts, and leaves the history as it is."""
         numbers = self.builder.add(self.agent, parts, place)
         self._saw(numbers, place)
-        self.history = runs.join(self.history, runs.of(numbers))
         return numbers
+
+    def extend(self, numbers: Iterable[int]) -> None:
+        """Puts existing blocks at the end of the history."""
+        self.history = runs.join(self.history, runs.of(numbers))
+
+    def add(self, parts: Iterable[Part], place: Place) -> list[int]:
+        """Makes blocks of the parts, and puts them at the end of the history."""
+        numbers = self.write(parts, place)
+        self.extend(numbers)
+        return numbers
+
+    def keep(self, numbers: Iterable[int]) -> None:
+        """Replaces the history with these blocks."""
+        self.history = runs.of(numbers)
+
+    def resend(self, parts: Sequence[Part], place: Place) -> None:
+        """Replaces the history with these parts. Those that it held before keep their blocks."""
+        numbers = self.builder.align(self.agent, parts, self.members(), place)
+        self._saw(numbers, place)
+        self.keep(numbers)
 
     def clear(self, result: list[int], stand_in: Part, place: Place) -> int:
-        """Puts a stand-in where a result is in the history, if it still is."""
-        (new,), first, end = self.builder.add(self.agent, [stand_in], place), result[0], result[-1] + 1
-        self.history = runs.join(
-            *(
-                ((start, first), (new, new + 1), (end, stop)) if start <= first < stop else ((start, stop),)
-                for start, stop in self.history
-            )
-        )
+        """Makes a block of the stand-in, and puts it in place of the result if the history still holds that."""
+        (new,) = self.builder.add(self.agent, [stand_in], place)
+        pieces: list[runs.Run] = []
+        for start, stop in self.history:
+            if start <= result[0] < stop:
+                pieces += [(start, result[0]), (new, new + 1), (result[-1] + 1, stop)]
+            else:
+                pieces.append((start, stop))
+        self.history = runs.join(pieces)
         return new
 
-    def resend(self, parts: Sequence[Part], place: Place) -> list[int]:
-        """The history is now just these parts. Those that it held before keep their blocks."""
-        numbers = self.builder.align(self.agent, parts, list(runs.members(self.history)), place)
-        self._saw(numbers, place)
-        self.history = runs.of(numbers)
-        return numbers
+    def cut(self, kind: CutKind, trigger: str | None = None, gone: Iterable[int] = ()) -> None:
+        """Declares that content left before the next call. `gone` names the blocks, where they are known."""
+        self.cuts.append(Cut(kind=kind, trigger=trigger, blocks=tuple(self.builder[number].id for number in gone)))
+
+    def rewind(self, is_undone: Callable[[Invocation], bool], trigger: str) -> None:
+        """Declares a rewind. The next call continues the last one that is not undone."""
+        while self.parent and is_undone(self.builder.calls[self.parent]):
+            self.parent = self.builder.calls[self.parent].parent
+        self.cut("rewound", trigger)
+
+    def parent_input(self) -> Runs:
+        return self.builder.calls[self.parent].input if self.parent else ()
 
     def call(self, identity: str | None, reply: Iterable[Part], place: Place, **facts: Any) -> Invocation:
-        """A call on the history as it stands, whose reply then joins the history. `facts` overrule what is inferred."""
-        given = self.history
+        """Records a call on the current input. Its reply then joins the history."""
+        given = self.input
         return self.record(identity, given, self.add(reply, place), place, **facts)
 
     def record(self, identity: str | None, given: Runs, output: list[int], place: Place, **facts: Any) -> Invocation:
-        """A call whose reply is blocks already. The history stays as it is, with or without them."""
-        builder = self.builder
+        """Records a call whose reply is blocks already, and leaves the history. `facts` overrule what is inferred."""
         if not identity:
-            fresh = runs.members(runs.minus(given, builder.calls[self.parent].input if self.parent else ()))
-            identity = stable_id(self.parent, *(builder[number].id for number in (*fresh, *output)))
-        lacks_tools = "tool_call" in self._kinds and "tool_definition" not in self._kinds
+            fresh = runs.members(runs.minus(given, self.parent_input()))
+            identity = stable_id(self.parent, *(self.builder[number].id for number in (*fresh, *output)))
+        damaged = self.builder.anomalies.lost_between(self.start or place, place)
+        lacks_tools = "tool_call" in self.kinds and "tool_definition" not in self.kinds
         inferred = {
             "agent": self.agent,
             "parent": self.parent,
             "input": given,
             "output": runs.of(output),
-            "fidelity": "partial" if builder.anomalies.lost_between(self._start or place, place) else "replayed",
-            "unrecorded": ("system",) * ("system_prompt" not in self._kinds) + ("tools",) * lacks_tools,
+            "fidelity": "partial" if self.partial or damaged else "replayed",
+            "unrecorded": unrecorded(system="system_prompt" not in self.kinds, tools=lacks_tools),
             "cuts": tuple(self.cuts),
         }
-        call = builder.call(identity, place, **(inferred | facts))
-        self.parent, self.cuts = call.id, []
+        call = self.builder.call(identity, place, **(inferred | facts))
+        self.parent = call.id
+        self.cuts = []
         return call
 
-    def rewind(self, parts: Sequence[Part], place: Place, trigger: str | None = None) -> None:
-        """Goes back to when the history was these parts. The next call continues the last that is not undone."""
-        before = self.history
-        self.resend(parts, place)
-        undone = runs.minus(before, self.history)
-        while self.parent:
-            call = self.builder.calls[self.parent]
-            if runs.minus(undone, call.input + call.output) == undone:
-                break
-            self.parent = call.parent
-        self.cuts.append(Cut(kind="rewound", trigger=trigger))
-
     def _saw(self, numbers: list[int], place: Place) -> None:
-        self._kinds.update(self.builder[number].kind for number in numbers)
-        if self._start is None or self._start.file != place.file:
-            self._start = place
+        self.kinds = self.kinds.union(self.builder[number].kind for number in numbers)
+        self.begin(place)
+
+
+def unrecorded(*, system: bool, tools: bool) -> Unrecorded:
+    """Names the parts of a request that were sent and that the log leaves out."""
+    names: Unrecorded = ("system",) if system else ()
+    return (*names, "tools") if tools else names

@@ -12,12 +12,18 @@ from inview.models.facts.trace import Media
 _TEXT = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
 _CALLS = {"tool_use", "server_tool_use", "mcp_tool_use"}
 _UNREADABLE_KEYS = {"data", "signature", "encrypted_content", "encrypted_index", "cache_control", "result"}
-_SPOKEN: dict[Role, Kind] = {"assistant": "reply", "user": "user_message", "tool": "tool_result"}
+_PLAIN_KINDS: dict[Role, Kind] = {"assistant": "reply", "user": "user_message", "tool": "tool_result"}
+
+
+def as_list(content: Any) -> list[Any]:
+    """Content is one item or a list of them."""
+    return content if isinstance(content, list) else [content]
 
 
 def content_parts(content: Any, role: Role, vouched: bool = False) -> list[Part]:
+    """`vouched` says that the harness wrote any tags in the text: see `sent_text`."""
     parts: list[Part] = []
-    for item in content if isinstance(content, list) else [content]:
+    for item in as_list(content):
         if isinstance(item, dict) and "type" in item:
             parts += _typed(item, role, vouched)
         else:
@@ -34,10 +40,12 @@ def result_parts(content: Any, call_id: str | None, *, failed: bool = False, too
         found = [Part("tool_result", "tool", as_text(content))]
     plain = [part for part in found if not (part.opaque or part.artifact)]
     others = [part for part in found if part.opaque or part.artifact]
-    joined = [Part("tool_result", "tool", "\n".join(part.text for part in plain))] if plain or not others else []
+    joined = []
+    if plain or not others:
+        joined.append(Part("tool_result", "tool", "\n".join(part.text for part in plain)))
     parts = [
-        part._replace(call_id=call_id, failed=failed, tool=tool, continues=place > 0)
-        for place, part in enumerate(joined + others)
+        part._replace(call_id=call_id, failed=failed, tool=tool, continues=position > 0)
+        for position, part in enumerate(joined + others)
     ]
     result, *reminders = split_result(parts[0])
     return [result, *parts[1:], *reminders]
@@ -46,18 +54,18 @@ def result_parts(content: Any, call_id: str | None, *, failed: bool = False, too
 def unfamiliar(item: Json, role: Role) -> Part:
     """Keeps what can be read of a part of unknown type."""
     readable = {key: value for key, value in item.items() if key not in _UNREADABLE_KEYS}
-    kind = "reasoning" if role == "assistant" else _SPOKEN.get(role, "system_prompt")
+    kind = "reasoning" if role == "assistant" else _PLAIN_KINDS.get(role, "system_prompt")
     return Part(kind, role, as_text(readable), str(item.get("type")), opaque=readable != item, unfamiliar=True)
 
 
 def _text(text: str, role: Role, vouched: bool) -> list[Part]:
     if not text:
         return []
-    return [Part(_SPOKEN[role], role, text)] if role in ("assistant", "tool") else sent_text(text, role, vouched)
+    return [Part(_PLAIN_KINDS[role], role, text)] if role in ("assistant", "tool") else sent_text(text, role, vouched)
 
 
 def _typed(item: Json, role: Role, vouched: bool) -> list[Part]:
-    kind, spoken = item["type"], _SPOKEN.get(role, "system_prompt")
+    kind = item["type"]
     if kind in _TEXT:
         return _text(as_text(item.get("text") or item.get("refusal")), role, vouched)
     if kind in ("thinking", "redacted_thinking"):
@@ -65,27 +73,34 @@ def _typed(item: Json, role: Role, vouched: bool) -> list[Part]:
         return [Part("reasoning", role, thought, opaque=not thought)]
     if kind in _CALLS:
         return [Part("tool_call", role, as_text(item.get("input")), tool=item["name"], call_id=item.get("id"))]
-    if kind == "tool_result" or kind == "mcp_tool_result":
+    if kind in ("tool_result", "mcp_tool_result"):
         return result_parts(item.get("content"), item.get("tool_use_id"), failed=bool(item.get("is_error")))
     if kind.endswith("_tool_result"):
         return _server_result(item)
     if kind == "compaction":
         return [Part("summary", role, as_text(item["content"]), "compaction")] if item.get("content") else []
+    return [_attachment(item, role)]
+
+
+def _attachment(item: Json, role: Role) -> Part:
+    """A part that comes with a message's words, such as a document or an image."""
+    kind = item["type"]
+    plain = _PLAIN_KINDS.get(role, "system_prompt")
     if kind == "tool_reference":
-        return [Part(spoken, role, item["tool_name"], "tool_reference", opaque=True)]
+        return Part(plain, role, item["tool_name"], "tool_reference", opaque=True)
     if kind == "encrypted_content":
-        return [Part(spoken, role, label="encrypted", opaque=True)]
+        return Part(plain, role, label="encrypted", opaque=True)
     if kind == "search_result":
         text = "\n".join([as_text(item.get("title")), *(part.text for part in content_parts(item["content"], "tool"))])
-        return [Part(spoken, role, text, "search_result", artifact=item.get("source"))]
+        return Part(plain, role, text, "search_result", artifact=item.get("source"))
     if kind == "document" and item["source"].get("type") in ("text", "content"):
         source = item["source"]
         text = "\n".join(part.text for part in content_parts(source.get("data") or source.get("content"), "tool"))
-        return [Part(spoken, role, text, "document", artifact=item.get("title"))]
+        return Part(plain, role, text, "document", artifact=item.get("title"))
     if attached := _media(item):
         name = item.get("title") or item.get("filename") or (item.get("file") or {}).get("filename")
-        return [Part(spoken, role, opaque=True, media=attached, artifact=name)]
-    return [unfamiliar(item, role)]
+        return Part(plain, role, opaque=True, media=attached, artifact=name)
+    return unfamiliar(item, role)
 
 
 def _media(item: Json) -> Media | None:

@@ -63,21 +63,28 @@ _AUTHOR = re.compile(r'<task-id>([\w-]{1,80})<|"agent_(?:id|path)": ?"([^"]{1,20
 
 
 def sent_text(text: str, role: Role, vouched: bool) -> list[Part]:
-    """`vouched` says that the harness is known to have written the tags, and the user is not just quoting them."""
+    """The parts of a text that was sent to the model, with the harness's own set apart.
+
+    `vouched` says that the harness is known to have written the tags, and the user is not just quoting them.
+    """
     plain: Kind = "user_message" if role == "user" else "system_prompt"
     tagged = role == "user" and not vouched
+    pieces = _pieces(text) if role == "user" and _OPEN in text else [(text, False)]
     parts = []
-    for piece, is_reminder in _pieces(text) if role == "user" and _OPEN in text else [(text, False)]:
+    for piece, is_reminder in pieces:
         if is_reminder:
-            kind: Kind = next((kind for phrase, kind in _REMINDERS.items() if phrase in piece[:300]), "notice")
+            kind = _reminder_kind(piece)
             parts.append(Part(kind, role, piece, "system-reminder", tagged=tagged, author=_author(kind, piece)))
         elif opening := _OPENING.match(piece):
             kind = _OPENINGS[opening[1]]
-            label = opening[1].strip("<>") if opening[1].startswith("<") else None
-            parts.append(Part(kind, role, piece, label, tagged=tagged, author=_author(kind, piece)))
+            parts.append(Part(kind, role, piece, tag_name(opening[1]), tagged=tagged, author=_author(kind, piece)))
         else:
             parts.append(Part(plain, role, piece))
     return parts
+
+
+def tag_name(opening: str) -> str | None:
+    return opening.strip("<>") if opening.startswith("<") else None
 
 
 def split_result(result: Part) -> list[Part]:
@@ -105,13 +112,22 @@ def _pieces(text: str) -> Iterator[tuple[str, bool]]:
         if before.strip():
             yield before, False
             done = start
-        end = len(text) if len(text) - search < 8 and not text[search:].strip() else search
+        only_blanks_follow = len(text) - search < 8 and not text[search:].strip()
+        end = len(text) if only_blanks_follow else search
         yield text[done:end], True
         done = end
     if done < len(text):
         yield text[done:], False
 
 
+def _reminder_kind(reminder: str) -> Kind:
+    for phrase, kind in _REMINDERS.items():
+        if phrase in reminder[:300]:
+            return kind
+    return "notice"
+
+
 def _author(kind: Kind, text: str) -> str | None:
-    found = _AUTHOR.search(text, 0, 600) if kind == "report" else None
-    return found and (found[1] or found[2])
+    if kind == "report" and (found := _AUTHOR.search(text, 0, 600)):
+        return found[1] or found[2]
+    return None

@@ -18,7 +18,9 @@ def media(data: object, kind: str | None, *, low_detail: bool = False) -> Media:
     if encoded.startswith("data:"):
         header, _, encoded = encoded.partition(",")
         kind = header.removeprefix("data:").partition(";")[0]
-    width, height = _size(encoded[:_HEADER]) if (kind or "").startswith("image") else (None, None)
+    width = height = None
+    if kind and kind.startswith("image"):
+        width, height = _size(encoded[:_HEADER])
     return Media(type=kind or "unknown", width=width, height=height, low_detail=low_detail)
 
 

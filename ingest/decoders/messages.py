@@ -52,7 +52,7 @@ def message_parts(item: Json, vouched: bool = False) -> list[Part]:
 
 
 def definition_parts(tools: Any, *, preamble: bool = True, deferred: bool = False) -> list[Part]:
-    """A deferred tool is in the request, and reaches the model only once a search has found it."""
+    """The tools' schemas. A deferred tool reaches the model only once a search has found it: pass `deferred` then."""
     parts = []
     for tool in tools or ():
         if not deferred and is_deferred(tool):
@@ -61,8 +61,9 @@ def definition_parts(tools: Any, *, preamble: bool = True, deferred: bool = Fals
         if not deferred and isinstance(tool.get("tools"), list):
             schema["tools"] = [inner for inner in tool["tools"] if not is_deferred(inner)]
         parts.append(Part("tool_definition", "system", as_text(schema), tool=tool_name(tool)))
-    lead = [Part("tool_preamble", "system", label="the provider's instructions for tool use")]
-    return lead + parts if parts and preamble else parts
+    if parts and preamble:
+        parts.insert(0, Part("tool_preamble", "system", label="the provider's instructions for tool use"))
+    return parts
 
 
 def is_deferred(tool: Json) -> bool:
@@ -74,7 +75,7 @@ def tool_name(tool: Json) -> str:
 
 
 def system_parts(system: Any) -> list[Part]:
-    """Claude Code's first system block is a billing header that changes from call to call and that no model reads."""
+    """The system prompt, without Claude Code's billing header, which changes at each call and which no model reads."""
     parts = content_parts(system, "system")
     return one_message([part for part in parts if not part.text.startswith("x-anthropic-billing-header:")])
 
@@ -84,9 +85,13 @@ def _message(message: Json, vouched: bool) -> list[Part]:
     if role == "tool":
         return result_parts(message.get("content"), message.get("tool_call_id"), tool=message.get("name"))
     parts = content_parts(message.get("content") or message.get("refusal"), role, vouched)
-    if isinstance(thought := message.get("reasoning_content") or message.get("reasoning"), str):
+    thought = message.get("reasoning_content") or message.get("reasoning")
+    if isinstance(thought, str):
         parts.insert(0, Part("reasoning", role, thought))
-    for call in [*(message.get("tool_calls") or ()), *filter(None, [message.get("function_call")])]:
+    calls = list(message.get("tool_calls") or ())
+    if message.get("function_call"):
+        calls.append(message["function_call"])
+    for call in calls:
         function = call.get("function") or call.get("custom") or call
         arguments = function.get("arguments", function.get("input", function.get("args")))
         parts.append(Part("tool_call", role, as_text(arguments), tool=function["name"], call_id=call.get("id")))
@@ -104,9 +109,5 @@ def _call_item(item: Json, kind: str) -> list[Part]:
     if item.get("call_id") or kind in ("function_call", "custom_tool_call", "local_shell_call"):
         return [call]
     result = next((item[key] for key in _RESULT_KEYS if item.get(key)), None)
-    return [
-        call,
-        Part(
-            "tool_result", "tool", as_text(result), call_id=call_id, failed=bool(item.get("error")), opaque=not result
-        ),
-    ]
+    failed = bool(item.get("error"))
+    return [call, Part("tool_result", "tool", as_text(result), call_id=call_id, failed=failed, opaque=not result)]

@@ -1,5 +1,6 @@
 """A part is a block before it has an id or a place: cheap to make, since a request log repeats each many times."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -55,4 +56,14 @@ def as_time(value: Any) -> datetime | None:
 
 def one_message(parts: list[Part]) -> list[Part]:
     """Marks the parts after the first as the same message, except results, which are framed one by one."""
-    return parts[:1] + [p if p.role == "tool" or p.continues else p._replace(continues=True) for p in parts[1:]]
+    rest = [part if part.role == "tool" or part.continues else part._replace(continues=True) for part in parts[1:]]
+    return parts[:1] + rest
+
+
+def as_kind(kind: Kind, parts: Iterable[Part]) -> list[Part]:
+    return [part._replace(kind=kind) for part in parts]
+
+
+def as_task(part: Part, author: str | None) -> Part:
+    """In a subagent's log, a user message is the task that `author` gave it."""
+    return part._replace(kind="task", author=author) if part.kind == "user_message" else part

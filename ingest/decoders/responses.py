@@ -8,6 +8,7 @@ from inview.ingest.decoders.messages import message_parts
 from inview.ingest.decoders.parts import Part, as_time
 from inview.ingest.decoders.streams import events_of, fold
 from inview.ingest.decoders.usage import read_usage
+from inview.ingest.files.documents import member
 from inview.ingest.files.records import Json, as_text, parse
 from inview.models.facts.trace import Usage
 
@@ -35,13 +36,18 @@ def read_response(body: Any, status: Any = None) -> Response:
     body = body or {}
     stop = body.get("stop_reason") or (body.get("incomplete_details") or {}).get("reason")
     if body.get("choices"):
-        items, stop = [{"role": "assistant", **body["choices"][0]["message"]}], body["choices"][0].get("finish_reason")
+        choice = body["choices"][0]
+        items = [{"role": "assistant", **choice["message"]}]
+        stop = choice.get("finish_reason")
     elif "output" in body:
         items = body["output"] or []
+    elif body.keys() & {"content", "tool_calls"}:
+        items = [{**body, "role": "assistant", "type": "message"}]
     else:
-        items = [{**body, "role": "assistant", "type": "message"}] if body.keys() & {"content", "tool_calls"} else []
-    error = body.get("error") or (f"HTTP {status}" if failed else None)
-    managed = body.get("context_management")
+        items = []
+    error = body.get("error")
+    if failed and not error:
+        error = f"HTTP {status}"
     return Response(
         id=as_text(body.get("id")) or None,
         model=body.get("model"),
@@ -50,7 +56,7 @@ def read_response(body: Any, status: Any = None) -> Response:
         usage=read_usage(body.get("usage")),
         stop_reason=stop,
         error=error_text(error) if error else None,
-        edits=managed.get("applied_edits") or [] if isinstance(managed, dict) else [],
+        edits=member(body, "context_management", "applied_edits") or [],
     )
 
 

@@ -18,7 +18,12 @@ def events_of(stream: str) -> list[Json]:
 
 def fold(events: list[Json]) -> Json:
     kinds = {str(event.get("type")).partition(".")[0] for event in events}
-    response = (_anthropic if "message_start" in kinds else _responses if "response" in kinds else _chat)(events)
+    if "message_start" in kinds:
+        response = _anthropic(events)
+    elif "response" in kinds:
+        response = _responses(events)
+    else:
+        response = _chat(events)
     failures = [event.get("error") or event for event in events if event.get("type") == "error" or event.get("error")]
     return {**response, "error": failures[-1]} if failures else response
 
@@ -56,7 +61,8 @@ def _chat(chunks: list[Json]) -> Json:
         for choice in chunk.get("choices") or ():
             if choice.get("index"):
                 continue
-            delta, finish = choice.get("delta") or {}, choice.get("finish_reason") or finish
+            delta = choice.get("delta") or {}
+            finish = choice.get("finish_reason") or finish
             _append(message, delta, "content", "refusal", "reasoning_content", "reasoning")
             older = [{"function": delta["function_call"]}] if delta.get("function_call") else []
             for piece in delta.get("tool_calls") or older:

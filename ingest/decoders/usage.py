@@ -12,7 +12,7 @@ _COUNT = TypeAdapter[int | None](Count | None)
 
 
 def read_usage(usage: Json | None) -> Usage:
-    """Usage of the wrong shape is unknown, and costs the call nothing else."""
+    """A provider's usage object as Usage. If it has the wrong shape, every figure is unknown."""
     with suppress(*MALFORMED):
         return _normalised(usage or {})
     return Usage()
@@ -23,25 +23,27 @@ def _normalised(usage: Json) -> Usage:
     passes = [one for one in usage.get("iterations") or () if one.get("type") == "message"]
     if passes and len(usage["iterations"]) > 1 and any("advisor" in one.get("type", "") for one in usage["iterations"]):
         usage = {**passes[-1], "output_tokens": usage.get("output_tokens")}
-    given = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
-    made = usage.get("completion_tokens_details") or usage.get("output_tokens_details") or {}
-    read, written = as_count(usage.get("cache_read_input_tokens")), as_count(usage.get("cache_creation_input_tokens"))
-    total, uncached = as_count(usage.get("prompt_tokens")), as_count(usage.get("input_tokens"))
+    input_details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
+    output_details = usage.get("completion_tokens_details") or usage.get("output_tokens_details") or {}
+    read = as_count(usage.get("cache_read_input_tokens"))
+    written = as_count(usage.get("cache_creation_input_tokens"))
+    uncached = as_count(usage.get("input_tokens"))
+    total = as_count(usage.get("prompt_tokens"))
     if total is None and uncached is not None:
         total = uncached + (read or 0) + (written or 0)
     return Usage(
         # No call has an empty input: a zero is a log's way of writing "not known".
         input_tokens=total or None,
-        cache_read_tokens=as_count(given.get("cached_tokens", usage.get("cached_input_tokens", read))),
-        cache_write_tokens=as_count(given.get("cache_write_tokens", written)),
+        cache_read_tokens=as_count(input_details.get("cached_tokens", usage.get("cached_input_tokens", read))),
+        cache_write_tokens=as_count(input_details.get("cache_write_tokens", written)),
         cache_write_1h_tokens=as_count((usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")),
         output_tokens=as_count(usage.get("completion_tokens", usage.get("output_tokens"))),
-        reasoning_tokens=as_count(made.get("reasoning_tokens", usage.get("reasoning_output_tokens"))),
+        reasoning_tokens=as_count(output_details.get("reasoning_tokens", usage.get("reasoning_output_tokens"))),
     )
 
 
 def as_count(value: object) -> int | None:
-    """A figure that is not a count is unknown, and costs the call nothing else."""
+    """The value as a count of tokens, or None if it is not one."""
     with suppress(ValueError):
         return _COUNT.validate_python(value)
     return None

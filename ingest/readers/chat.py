@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 from inview.ingest.assembly.builder import TraceBuilder
 from inview.ingest.assembly.transcript import Transcript
@@ -17,6 +18,13 @@ from inview.models.facts.runs import Runs
 from inview.models.facts.trace import Trace
 
 
+class _ChatReply(NamedTuple):
+    given: Runs
+    output: list[int]
+    message: Json
+    place: Place
+
+
 def _recognises(record: Json) -> bool:
     message = (record.get("messages") or [record])[0]
     return str(message.get("role")).lower() in ROLES and ("content" in message or "tool_calls" in message)
@@ -26,8 +34,9 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
     (file,) = files
     anomalies = Anomalies()
     conversations: list[tuple[Json, list[Record]]] = []
-    for (whole, _), records in groupby(read_records(file, anomalies), lambda r: ("messages" in r.value, r.array)):
-        if not whole:
+    groups = groupby(read_records(file, anomalies), lambda record: ("messages" in record.value, record.array))
+    for (is_whole_conversation, _), records in groups:
+        if not is_whole_conversation:
             conversations.append(({}, list(records)))
             continue
         for value, place, *_ in records:
@@ -39,33 +48,45 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
 
 
 def _conversation(settings: Json, messages: list[Record], anomalies: Anomalies, alone: bool) -> Trace:
-    builder, start = TraceBuilder(anomalies), messages[0].place
+    builder = TraceBuilder(anomalies)
     transcript = Transcript(builder)
-    transcript.add([], start)
+    start = messages[0].place
+    transcript.begin(start)
     with anomalies.guard(start):
         transcript.add(definition_parts(settings.get("tools")) + system_parts(settings.get("system")), start)
-    turns: list[tuple[Runs, list[int], Json, Place]] = []
+    replies = _add_messages(transcript, messages) or [_ChatReply(transcript.history, [], {}, start)]
+    # Calls are recorded last, since a tool call anywhere shows that the first call had tools too.
+    for given, output, message, place in replies:
+        with anomalies.guard(place):
+            transcript.record(
+                None,
+                given,
+                output,
+                place,
+                model=message.get("model") or settings.get("model"),
+                time=as_time(message.get("timestamp") or message.get("created_at")),
+                usage=read_usage(message.get("usage")),
+            )
+    # Conversations in one file can open alike, and then only their later turns tell them apart.
+    return builder.build(stable_id(builder.first_call_id if alone else transcript.parent), READER.name)
+
+
+def _add_messages(transcript: Transcript, messages: list[Record]) -> list[_ChatReply]:
+    replies: list[_ChatReply] = []
     replying = False
     for message, place, *_ in messages:
-        with anomalies.guard(place):
+        with transcript.builder.anomalies.guard(place):
             given = transcript.history
             numbers = transcript.add(message_parts(message), place)
-            if numbers and builder[numbers[0]].role == "assistant":
+            if numbers and transcript.builder[numbers[0]].role == "assistant":
                 if not replying:
-                    turns.append((given, [], message, place))
-                turns[-1][1].extend(numbers)
+                    replies.append(_ChatReply(given, [], message, place))
+                replies[-1].output.extend(numbers)
                 # The Responses API gives one response as several typed items.
                 replying = "type" in message and "usage" not in message
             elif numbers:
                 replying = False
-    # Calls are recorded last, since a tool call anywhere shows that the first call had tools too.
-    for given, output, message, place in turns or [(transcript.history, [], {}, start)]:
-        with anomalies.guard(place):
-            model, usage = message.get("model") or settings.get("model"), read_usage(message.get("usage"))
-            time = as_time(message.get("timestamp") or message.get("created_at"))
-            transcript.record(None, given, output, place, model=model, time=time, usage=usage)
-    # Conversations in one file can open alike, and then only their later turns tell them apart.
-    return builder.build(stable_id(next(iter(builder.calls), None) if alone else transcript.parent), READER.name)
+    return replies
 
 
 READER = Reader("chat", _recognises, _read, loose=True)

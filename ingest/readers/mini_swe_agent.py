@@ -8,7 +8,7 @@ from inview.ingest.assembly.episodes import read_episodes, run_id
 from inview.ingest.assembly.transcript import Transcript
 from inview.ingest.decoders.content import content_parts, result_parts
 from inview.ingest.decoders.messages import message_parts
-from inview.ingest.decoders.parts import Part, as_time, written_call
+from inview.ingest.decoders.parts import Part, as_kind, as_time, written_call
 from inview.ingest.decoders.responses import Response, read_response
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import JsonDocument, member, text_at
@@ -34,18 +34,28 @@ def _recognises(record: Json) -> bool:
 
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
-    return read_episodes(files[0], lambda run: [run], lambda document, _, builder: _Run(document, builder).read())
+    return read_episodes(files[0], lambda run: [run], _episode)
 
 
-class _Run:
-    def __init__(self, document: JsonDocument, builder: TraceBuilder) -> None:
-        self.document, self.builder, self.transcript = document, builder, Transcript(builder)
-        self.info, self.messages = document.value.get("info"), document.value["messages"]
+def _episode(document: JsonDocument, run: Json, builder: TraceBuilder) -> Trace:
+    return _MiniSweAgentReplay(document, run, builder).read()
+
+
+class _MiniSweAgentReplay:
+    def __init__(self, document: JsonDocument, run: Json, builder: TraceBuilder) -> None:
+        self.document = document
+        self.builder = builder
+        self.transcript = Transcript(builder)
+        self.info = run.get("info")
+        self.messages = run["messages"]
         config = member(self.info, "config")
-        self.model, self.cwd = text_at(config, "model", "model_name"), text_at(config, "environment", "cwd")
+        self.model = text_at(config, "model", "model_name")
+        self.cwd = text_at(config, "environment", "cwd")
         template = text_at(config, "agent", "format_error_template") or ""
         own_error = template.partition("{")[0].strip()
-        self.openings: dict[str, Kind] = {**_OPENINGS, own_error: "notice"} if len(own_error) > 10 else _OPENINGS
+        self.openings = dict(_OPENINGS)
+        if len(own_error) > 10:
+            self.openings[own_error] = "notice"
         self.unrecorded = ("tools",) if any(map(_shows_tool_use, self.messages)) else ()
         self.waiting: list[str | None] = []
         """The commands written as text that have had no result yet."""
@@ -66,7 +76,7 @@ class _Run:
         return self.builder.build(identity, READER.name, title=task, task=task, outcome=outcome, project=self.cwd)
 
     def _ended_on_request(self, outcome: str) -> bool:
-        """An exception of the provider's client ended the run, where any other ending has a name of the agent's."""
+        """Whether a failed request ended the run. Every other ending has one of the agent's own names."""
         named = outcome in ("Submitted", "LimitsExceeded", "TimeExceeded", "RepeatedFormatError")
         return bool(self.messages) and not named
 
@@ -75,15 +85,20 @@ class _Run:
         if message.get("role") == "exit":
             return
         if message.get("role") == "assistant" or message.get("object") == "response":
-            response = read_response(message if "output" in message else member(extra, "response"))
-            reply = response.parts if "output" in message else message_parts(message)
+            if "output" in message:
+                response = read_response(message)
+                reply = response.parts
+            else:
+                response = read_response(member(extra, "response"))
+                reply = message_parts(message)
             self._call(response, reply + self._commands(reply, extra), place, extra)
             return
         if member(extra, "interrupt_type") == "FormatError" or member(extra, "response"):
             self._refused(place, extra)
         parts = self._sent(message, extra)
         self.transcript.add(parts, place)
-        raw, sent = text_at(extra, "raw_output") or "", "".join(part.text for part in parts)
+        raw = as_text(member(extra, "raw_output"))
+        sent = "".join(part.text for part in parts)
         if len(raw) > len(sent) or ("elided_chars" in sent and raw and raw not in sent):
             self.builder.unsent(self.transcript.agent, raw, parts[0].call_id if parts else None, place)
 
@@ -102,14 +117,16 @@ class _Run:
         )
 
     def _refused(self, place: Place, extra: Any) -> None:
-        """A reply with no usable command is kept at most on the error that follows it, and is never sent back."""
-        history, body = self.transcript.history, member(extra, "response")
+        """Records a reply that had no usable command. Only the error after it logs it, and it is never sent back."""
+        history = self.transcript.history
+        body = member(extra, "response")
         response = read_response(body if isinstance(body, dict) else {"content": member(extra, "model_response")})
         self._call(response, response.parts, place, extra)
-        self.transcript.history, self.waiting = history, []
+        self.transcript.history = history
+        self.waiting = []
 
     def _commands(self, said: list[Part], extra: Any) -> list[Part]:
-        """Version 1 logs no parsed command, and the analyses find it in the reply's fence."""
+        """The commands written as text, as calls. Version 1 logs none: the analyses find it in the reply's fence."""
         if any(part.kind == "tool_call" for part in said):
             self.waiting = []
             return []
@@ -132,7 +149,7 @@ class _Run:
             kind = "notice" if interruption == "FormatError" else "user_message"
         if kind:
             self.waiting = []
-            return [part._replace(kind=kind) for part in said]
+            return as_kind(kind, said)
         if self.waiting:
             return [part._replace(role="user") for part in result_parts(content, self.waiting.pop(0))]
         return said

@@ -7,11 +7,12 @@ from typing import Any
 
 from inview.ingest.assembly.builder import TraceBuilder
 from inview.ingest.assembly.episodes import as_reward, read_episodes
-from inview.ingest.assembly.transcript import Transcript
+from inview.ingest.assembly.transcript import Transcript, unrecorded
 from inview.ingest.decoders.content import result_parts
 from inview.ingest.decoders.messages import definition_parts, message_parts, system_parts
 from inview.ingest.decoders.parts import Part, as_time, written_call
 from inview.ingest.decoders.usage import read_usage
+from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import JsonDocument, member, text_at
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.files.records import Json, as_text
@@ -38,20 +39,24 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
 
 
 def _episode(document: JsonDocument, episode: Json, builder: TraceBuilder) -> Trace:
-    return (_trajectory if "traj" in episode else _simulation)(document, episode, builder)
+    if "traj" in episode:
+        return _trajectory(document, episode, builder)
+    return _simulation(document, episode, builder)
 
 
 def _trajectory(document: JsonDocument, episode: Json, builder: TraceBuilder) -> Trace:
     """tau-bench: the agent's own list of messages."""
-    transcript, messages = Transcript(builder), episode["traj"]
-    in_text = '#Available tools\n[{"' in (text_at(messages[0], "content") or "") if messages else False
+    transcript = Transcript(builder)
+    messages = episode["traj"]
+    prompt = as_text(member(messages[0], "content")) if messages else ""
+    lacking = unrecorded(system=False, tools='#Available tools\n[{"' not in prompt)
     asked = None
     for number, message in enumerate(messages):
         with builder.anomalies.guard(place := document.at(message)):
             parts = message_parts(message)
             if message["role"] == "assistant":
                 action = [] if message.get("tool_calls") else _action(as_text(message.get("content")), str(number))
-                transcript.call(None, parts + action, place, unrecorded=() if in_text else ("tools",))
+                transcript.call(None, parts + action, place, unrecorded=lacking)
                 asked = action[0].call_id if action else None
             elif message["role"] == "user" and asked and as_text(message["content"]).startswith(_API_OUTPUT):
                 transcript.add([Part("tool_result", "user", message["content"], call_id=asked)], place)
@@ -72,13 +77,11 @@ def _action(reply: str, call_id: str) -> list[Part]:
 
 def _simulation(document: JsonDocument, simulation: Json, builder: TraceBuilder) -> Trace:
     """tau2: the messages of both sides, of which the agent got only its own share."""
-    transcript, info = Transcript(builder), document.value.get("info")
-    tasks = member(document.value, "tasks")
-    tasks = tasks if isinstance(tasks, list) else ()
-    task = next((task for task in tasks if member(task, "id") == simulation.get("task_id")), None)
+    transcript = Transcript(builder)
+    info = document.value.get("info")
+    task = _task(document.value, simulation.get("task_id"))
     with builder.anomalies.guard(place := document.at(info)):
         transcript.add(_instructions(info, task, simulation), place)
-    unrecorded = ("system",) if member(info, "environment_info", "tool_defs") else ("system", "tools")
     scripted = len(member(task, "initial_state", "message_history") or ())
     for number, entry in enumerate(simulation.get("messages") or ()):
         for message in member(entry, "tool_messages") or [entry]:
@@ -86,19 +89,10 @@ def _simulation(document: JsonDocument, simulation: Json, builder: TraceBuilder)
                 if _is_customers_own(message):
                     text = as_text(message.get("tool_calls") or message.get("content"))
                     builder.unsent(transcript.agent, text, None, place)
-                elif message["role"] != "assistant" or number < scripted or (not number and _is_greeting(message)):
+                elif message["role"] != "assistant" or number < scripted or (number == 0 and _is_greeting(message)):
                     transcript.add(_parts(message), place)
                 else:
-                    transcript.call(
-                        None,
-                        _parts(message),
-                        place,
-                        model=text_at(info, "agent_info", "llm") or text_at(message, "raw_data", "model"),
-                        time=as_time(message.get("timestamp")),
-                        usage=read_usage(message.get("usage")),
-                        stop_reason=text_at(message, "raw_data", "finish_reason"),
-                        unrecorded=unrecorded,
-                    )
+                    _call(transcript, info, message, place)
     return builder.build(
         text_at(simulation, "id") or stable_id(transcript.parent),
         READER.name,
@@ -106,6 +100,26 @@ def _simulation(document: JsonDocument, simulation: Json, builder: TraceBuilder)
         reward=as_reward(member(simulation, "reward_info", "reward")),
         project=text_at(info, "environment_info", "domain_name"),
         **_names(simulation),
+    )
+
+
+def _task(results: Json, task_id: Any) -> Any:
+    tasks = results.get("tasks")
+    if not isinstance(tasks, list):
+        return None
+    return next((task for task in tasks if member(task, "id") == task_id), None)
+
+
+def _call(transcript: Transcript, info: Any, message: Json, place: Place) -> None:
+    transcript.call(
+        None,
+        _parts(message),
+        place,
+        model=text_at(info, "agent_info", "llm") or text_at(message, "raw_data", "model"),
+        time=as_time(message.get("timestamp")),
+        usage=read_usage(message.get("usage")),
+        stop_reason=text_at(message, "raw_data", "finish_reason"),
+        unrecorded=unrecorded(system=True, tools=not member(info, "environment_info", "tool_defs")),
     )
 
 
@@ -117,9 +131,11 @@ def _instructions(info: Any, task: Any, simulation: Json) -> list[Part]:
         for name, tool in signatures.items()
     ]
     policy = text_at(simulation, "policy") or text_at(info, "environment_info", "policy")
-    ticket = text_at(task, "ticket") if "solo" in (text_at(info, "agent_info", "implementation") or "") else None
-    request = [Part("user_message", "system", ticket, "ticket", continues=True)] if ticket else []
-    return definition_parts(tools) + system_parts(policy) + request
+    parts = definition_parts(tools) + system_parts(policy)
+    ticket = text_at(task, "ticket")
+    if ticket and "solo" in as_text(member(info, "agent_info", "implementation")):
+        parts.append(Part("user_message", "system", ticket, "ticket", continues=True))
+    return parts
 
 
 def _is_customers_own(message: Json) -> bool:
@@ -127,7 +143,7 @@ def _is_customers_own(message: Json) -> bool:
 
 
 def _is_greeting(message: Json) -> bool:
-    """The harness writes the agent's opening line."""
+    """Whether the agent's opening line was written by the harness, and not by a model."""
     return not any(message.get(key) for key in ("usage", "raw_data", "tool_calls"))
 
 
@@ -138,8 +154,11 @@ def _parts(message: Json) -> list[Part]:
 
 
 def _names(episode: Json) -> dict[str, Any]:
-    task, trial = text_at(episode, "task_id"), text_at(episode, "trial")
-    return {"task": task, "title": task and f"Task {task}" + (f", trial {trial}" if trial else "")}
+    task = text_at(episode, "task_id")
+    if not task:
+        return {}
+    trial = text_at(episode, "trial")
+    return {"task": task, "title": f"Task {task}, trial {trial}" if trial else f"Task {task}"}
 
 
 READER = Reader("tau", _recognises, _read)

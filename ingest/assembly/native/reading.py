@@ -15,14 +15,16 @@ from inview.models.facts.errors import first_problem
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import Agent, Block, Contract, Invocation, ReferenceEvent, Trace, TraceFacts
 
-Fact = TypeVar("Fact", bound=BaseModel)
+FactType = TypeVar("FactType", bound=BaseModel)
+_NO_HEADER = "a native trace needs a valid header"
 
 
-class _Section:
+class _TraceSection:
     """The records from one header to the next."""
 
     def __init__(self, header: records.TraceRecord, anomalies: Anomalies) -> None:
-        self.header, self.anomalies = header, anomalies
+        self.header = header
+        self.anomalies = anomalies
         self.agents: dict[str, Agent] = {}
         self.blocks: list[Block] = []
         self.numbers: dict[str, int] = {}
@@ -52,7 +54,8 @@ class _Section:
         if parent and parent not in self.calls:
             self.anomalies.note("invocation", place, "whose parent is not an earlier one")
             parent = self.latest.get(record.agent)
-        (given, whole), (output, _) = self._runs(record.input, place), self._runs(record.output, place)
+        given, whole = self._runs(record.input, place)
+        output, _ = self._runs(record.output, place)
         fidelity = record.fidelity if whole or record.fidelity == "usage_only" else "partial"
         self.calls[record.id] = _fact(
             Invocation, record, place, parent=parent, input=given, output=output, fidelity=fidelity
@@ -64,10 +67,10 @@ class _Section:
         """The blocks, and whether all were found."""
         found: list[runs.Run] = []
         for entry in entries:
-            first, last = (
-                self.numbers.get(name)
-                for name in ((entry, entry) if isinstance(entry, str) else (entry.first, entry.last))
-            )
+            if isinstance(entry, str):
+                first = last = self.numbers.get(entry)
+            else:
+                first, last = self.numbers.get(entry.first), self.numbers.get(entry.last)
             if first is None or last is None or first > last:
                 self.anomalies.note("reference", place, "to a block that no earlier line defines")
             else:
@@ -101,8 +104,8 @@ class _Section:
         )
 
 
-def _fact(model: type[Fact], record: BaseModel, place: Place | None, **changes: Any) -> Fact:
-    """A record that does not say where it came from came from its own line."""
+def _fact(model: type[FactType], record: BaseModel, place: Place | None, **changes: Any) -> FactType:
+    """The fact that a record declares. If it names no place of its own, it gets the record's place."""
     fields = {name: getattr(record, name) for name in model.model_fields} | changes
     if place and fields["file"] is None:
         fields |= place._asdict()
@@ -110,7 +113,7 @@ def _fact(model: type[Fact], record: BaseModel, place: Place | None, **changes: 
 
 
 def _validated(value: Json, place: Place, anomalies: Anomalies) -> NativeRecord | None:
-    """A key that is not known is reported, and costs only itself."""
+    """The record, or None if it is invalid. An unknown key is reported and left out."""
     try:
         return RECORD.validate_python(value)
     except ValidationError as error:
@@ -126,20 +129,17 @@ def _validated(value: Json, place: Place, anomalies: Anomalies) -> NativeRecord 
 
 
 def native_traces(values: Iterable[tuple[Json, Place]], anomalies: Anomalies) -> Iterator[Trace]:
-    sections: list[_Section] = []
+    sections: list[_TraceSection] = []
     for value, place in values:
         if is_header(value) and isinstance(value["inview"], int) and value["inview"] > VERSION:
             raise Unreadable(f"version {value['inview']} of the native format needs a newer inview")
         record = _validated(value, place, anomalies)
         if isinstance(record, records.TraceRecord):
-            sections.append(_Section(record, anomalies))
-        elif is_header(value) or (record and not sections):
-            problem = (
-                anomalies.warnings()[-1]
-                if record is None
-                else f'line {place.line} comes before {{"type": "trace", "inview": 1}}'
-            )
-            raise (Unreadable if is_header(value) else NotATrace)(f"a native trace needs a valid header: {problem}")
+            sections.append(_TraceSection(record, anomalies))
+        elif is_header(value):
+            raise Unreadable(f"{_NO_HEADER}: {anomalies.warnings()[-1]}")
+        elif record and not sections:
+            raise NotATrace(f'{_NO_HEADER}: line {place.line} comes before {{"type": "trace", "inview": 1}}')
         elif record:
             sections[-1].add(record, place)
     return (section.trace() for section in sections)

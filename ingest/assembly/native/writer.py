@@ -17,7 +17,8 @@ def native_lines(trace: Trace) -> Iterator[bytes]:
     yield from (record_line("agent", agent) for agent in trace.agents)
     yield from (record_line("block", block, role=block.role) for block in trace.blocks)
     for call in trace.invocations:
-        given, written = spans(trace.blocks, call.input), spans(trace.blocks, call.output)
+        given = spans(trace.blocks, call.input)
+        written = spans(trace.blocks, call.output)
         yield record_line("invocation", call, parent=call.parent, input=given, output=written)
     yield from (record_line("event", event) for event in trace.events)
     yield from (record_line("contract", contract) for contract in trace.contracts)

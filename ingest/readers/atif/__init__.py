@@ -9,8 +9,8 @@ from inview.ingest.files.documents import member, text_at
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.files.records import Json
 from inview.ingest.readers import Reader
-from inview.ingest.readers.atif.links import Library, companions, group, is_trajectory, is_trial_result
-from inview.ingest.readers.atif.replay import Replay, folder_of
+from inview.ingest.readers.atif.links import TrajectoryFiles, companions, group, is_trajectory, is_trial_result
+from inview.ingest.readers.atif.replay import AtifReplay, folder_of
 from inview.models.facts.trace import MAIN, Trace
 
 
@@ -20,12 +20,11 @@ def _recognises(record: Json) -> bool:
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     shared = Anomalies()
-    library = Library(files, shared)
-    result, rewards = library.result, member(library.result, "verifier_result", "rewards")
-    scores = list(rewards.values()) if isinstance(rewards, dict) and len(rewards) == 1 else [member(rewards, "reward")]
+    library = TrajectoryFiles(files, shared)
+    result = library.result
     for root in library.roots():
         builder = TraceBuilder(Anomalies())
-        replay = Replay(library, builder, MAIN, root)
+        replay = AtifReplay(library, builder, MAIN, root)
         replay.run()
         trace = builder.build(
             run_id(builder, root.value.get("session_id"), root.value.get("trajectory_id")),
@@ -36,9 +35,17 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
             project=folder_of(root.value),
             task=text_at(result, "task_name"),
             outcome=text_at(result, "exception_info", "exception_type"),
-            reward=as_reward(scores[0]),
+            reward=_reward(result),
         )
         yield trace.model_copy(update={"warnings": shared.warnings() + trace.warnings})
+
+
+def _reward(result: Json | None) -> float | None:
+    """The verifier's only score, or else the one called "reward"."""
+    scores = member(result, "verifier_result", "rewards")
+    if isinstance(scores, dict) and len(scores) == 1:
+        return as_reward(*scores.values())
+    return as_reward(member(scores, "reward"))
 
 
 READER = Reader("atif", _recognises, _read, group, companions)

@@ -62,12 +62,14 @@ def group(files: list[LogFile]) -> Iterator[list[LogFile]]:
         if file not in taken:
             reached = _reached(file, links.__getitem__)
             result = results.get(posixpath.normpath(posixpath.join(posixpath.dirname(file.name), "../result.json")))
-            taken.update(reached, filter(None, [result]))
-            yield [*reached, result] if result else reached
+            if result:
+                reached.append(result)
+            taken.update(reached)
+            yield reached
     yield from ([file] for file in results.values() if file not in taken)
 
 
-class Library:
+class TrajectoryFiles:
     """The documents of one group of files. Each is handed out once, so that no call is counted twice."""
 
     def __init__(self, files: list[LogFile], anomalies: Anomalies) -> None:
@@ -91,13 +93,15 @@ class Library:
         return filter(self.take, self._files.get(self._first, ()))
 
     def take(self, trajectory: Trajectory) -> bool:
+        """Marks a trajectory as read, and says whether it was new."""
         fresh = id(trajectory.value) not in self._taken
         self._taken.add(id(trajectory.value))
         return fresh
 
     def any_step_has(self, trajectory: Trajectory, key: str) -> bool:
-        """Remembered, since each of a trajectory's sidechains asks."""
-        if (asked := (id(trajectory.value), key)) not in self._has:
+        # The answer is remembered, since each of a trajectory's sidechains asks.
+        asked = (id(trajectory.value), key)
+        if asked not in self._has:
             self._has[asked] = any(member(step, key) for step in listed(trajectory.value, "steps"))
         return self._has[asked]
 
@@ -106,32 +110,44 @@ class Library:
         return next((self._files[name][0] for name in names if name in self._files), None)
 
     def resolve(self, reference: Any, holder: Trajectory) -> Trajectory | None:
-        """A session id is shared by a run's documents, so it finds nothing."""
+        """The trajectory that a reference names by id or by path. A session id is no help: a run's files share it."""
         wanted = member(reference, "trajectory_id")
-        for value in listed(holder.value, "subagent_trajectories") + listed(
-            holder.document.value, "subagent_trajectories"
-        ):
+        own = listed(holder.value, "subagent_trajectories")
+        for value in own + listed(holder.document.value, "subagent_trajectories"):
             if wanted and member(value, "trajectory_id") == wanted:
                 return Trajectory(value, holder.document)
         return self.at(text_at(reference, "trajectory_path"), holder)
 
 
 def _candidates(holder: str, path: str) -> list[str]:
-    """A log may name only files in or below its own folder. Any other address is tried by its last part."""
+    """The files that a path may mean. One that leads out of the log's own folder is tried only by its last part."""
     path = posixpath.normpath(path.replace("\\", "/"))
     inside = not path.startswith(("/", "../")) and ":" not in path
-    names = [*[path] * inside, posixpath.basename(path)]
+    names = [path, posixpath.basename(path)] if inside else [posixpath.basename(path)]
     return [posixpath.join(posixpath.dirname(holder), name + packed) for name in names for packed in ("", ".gz")]
 
 
 def _linked(file: LogFile, find: Callable[[str], LogFile | None]) -> list[LogFile]:
-    paths = (path for value in _values(file) for path in _paths(value) if path)
-    found = (next(filter(None, map(find, _candidates(file.name, path))), None) for path in paths)
-    return [other for other in found if other and other.name != file.name]
+    """The other files that this one refers to."""
+    linked = []
+    for value in _values(file):
+        for path in filter(None, _paths(value)):
+            other = _first_found(_candidates(file.name, path), find)
+            if other and other.name != file.name:
+                linked.append(other)
+    return linked
+
+
+def _first_found(names: list[str], find: Callable[[str], LogFile | None]) -> LogFile | None:
+    for name in names:
+        if file := find(name):
+            return file
+    return None
 
 
 def _reached(start: LogFile, linked: Callable[[LogFile], list[LogFile]]) -> list[LogFile]:
-    reached, waiting = {start.name: start}, [start]
+    reached = {start.name: start}
+    waiting = [start]
     while waiting:
         for other in linked(waiting.pop()):
             if other.name not in reached:
@@ -141,7 +157,7 @@ def _reached(start: LogFile, linked: Callable[[LogFile], list[LogFile]]) -> list
 
 
 def _values(file: LogFile) -> Iterator[Json]:
-    """Faults are reported when the file is read in earnest."""
+    """A file's documents. Its faults are passed over here, and reported when it is replayed."""
     with suppress(Unreadable):
         yield from (document.value for document in read_documents(file, Anomalies()))
 

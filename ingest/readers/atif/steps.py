@@ -63,20 +63,21 @@ def is_generated(step: Json) -> bool:
 
 def refusal_in(step: Json) -> str | None:
     said = as_text(step.get("message"))
-    return (
-        said if step.get("model_name") == _NO_MODEL and said.startswith(("API Error", "Prompt is too long")) else None
-    )
+    if step.get("model_name") == _NO_MODEL and said.startswith(("API Error", "Prompt is too long")):
+        return said
+    return None
 
 
 def is_blank(step: Json) -> bool:
-    """Such as the start of a stream that broke."""
+    """Whether a step has neither content nor usage, as at the start of a stream that broke."""
     said = _words(step) or step.get("reasoning_content") or step.get("tool_calls") or results_of(step)
     return not said and usage_of(step) == Usage()
 
 
 def is_stray(step: Json, turn: list[Json]) -> bool:
-    """A tool call that never ran, which older exporters put at the end of the file, whenever it was made."""
-    time, before = as_time(step.get("timestamp")), as_time(turn[-1].get("timestamp"))
+    """Whether a step is a tool call that never ran. Older exporters put those at the end of the file."""
+    time = as_time(step.get("timestamp"))
+    before = as_time(turn[-1].get("timestamp"))
     unanswered = _is_stub(step) and not results_of(step) and usage_of(step) == Usage()
     return bool(unanswered and time and before and time < before)
 
@@ -90,19 +91,28 @@ def continues(turn: list[Json], step: Json) -> bool:
         return bool(named == member(last, "extra", "api_call_id"))
     if step.get("llm_call_count"):
         return False
-    mine = usage_of(step).input_tokens
-    theirs = next(filter(None, (usage_of(one).input_tokens for one in turn)), None)
-    if mine and theirs and mine != theirs:
+    step_tokens = usage_of(step).input_tokens
+    turn_tokens = _input_tokens(turn)
+    if step_tokens and turn_tokens and step_tokens != turn_tokens:
         return False
     # A model is not called again until something has happened.
     if not any(one.get("tool_calls") or results_of(one) for one in turn):
         return True
     together = bool(step.get("timestamp")) and step["timestamp"] == last.get("timestamp")
-    return _is_stub(step) and (together or bool(theirs))
+    return _is_stub(step) and (together or bool(turn_tokens))
+
+
+def turn_usage(turn: list[Json]) -> Usage:
+    """The usage of the last step that has any."""
+    for step in reversed(turn):
+        usage = usage_of(step)
+        if usage != Usage():
+            return usage
+    return Usage()
 
 
 def reply_parts(turn: list[Json]) -> list[Part]:
-    """Each step of a response that was split can repeat its reasoning and its text."""
+    """A response's reasoning, text and calls. Reasoning and text that its steps repeat are given once."""
     thoughts = (Part("reasoning", "assistant", text) for step in turn if (text := text_at(step, "reasoning_content")))
     words = (part for step in turn for part in content_parts(_words(step), "assistant"))
     calls = [
@@ -121,26 +131,40 @@ def reply_parts(turn: list[Json]) -> list[Part]:
 
 def answers(step: Json, calls: list[Part]) -> Iterator[tuple[Json, list[Part]]]:
     """Each result of a step, as the model got it. One that names no call answers the next that has no result."""
-    results, known = results_of(step), {call.call_id for call in calls}
+    results = results_of(step)
+    known = {call.call_id for call in calls}
     named = {text_at(result, "source_call_id") for result in results}
     waiting = [call.call_id for call in calls if call.call_id not in named] or [call.call_id for call in calls[-1:]]
     for result in results:
         call_id = text_at(result, "source_call_id")
         if call_id not in known and waiting:
             call_id = waiting.pop(0) if len(waiting) > 1 else waiting[0]
-        extra = result.get("extra") or (step.get("extra") if len(results) == 1 else None)
+        extra = result.get("extra")
+        if not extra and len(results) == 1:
+            extra = step.get("extra")
         # Harbor appends its own notes to Claude Code's results, and keeps the original here.
         sent = member(extra, "tool_result_metadata", "raw_tool_result") or result
         failed = any(member(holder, "is_error") is True for holder in (sent, extra))
         parts = result_parts(content_of(sent.get("content")), call_id, failed=failed)
-        yield result, [part._replace(opaque=True) for part in parts] if sent.get("content") is None else parts
+        if sent.get("content") is None:
+            parts = [part._replace(opaque=True) for part in parts]
+        yield result, parts
+
+
+def _input_tokens(turn: list[Json]) -> int | None:
+    for step in turn:
+        if tokens := usage_of(step).input_tokens:
+            return tokens
+    return None
 
 
 def _is_stub(step: Json) -> bool:
-    """A step that an exporter made for one tool call."""
-    calls, message = listed(step, "tool_calls"), as_text(step.get("message"))
-    name = f"Executed {member(calls[0], 'function_name')}" if len(calls) == 1 else None
-    return bool(name) and message in (name, f"{name} {member(calls[0], 'tool_call_id')}", f"{name} (no result)")
+    """Whether an exporter made this step for one tool call."""
+    calls = listed(step, "tool_calls")
+    if len(calls) != 1:
+        return False
+    name = f"Executed {member(calls[0], 'function_name')}"
+    return as_text(step.get("message")) in (name, f"{name} {member(calls[0], 'tool_call_id')}", f"{name} (no result)")
 
 
 def _words(step: Json) -> Any:

@@ -20,7 +20,7 @@ def is_terminus(trajectory: Json) -> bool:
 
 
 def is_handover(step: Json) -> bool:
-    """Older files declare no boundary, and only the subagents that wrote the summary give it away."""
+    """Whether Terminus summarised its context here. Older files show it only by the subagents that did the work."""
     named = as_text([references(result) for result in results_of(step)])
     return "summarization-" in named or as_text(step.get("message")).startswith("Performed context summarization")
 
@@ -30,10 +30,12 @@ def as_summary(part: Part) -> Part:
 
 
 def with_one_call(reply: list[Part], step: Json) -> list[Part]:
-    """A step's commands share one screen of output, so they are one call."""
+    """The reply with all its commands as one call, since they share one screen of output."""
     said = [part for part in reply if part.kind != "tool_call"]
     call_id = f"step-{step.get('step_id')}"
-    if typed := [text for call in listed(step, "tool_calls") if (text := text_at(call, "arguments", "keystrokes"))]:
+    logged = (text_at(call, "arguments", "keystrokes") for call in listed(step, "tool_calls"))
+    typed = [keys for keys in logged if keys]
+    if typed:
         return [*said, Part("tool_call", "assistant", _script(typed), tool=_TOOL, call_id=call_id)]
     written = [keys for part in said if part.kind == "reply" for keys in _keystrokes(part.text)]
     if written and not _was_refused(step):
@@ -47,7 +49,7 @@ def _was_refused(step: Json) -> bool:
 
 
 def _keystrokes(reply: str) -> list[str]:
-    """From a raw reply, in either of its forms: JSON or XML."""
+    """The keystrokes in a raw reply, which is JSON or XML."""
     found = []
     for literal in _KEYS.findall(reply):
         with suppress(ValueError):

@@ -9,8 +9,8 @@ from inview.ingest.files.anomalies import Anomalies
 from inview.ingest.files.log_files import LogFile, is_within
 from inview.ingest.files.records import Json
 from inview.ingest.readers import Reader
-from inview.ingest.readers.claude_code.replay import Replay
-from inview.ingest.readers.claude_code.tree import Tree
+from inview.ingest.readers.claude_code.replay import ClaudeCodeReplay
+from inview.ingest.readers.claude_code.tree import RecordTree
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import Trace
 
@@ -28,7 +28,10 @@ def _companions(path: Path, first: Json) -> Iterator[Path]:
     if _is_subagent(first):
         return
     session = str(first.get("sessionId"))
-    for name in dict.fromkeys([path.name.partition(".")[0], session if re.fullmatch(r"[\w-]{1,100}", session) else ""]):
+    folders = [path.name.partition(".")[0]]
+    if re.fullmatch(r"[\w-]{1,100}", session):
+        folders.append(session)
+    for name in dict.fromkeys(folders):
         if name:
             yield from sorted((path.parent / name / "subagents").rglob("agent-*.jsonl*"))
     for sibling in sorted(path.parent.glob("agent-*.jsonl")):
@@ -56,9 +59,9 @@ def _group(files: list[LogFile]) -> list[list[LogFile]]:
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     builder = TraceBuilder(Anomalies())
-    tree = Tree(files, builder.anomalies)
-    Replay(tree, builder).run()
-    identity = tree.session or stable_id(next(iter(builder.calls), None))
+    tree = RecordTree(files, builder.anomalies)
+    ClaudeCodeReplay(tree, builder).run()
+    identity = tree.session or stable_id(builder.first_call_id)
     if _is_subagent(files[0].first):
         identity = f"{identity}-{files[0].first['agentId']}"
     yield builder.build(identity, READER.name, by_time=True, title=tree.title, project=tree.project)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from inview.ingest.decoders.content import content_parts
+from inview.ingest.decoders.content import as_list, content_parts
 from inview.ingest.decoders.messages import ROLES, definition_parts, system_parts
 from inview.ingest.decoders.parts import Part
 from inview.ingest.files.records import Json, as_text
@@ -64,13 +64,16 @@ def attachment_parts(record: Json) -> list[Part]:
         return parts + schemas
     role = ROLES.get(record.get("renderedRole") or attachment.get("renderedRole") or "user", "user")
     text = "\n".join(part.text for entry in rendered for part in content_parts(entry["content"], "tool"))
+    if not text:
+        return schemas
     known = parts[0] if parts else Part("notice", role, label=label)
-    return [known._replace(text=text, role=role, wrapped=False, unfamiliar=False), *schemas] if text else schemas
+    return [known._replace(text=text, role=role, wrapped=False, unfamiliar=False), *schemas]
 
 
 def file_coverage(file: Json) -> dict[str, Any]:
     """A read's own record of the file and lines that it returned."""
-    start, count = file.get("startLine") or 1, file.get("numLines")
+    start = file.get("startLine") or 1
+    count = file.get("numLines")
     lines = ((start, start + count - 1),) if count else ()
     return {"artifact": file.get("filePath"), "lines": lines, "total_lines": file.get("totalLines")}
 
@@ -78,40 +81,38 @@ def file_coverage(file: Json) -> dict[str, Any]:
 def _ingredients(attachment: Json, label: str) -> list[Part]:
     if label in _NEVER_SENT or (label == "hook_success" and not attachment.get("content")):
         return []
-    if label == "file":
-        file = attachment["content"]["file"]
-        start, text = file.get("startLine") or 1, as_text(file.get("content"))
-        numbered = "\n".join(f"{number}\t{line}" for number, line in enumerate(text.split("\n"), start)) if text else ""
-        coverage = file_coverage({"filePath": attachment.get("filename"), **file})
-        return [Part("file", "user", numbered, wrapped=True, opaque="content" not in file, **coverage)]
-    if label == "edited_text_file":
-        snippet = as_text(attachment.get("snippet"))
-        return [
-            Part(
-                "file" if snippet else "notice",
-                "user",
-                snippet or attachment["filename"],
-                wrapped=True,
-                artifact=attachment["filename"] if snippet else None,
-            )
-        ]
-    if label in ("nested_memory", "instructions"):
-        files = (
-            attachment["files"] if label == "instructions" else [{**attachment["content"], "path": attachment["path"]}]
-        )
-        return [
-            Part(
-                _RULE_FILES.get(as_text(file.get("type")), "project_rules"),
-                "user",
-                as_text(file.get("content")),
-                wrapped=True,
-                artifact=file.get("path"),
-            )
-            for file in files
-        ]
-    if label == "queued_command":
-        return [part._replace(wrapped=True, tagged=False) for part in content_parts(attachment["prompt"], "user")]
+    match label:
+        case "file":
+            return [_file(attachment)]
+        case "edited_text_file":
+            if snippet := as_text(attachment.get("snippet")):
+                return [Part("file", "user", snippet, wrapped=True, artifact=attachment["filename"])]
+            return [Part("notice", "user", attachment["filename"], wrapped=True)]
+        case "instructions":
+            return [_rule_file(file) for file in attachment["files"]]
+        case "nested_memory":
+            return [_rule_file({**attachment["content"], "path": attachment["path"]})]
+        case "queued_command":
+            return [part._replace(wrapped=True, tagged=False) for part in content_parts(attachment["prompt"], "user")]
     kind, keys = _TYPES.get(label, ("notice", ()))
-    values = [attachment.get(key) for key in keys] or [{k: v for k, v in attachment.items() if k != "type"}]
-    lines = (as_text(line) for value in values for line in (value if isinstance(value, list) else [value]))
+    if keys:
+        values = [attachment.get(key) for key in keys]
+    else:
+        values = [{key: value for key, value in attachment.items() if key != "type"}]
+    lines = (as_text(line) for value in values for line in as_list(value))
     return [Part(kind, "user", "\n".join(lines), wrapped=True, unfamiliar=label not in _TYPES)]
+
+
+def _file(attachment: Json) -> Part:
+    file = attachment["content"]["file"]
+    text = as_text(file.get("content"))
+    if text:
+        lines = enumerate(text.split("\n"), file.get("startLine") or 1)
+        text = "\n".join(f"{number}\t{line}" for number, line in lines)
+    coverage = file_coverage({"filePath": attachment.get("filename"), **file})
+    return Part("file", "user", text, wrapped=True, opaque="content" not in file, **coverage)
+
+
+def _rule_file(file: Json) -> Part:
+    kind = _RULE_FILES.get(as_text(file.get("type")), "project_rules")
+    return Part(kind, "user", as_text(file.get("content")), wrapped=True, artifact=file.get("path"))

@@ -5,39 +5,43 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from inview.ingest.files.records import as_text, parse
-from inview.ingest.readers.claude_code.tree import Node, Tree
+from inview.ingest.readers.claude_code.tree import RecordNode, RecordTree
 
 
 @dataclass(slots=True)
-class Path:
+class RecordPath:
     """The records between a call and the response or the compaction that it continues."""
 
-    nodes: list[Node] = field(default_factory=list)
-    response: Node | None = None
-    boundary: Node | None = None
+    nodes: list[RecordNode] = field(default_factory=list)
+    response: RecordNode | None = None
+    boundary: RecordNode | None = None
     broken: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Delegation:
+    """The tool call that started a subagent."""
+
     call_id: str | None
     parent: str
     description: str | None
 
 
-class Links:
-    def __init__(self, tree: Tree) -> None:
+class RecordLinks:
+    def __init__(self, tree: RecordTree) -> None:
         self.tree = tree
-        self._preserved: dict[Node, tuple[Node, list[Node]]] = {}
-        self._keepers: dict[Node, list[Node]] = {}
+        self._preserved: dict[RecordNode, tuple[RecordNode, list[RecordNode]]] = {}
+        self._keepers: dict[RecordNode, list[RecordNode]] = {}
         for node in tree.nodes.values():
             if node.record.get("subtype") == "compact_boundary":
                 with tree.anomalies.guard(node.place):
                     self._index_preserved(node)
 
-    def path_to(self, first: Node, replayed: Container[Node]) -> Path:
-        """`replayed` holds the first lines of the responses whose context is known."""
-        path, node, visited = Path(), first, {first}
+    def path_to(self, first: RecordNode, replayed: Container[RecordNode]) -> RecordPath:
+        """Walks up from a response. `replayed` holds the first lines of the responses whose context is known."""
+        path = RecordPath()
+        node = first
+        visited = {first}
         while (above := self._parent(node, path)) is not None:
             if above in visited:
                 self.tree.anomalies.note("record", above.place, "in a cycle of parents")
@@ -60,22 +64,24 @@ class Links:
         if path.response:
             path.nodes = self._answers(path.response, path.nodes, first)
             # The result of a parallel call can be lost without breaking the chain of parents.
-            path.broken |= self.tree.anomalies.lost_between(path.response.place, first.place) and any(
-                part.kind == "tool_call" and not self.tree.results.get(part.call_id)
-                for line in path.response.response or ()
-                for part in line.parts
-            )
+            if self.tree.anomalies.lost_between(path.response.place, first.place):
+                path.broken |= self._lacks_a_result(path.response)
         return path
 
-    def response_before(self, boundary: Node, replayed: Container[Node]) -> Node | None:
+    def response_before(self, boundary: RecordNode, replayed: Container[RecordNode]) -> RecordNode | None:
+        """The first line of the last replayed response before a compaction."""
         node = self.tree.nodes.get(as_text(boundary.record.get("logicalParentUuid")))
+        # The count ends a cycle of parents.
         for _ in self.tree.nodes:
-            if node is None or (node.response and node.response[0] in replayed):
+            if node is None:
                 break
+            if node.response and node.response[0] in replayed:
+                return node.response[0]
             node = self.tree.nodes.get(node.parent or "")
-        return node.response[0] if node and node.response and node.response[0] in replayed else None
+        return None
 
     def delegations(self) -> dict[str, Delegation]:
+        """The call that started each subagent. It is known by its result, or else by its prompt."""
         nodes = self.tree.nodes.values()
         prompts = {part.text: node.agent for node in nodes for part in node.parts if part.kind == "task"}
         authors = {part.call_id: part.author for node in nodes for part in node.parts if part.call_id and part.author}
@@ -90,7 +96,11 @@ class Links:
                             found.setdefault(agent, Delegation(part.call_id, node.agent, name))
         return found
 
-    def _parent(self, node: Node, path: Path) -> Node | None:
+    def _lacks_a_result(self, response: RecordNode) -> bool:
+        parts = (part for line in response.response or () for part in line.parts)
+        return any(part.kind == "tool_call" and not self.tree.results.get(part.call_id) for part in parts)
+
+    def _parent(self, node: RecordNode, path: RecordPath) -> RecordNode | None:
         if node.parent is None:
             return None
         if node.parent in self.tree.nodes:
@@ -99,20 +109,25 @@ class Links:
         path.broken = True
         return node.before
 
-    def _index_preserved(self, boundary: Node) -> None:
-        details, nodes = boundary.record.get("compactMetadata") or {}, self.tree.nodes
-        listed, segment = details.get("preservedMessages") or {}, details.get("preservedSegment") or {}
+    def _index_preserved(self, boundary: RecordNode) -> None:
+        """Notes the records that a compaction kept. It lists them, or names the two ends of their segment."""
+        nodes = self.tree.nodes
+        details = boundary.record.get("compactMetadata") or {}
+        listed = details.get("preservedMessages") or {}
+        segment = details.get("preservedSegment") or {}
         kept = [nodes[uuid] for uuid in listed.get("uuids") or () if uuid in nodes]
         node = None if listed else nodes.get(segment.get("tailUuid") or "")
         while node and node not in kept:
             kept.insert(0, node)
-            node = None if node.record["uuid"] == segment.get("headUuid") else nodes.get(node.parent or "")
+            if node.record["uuid"] == segment.get("headUuid"):
+                break
+            node = nodes.get(node.parent or "")
         if kept and (anchor := nodes.get((listed or segment).get("anchorUuid") or "")):
             self._preserved[boundary] = anchor, kept
             for member in [anchor, *kept]:
                 self._keepers.setdefault(member, []).append(boundary)
 
-    def _splice(self, child: Node, parent: Node) -> tuple[Node, list[Node]] | None:
+    def _splice(self, child: RecordNode, parent: RecordNode) -> tuple[RecordNode, list[RecordNode]] | None:
         """Kept records follow their anchor, the summary, although their links still lead into the old history."""
         for boundary in reversed(self._keepers.get(parent, ())):
             if boundary.order < child.order:
@@ -120,24 +135,25 @@ class Links:
                 return anchor, self._with_results(kept if parent is anchor else kept[: kept.index(parent) + 1])
         return None
 
-    def _with_results(self, kept: list[Node]) -> list[Node]:
+    def _with_results(self, kept: list[RecordNode]) -> list[RecordNode]:
         ordered = (line for node in kept for line in node.response or [node])
         lines = list(dict.fromkeys(ordered))
         return lines + [result for line in lines for result in self._results(line) if result not in lines]
 
-    def _results(self, line: Node) -> Iterator[Node]:
+    def _results(self, line: RecordNode) -> Iterator[RecordNode]:
         for part in line.parts:
             if part.kind == "tool_call":
                 yield from [node for node in self.tree.results.get(part.call_id, ()) if node.agent == line.agent][:1]
 
-    def _answers(self, response: Node, walked: list[Node], call: Node) -> list[Node]:
+    def _answers(self, response: RecordNode, walked: list[RecordNode], call: RecordNode) -> list[RecordNode]:
         """Adds the results that hang off other lines of the response, and what the harness attached to them."""
         on_path = {part.call_id for node in walked for part in node.parts if part.kind == "tool_result"}
-        lines = response.response or []
-        found = [
-            r for line in lines for r in self._results(line) if not on_path & {p.call_id for p in r.parts if p.call_id}
-        ]
-        side, visited = list(found), {*walked, *found}
+        side = []
+        for line in response.response or ():
+            for result in self._results(line):
+                if not any(part.call_id in on_path for part in result.parts if part.call_id):
+                    side.append(result)
+        visited = {*walked, *side}
         for node in side:
             for child in self.tree.children.get(node.record["uuid"], ()):
                 attached = child.record["type"] in ("attachment", "progress") or child.record.get("isMeta")
@@ -145,5 +161,5 @@ class Links:
                     visited.add(child)
                     side.append(child)
         merged = list(dict.fromkeys(side + walked))
-        results = sorted((n for n in merged if any(p.kind == "tool_result" for p in n.parts)), key=lambda n: n.order)
-        return results + [node for node in merged if node not in set(results)]
+        results = {node for node in merged if any(part.kind == "tool_result" for part in node.parts)}
+        return sorted(results, key=lambda node: node.order) + [node for node in merged if node not in results]

@@ -39,8 +39,11 @@ def _from_user_record(part: Part, record: Json, opens_sidechain: bool) -> Part:
     if part.kind != "user_message":
         return part
     if record.get("isMeta"):
-        # A PDF that was read, or the body of a skill or slash command.
-        return part._replace(kind="file" if part.media else "project_rules" if len(part.text) > 400 else "notice")
+        if part.media:
+            # A PDF that was read.
+            return part._replace(kind="file")
+        # A long text is the body of a skill or slash command.
+        return part._replace(kind="project_rules" if len(part.text) > 400 else "notice")
     return part._replace(kind="task") if opens_sidechain or record.get("isSidechain") else part
 
 

@@ -42,17 +42,17 @@ class RequestLog:
             base = self._requests.get(record.get("base") or "")
             keep = record.get("keep") or 0
             kept = base[0]["hashes"][:keep] if base else []
-            record["hashes"] = kept + [None] * min(1, keep - len(kept)) + list(record.get("tail") or ())
+            # None stands for the messages of a base that is missing or too short.
+            missing = [None] * min(1, keep - len(kept))
+            record["hashes"] = kept + missing + list(record.get("tail") or ())
             self._requests[record["id"]] = record, place
 
     def offer(self, role: str, contents: Iterable[Any]) -> None:
         """Rebuilds a message from ordinary records, in case a request names it by hash alone."""
         contents = list(contents)
-        blocks = [
-            b
-            for content in contents
-            for b in ([{"type": "text", "text": content}] if isinstance(content, str) else content)
-        ]
+        blocks: list[Json] = []
+        for content in contents:
+            blocks += [{"type": "text", "text": content}] if isinstance(content, str) else content
         for content in [blocks, *contents]:
             message = {"role": role, "content": content}
             compact = json.dumps(message, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
@@ -65,6 +65,8 @@ class RequestLog:
             return None
         record, place = self._requests[reference]
         whole = record["hashes"] and all(digest in self._messages for digest in record["hashes"])
-        history = [part for digest in record["hashes"] for part in self._messages[digest]] if whole else None
+        history = None
+        if whole:
+            history = [part for digest in record["hashes"] for part in self._messages[digest]]
         reserve = (record.get("params") or {}).get("max_tokens")
         return LoggedRequest(place, self._shapes.get(record.get("shapeHash") or ""), history, reserve)

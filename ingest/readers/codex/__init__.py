@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from inview.ingest.assembly.builder import TraceBuilder
 from inview.ingest.assembly.families import families
 from inview.ingest.files.anomalies import Anomalies, Place
+from inview.ingest.files.documents import text_at
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers import Reader
-from inview.ingest.readers.codex.thread import Thread, parent_of
+from inview.ingest.readers.codex.replay import CodexReplay, parent_of
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import MAIN, Agent, Trace
 
@@ -26,22 +27,32 @@ def _group(files: list[LogFile]) -> list[list[LogFile]]:
 
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
-    builder, root = TraceBuilder(Anomalies()), _meta(files[0])
+    builder = TraceBuilder(Anomalies())
+    root = _meta(files[0])
     for file in files:
         meta = _meta(file)
         if meta.get("id") and meta["id"] == parent_of(root):
             builder.anomalies.circle("thread", Place(file.name, 1))
-        agent = MAIN if file is files[0] else as_text(meta.get("id")) or file.name
-        if agent in builder.agents:
-            continue
-        parent = None if agent == MAIN else MAIN if parent_of(meta) == root.get("id") else parent_of(meta)
-        name = " ".join(as_text(meta[key]) for key in ("agent_nickname", "agent_role") if meta.get(key))
-        builder.agents[agent] = Agent(id=agent, name=name or None, parent=parent)
-        Thread(builder, agent).read(file)
-    identity = as_text(root.get("id")) or stable_id(next(iter(builder.calls), None))
-    yield builder.build(identity, READER.name, by_time=True, project=as_text(root.get("cwd")) or None)
+        agent = MAIN if file is files[0] else (as_text(meta.get("id")) or file.name)
+        if agent not in builder.agents:
+            builder.agents[agent] = _agent(agent, meta, root)
+            CodexReplay(builder, agent).read(file)
+    identity = as_text(root.get("id")) or stable_id(builder.first_call_id)
+    yield builder.build(identity, READER.name, by_time=True, project=text_at(root, "cwd"))
 
 
-READER = Reader(
-    "codex", lambda record: record.get("type") in _TYPES and isinstance(record.get("payload"), dict), _read, _group
-)
+def _agent(identity: str, meta: Json, root: Json) -> Agent:
+    parent = parent_of(meta)
+    if identity == MAIN:
+        parent = None
+    elif parent == root.get("id"):
+        parent = MAIN
+    name = " ".join(as_text(meta[key]) for key in ("agent_nickname", "agent_role") if meta.get(key))
+    return Agent(id=identity, name=name or None, parent=parent)
+
+
+def _recognises(record: Json) -> bool:
+    return record.get("type") in _TYPES and isinstance(record.get("payload"), dict)
+
+
+READER = Reader("codex", _recognises, _read, _group)

@@ -11,7 +11,7 @@ from inview.ingest.files.documents import read_documents
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers import Reader
-from inview.ingest.readers.gemini_cli.journal import Journal
+from inview.ingest.readers.gemini_cli.replay import GeminiReplay
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import MAIN, Agent, Trace
 
@@ -25,9 +25,9 @@ def _session(file: LogFile) -> str:
 
 
 def _parents(files: list[LogFile]) -> dict[LogFile, LogFile]:
-    """A subagent's log is in a folder named after its parent's session. Older ones have that session's id.
+    """The parent of each subagent's log: the latest recording of the parent's session that began before it.
 
-    Of a session's recordings, the parent is the latest that began before it.
+    The log is in a folder named after that session. Older logs have that session's id as their own.
     """
     ordered = sorted(files, key=lambda file: as_text(file.first.get("startTime")))
     sessions = {_session(file): file for file in reversed(ordered)}
@@ -36,7 +36,10 @@ def _parents(files: list[LogFile]) -> dict[LogFile, LogFile]:
     for file in ordered:
         if not _is_subagent(file):
             sessions[_session(file)] = file
-        elif (parent := sessions.get(PurePosixPath(file.name).parent.name or "-", sessions[_session(file)])) != file:
+            continue
+        folder = PurePosixPath(file.name).parent.name or "-"
+        parent = sessions.get(folder, sessions[_session(file)])
+        if parent != file:
             parents[file] = parent
     return parents
 
@@ -60,28 +63,31 @@ def _companions(path: Path, header: Json) -> Iterator[Path]:
         if re.fullmatch(r"[\w-]{1,100}", session):
             for child in sorted((path.parent / session).glob("*.json*")):
                 yield child
-                sessions += [child.stem] if child.stem not in sessions else []
+                if child.stem not in sessions:
+                    sessions.append(child.stem)
 
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
-    builder, parents = TraceBuilder(Anomalies()), _parents(files)
+    builder = TraceBuilder(Anomalies())
+    parents = _parents(files)
     agents = {file: file.stem for file in files} | {files[0]: MAIN}
     if parents.pop(files[0], None):
         builder.anomalies.circle("session", Place(files[0].name, 1))
-    journals: list[Journal] = []
+    replays: list[GeminiReplay] = []
     for file, agent in agents.items():
         if agent in builder.agents:
             continue
         builder.agents[agent] = Agent(id=agent, parent=agents[parents[file]] if file in parents else None)
-        journals.append(journal := Journal(builder, agent, delegated=_is_subagent(file)))
+        replay = GeminiReplay(builder, agent, delegated=_is_subagent(file))
+        replays.append(replay)
         for document in read_documents(file, builder.anomalies):
             with builder.anomalies.guard(document.place):
-                journal.add(document)
-        journal.play()
+                replay.add(document)
+        replay.play()
     # One session can have several recordings: some versions start another after each compression.
-    start = stable_id(as_text(files[0].first.get("startTime")) or next(iter(builder.calls), None))
+    start = stable_id(as_text(files[0].first.get("startTime")) or builder.first_call_id)
     identity = f"{_session(files[0])}-{start[:6]}" if _session(files[0]) else start
-    yield builder.build(identity, READER.name, by_time=True, title=journals[0].title, project=journals[0].cwd)
+    yield builder.build(identity, READER.name, by_time=True, title=replays[0].title, project=replays[0].cwd)
 
 
 READER = Reader("gemini-cli", _recognises, _read, _group, _companions)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
+from inview.ingest.decoders.content import as_list
+from inview.ingest.decoders.harness import tag_name
 from inview.ingest.decoders.media import media
 from inview.ingest.decoders.parts import Part, one_message
 from inview.ingest.decoders.usage import read_usage
@@ -27,8 +29,7 @@ _FOLDER = re.compile(r"(?:Workspace Directories:\*\*\s{1,8}- |working in the dir
 
 def items_of(content: Any) -> list[Json]:
     """Content is a string, a part, or a list of either."""
-    listed = content if isinstance(content, list) else [content]
-    return [item if isinstance(item, dict) else {"text": as_text(item)} for item in listed if item]
+    return [item if isinstance(item, dict) else {"text": as_text(item)} for item in as_list(content) if item]
 
 
 def text_of(message: Json) -> str:
@@ -39,7 +40,8 @@ def written_parts(message: Json) -> list[Part]:
     """A reply's words and calls. A copy made from the live history has its calls among its content."""
     items = items_of(message.get("content"))
     calls = message.get("toolCalls") or [item["functionCall"] for item in items if "functionCall" in item]
-    parts = [Part("reply", "assistant", text)] if (text := text_of(message)).strip() else []
+    text = text_of(message)
+    parts = [Part("reply", "assistant", text)] if text.strip() else []
     for call in calls:
         arguments = as_text(call.get("args") or {})
         parts.append(Part("tool_call", "assistant", arguments, tool=call["name"], call_id=call.get("id")))
@@ -47,7 +49,7 @@ def written_parts(message: Json) -> list[Part]:
 
 
 def thought_of(message: Json) -> Part | None:
-    """The log has only summaries of the reasoning."""
+    """A reply's reasoning. It is opaque, since the log has only summaries of it."""
     thoughts = [f"{one.get('subject', '')}\n{one.get('description', '')}" for one in message.get("thoughts") or ()]
     if thoughts or usage_of(message).reasoning_tokens:
         return Part("reasoning", "assistant", "\n\n".join(thoughts), continues=True, opaque=True)
@@ -75,12 +77,8 @@ def results_in(items: Iterable[Json]) -> list[list[Part]]:
     for item in items:
         more = [item]
         if answer := item.get("functionResponse"):
-            response, more = answer.get("response") or {}, answer.get("parts") or []
-            text = as_text(next(iter(response.values())) if response.keys() in ({"output"}, {"error"}) else response)
-            failed = bool(response.get("error"))
-            results.append(
-                [Part("tool_result", "tool", text, None, answer.get("name"), answer.get("id"), failed=failed)]
-            )
+            results.append([_result(answer)])
+            more = answer.get("parts") or []
         if results:
             first = results[-1][0]
             for part in (part for one in more for part in _plain(one, "tool_result", "tool")):
@@ -91,23 +89,16 @@ def results_in(items: Iterable[Json]) -> list[list[Part]]:
 def prompt_parts(items: list[Json]) -> list[Part]:
     parts: list[Part] = []
     for is_text, group in groupby(items, lambda item: "text" in item):
-        if not is_text:
+        if is_text:
+            parts += _prompt_texts([as_text(item["text"]) for item in group])
+        else:
             parts += [part for item in group for part in _plain(item, "user_message", "user")]
-            continue
-        texts = [as_text(item["text"]) for item in group]
-        start = next((n for n, text in enumerate(texts) if _REFERENCES in text), len(texts))
-        typed, mark, files = "".join(texts[start:]).partition(_REFERENCES)
-        parts += [_said(text) for text in (*texts[:start], typed) if text.strip()]
-        lead, *named = _REFERENCE.split(files)
-        parts += [Part("notice", "user", mark + lead, tagged=True)] if mark else []
-        for path, text in zip(named[::2], named[1::2], strict=True):
-            parts.append(Part("file", "user", f"\nContent from @{path}:\n{text}", tagged=True, artifact=path))
     return one_message(parts)
 
 
 def folder_in(part: Part) -> str | None:
     found = _FOLDER.search(part.text, 0, 2000) if part.label == "session_context" else None
-    return found and found[1]
+    return found[1] if found else None
 
 
 def usage_of(message: Json) -> Usage:
@@ -125,10 +116,32 @@ def usage_of(message: Json) -> Usage:
     return usage if usage.input_tokens else Usage()
 
 
-def _said(text: str) -> Part:
-    if opening := next((opening for opening in _OPENINGS if text.startswith(opening)), None):
-        label = opening.strip("<>") if opening.startswith("<") else None
-        return Part(_OPENINGS[opening], "user", text, label, tagged=True)
+def _result(answer: Json) -> Part:
+    response = answer.get("response") or {}
+    content = response
+    if response.keys() in ({"output"}, {"error"}):
+        (content,) = response.values()
+    failed = bool(response.get("error"))
+    return Part("tool_result", "tool", as_text(content), None, answer.get("name"), answer.get("id"), failed=failed)
+
+
+def _prompt_texts(texts: list[str]) -> list[Part]:
+    """What was typed, and then the files that it refers to with @."""
+    start = next((n for n, text in enumerate(texts) if _REFERENCES in text), len(texts))
+    typed, mark, files = "".join(texts[start:]).partition(_REFERENCES)
+    parts = [_user_text(text) for text in (*texts[:start], typed) if text.strip()]
+    lead, *named = _REFERENCE.split(files)
+    if mark:
+        parts.append(Part("notice", "user", mark + lead, tagged=True))
+    for path, text in zip(named[::2], named[1::2], strict=True):
+        parts.append(Part("file", "user", f"\nContent from @{path}:\n{text}", tagged=True, artifact=path))
+    return parts
+
+
+def _user_text(text: str) -> Part:
+    for opening, kind in _OPENINGS.items():
+        if text.startswith(opening):
+            return Part(kind, "user", text, tag_name(opening), tagged=True)
     if "<state_snapshot>" in text and "</state_snapshot>" in text:
         return Part("summary", "user", text, "state_snapshot")
     return Part("user_message", "user", text)

@@ -25,9 +25,14 @@ def prompt_parts(items: list[Json]) -> list[Part]:
     path = None
     for item in items:
         kind = item["type"]
-        if kind == "text" and (text := as_text(item.get("text"))) and not item.get("ignored"):
-            parts.append(_synthetic(text, path) if item.get("synthetic") else Part("user_message", "user", text))
-            path = _path_read(text) if item.get("synthetic") else None
+        text = as_text(item.get("text"))
+        if kind == "text" and text and not item.get("ignored"):
+            if item.get("synthetic"):
+                parts.append(_synthetic(text, path))
+                path = _path_read(text)
+            else:
+                parts.append(Part("user_message", "user", text))
+                path = None
         elif kind == "file" and item.get("mime") not in _SENT_AS_TEXT:
             attached = media(item.get("url"), item.get("mime"))
             parts.append(Part("user_message", "user", opaque=True, media=attached, artifact=item.get("filename")))
@@ -54,7 +59,8 @@ def written_parts(item: Json, prose: Kind) -> list[Part]:
 
 def outcome_parts(item: Json) -> list[Part]:
     """The result that a tool part holds beside its call."""
-    state, call = item["state"], item["callID"]
+    state = item["state"]
+    call = item["callID"]
     details = state.get("metadata") or {}
     if state["status"] == "error":
         interrupted = details.get("output") if details.get("interrupted") else None
@@ -85,11 +91,13 @@ def usage_of(tokens: Json | None) -> Usage:
             "reasoning_output_tokens": tokens.get("reasoning") or None,
         }
     )
-    given, made, thought = usage.input_tokens or 0, usage.output_tokens or 0, usage.reasoning_tokens or 0
+    given = usage.input_tokens or 0
+    output = usage.output_tokens or 0
+    reasoning = usage.reasoning_tokens or 0
     # Whether `output` includes the reasoning depends on the version and the provider.
-    if thought and (thought > made or tokens.get("total") == given + made + thought):
-        return usage.model_copy(update={"output_tokens": made + thought})
-    return usage if given or made else Usage()
+    if reasoning and (reasoning > output or tokens.get("total") == given + output + reasoning):
+        return usage.model_copy(update={"output_tokens": output + reasoning})
+    return usage if given or output else Usage()
 
 
 def _path_read(text: str) -> str | None:
@@ -99,7 +107,7 @@ def _path_read(text: str) -> str | None:
 
 
 def _synthetic(text: str, path: str | None) -> Part:
-    """For an @file, the harness says that it read `path`, and then gives what the read returned."""
+    """A text that the harness wrote. After one that says it read `path`, this is what the read returned."""
     numbers = _LINE.findall(text) if path else []
     if not numbers:
         return Part("notice", "user", text)

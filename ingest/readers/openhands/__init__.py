@@ -7,13 +7,13 @@ from inview.ingest.files.anomalies import Anomalies
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.readers import Reader
 from inview.ingest.readers.openhands.containers import companions, conversations, group, recognises
-from inview.ingest.readers.openhands.replay import Replay
+from inview.ingest.readers.openhands.replay import OpenHandsReplay
 from inview.models.facts.trace import Trace
 
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     damage = Anomalies()
-    return as_episodes((Replay(one).trace(READER.name) for one in conversations(files, damage)), damage)
+    return as_episodes((OpenHandsReplay(one).trace(READER.name) for one in conversations(files, damage)), damage)
 
 
 READER = Reader("openhands", recognises, _read, group, companions)

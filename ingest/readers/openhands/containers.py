@@ -7,11 +7,12 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from inview.ingest.decoders.content import as_list
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.documents import JsonDocument, read_documents
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.files.records import Json, read_records
-from inview.ingest.readers.openhands.conversation import Conversation
+from inview.ingest.readers.openhands.conversation import SavedConversation
 
 # `messages` is how a bare pair of an action and its observation arrives.
 _FRAGMENTS = ("items", "messages")
@@ -32,13 +33,15 @@ def group(files: list[LogFile]) -> Iterable[list[LogFile]]:
         folder = PurePosixPath(file.name).parent
         if folder.name in ("events", "event_cache", ".."):
             folder = folder.parent
-        folders[folder if _number(file) is not None or _is_state(file.first) else file].append(file)
+        belongs_to_folder = _number(file) is not None or _is_state(file.first)
+        folders[folder if belongs_to_folder else file].append(file)
     return folders.values()
 
 
 def companions(path: Path, record: Json) -> Iterable[Path]:
-    """A conversation's state and each of its events stand for all of it."""
-    folder, found = path.parent, list[Path]()
+    """The other files of a conversation, given its state or any one of its events."""
+    folder = path.parent
+    found: list[Path] = []
     if _is_state(record):
         found = [*filter(_is_event_file, chain(folder.glob("event*"), folder.glob("events/*")))]
         found += [folder / name for name in _STATE_FILES]
@@ -48,27 +51,29 @@ def companions(path: Path, record: Json) -> Iterable[Path]:
     return sorted(other for other in found if other != path and other.is_file())
 
 
-def conversations(files: list[LogFile], damage: Anomalies) -> Iterator[Conversation]:
+def conversations(files: list[LogFile], damage: Anomalies) -> Iterator[SavedConversation]:
     if len(files) > 1 or _is_state(files[0].first):
         yield _folder(files, damage)
         return
-    lists: dict[int | None, Conversation] = {}
+    lists: dict[int | None, SavedConversation] = {}
     for record in read_records(files[0], damage, salvage=True):
-        value, document = record.value, JsonDocument(record)
+        value = record.value
+        document = JsonDocument(record)
         key = _list_key(value)
         if key in _FRAGMENTS or not (key or _is_result(value)):
             events = _events(document, key, damage) if key else [(value, record.place)]
-            lists.setdefault(record.array, Conversation(damage)).events += events
+            lists.setdefault(record.array, SavedConversation(damage)).events += events
         elif key:
             own = Anomalies()
-            yield Conversation(own, value, _events(document, key, own))
+            yield SavedConversation(own, value, _events(document, key, own))
         else:
             damage.note("run", record.place, "with no events")
-    yield from lists.values() or [Conversation(damage)]
+    yield from lists.values() or [SavedConversation(damage)]
 
 
-def _folder(files: list[LogFile], damage: Anomalies) -> Conversation:
-    conversation, found = Conversation(damage), dict[int, tuple[Json, Place]]()
+def _folder(files: list[LogFile], damage: Anomalies) -> SavedConversation:
+    conversation = SavedConversation(damage)
+    found: dict[int, tuple[Json, Place]] = {}
     # The cache's pages repeat the events' own files, and only fill their gaps.
     for file in sorted(files, key=lambda file: ("event_cache/" in file.name, file.name)):
         start = _number(file)
@@ -95,8 +100,8 @@ def _events(document: JsonDocument, key: str, anomalies: Anomalies) -> list[tupl
 
 
 def _unpaired(entries: list[Any]) -> Iterator[Any]:
-    """Early evaluations saved each action in a pair with its observation."""
-    return chain.from_iterable(entry if isinstance(entry, list) else [entry] for entry in entries)
+    """The events one by one. Early evaluations saved each action in a pair with its observation."""
+    return chain.from_iterable(map(as_list, entries))
 
 
 def _list_key(record: Json) -> str | None:
@@ -130,7 +135,7 @@ def _is_event_file(path: Path) -> bool:
 
 
 def _number(file: LogFile) -> int | None:
-    """Its place in a folder of events. A whole trajectory may have a number for a name too."""
+    """An event file's number, or None for any other file. A whole trajectory may have a number for a name too."""
     named = _EVENT_FILE.fullmatch(PurePosixPath(file.name).name)
     if not named or not _is_event(file.first) or (named[2] and file.first.get("id") != int(named[2])):
         return None

@@ -19,7 +19,7 @@ _SCORES = (
 
 
 @dataclass
-class Conversation:
+class SavedConversation:
     anomalies: Anomalies
     state: Json = field(default_factory=dict)
     """The SDK's saved state, or the evaluation's record of the run."""
@@ -33,8 +33,10 @@ class Conversation:
 
     def setting(self, name: str) -> Any:
         """A setting of the agent's model."""
-        first_step_by_block = (("agent", "llm"), ("metadata", "llm_config"), ("metadata", "llm"))
-        return next(filter(None, (self.get(*home, name) for home in first_step_by_block)), None)
+        for path in (("agent", "llm"), ("metadata", "llm_config"), ("metadata", "llm")):
+            if value := self.get(*path, name):
+                return value
+        return None
 
     def limit(self, name: str) -> int | None:
         value = self.setting(name)
@@ -50,10 +52,11 @@ class Conversation:
         return next((reward for reward in map(as_reward, scores) if reward is not None), None)
 
     def adopt_updates(self) -> None:
-        """A remote conversation sends its state as events. A saved state is the later of the two."""
+        """Adds the state that a remote conversation sends as events. A saved state is later, so it wins."""
         sent: Json = {}
         for event, _ in self.events:
-            if event.get("kind") == "ConversationStateUpdateEvent" and isinstance(key := event.get("key"), str):
+            key = event.get("key")
+            if event.get("kind") == "ConversationStateUpdateEvent" and isinstance(key, str):
                 value = event.get("value")
                 sent |= value if key == "full_state" and isinstance(value, dict) else {key: value}
         self.state = sent | self.state

@@ -12,7 +12,7 @@ from inview.models.facts.trace import Usage
 
 
 @dataclass(slots=True)
-class Response:
+class ResponseFacts:
     """The model call that an event came from."""
 
     id: str | None = None
@@ -25,7 +25,9 @@ class Response:
 
 
 @dataclass(slots=True, eq=False)
-class Event:
+class ViewEvent:
+    """An event of either generation, decoded."""
+
     id: object
     place: Place
     time: datetime | None = None
@@ -34,11 +36,11 @@ class Event:
     observed: bool = False
     """It is an observation, which a condenser may mask."""
     parts: list[Part] = field(default_factory=list)
-    fleeting: tuple[Kind, ...] = ()
+    not_resent: tuple[Kind, ...] = ()
     """The kinds of part that the model wrote and is not sent again."""
     clipped: str = ""
     """The text that was cut out of it on its way to the model."""
-    response: Response | None = None
+    response: ResponseFacts | None = None
     continues: bool = False
     """It is a further action of the response before it."""
     pinned: bool = False

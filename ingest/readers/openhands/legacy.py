@@ -6,8 +6,8 @@ from inview.ingest.decoders.parts import Part, as_time, one_message
 from inview.ingest.decoders.responses import read_response
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.records import Json, as_text
-from inview.ingest.readers.openhands.conversation import Conversation
-from inview.ingest.readers.openhands.event import Event, Response, images, terminal_text
+from inview.ingest.readers.openhands.conversation import SavedConversation
+from inview.ingest.readers.openhands.event import ResponseFacts, ViewEvent, images, terminal_text
 from inview.ingest.readers.openhands.metrics import token_usage
 from inview.models.facts.taxonomy import Kind
 from inview.models.facts.trace import Usage
@@ -53,7 +53,7 @@ _WORKSPACE: dict[str, Kind] = {
 
 
 class LegacyEvents:
-    def __init__(self, conversation: Conversation) -> None:
+    def __init__(self, conversation: SavedConversation) -> None:
         self.anomalies = conversation.anomalies
         self.limit = conversation.limit("max_message_chars") or 30_000
         self.response: Json | None = None
@@ -64,22 +64,27 @@ class LegacyEvents:
         self.spent: Json | None = {}
         """The running totals at the last action, if no unlogged call can have come since."""
 
-    def read(self, record: Json, place: Place) -> Event | None:
+    def read(self, record: Json, place: Place) -> ViewEvent | None:
         kind = record.get("action") or record["observation"]
         details = record.get("args") or record.get("extras") or {}
         if (kind in _NOT_IN_HISTORY and not record.get("tool_call_metadata")) or details.get("hidden"):
             return None
-        identity = record.get("id")
-        event = Event(identity if type(identity) is int else place, place, as_time(record.get("timestamp")), type=kind)
+        identity = record["id"] if type(record.get("id")) is int else place
+        event = ViewEvent(identity, place, as_time(record.get("timestamp")), type=kind)
         if isinstance(event.id, int):
             self.ids.append(event.id)
-        (self._action if record.get("action") else self._observation)(record, details, event)
+        if record.get("action"):
+            self._action(record, details, event)
+        else:
+            self._observation(record, details, event)
         return event
 
-    def _action(self, record: Json, args: Json, event: Event) -> None:
-        kind, source = event.type, record.get("source", "agent")
+    def _action(self, record: Json, args: Json, event: ViewEvent) -> None:
+        kind = event.type
+        source = record.get("source", "agent")
         if kind == "system":
-            event.parts, event.pinned = definition_parts(args.get("tools")) + system_parts(args["content"]), True
+            event.parts = definition_parts(args.get("tools")) + system_parts(args["content"])
+            event.pinned = True
         elif kind == "condensation":
             _condensation(args, event, self.ids)
             self.spent = None
@@ -88,40 +93,46 @@ class LegacyEvents:
         elif kind == "message":
             shown = images(args.get("image_urls") or args.get("images_urls"), "user_message", "user")
             event.parts = one_message(content_parts(as_text(args["content"]), "user") + shown)
-            event.pinned, self.asked = not self.asked, True
+            event.pinned = not self.asked
+            self.asked = True
         elif kind == "run" and source == "user":
             event.parts = [Part("user_message", "user", f"User executed the command:\n{args['command']}")]
         elif kind not in _NOT_SHOWN and kind not in _TOOLS:
             self.anomalies.unknown("action", kind, event.place)
 
-    def _response(self, record: Json, args: Json, event: Event) -> None:
-        about, kind = record.get("tool_call_metadata") or {}, event.type
-        call = self.calls[event.id] = as_text(about.get("tool_call_id")) or f"action-{event.id}"
-        body, usage = about.get("model_response"), self._growth(record)
-        if body and body == self.response:
+    def _response(self, record: Json, args: Json, event: ViewEvent) -> None:
+        kind = event.type
+        about = record.get("tool_call_metadata") or {}
+        self.calls[event.id] = as_text(about.get("tool_call_id")) or f"action-{event.id}"
+        body = about.get("model_response")
+        usage = self._growth(record)
+        if not body:
+            event.parts = _rebuilt_reply(kind, args, self.calls[event.id])
+            event.response = ResponseFacts(usage=usage)
+        elif body == self.response:
             event.continues = True
-        elif body:
-            whole = read_response(body)
-            event.parts, event.response = whole.parts, Response(whole.id, whole.model, whole.usage, whole.stop_reason)
         else:
-            said = content_parts(as_text(args.get("content" if kind == "message" else "thought")), "assistant")
-            given = as_text({key: value for key, value in args.items() if key != "thought"})
-            made = [Part("tool_call", "assistant", given, tool=_TOOLS[kind], call_id=call)] if kind in _TOOLS else []
-            event.parts, event.response = one_message(said + made), Response(usage=usage)
-        self.response, event.outcome = body, _ENDINGS.get(kind)
-        event.fleeting = ("reasoning", "tool_call") if kind in _ENDINGS else ("reasoning",)
-        event.delegate = as_text(args.get("agent")) or "delegate" if kind == "delegate" else None
+            whole = read_response(body)
+            event.parts = whole.parts
+            event.response = ResponseFacts(whole.id, whole.model, whole.usage, whole.stop_reason)
+        self.response = body
+        event.outcome = _ENDINGS.get(kind)
+        event.not_resent = ("reasoning", "tool_call") if kind in _ENDINGS else ("reasoning",)
+        if kind == "delegate":
+            event.delegate = as_text(args.get("agent")) or "delegate"
 
     def _growth(self, record: Json) -> Usage:
-        """A plain message keeps no response, so its usage is what the running totals grew by."""
-        before, now = self.spent, (record.get("llm_metrics") or {}).get("accumulated_token_usage")
+        """What the running totals grew by. That is all the usage of a plain message, which keeps no response."""
+        before = self.spent
+        now = (record.get("llm_metrics") or {}).get("accumulated_token_usage")
         self.spent = now
         if before is None or not now:
             return Usage()
         return token_usage({key: n - (before.get(key) or 0) for key, n in now.items() if isinstance(n, int)})
 
-    def _observation(self, record: Json, extras: Json, event: Event) -> None:
-        kind, event.observed = event.type, True
+    def _observation(self, record: Json, extras: Json, event: ViewEvent) -> None:
+        kind = event.type
+        event.observed = True
         if kind == "recall":
             event.parts = one_message(self._recalled(extras))
             return
@@ -129,11 +140,15 @@ class LegacyEvents:
             return
         if kind not in _OBSERVATIONS:
             self.anomalies.unknown("observation", kind, event.place)
-        text, half = _text(kind, as_text(record.get("content")), extras), self.limit // 2
+        text = _text(kind, as_text(record.get("content")), extras)
+        half = self.limit // 2
         if half > 0 and len(text) > self.limit and kind not in _NEVER_CLIPPED:
-            text, event.clipped = text[:half] + _CLIPPED + text[-half:], text[half:-half]
-        text, about = _FRAMES.get(kind, "{}").format(text), record.get("tool_call_metadata") or {}
-        event.url, event.returns = as_text(extras.get("url")), kind == "delegate"
+            event.clipped = text[half:-half]
+            text = text[:half] + _CLIPPED + text[-half:]
+        text = _FRAMES.get(kind, "{}").format(text)
+        about = record.get("tool_call_metadata") or {}
+        event.url = as_text(extras.get("url"))
+        event.returns = kind == "delegate"
         if kind == "run":
             event.cwd = as_text((extras.get("metadata") or {}).get("working_dir")) or None
         if call := about.get("tool_call_id") or self.calls.get(record.get("cause")):
@@ -143,14 +158,15 @@ class LegacyEvents:
             event.parts += [part._replace(call_id=call, continues=True) for part in shown]
         elif kind == "error":
             # The harness could not make an action of a response, and logged only its complaint.
-            event.parts, self.spent = [Part("notice", "user", text)], None
-            event.response = Response(error=as_text(record.get("content")), presumed=True)
+            event.parts = [Part("notice", "user", text)]
+            self.spent = None
+            event.response = ResponseFacts(error=as_text(record.get("content")), presumed=True)
         else:
             lead = "\nObserved result of command executed by user:\n" if kind == "run" else ""
             event.parts = [Part("summary" if kind == "condense" else "command_output", "user", lead + text)]
 
     def _recalled(self, extras: Json) -> list[Part]:
-        """The log has the values that a template is filled with. A microagent is shown once."""
+        """The values that fill a recall's template, which the log lacks. Each microagent is shown once."""
         parts = [
             Part(kind, "user", as_text(extras[key]), key, wrapped=True)
             for key, kind in _WORKSPACE.items()
@@ -163,15 +179,26 @@ class LegacyEvents:
         return parts
 
 
-def _condensation(args: Json, event: Event, ids: list[int]) -> None:
+def _rebuilt_reply(kind: str, args: Json, call_id: str) -> list[Part]:
+    """A reply made from its action, for logs that do not keep the model's response."""
+    said = args.get("content") if kind == "message" else args.get("thought")
+    parts = content_parts(as_text(said), "assistant")
+    if kind in _TOOLS:
+        arguments = as_text({key: value for key, value in args.items() if key != "thought"})
+        parts.append(Part("tool_call", "assistant", arguments, tool=_TOOLS[kind], call_id=call_id))
+    return one_message(parts)
+
+
+def _condensation(args: Json, event: ViewEvent, ids: list[int]) -> None:
     if args.get("forgotten_event_ids") is not None:
         event.forgets = frozenset(args["forgotten_event_ids"])
     else:
         first, last = args["forgotten_events_start_id"], args["forgotten_events_end_id"]
         event.forgets = frozenset(identity for identity in ids if first <= identity <= last)
     if args.get("summary") is not None:
-        event.parts, event.offset = [Part("summary", "user", as_text(args["summary"]))], int(args["summary_offset"])
-        event.response = Response(presumed=True)
+        event.parts = [Part("summary", "user", as_text(args["summary"]))]
+        event.offset = int(args["summary_offset"])
+        event.response = ResponseFacts(presumed=True)
 
 
 def _text(kind: str, content: str, extras: Json) -> str:

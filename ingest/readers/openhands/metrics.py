@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from inview.ingest.decoders.usage import read_usage
 from inview.ingest.files.records import Json, as_text
-from inview.ingest.readers.openhands.conversation import Conversation
-from inview.ingest.readers.openhands.event import Event, Response
+from inview.ingest.readers.openhands.conversation import SavedConversation
+from inview.ingest.readers.openhands.event import ResponseFacts, ViewEvent
 from inview.models.facts.trace import Usage
 
 
@@ -24,13 +24,14 @@ def token_usage(entry: Json) -> Usage:
     )
 
 
-def join_metrics(conversation: Conversation, events: list[Event]) -> list[Response]:
+def join_metrics(conversation: SavedConversation, events: list[ViewEvent]) -> list[ResponseFacts]:
     """Completes each event's response, and returns the calls that no event accounts for."""
-    own: list[Response] = []
-    condensers: list[Response] = []
+    own: list[ResponseFacts] = []
+    condensers: list[ResponseFacts] = []
     for name, metrics in _services(conversation).items():
         with conversation.anomalies.guard(events[0].place):
-            (condensers if "condenser" in name else own).extend(_recorded(metrics))
+            responses = condensers if "condenser" in name else own
+            responses.extend(_recorded(metrics))
     calls = [event for event in events if event.response]
     if condensers:
         spare = _join([event for event in calls if event.forgets is None], own)
@@ -42,15 +43,16 @@ def join_metrics(conversation: Conversation, events: list[Event]) -> list[Respon
     return spare
 
 
-def _services(conversation: Conversation) -> Json:
+def _services(conversation: SavedConversation) -> Json:
     for path in (("stats", "usage_to_metrics"), ("stats", "service_to_metrics")):
-        if (services := conversation.get(*path)) and isinstance(services, dict):
+        services = conversation.get(*path)
+        if services and isinstance(services, dict):
             return dict(sorted(services.items(), key=lambda service: service[0] not in ("agent", "default")))
     return {"agent": conversation.get("metrics") or {}}
 
 
-def _recorded(metrics: Json) -> Iterator[Response]:
-    """In call order. A response that could not be parsed has a latency and no usage."""
+def _recorded(metrics: Json) -> Iterator[ResponseFacts]:
+    """The calls that the metrics record, in order. A response that could not be parsed has a latency and no usage."""
     usages = deque(metrics.get("token_usages") or ())
     counted = {entry.get("response_id") for entry in usages}
     entries = []
@@ -60,37 +62,68 @@ def _recorded(metrics: Json) -> Iterator[Response]:
         elif usages:
             entries.append(usages.popleft())
     for entry in (*entries, *usages):
-        yield Response(as_text(entry.get("response_id")) or None, entry.get("model") or None, token_usage(entry))
+        yield ResponseFacts(as_text(entry.get("response_id")) or None, entry.get("model") or None, token_usage(entry))
 
 
-def _join(calls: list[Event], recorded: list[Response]) -> list[Response]:
-    """By id. Events that have none take the entries that lie between their neighbours'."""
-    places: dict[str | None, deque[int]] = defaultdict(deque)
-    for place, response in enumerate(recorded):
-        places[response.id].append(place)
-    named = [(n, event.response.id) for n, event in enumerate(calls) if event.response and event.response.id]
-    pairs = {n: places[identity].popleft() for n, identity in named if places[identity]}
+def _join(events: list[ViewEvent], recorded: list[ResponseFacts]) -> list[ResponseFacts]:
+    """Completes the events' responses from the recorded ones, and returns those that are left over."""
+    pairs = _pairs_by_id(events, recorded)
     free = set(range(len(recorded))) - set(pairs.values())
-    for (after, start), (before, stop) in pairwise([(-1, -1), *pairs.items(), (len(calls), len(recorded))]):
-        entries = [place for place in range(start + 1, stop) if place in free]
-        between = {n: r for n in range(after + 1, before) if (r := calls[n].response) and not r.id}
-        answered = [n for n, response in between.items() if not response.presumed and not response.error]
-        choices = (list(between), [n for n in between if calls[n].forgets is None], answered)
-        takers = next((choice for choice in choices if len(choice) == len(entries)), answered)
+    # Events that have no id take the entries that lie between their neighbours'.
+    for (after, start), (before, stop) in pairwise([(-1, -1), *pairs.items(), (len(events), len(recorded))]):
+        entries = [position for position in range(start + 1, stop) if position in free]
+        takers = _takers(events, range(after + 1, before), len(entries))
         pairs.update(zip(takers, entries, strict=False))
         free.difference_update(entries[: len(takers)])
-    for n, place in pairs.items():
-        if mine := calls[n].response:
-            entry = recorded[place]
-            mine.usage = mine.usage if mine.id and mine.usage.input_tokens else entry.usage
-            mine.id, mine.model, mine.presumed = entry.id, mine.model or entry.model, False
-    return [recorded[place] for place in sorted(free)]
+    for number, position in pairs.items():
+        if response := events[number].response:
+            _complete(response, recorded[position])
+    return [recorded[position] for position in sorted(free)]
 
 
-def _add_cache_writes(responses: list[Response]) -> None:
-    """Some versions of LiteLLM leave them out of the prompt, which shows when the cache is more than the whole."""
+def _pairs_by_id(events: list[ViewEvent], recorded: list[ResponseFacts]) -> dict[int, int]:
+    """The position in `recorded` of each event's response, by the event's number."""
+    positions: dict[str | None, deque[int]] = defaultdict(deque)
+    for position, response in enumerate(recorded):
+        positions[response.id].append(position)
+    pairs = {}
+    for number, event in enumerate(events):
+        if event.response and event.response.id and positions[event.response.id]:
+            pairs[number] = positions[event.response.id].popleft()
+    return pairs
+
+
+def _takers(events: list[ViewEvent], numbers: range, count: int) -> list[int]:
+    """Which of these events, having no id, made `count` calls: all, all but condensations, or those with a reply."""
+    unnamed, answered = [], []
+    for number in numbers:
+        response = events[number].response
+        if response and not response.id:
+            unnamed.append(number)
+            if not response.presumed and not response.error:
+                answered.append(number)
+    if len(unnamed) == count:
+        return unnamed
+    not_condensations = [number for number in unnamed if events[number].forgets is None]
+    return not_condensations if len(not_condensations) == count else answered
+
+
+def _complete(response: ResponseFacts, recorded: ResponseFacts) -> None:
+    if not (response.id and response.usage.input_tokens):
+        response.usage = recorded.usage
+    response.id = recorded.id
+    response.model = response.model or recorded.model
+    response.presumed = False
+
+
+def _add_cache_writes(responses: list[ResponseFacts]) -> None:
+    """Adds cache writes to each input, if the cache is ever more than the whole. Some LiteLLMs leave them out."""
     usages = [(response, response.usage) for response in responses if response.usage.input_tokens]
-    if any((u.cache_read_tokens or 0) + (u.cache_write_tokens or 0) > (u.input_tokens or 0) for _, u in usages):
+    if any(_cache_exceeds_input(usage) for _, usage in usages):
         for response, usage in usages:
             whole = (usage.input_tokens or 0) + (usage.cache_write_tokens or 0)
             response.usage = usage.model_copy(update={"input_tokens": whole})
+
+
+def _cache_exceeds_input(usage: Usage) -> bool:
+    return (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0) > (usage.input_tokens or 0)

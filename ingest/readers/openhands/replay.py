@@ -1,58 +1,62 @@
 """Replays a conversation's events into calls."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.transcript import Transcript, unrecorded
 from inview.ingest.decoders.parts import Part
 from inview.ingest.files.anomalies import Place
-from inview.ingest.readers.openhands.conversation import Conversation
-from inview.ingest.readers.openhands.event import Event, Response
+from inview.ingest.readers.openhands.conversation import SavedConversation
+from inview.ingest.readers.openhands.event import ResponseFacts, ViewEvent
 from inview.ingest.readers.openhands.legacy import LegacyEvents
 from inview.ingest.readers.openhands.metrics import join_metrics
 from inview.ingest.readers.openhands.sdk import SdkEvents
-from inview.ingest.readers.openhands.view import Entry, View
+from inview.ingest.readers.openhands.view import AgentView, ViewEntry
 from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
-from inview.models.facts.taxonomy import Kind
 from inview.models.facts.trace import MAIN, Agent, Cut, Trace
 
 _ROOT = "__root__"
 
 
 @dataclass(slots=True, eq=False, repr=False)
-class _Node:
+class _EventNode:
     """An event that changed the view, on the tree that a conversation's branches make."""
 
-    entry: Entry
+    entry: ViewEntry
     parent: Self | None
     call: str | None
 
 
-@dataclass
-class _Thread:
-    view: View
-    leaf: _Node | None = None
-    call: str | None = None
-    cuts: list[Cut] = field(default_factory=list)
-    kinds: set[Kind] = field(default_factory=set)
+class _ActiveAgent:
+    """The main agent or a delegate. Its view decides each input, since condensers work on events and not on blocks."""
+
+    def __init__(self, builder: TraceBuilder, identity: str) -> None:
+        self.id = identity
+        self.view = AgentView(builder, identity)
+        self.transcript = Transcript(builder, identity)
+        self.leaf: _EventNode | None = None
 
 
-class Replay:
-    def __init__(self, conversation: Conversation) -> None:
+class OpenHandsReplay:
+    def __init__(self, conversation: SavedConversation) -> None:
         conversation.adopt_updates()
-        self.conversation, self.anomalies = conversation, conversation.anomalies
+        self.conversation = conversation
+        self.anomalies = conversation.anomalies
         self.builder = TraceBuilder(self.anomalies)
-        self.threads = [_Thread(View(self.builder, MAIN))]
-        self.nodes: dict[object, _Node | None] = {_ROOT: None}
+        self.agents = [_ActiveAgent(self.builder, MAIN)]
+        """The main agent, and then each delegate that has not returned yet."""
+        self.nodes: dict[object, _EventNode | None] = {_ROOT: None}
         self.cwd = self.project = conversation.text("workspace", "working_dir")
         self.outcome: str | None = None
         self.partial = False
         self.started = Counter[str]()
 
     def trace(self, format_name: str) -> Trace:
-        about, events = self.conversation, self._events()
+        about = self.conversation
+        events = self._events()
         spare = join_metrics(about, events) if events else []
         to_come = {event.id for event in events}
         for event in events:
@@ -66,10 +70,12 @@ class Replay:
         for response in spare:
             with self.anomalies.guard(events[-1].place):
                 self._aside("unlogged", response, events[-1].place)
-        task, first = about.text("instance_id"), next(iter(self.builder.calls), None)
-        named = None if task else about.text("conversation_id") or about.text("id")
+        task = about.text("instance_id")
+        identity = about.text("conversation_id") or about.text("id")
+        if task or not identity:
+            identity = stable_id(task, self.builder.first_call_id, *((event.id, event.time) for event in events[:1]))
         return self.builder.build(
-            named or stable_id(task, first, *((event.id, event.time) for event in events[:1])),
+            identity,
             format_name,
             title=about.text("title") or task,
             project=self.project or about.text("selected_repository"),
@@ -78,90 +84,103 @@ class Replay:
             reward=about.reward,
         )
 
-    def _events(self) -> list[Event]:
-        """An event that a log repeats is read once. Those that follow damage are marked."""
+    def _events(self) -> list[ViewEvent]:
+        """The events, each once even if the log repeats it. Those that follow damage are marked as incomplete."""
         sdk, legacy = SdkEvents(self.conversation), LegacyEvents(self.conversation)
-        events: list[Event] = []
+        events: list[ViewEvent] = []
         met: set[str] = set()
-        start, lost = None, False
+        start = None
+        lost = False
         for record, place in self.conversation.events:
             key = stable_id(record.get("id"), record.get("timestamp"))
             if key in met and record.get("id") not in (None, -1):
                 continue
             met.add(key)
-            start = start if start and start.file == place.file else place
+            if start is None or start.file != place.file:
+                start = place
             lost |= self.anomalies.lost_between(start, place)
             with self.anomalies.guard(place):
-                if event := (sdk if "kind" in record else legacy).read(record, place):
+                decoder = sdk if "kind" in record else legacy
+                if event := decoder.read(record, place):
                     event.incomplete |= lost
                     events.append(event)
             lost |= self.anomalies.lost_between(place, place)
         return events
 
-    def _play(self, event: Event) -> None:
-        author = self.threads.pop().view.agent if event.returns and len(self.threads) > 1 else None
-        thread, response = self.threads[-1], event.response
-        if event.parent in self.nodes and self.nodes[event.parent] is not thread.leaf:
-            self._branch(thread, self.nodes[event.parent])
-        parts = [part._replace(author=author) for part in event.parts] if author else event.parts
-        blocks = self.builder.add(thread.view.agent, parts, event.place)
-        thread.kinds.update(part.kind for part in parts)
+    def _play(self, event: ViewEvent) -> None:
+        parts = event.parts
+        if event.returns and len(self.agents) > 1:
+            delegate = self.agents.pop()
+            parts = [part._replace(author=delegate.id) for part in parts]
+        agent = self.agents[-1]
+        if event.parent in self.nodes and self.nodes[event.parent] is not agent.leaf:
+            self._branch(agent, self.nodes[event.parent])
+        blocks = agent.transcript.write(parts, event.place)
+        self._record(agent, event, blocks)
+        entry = ViewEntry(event, [number for number in blocks if self.builder[number].kind not in event.not_resent])
+        if blocks or event.response or event.forgets is not None:
+            agent.leaf = _EventNode(entry, agent.leaf, agent.transcript.parent)
+        agent.view.apply(entry)
+        self.nodes[event.id] = agent.leaf
+        self._note(agent, event)
+
+    def _record(self, agent: _ActiveAgent, event: ViewEvent, blocks: list[int]) -> None:
+        """Records the condensation, the call or the further output that an event stands for."""
+        response = event.response
+        latest_call = agent.transcript.parent
         if event.forgets is not None:
-            thread.cuts.append(Cut(kind="compacted" if blocks else "dropped", trigger="condenser"))
+            agent.transcript.cut("compacted" if blocks else "dropped", "condenser")
             if response and response.usage.input_tokens:
                 self._aside("condenser", response, event.place, time=event.time)
         elif response and not response.presumed:
-            self._call(thread, event, response, [] if response.error else blocks)
-        elif event.continues and thread.call:
-            output = runs.join(self.builder.calls[thread.call].output, runs.of(blocks))
-            self.builder.amend_call(thread.call, output=output)
-        entry = Entry(event, [number for number in blocks if self.builder[number].kind not in event.fleeting])
-        if blocks or response or event.forgets is not None:
-            thread.leaf = _Node(entry, thread.leaf, thread.call)
-        thread.view.apply(entry)
-        self.nodes[event.id] = thread.leaf
-        self._note(thread, event)
+            self._call(agent, event, response, [] if response.error else blocks)
+        elif event.continues and latest_call:
+            output = runs.join(self.builder.calls[latest_call].output, runs.of(blocks))
+            self.builder.amend_call(latest_call, output=output)
 
-    def _note(self, thread: _Thread, event: Event) -> None:
-        """What an event says besides its content."""
-        agent = thread.view.agent
+    def _note(self, agent: _ActiveAgent, event: ViewEvent) -> None:
+        """Takes in what an event says besides its content."""
         if event.clipped:
-            (middle,) = self.builder.add(agent, [Part("raw_output", "tool", event.clipped)], event.place)
-            thread.cuts.append(Cut(kind="truncated", trigger="output limit", blocks=(self.builder[middle].id,)))
-        if agent == MAIN and (event.outcome or event.response):
+            middle = self.builder.add(agent.id, [Part("raw_output", "tool", event.clipped)], event.place)
+            agent.transcript.cut("truncated", "output limit", middle)
+        if agent.id == MAIN and (event.outcome or event.response):
             self.outcome = event.outcome
-        self.cwd, self.project = event.cwd or self.cwd, self.project or event.cwd
+        self.cwd = event.cwd or self.cwd
+        self.project = self.project or event.cwd
         if event.delegate:
-            self.threads.append(_Thread(View(self.builder, self._agent(event.delegate, agent))))
+            self.agents.append(_ActiveAgent(self.builder, self._agent(event.delegate, agent.id)))
 
-    def _branch(self, thread: _Thread, leaf: _Node | None) -> None:
-        path, node = [], leaf
+    def _branch(self, agent: _ActiveAgent, leaf: _EventNode | None) -> None:
+        """Rebuilds the agent's view as it was at another place in the tree."""
+        path = []
+        node = leaf
         while node:
             path.append(node.entry)
             node = node.parent
-        thread.view.replace([])
+        agent.view.replace([])
         for entry in reversed(path):
-            thread.view.apply(entry)
+            agent.view.apply(entry)
         call = leaf.call if leaf else None
-        if call != thread.call:
-            thread.cuts = [Cut(kind="rewound", trigger="a branch")]
-        thread.leaf, thread.call = leaf, call
+        if call != agent.transcript.parent:
+            agent.transcript.cuts = [Cut(kind="rewound", trigger="a branch")]
+        agent.transcript.parent = call
+        agent.leaf = leaf
 
-    def _call(self, thread: _Thread, event: Event, response: Response, output: list[int]) -> None:
-        view, about, kinds = thread.view, self.conversation, thread.kinds
+    def _call(self, agent: _ActiveAgent, event: ViewEvent, response: ResponseFacts, output: list[int]) -> None:
+        about = self.conversation
+        transcript = agent.transcript
         with self.anomalies.guard(event.place):
-            thread.cuts += view.condense(about.get("metadata", "condenser_config") or {})
+            transcript.cuts += agent.view.condense(about.get("metadata", "condenser_config") or {})
+        lacks_system = "system_prompt" not in transcript.kinds
         # An early delegate builds its prompt in a way of its own, and the log keeps none of it.
-        foreign = view.agent != MAIN and "system_prompt" not in kinds
-        thread.call = self.builder.call(
+        early_delegate = agent.id != MAIN and lacks_system
+        transcript.record(
             response.id or stable_id(event.id, event.time),
+            agent.view.input(),
+            output,
             event.place,
-            agent=view.agent,
-            parent=thread.call,
-            input=view.input(),
-            output=runs.of(output),
-            fidelity="partial" if self.partial or foreign else "replayed",
-            unrecorded=("system",) * ("system_prompt" not in kinds) + ("tools",) * ("tool_definition" not in kinds),
+            fidelity="partial" if self.partial or early_delegate else "replayed",
+            unrecorded=unrecorded(system=lacks_system, tools="tool_definition" not in transcript.kinds),
             model=response.model or about.model,
             time=event.time,
             usage=response.usage,
@@ -169,12 +188,10 @@ class Replay:
             stop_reason=response.stop_reason,
             window=max(about.limit("max_input_tokens") or 0, 0) or None,
             cwd=self.cwd,
-            cuts=tuple(thread.cuts),
-        ).id
-        thread.cuts = []
+        )
 
-    def _aside(self, name: str, response: Response, place: Place, **facts: Any) -> None:
-        """A call of which only the usage is saved. Each has a window of its own."""
+    def _aside(self, name: str, response: ResponseFacts, place: Place, **facts: Any) -> None:
+        """Records a call of which only the usage is saved, under an agent of its own."""
         agent = self._agent(name, MAIN)
         facts |= {"agent": agent, "fidelity": "usage_only", "model": response.model, "usage": response.usage}
         self.builder.call(response.id or agent, place, **facts)

@@ -5,17 +5,18 @@ from collections.abc import Callable
 from hashlib import sha256
 from typing import Any
 
-from inview.ingest.decoders.content import content_parts, result_parts
+from inview.ingest.decoders.content import as_list, content_parts, result_parts
 from inview.ingest.decoders.messages import definition_parts
-from inview.ingest.decoders.parts import Part, as_time, one_message
+from inview.ingest.decoders.parts import Part, as_kind, as_time, one_message
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.records import Json, as_text
-from inview.ingest.readers.openhands.conversation import Conversation
-from inview.ingest.readers.openhands.event import Event, Response, images, terminal_text
-from inview.models.facts.taxonomy import Kind, Role
+from inview.ingest.readers.openhands.conversation import SavedConversation
+from inview.ingest.readers.openhands.event import ResponseFacts, ViewEvent, images, terminal_text
+from inview.models.facts.taxonomy import Role
 
 _TERMINALS = {"ExecuteBashObservation", "TerminalObservation"}
-_TERMINAL_LIMIT, _TEXT_LIMIT = 30_000, 50_000
+_TERMINAL_LIMIT = 30_000
+_TEXT_LIMIT = 50_000
 _CLIPPED = (
     "<response clipped><NOTE>Due to the max output limit, only part of the full response has been shown to you.{}"
     "</NOTE>"
@@ -42,12 +43,12 @@ _BOOKKEEPING = {
 
 
 class SdkEvents:
-    def __init__(self, conversation: Conversation) -> None:
+    def __init__(self, conversation: SavedConversation) -> None:
         self.anomalies = conversation.anomalies
         self.resends_reasoning = bool(_GETS_ITS_REASONING.search(conversation.model or ""))
         self.response: str | None = None
         self.calls: set[str | None] = set()
-        self.readers: dict[str, Callable[[Json, Event], None]] = {
+        self.readers: dict[str, Callable[[Json, ViewEvent], None]] = {
             "SystemPromptEvent": _system,
             "MessageEvent": self._message,
             "ActionEvent": self._action,
@@ -59,26 +60,28 @@ class SdkEvents:
             "ACPToolCallEvent": _outside_agent,
         }
 
-    def read(self, record: Json, place: Place) -> Event:
-        kind, parent = record["kind"], as_text(record.get("parent_id")) or None
-        event = Event(as_text(record.get("id")) or place, place, as_time(record.get("timestamp")), parent, kind)
+    def read(self, record: Json, place: Place) -> ViewEvent:
+        kind = record["kind"]
+        parent = as_text(record.get("parent_id")) or None
+        event = ViewEvent(as_text(record.get("id")) or place, place, as_time(record.get("timestamp")), parent, kind)
         if kind in self.readers:
             self.readers[kind](record, event)
         elif kind not in _BOOKKEEPING:
             self.anomalies.unknown("event", kind, place)
         return event
 
-    def _message(self, record: Json, event: Event) -> None:
+    def _message(self, record: Json, event: ViewEvent) -> None:
         message = record["llm_message"]
         role: Role = "assistant" if message["role"] == "assistant" else "user"
         said = _content(message.get("content"), role)
         if role == "user" and record.get("source") == "environment":
-            said = [part._replace(kind="notice") for part in said]
+            said = as_kind("notice", said)
         event.parts = one_message([*self._reasoning(message, event), *said, *_extension(record, role)])
         if role == "assistant" and record.get("source") == "agent":
-            event.response, self.response = Response(as_text(record.get("llm_response_id")) or None), None
+            event.response = ResponseFacts(as_text(record.get("llm_response_id")) or None)
+            self.response = None
 
-    def _action(self, record: Json, event: Event) -> None:
+    def _action(self, record: Json, event: ViewEvent) -> None:
         call = record.get("tool_call") or {}
         arguments = as_text((call.get("function") or call).get("arguments", record.get("action")))
         made = Part("tool_call", "assistant", arguments, tool=record["tool_name"], call_id=record["tool_call_id"])
@@ -87,31 +90,35 @@ class SdkEvents:
         )
         response = as_text(record.get("llm_response_id")) or None
         if response and response == self.response and made.call_id not in self.calls:
-            event.continues, event.parts = True, [made._replace(continues=True)]
+            event.continues = True
+            event.parts = [made._replace(continues=True)]
         else:
-            event.response, self.response, self.calls = Response(response), response, set()
+            event.response = ResponseFacts(response)
+            self.response = response
+            self.calls = set()
         self.calls.add(made.call_id)
 
-    def _reasoning(self, message: Json, event: Event) -> list[Part]:
+    def _reasoning(self, message: Json, event: ViewEvent) -> list[Part]:
         if blocks := message.get("thinking_blocks"):
             return content_parts(blocks, "assistant")
         if item := message.get("responses_reasoning_item"):
             text = "\n".join(item.get("content") or item.get("summary") or ())
             return [Part("reasoning", "assistant", text, opaque=not item.get("content"))]
-        if not (thought := as_text(message.get("reasoning_content"))):
+        thought = as_text(message.get("reasoning_content"))
+        if not thought:
             return []
-        event.fleeting = () if self.resends_reasoning else ("reasoning",)
+        event.not_resent = () if self.resends_reasoning else ("reasoning",)
         return [Part("reasoning", "assistant", thought)]
 
 
-def _system(record: Json, event: Event) -> None:
+def _system(record: Json, event: ViewEvent) -> None:
     tools = record.get("tools") or ()
     schemas = [tool if "function" in tool else _schema(tool) for tool in tools]
     unlisted = {schema["function"]["name"] for schema in schemas if not schema["function"].get("parameters")}
     context = _content(record.get("dynamic_context"), "system")
     event.parts = [
         *(part._replace(opaque=part.tool in unlisted) for part in definition_parts(schemas)),
-        *one_message([*_content(record["system_prompt"], "system"), *_as("project_rules", context)]),
+        *one_message([*_content(record["system_prompt"], "system"), *as_kind("project_rules", context)]),
     ]
 
 
@@ -124,16 +131,12 @@ def _schema(tool: Json) -> Json:
     return {"type": "function", "function": {"name": name, "description": tool.get("description"), **parameters}}
 
 
-def _observation(record: Json, event: Event) -> None:
+def _observation(record: Json, event: ViewEvent) -> None:
     seen = record["observation"]
     failed = bool(seen.get("is_error") or seen.get("error"))
-    body = next((seen[key] for key in ("content", "output", "message") if seen.get(key) is not None), None)
-    if body is None:
-        body = as_text({key: value for key, value in seen.items() if key != "kind"})
-    if seen.get("error") and isinstance(seen["error"], str):
-        body = seen["error"]
-    parts = _content(body, "tool")
-    text, terminal = "\n".join(part.text for part in parts if not part.media), seen.get("kind") in _TERMINALS
+    parts = _content(_body(seen), "tool")
+    text = "\n".join(part.text for part in parts if not part.media)
+    terminal = seen.get("kind") in _TERMINALS
     if terminal:
         text = terminal_text(text, seen.get("metadata"))
         event.cwd = as_text((seen.get("metadata") or {}).get("working_dir")) or None
@@ -152,9 +155,19 @@ def _observation(record: Json, event: Event) -> None:
     ]
 
 
+def _body(observation: Json) -> Any:
+    if observation.get("error") and isinstance(observation["error"], str):
+        return observation["error"]
+    for key in ("content", "output", "message"):
+        if observation.get(key) is not None:
+            return observation[key]
+    return as_text({key: value for key, value in observation.items() if key != "kind"})
+
+
 def _clip(text: str, terminal: bool, folder: str | None) -> tuple[str, str]:
     """What is sent of a long output, and the middle that is not."""
-    limit, notice = _TERMINAL_LIMIT if terminal else _TEXT_LIMIT, _CLIPPED.format("")
+    limit = _TERMINAL_LIMIT if terminal else _TEXT_LIMIT
+    notice = _CLIPPED.format("")
     if len(text) <= limit:
         return text, ""
     head = (limit - len(notice) + 1) // 2
@@ -165,7 +178,7 @@ def _clip(text: str, terminal: bool, folder: str | None) -> tuple[str, str]:
     return text[:head] + notice + text[tail:], text[head:tail]
 
 
-def _refusal(record: Json, event: Event) -> None:
+def _refusal(record: Json, event: ViewEvent) -> None:
     text = as_text(record.get("error")) or f"Action rejected: {as_text(record.get('rejection_reason'))}"
     if call := record.get("tool_call_id"):
         event.parts = result_parts(text, call, failed=True, tool=record.get("tool_name"))
@@ -173,26 +186,27 @@ def _refusal(record: Json, event: Event) -> None:
         event.parts = [Part("notice", "user", text)]
 
 
-def _condensation(record: Json, event: Event) -> None:
+def _condensation(record: Json, event: ViewEvent) -> None:
     event.forgets = frozenset(record["forgotten_event_ids"])
     if record.get("summary") is not None:
-        event.response = Response(as_text(record.get("llm_response_id")) or None, presumed=True)
+        event.response = ResponseFacts(as_text(record.get("llm_response_id")) or None, presumed=True)
         if record.get("summary_offset") is not None:
             event.parts = [Part("summary", "user", as_text(record["summary"]))]
             event.offset = int(record["summary_offset"])
 
 
-def _error(record: Json, event: Event) -> None:
+def _error(record: Json, event: ViewEvent) -> None:
     event.outcome = f"{record['code']}: {as_text(record.get('detail'))}"
     if _MODEL_FAULT.match(record["code"]):
-        event.response = Response(error=event.outcome)
+        event.response = ResponseFacts(error=event.outcome)
 
 
-def _outside_agent(record: Json, event: Event) -> None:
-    """Another program ran the model, and reported only its tool calls."""
+def _outside_agent(record: Json, event: ViewEvent) -> None:
+    """A tool call of another program, which ran the model and reported nothing else."""
     event.incomplete = True
     if record.get("status") in ("completed", "failed"):
-        call, tool = record["tool_call_id"], record.get("tool_kind") or record["title"]
+        call = record["tool_call_id"]
+        tool = record.get("tool_kind") or record["title"]
         event.parts = [
             Part("tool_call", "assistant", as_text(record.get("raw_input")), tool=tool, call_id=call),
             *result_parts(as_text(record.get("raw_output")), call, failed=bool(record.get("is_error"))),
@@ -201,7 +215,7 @@ def _outside_agent(record: Json, event: Event) -> None:
 
 def _content(content: Any, role: Role) -> list[Part]:
     parts: list[Part] = []
-    for item in content if isinstance(content, list) else [content]:
+    for item in as_list(content):
         if isinstance(item, dict) and "image_urls" in item:
             parts += images(item["image_urls"], "tool_result" if role == "tool" else "user_message", role)
         else:
@@ -211,8 +225,4 @@ def _content(content: Any, role: Role) -> list[Part]:
 
 def _extension(record: Json, role: Role) -> list[Part]:
     """The skills and rules that a message or a result set off."""
-    return _as("project_rules", _content(record.get("extended_content"), role))
-
-
-def _as(kind: Kind, parts: list[Part]) -> list[Part]:
-    return [part._replace(kind=kind) for part in parts]
+    return as_kind("project_rules", _content(record.get("extended_content"), role))

@@ -7,7 +7,7 @@ from inview.ingest.files.anomalies import Anomalies
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.files.records import Json, as_text, read_records
 from inview.ingest.readers import Reader
-from inview.ingest.readers.pi.tree import Tree
+from inview.ingest.readers.pi.replay import PiReplay
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import Trace
 
@@ -21,12 +21,12 @@ def _recognises(record: Json) -> bool:
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     (file,) = files
     builder = TraceBuilder(Anomalies())
-    tree = Tree(builder)
+    replay = PiReplay(builder)
     for entry, place, *_ in read_records(file, builder.anomalies):
         with builder.anomalies.guard(place):
-            tree.add(entry, place)
-    identity = as_text(tree.header.get("id")) or stable_id(next(iter(builder.calls), None))
-    yield builder.build(identity, READER.name, title=tree.title, project=tree.cwd)
+            replay.add(entry, place)
+    identity = as_text(replay.header.get("id")) or stable_id(builder.first_call_id)
+    yield builder.build(identity, READER.name, title=replay.title, project=replay.cwd)
 
 
 READER = Reader("pi", _recognises, _read)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from inview.ingest.decoders.content import content_parts, result_parts
+from inview.ingest.decoders.content import as_list, content_parts, result_parts
 from inview.ingest.decoders.messages import definition_parts
 from inview.ingest.decoders.parts import Part, one_message
 from inview.ingest.decoders.usage import read_usage
@@ -16,14 +16,13 @@ _SUMMARIES = {
 
 
 def parts_of(message: Json) -> list[Part] | None:
-    """None for a role that is not known."""
+    """The parts that pi sends for a message, or None if its role is not known."""
     content = message.get("content") or []
     match role := message["role"]:
         case "user":
             return one_message([piece for part in content_parts(content, "user") for piece in _without_skill(part)])
         case "assistant":
-            items = content if isinstance(content, list) else [content]
-            return one_message([part for item in items for part in _written(item)])
+            return one_message([part for item in as_list(content) for part in _written(item)])
         case "toolResult":
             failed = bool(message.get("isError"))
             return result_parts(content, message["toolCallId"], failed=failed, tool=message.get("toolName"))
@@ -41,7 +40,9 @@ def parts_of(message: Json) -> list[Part] | None:
 
 def prompt_changes(message: Json) -> dict[tuple[str, str], list[Part]]:
     """What a system message sets, by tool or section. No parts means that it is removed."""
-    changes: dict[tuple[str, str], list[Part]] = {("tool", t["name"]): [] for t in message.get("toolsRemoved") or ()}
+    changes: dict[tuple[str, str], list[Part]] = {}
+    for tool in message.get("toolsRemoved") or ():
+        changes["tool", tool["name"]] = []
     for part in definition_parts(message.get("toolsAdded")):
         changes["tool", part.tool or ""] = [part]
     for part in content_parts(message.get("content"), "system"):

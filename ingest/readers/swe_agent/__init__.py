@@ -7,7 +7,7 @@ from inview.ingest.files.documents import member
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.files.records import Json
 from inview.ingest.readers import Reader
-from inview.ingest.readers.swe_agent.run import Run
+from inview.ingest.readers.swe_agent.replay import SweAgentReplay
 from inview.models.facts.trace import Trace
 
 
@@ -29,7 +29,7 @@ def _attempts(record: Json) -> list[Json]:
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     return read_episodes(
-        files[0], _attempts, lambda document, run, builder: Run(document, run, builder).read(READER.name)
+        files[0], _attempts, lambda document, run, builder: SweAgentReplay(document, run, builder).read(READER.name)
     )
 
 

@@ -24,7 +24,7 @@ _MATCH_LINE = re.compile(r"^Line ([0-9]{1,7}):", re.MULTILINE)
 _HEADER_WITHIN = 1200
 
 
-class Conversation:
+class HistoryDecoder:
     """Decodes one list of messages in order. Ids depend on position alone, so every snapshot gives the same ones."""
 
     def __init__(self) -> None:
@@ -54,16 +54,18 @@ class Conversation:
 
     def _reply(self, message: Json) -> list[Part]:
         parts = one_message(content_parts(message.get("thinking_blocks"), "assistant") + message_parts(message))
-        if not message.get("tool_calls") and (action := as_text(message.get("action")).strip()):
+        action = as_text(message.get("action")).strip()
+        if action and not message.get("tool_calls"):
             parts.append(_written(action))
         parts = [
             part._replace(call_id=self._unique(part.call_id)) if part.kind == "tool_call" else part for part in parts
         ]
-        self._asked, self._replied = [part.call_id for part in parts if part.kind == "tool_call"], True
+        self._asked = [part.call_id for part in parts if part.kind == "tool_call"]
+        self._replied = True
         return parts
 
     def _unique(self, call_id: str | None) -> str:
-        """A placeholder finds its call by id long after, and replayed runs repeat their ids."""
+        """An id that no earlier call has. Replayed runs repeat theirs, and a placeholder finds its call by id."""
         name = as_text(call_id)
         self._ids[name] += 1
         return name if self._ids[name] == 1 else f"{name}-{self._ids[name]}"
@@ -74,7 +76,7 @@ def text_of(message: Json) -> str:
 
 
 def _written(action: str) -> Part:
-    """Every command runs in the shell, but the editor's is the same tool that other runs call as a function."""
+    """An action as a shell call. An editor command becomes the tool that other runs call as a function."""
     if action.startswith("str_replace_editor "):
         with suppress(ValueError):
             tool, command, path, *options = shlex.split(action)
@@ -88,7 +90,7 @@ def _written(action: str) -> Part:
 
 
 def _with_view(result: Part) -> Part:
-    """Scrolling, editing and searching act on the open file, which only the result names."""
+    """The result with the file and lines that it shows. Commands act on the open file, which only the result names."""
     text = result.text
     if window := _WINDOW.search(text, 0, _HEADER_WITHIN):
         if lines := _lines(_WINDOW_LINE.findall(text, window.end())):

@@ -9,7 +9,6 @@ from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import member
 from inview.ingest.files.records import Json, as_text
 from inview.models.facts import runs
-from inview.models.facts.trace import Cut
 
 _LAST_N = "last_n_observations"
 _PLACEHOLDERS = {
@@ -25,14 +24,17 @@ def placeholder_rule(text: str) -> str | None:
     return next((rule for rule, pattern in _PLACEHOLDERS.items() if pattern.search(text, 0, 1500)), None)
 
 
-class Processors:
+class HistoryProcessors:
     def __init__(self, transcript: Transcript, configured: Any) -> None:
-        self.transcript, self.configured = transcript, configured if isinstance(configured, list) else None
+        self.transcript = transcript
+        self.configured = configured if isinstance(configured, list) else None
         self.rule: Json = next((one for one in self.configured or () if member(one, "type") == _LAST_N), {})
         self.results: list[list[int]] = []
         """The blocks of each observation after the task. Empty for one that is kept for good or already gone."""
         self.due: list[list[int]] = []
+        """Observations whose tags ask for them to go before the next call."""
         self.passed = 0
+        """How many of `results` have fallen out of the last n."""
 
     @property
     def known(self) -> bool:
@@ -50,7 +52,8 @@ class Processors:
         remove = tags.intersection(self.rule.get("always_remove_output_for_tags", ["remove_output"]))
         numbers = self.transcript.add(parts, place)
         self.results.append([] if keep or remove else numbers)
-        self.due += [numbers] if remove else []
+        if remove:
+            self.due.append(numbers)
 
     def apply(self, place: Place) -> None:
         if not self.rule:
@@ -59,15 +62,15 @@ class Processors:
         # The task counts as the first observation, and is never removed.
         reach = max(self.passed, (len(self.results) + 1) // polling * polling - self.rule["n"] - 1)
         due = [*self.due, *filter(None, self.results[self.passed : reach])]
-        self.due, self.passed = [], reach
+        self.due = []
+        self.passed = reach
         for numbers in due:
             self._elide(numbers, place)
 
     def _elide(self, numbers: list[int], place: Place) -> None:
-        transcript, builder = self.transcript, self.transcript.builder
-        result = builder.part(numbers[0])
+        result = self.transcript.builder.part(numbers[0])
         text = f"Old environment output: ({len(result.text.splitlines())} lines omitted)"
         placeholder = result._replace(text=text, artifact=None, lines=(), total_lines=None)
-        transcript.clear(numbers, placeholder, place)
-        if transcript.parent and runs.holds(builder.calls[transcript.parent].input, numbers[0]):
-            transcript.cuts.append(Cut(kind="cleared", trigger=_LAST_N, blocks=tuple(builder[n].id for n in numbers)))
+        self.transcript.clear(numbers, placeholder, place)
+        if runs.holds(self.transcript.parent_input(), numbers[0]):
+            self.transcript.cut("cleared", _LAST_N, numbers)

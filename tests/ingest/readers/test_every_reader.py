@@ -104,7 +104,9 @@ def test_ids_hold_when_the_log_grows(name, tmp_path):
 
 
 def places_in(value):
-    children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+    if not isinstance(value, dict | list):
+        return
+    children = value.items() if isinstance(value, dict) else enumerate(value)
     for key, child in children:
         yield value, key
         yield from places_in(child)
