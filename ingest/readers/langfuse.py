@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from inview.ingest.assembly.telemetry.containers import attributes_of
-from inview.ingest.assembly.telemetry.spans import Span, as_object, first, nanoseconds
+from inview.ingest.assembly.telemetry.spans import TelemetrySpan, as_object, first, nanoseconds, objects_in
 from inview.ingest.assembly.telemetry.traces import VERSION, Telemetry, together
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.documents import JsonDocument
@@ -27,10 +27,8 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
 
 
 def _observations(node: Any, trace: Json) -> Iterator[tuple[Json, Json]]:
-    """Each with its trace. The copy of the list inside a download's trace has no input, and is not read."""
-    for member in node if isinstance(node, list) else [node]:
-        if not isinstance(member, dict):
-            continue
+    """Each observation with its trace. The copy of the list inside a download's trace has no input, and is not read."""
+    for member in objects_in(node):
         if {"type", "id"} <= member.keys() and member.keys() & {"startTime", "start_time"}:
             yield member, trace
         elif "observations" in member:
@@ -39,7 +37,7 @@ def _observations(node: Any, trace: Json) -> Iterator[tuple[Json, Json]]:
             yield from _observations(first(member, "data", "traces", "trace"), trace)
 
 
-def _spans(document: JsonDocument, anomalies: Anomalies) -> Iterator[Span]:
+def _spans(document: JsonDocument, anomalies: Anomalies) -> Iterator[TelemetrySpan]:
     for observation, trace in _observations(document.value, {}):
         with anomalies.guard(place := document.at(observation)):
             if observation["type"] not in _TYPES:
@@ -47,7 +45,7 @@ def _spans(document: JsonDocument, anomalies: Anomalies) -> Iterator[Span]:
             yield _span(observation, trace, place)
 
 
-def _span(row: Json, trace: Json, place: Place) -> Span:
+def _span(row: Json, trace: Json, place: Place) -> TelemetrySpan:
     metadata = as_object(row.get("metadata"))
     flat = {key.removeprefix("attributes."): value for key, value in metadata.items() if key.startswith("attributes.")}
     sent = attributes_of(metadata.get("attributes") or flat)
@@ -67,7 +65,7 @@ def _span(row: Json, trace: Json, place: Place) -> Span:
     }
     session = {"session.id": first(row | trace, "sessionId", "session_id")}
     failure = first(row, "statusMessage", "status_message") or "its level is ERROR"
-    return Span(
+    return TelemetrySpan(
         trace=as_text(first(row, "traceId", "trace_id") or trace.get("id")) or f"file:{place.file}",
         id=as_text(row["id"]),
         place=place,
@@ -83,13 +81,15 @@ def _span(row: Json, trace: Json, place: Place) -> Span:
 
 
 def _usage(row: Json) -> Json:
-    older = {"input": first(row, "promptTokens", "prompt_tokens", "inputUsage")}
-    older["output"] = first(row, "completionTokens", "completion_tokens", "outputUsage")
+    older = {
+        "input": first(row, "promptTokens", "prompt_tokens", "inputUsage"),
+        "output": first(row, "completionTokens", "completion_tokens", "outputUsage"),
+    }
     return as_object(first(row, "usageDetails", "usage_details", "usage")) or older
 
 
 def _is_guess(row: Json, sent: Json, scope: str) -> bool:
-    """Langfuse counts the recorded text itself where a span came with no usage, and does not flag the figure."""
+    """Whether the usage is Langfuse's own count of the recorded text. It makes one, unflagged, if a span has none."""
     for key in ("providedUsageDetails", "provided_usage_details"):
         if row.get(key) is not None:
             return not as_object(row[key])

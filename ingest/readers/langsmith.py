@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
-from inview.ingest.assembly.telemetry.spans import Span, as_object, first, nanoseconds
+from inview.ingest.assembly.telemetry.spans import TelemetrySpan, as_object, first, nanoseconds, objects_in
 from inview.ingest.assembly.telemetry.traces import VERSION, Telemetry, together
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.log_files import LogFile
@@ -42,10 +42,8 @@ def _id(run: Json) -> str:
 
 
 def _runs(node: Any, links: Json) -> Iterator[tuple[Json, Json]]:
-    """Each with the links that its place in a tree implies."""
-    for member in node if isinstance(node, list) else [node]:
-        if not isinstance(member, dict):
-            continue
+    """Each run, with the links that its place in a tree implies."""
+    for member in objects_in(node):
         below = links
         if _id(member) and member.keys() & {"run_type", "dotted_order", "outputs", "end_time"}:
             yield member, links
@@ -64,7 +62,7 @@ def _merged(old: Json, new: Json) -> Json:
     return merged
 
 
-def _span(run: Json, place: Place) -> Span:
+def _span(run: Json, place: Place) -> TelemetrySpan:
     extra = as_object(run.get("extra"))
     metadata = as_object(extra.get("metadata") or run.get("metadata"))
     settings = as_object(extra.get("invocation_params") or metadata.get("ls_invocation_params"))
@@ -79,7 +77,7 @@ def _span(run: Json, place: Place) -> Span:
         "session.id": first(metadata, "thread_id", "session_id", "conversation_id"),
         "metadata": metadata,
     }
-    return Span(
+    return TelemetrySpan(
         trace=as_text(run.get("trace_id")) or path[0] or f"file:{place.file}",
         id=_id(run),
         place=place,
@@ -88,17 +86,20 @@ def _span(run: Json, place: Place) -> Span:
         start=nanoseconds(run.get("start_time")),
         end=nanoseconds(run.get("end_time")),
         attributes={key: value for key, value in (attributes | _usage(run, metadata)).items() if value},
-        error=as_text(run.get("error")).partition("Traceback (most recent call last)")[0].strip()
-        or as_text(run.get("error")).strip().rpartition("\n")[2]
-        or None,
+        error=_without_traceback(as_text(run.get("error"))) or None,
         scope="langsmith",
         project=as_text(run.get("session_name") or first(metadata, "LANGSMITH_PROJECT", "LANGCHAIN_PROJECT")) or None,
         exported=True,
     )
 
 
+def _without_traceback(error: str) -> str:
+    """What comes before the traceback, or else its last line."""
+    return error.partition("Traceback (most recent call last)")[0].strip() or error.strip().rpartition("\n")[2]
+
+
 def _usage(run: Json, metadata: Json) -> Json:
-    """For a run whose output has none. A parent's columns are totals, but only an innermost run is a call."""
+    """Usage attributes, for a run whose output has none. A parent's are totals, but only an innermost run is a call."""
     columns = {key.replace("_token_", "_"): run.get(key) for key in _TOTALS}
     return {
         f"gen_ai.usage.{key}": value for key, value in (columns | as_object(metadata.get("usage_metadata"))).items()

@@ -11,10 +11,10 @@ from typing import Any, Literal, Self, TypeVar, cast
 
 from inview.ingest.decoders.responses import read_response
 from inview.ingest.files.records import parse
-from inview.ingest.recorder.capture import Capture
-from inview.ingest.recorder.declarations import AwaitedCut, AwaitedEvent, Wanted
-from inview.ingest.recorder.journal import Journal
-from inview.ingest.recorder.output import Output
+from inview.ingest.recorder.call_writer import CallWriter
+from inview.ingest.recorder.declarations import AwaitedCut, AwaitedEvent, SoughtText
+from inview.ingest.recorder.output import RecordingFile
+from inview.ingest.recorder.pending_call import PendingCall
 from inview.ingest.recorder.recording import Recording
 from inview.ingest.recorder.tap import tapped
 from inview.models.facts.taxonomy import Kind, Rung, Source, Tier
@@ -41,9 +41,9 @@ class Recorder:
         window: int | None = None,
         output_reserve: int | None = None,
     ) -> None:
-        self._output = Output(Path(path).absolute())
-        self._journal = Journal(self._output, window, output_reserve)
-        self._recording = Recording(self._journal)
+        self._output = RecordingFile(Path(path).absolute())
+        self._writer = CallWriter(self._output, window, output_reserve)
+        self._recording = Recording(self._writer)
         facts = {"title": title, "description": description, "project": project, "task": task}
         self._recording.do("the header", lambda: self._output.start(constructed=constructed, **facts))
         weakref.finalize(self, self._recording.close)
@@ -82,8 +82,9 @@ class Recorder:
 
         def add() -> None:
             answer = read_response(_plain(response))
-            answer.error = str(error) if error else answer.error
-            self._journal.add_call(Capture(_plain(dict(request)), lambda _: None, self._name(agent)), answer)
+            if error:
+                answer.error = str(error)
+            self._writer.add_call(PendingCall(_plain(dict(request)), lambda _: None, self._name(agent)), answer)
 
         self._recording.do("a call", add)
 
@@ -102,9 +103,9 @@ class Recorder:
         def add() -> None:
             given = {"source": source, "tier": tier, "kind": kind, "artifact": artifact}
             facts = {name: value for name, value in given.items() if value is not None}
-            block = self._output.checked(Block, id=_LATER, **{"kind": "notice"} | facts)
+            block = self._output.checked(Block, id=_LATER, **({"kind": "notice"} | facts))
             valid = {name: getattr(block, name) for name in facts if name in block.model_fields_set}
-            self._journal.markings.add(_wanted(text).text, valid, bool(objective))
+            self._writer.markings.add(_sought(text).text, valid, bool(objective))
 
         self._recording.do("a declaration", add)
         return text
@@ -119,11 +120,12 @@ class Recorder:
         """Says why these texts are about to leave the input; with none, why whatever leaves next does."""
 
         def add() -> None:
-            cut = self._output.checked(Cut, kind=kind or ("compacted" if summary else "dropped"), trigger=trigger)
-            stand_in = _wanted(summary).text.strip() if summary else None
-            self._journal.cuts.append(AwaitedCut(cut, tuple(map(_wanted, texts)), stand_in))
+            usual_kind = "compacted" if summary else "dropped"
+            cut = self._output.checked(Cut, kind=kind or usual_kind, trigger=trigger)
+            stand_in = _sought(summary).text.strip() if summary else None
+            self._writer.cuts.append(AwaitedCut(cut, tuple(map(_sought, texts)), stand_in))
             if stand_in:
-                self._journal.markings.add(stand_in, {"kind": "summary"}, False)
+                self._writer.markings.add(stand_in, {"kind": "summary"}, objective=False)
 
         self._recording.do("a cut", add)
 
@@ -165,7 +167,7 @@ class Recorder:
                 write_tokens=write_tokens,
             )
             cut = self._output.checked(Cut, kind="externalised", trigger=trigger)
-            self._journal.add_contract(contract, _wanted(text), cut)
+            self._writer.add_contract(contract, _sought(text), cut)
 
         self._recording.do("a contract", add)
 
@@ -213,7 +215,7 @@ class Recorder:
             )
             if rung == "admitted" and event.ok and not (text or call_id):
                 raise ValueError("an admission needs text or call_id")
-            self._journal.add_event(AwaitedEvent(event, _wanted(text) if text else None, call_id and str(call_id)))
+            self._writer.add_event(AwaitedEvent(event, _sought(text) if text else None, call_id and str(call_id)))
 
         self._recording.do("an event", add)
 
@@ -233,10 +235,10 @@ class Recorder:
         return None
 
 
-def _wanted(text: str) -> Wanted:
+def _sought(text: str) -> SoughtText:
     if not isinstance(text, str) or not text.strip():
         raise ValueError("a text must be a string that is not blank")
-    return Wanted(text)
+    return SoughtText(text)
 
 
 def _hash(text: str) -> str:

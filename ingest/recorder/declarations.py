@@ -9,11 +9,11 @@ from inview.ingest.decoders.parts import Part
 from inview.models.facts.trace import Block, Cut, ReferenceEvent
 
 # A shorter text can turn up inside another by chance, so it counts only as a whole message.
-DISTINCT = 40
+DISTINCT_LENGTH = 40
 
 
 @dataclass(frozen=True)
-class Wanted:
+class SoughtText:
     """A text to be looked for in what is sent."""
 
     text: str
@@ -24,13 +24,15 @@ class Wanted:
         return {text, json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
 
     def is_in(self, sent: str) -> bool:
-        if len(self.text) < DISTINCT:
+        if len(self.text) < DISTINCT_LENGTH:
             return sent.strip() == self.text.strip()
         return any(spelling in sent for spelling in self._spellings)
 
 
 @dataclass(slots=True)
 class Marking:
+    """What was declared of one text."""
+
     facts: dict[str, Any] = field(default_factory=dict)
     objective: bool = False
     used: bool = False
@@ -38,8 +40,10 @@ class Marking:
 
 @dataclass(frozen=True, eq=False)
 class AwaitedCut:
+    """A cut that was declared, and that no call has shown yet."""
+
     cut: Cut
-    texts: tuple[Wanted, ...]
+    texts: tuple[SoughtText, ...]
     """Empty means whatever leaves next."""
     stand_in: str | None = None
     """The summary or the pointer that takes their place."""
@@ -53,11 +57,25 @@ class AwaitedEvent:
     """An event whose call is not known yet."""
 
     event: ReferenceEvent
-    text: Wanted | None
+    text: SoughtText | None
     call_id: str | None
+
+    @property
+    def needs_input(self) -> bool:
+        """Whether it is written only once a call's input bears it out."""
+        return self.event.rung in ("rendered", "admitted") and self.event.ok
+
+    def is_shown_by(self, block: Block) -> bool:
+        if self.call_id and (block.kind, block.call_id) != ("tool_result", self.call_id):
+            return False
+        if self.text:
+            return self.text.is_in(block.text)
+        return self.event.rung == "admitted" or self.event.artifact in block.text
 
 
 class Markings:
+    """All the declared texts."""
+
     def __init__(self) -> None:
         self.by_text: dict[str, Marking] = {}
         self._pieces: dict[str, list[str]] = {}
@@ -68,7 +86,7 @@ class Markings:
         marking.objective |= objective
 
     def split(self, parts: list[Part]) -> list[Part]:
-        """A prompt that embeds a declared text mixes origins, and only that text gets what was declared of it."""
+        """Cuts each prompt around the declared texts in it, so that only they get what was declared."""
         pieces: list[Part] = []
         for part in parts:
             if part.kind not in ("system_prompt", "user_message") or not part.text or part.artifact:
@@ -83,21 +101,26 @@ class Markings:
 
     def _cut(self, text: str) -> list[str]:
         pieces = [text]
-        embedded = [declared for declared in self.by_text if len(declared) >= DISTINCT and declared in text]
+        embedded = [declared for declared in self.by_text if len(declared) >= DISTINCT_LENGTH and declared in text]
         for declared in sorted(embedded, key=len, reverse=True):
-            pieces = [
-                cut for piece in pieces for cut in ([piece] if piece.strip() in self.by_text else _at(piece, declared))
-            ]
+            smaller = []
+            for piece in pieces:
+                if piece.strip() in self.by_text:
+                    smaller.append(piece)
+                else:
+                    smaller += _cut_around(piece, declared)
+            pieces = smaller
         return pieces
 
 
-def _at(text: str, declared: str) -> list[str]:
+def _cut_around(text: str, declared: str) -> list[str]:
     """The text, cut around each occurrence. Blank gaps stay with a neighbour, so nothing is lost."""
     first, *rest = text.split(declared)
     pieces = [first]
-    for piece in (piece for after in rest for piece in (declared, after)):
-        if piece.strip() and pieces[-1].strip():
-            pieces.append(piece)
-        else:
-            pieces[-1] += piece
+    for after in rest:
+        for piece in (declared, after):
+            if piece.strip() and pieces[-1].strip():
+                pieces.append(piece)
+            else:
+                pieces[-1] += piece
     return pieces

@@ -21,24 +21,32 @@ from inview.models.facts.trace import TraceFacts
 Fact = TypeVar("Fact", bound=BaseModel)
 
 _LOG = logging.getLogger("inview.recorder")
-_SPARE_BYTES, _LONGEST_OUTCOME, _MOST_PROBLEMS = 2048, 200, 50
+_SPARE_BYTES = 2048
+_LONGEST_OUTCOME = 200
+_MOST_PROBLEMS = 50
 # Local servers take any word as a key, and blanking such a word would damage the prompts.
 _SHORTEST_SECRET = 12
 
 
-class Output:
+class RecordingFile:
+    """The records of one recording and the problems met in making it, with known secrets blanked in both."""
+
     def __init__(self, path: Path) -> None:
-        self.path, self.lines = path, 1
+        self.path = path
+        self.lines = 1
         self._problems = Counter[str]()
         self._secrets: set[bytes] = set()
         self._file: io.FileIO | None = None
         self._unwritten = bytearray()
-        self._written = self._header_size = 0
-        self._id, self._facts = uuid4().hex[:16], TraceFacts()
+        self._written = 0
+        self._header_size = 0
+        self._id = uuid4().hex[:16]
+        self._facts = TraceFacts()
 
     @property
     def problems(self) -> tuple[str, ...]:
-        return tuple(text + f" ({times:,} times)" * (times > 1) for text, times in list(self._problems.items()))
+        counted = list(self._problems.items())  # a copy, since another thread may add one
+        return tuple(f"{text} ({times:,} times)" if times > 1 else text for text, times in counted)
 
     def problem(self, message: str) -> None:
         message = self._without_secrets(message.encode(errors="replace")).decode()[:300]
@@ -46,9 +54,9 @@ class Output:
             self._problems[message] += 1
         elif len(self._problems) < _MOST_PROBLEMS:
             self._problems[message] = 1
-            self.tell(message)
+            self._warn(message)
 
-    def tell(self, message: str) -> None:
+    def _warn(self, message: str) -> None:
         with suppress(Exception):
             _LOG.warning("inview recorder (%s): %s", self.path, message)
 
@@ -57,7 +65,7 @@ class Output:
             self._secrets.add(to_json(secret)[1:-1])
 
     def checked(self, model: type[Fact], /, **fields: Any) -> Fact:
-        """An odd value costs only itself, unless the record cannot do without it."""
+        """A validated record. An invalid value is left out, unless the record cannot do without it."""
         given = {name: _encodable(value) for name, value in fields.items() if value is not None}
         try:
             return model(**given)
@@ -69,7 +77,8 @@ class Output:
 
     def start(self, **facts: Any) -> None:
         self._facts = self.checked(TraceFacts, **facts)
-        self._header_size = len(header := self._header(())) + _SPARE_BYTES
+        header = self._header(())
+        self._header_size = len(header) + _SPARE_BYTES
         self._unwritten += header.ljust(self._header_size) + b"\n"
 
     def add(self, kind: str, fact: BaseModel, **explicit: Any) -> None:
@@ -77,7 +86,7 @@ class Output:
         self.lines += 1
 
     def flush(self) -> None:
-        """What the disk refuses is kept and offered again, so a passing fault loses nothing."""
+        """Writes what is waiting. What the disk refuses is kept and offered again, so a passing fault loses nothing."""
         try:
             self._file = self._file or self._create()
             while self._unwritten:
@@ -110,7 +119,7 @@ class Output:
         return self._without_secrets(to_json({"type": "trace", "inview": VERSION, "id": self._id, **facts}))
 
     def _create(self) -> io.FileIO:
-        """It never opens a file that exists, which may be an earlier run or another process's."""
+        """A new file. It never opens one that exists, which may be an earlier run or another process's."""
         wanted = self.path
         wanted.parent.mkdir(parents=True, exist_ok=True)
         for number in count(2):
@@ -119,7 +128,7 @@ class Output:
                 break
             self.path = wanted.with_stem(f"{wanted.stem}-{number}")
         if self.path != wanted:
-            self.tell(f"{wanted.name} exists, so this run is written beside it")
+            self._warn(f"{wanted.name} exists, so this run is written beside it")
         return file
 
     def _without_secrets(self, data: bytes) -> bytes:

@@ -14,8 +14,8 @@ from pydantic import ValidationError
 from inview.ingest.decoders.responses import Response
 from inview.ingest.files.anomalies import MALFORMED
 from inview.ingest.files.records import parse
-from inview.ingest.recorder.capture import Capture
-from inview.ingest.recorder.journal import Journal
+from inview.ingest.recorder.call_writer import CallWriter
+from inview.ingest.recorder.pending_call import PendingCall
 from inview.models.facts.errors import first_problem
 
 _ENDPOINTS = ("/chat/completions", "/responses", "/responses/compact", "/messages")
@@ -23,18 +23,23 @@ _CREDENTIAL = re.compile(r"auth|(?<!idempotency-)key|token|secret|cookie", re.IG
 
 
 class Recording:
-    def __init__(self, journal: Journal) -> None:
-        self.journal, self.output = journal, journal.output
+    """A queue of jobs that any thread may add to, and the calls that are under way."""
+
+    def __init__(self, writer: CallWriter) -> None:
+        self.writer = writer
+        self.output = writer.output
         self._lock = threading.RLock()
         self._jobs = deque[tuple[str, Callable[[], object]]]()
-        self._under_way: dict[Capture, None] = {}
-        self._busy = self._closed = False
+        self._under_way: dict[PendingCall, None] = {}
+        self._busy = False
+        self._closed = False
         self._process = os.getpid()
 
     def do(self, what: str, job: Callable[[], object], *, wait: bool = True) -> None:
-        """The garbage collector can end a dropped stream in the middle of a job, so a job within a job waits."""
+        """Runs a job in its turn. The garbage collector can end a stream in the middle of a job, so jobs queue."""
         if os.getpid() != self._process:
-            return self.output.problem("a forked process needs a recorder of its own")
+            self.output.problem("a forked process needs a recorder of its own")
+            return
         self._jobs.append((what, job))
         if self._lock.acquire(blocking=wait):
             try:
@@ -42,7 +47,6 @@ class Recording:
                     self._drain()
             finally:
                 self._lock.release()
-        return None
 
     def _drain(self) -> None:
         try:
@@ -54,12 +58,12 @@ class Recording:
 
     def _run(self, what: str, job: Callable[[], object]) -> None:
         if self._closed:
-            return self.output.problem(f"{what} came after the recorder was closed")
+            self.output.problem(f"{what} came after the recorder was closed")
+            return
         with self.guard(what):
             job()
             if not self._closed:
                 self.output.flush()
-        return None
 
     @contextmanager
     def guard(self, what: str) -> Iterator[None]:
@@ -71,7 +75,7 @@ class Recording:
                 reason = first_problem(error) if isinstance(error, ValidationError) else f"{reason}: {error}"
             self.output.problem(f"{what} was not recorded ({reason})")
 
-    def listen(self, request: Any, agent: str | None, window: int | None) -> Capture | None:
+    def listen(self, request: Any, agent: str | None, window: int | None) -> PendingCall | None:
         with self.guard("a call"):
             if request.method != "POST" or not request.url.path.endswith(_ENDPOINTS):
                 return None
@@ -80,48 +84,49 @@ class Recording:
             if request.url.path.endswith("/messages") and "messages" not in body:
                 return None
             secrets = [value for name, value in request.headers.items() if _CREDENTIAL.search(name)]
-            capture = Capture(body, self._end, agent, window, request.url.path.endswith("/compact"), _caller())
-            self.do("a call", lambda: self._begin(capture, secrets))
-            return capture
+            pending = PendingCall(body, self._end, agent, window, request.url.path.endswith("/compact"), _caller())
+            self.do("a call", lambda: self._begin(pending, secrets))
+            return pending
         return None
 
     def close(self, outcome: str | None = None, reward: float | None = None) -> None:
         def finish() -> None:
             self._closed = True
-            for loose_end in self.journal.loose_ends():
+            for loose_end in self.writer.loose_ends():
                 self.output.problem(loose_end)
             self.output.close(outcome, reward)
 
         def abandon() -> None:
-            for capture in list(self._under_way):
-                capture.end()
+            for pending in list(self._under_way):
+                pending.end()
             self.do("the outcome", finish)
 
-        if os.getpid() == self._process and not (self._closed and outcome is None and reward is None):
+        repeated = self._closed and outcome is None and reward is None
+        if os.getpid() == self._process and not repeated:
             self.do("the outcome", abandon)
 
-    def _begin(self, capture: Capture, secrets: list[str]) -> None:
+    def _begin(self, pending: PendingCall, secrets: list[str]) -> None:
         for secret in secrets:
             self.output.hide(secret.strip().rpartition(" ")[2])
         # A stream that was dropped and not closed must still come before the call that follows it.
         for earlier in list(self._under_way):
-            if earlier.status and capture.continues(earlier):
+            if earlier.status and pending.continues(earlier):
                 earlier.end()
-        self._under_way[capture] = None
+        self._under_way[pending] = None
 
-    def _end(self, capture: Capture) -> None:
-        self.do("a call", lambda: self._write(capture), wait=not capture.collected)
+    def _end(self, pending: PendingCall) -> None:
+        self.do("a call", lambda: self._write(pending), wait=not pending.collected)
 
-    def _write(self, capture: Capture) -> None:
-        self._under_way.pop(capture, None)
-        if capture.status and 300 <= capture.status < 400:
+    def _write(self, pending: PendingCall) -> None:
+        self._under_way.pop(pending, None)
+        if pending.status and 300 <= pending.status < 400:
             return
         try:
-            response = capture.response()
+            response = pending.response()
         except MALFORMED:
             self.output.problem("a response could not be read, so its call has no output")
             response = Response()
-        self.journal.add_call(capture, response)
+        self.writer.add_call(pending, response)
 
 
 def _caller() -> tuple[int, int]:

@@ -22,7 +22,8 @@ def readable_request(body: Json) -> Request:
         # It names a prompt that the provider keeps.
         request = replace(request, unrecorded=("system",))
     reserve = request.output_reserve
-    return replace(request, output_reserve=reserve if type(reserve) is int and 0 < reserve < 10**9 else None)
+    plausible = type(reserve) is int and 0 < reserve < 10**9
+    return request if plausible else replace(request, output_reserve=None)
 
 
 def _without_credentials(entries: Any) -> Any:
@@ -38,11 +39,15 @@ def _bare(entry: Json) -> Json:
 
 
 def _readable(key: str, value: Any) -> Any:
-    def reads(candidate: Any) -> bool:
-        try:
-            read_request({key: candidate})
-        except MALFORMED:
-            return False
-        return True
+    """As much of one field of a request as can be read."""
+    if isinstance(value, list):
+        return [entry for entry in value if _can_read({key: [entry]})]
+    return value if _can_read({key: value}) else None
 
-    return [one for one in value if reads([one])] if isinstance(value, list) else value if reads(value) else None
+
+def _can_read(body: Json) -> bool:
+    try:
+        read_request(body)
+    except MALFORMED:
+        return False
+    return True

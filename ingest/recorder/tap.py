@@ -13,34 +13,38 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
-from inview.ingest.recorder.capture import Capture
+from inview.ingest.recorder.pending_call import PendingCall
 
-Listener = Callable[[Any], Capture | None]
-"""Takes an HTTP request, and gives a capture if it is a model call. It raises nothing."""
+Listener = Callable[[Any], PendingCall | None]
+"""Takes an HTTP request, and gives a pending call if it is a model call. It raises nothing."""
 
 
 def tapped(http: Any, listener: Listener) -> Any:
     """A twin that shares the client's connections and state. The client itself stays unheard."""
-    http = http._inview_original if hasattr(type(http), "_inview_original") else http
+    if hasattr(type(http), "_inview_original"):
+        http = http._inview_original
     twin = object.__new__(_twin_class(http.__class__))
     twin.__dict__ = http.__dict__
-    twin._inview_original, twin._inview_listener = http, listener
+    twin._inview_original = http
+    twin._inview_listener = listener
     return twin
 
 
 @cache
 def _twin_class(base: Any) -> type[Any]:
     def send(self: Any, request: Any) -> Any:
-        if not (capture := self._inview_listener(request)):
+        pending = self._inview_listener(request)
+        if pending is None:
             return base._send_single_request(self, request)
-        with _failures_to(capture):
-            return _listened_to(base._send_single_request(self, request), capture, _Body, "SyncByteStream")
+        with _failures_to(pending):
+            return _listened_to(base._send_single_request(self, request), pending, _SyncRelay, "SyncByteStream")
 
     async def send_async(self: Any, request: Any) -> Any:
-        if not (capture := self._inview_listener(request)):
+        pending = self._inview_listener(request)
+        if pending is None:
             return await base._send_single_request(self, request)
-        with _failures_to(capture):
-            return _listened_to(await base._send_single_request(self, request), capture, _AsyncBody, "AsyncByteStream")
+        with _failures_to(pending):
+            return _listened_to(await base._send_single_request(self, request), pending, _AsyncRelay, "AsyncByteStream")
 
     members = {
         "__slots__": ("_inview_original", "_inview_listener"),
@@ -52,36 +56,38 @@ def _twin_class(base: Any) -> type[Any]:
 
 
 @contextmanager
-def _failures_to(capture: Capture) -> Iterator[None]:
+def _failures_to(pending: PendingCall) -> Iterator[None]:
     try:
         yield
     except (GeneratorExit, StopAsyncIteration):
         raise
     except BaseException as error:
-        capture.end(error)
+        pending.end(error)
         raise
 
 
-def _listened_to(response: Any, capture: Capture, body: type, interface: str) -> Any:
+def _listened_to(response: Any, pending: PendingCall, body: type, interface: str) -> Any:
     try:
-        library = next(filter(None, map(_http_library, type(response).__mro__)))
-        capture.status = response.status_code
+        library = _http_library(response)
+        pending.status = response.status_code
         if response.is_closed:
             # A mock transport hands over a response that is read already.
-            capture.feed(response.content)
-            capture.end(whole=True)
+            pending.feed(response.content)
+            pending.end(whole=True)
             return response
-        if (encoding := response.headers.get("content-encoding", "identity")) != "identity":
-            capture.decode = lambda raw: _decoded(library, encoding, raw)
-        response.stream = _body_class(body, getattr(library, interface))(response.stream, capture)
+        encoding = response.headers.get("content-encoding", "identity")
+        if encoding != "identity":
+            pending.decode = lambda raw: _decoded(library, encoding, raw)
+        response.stream = _body_class(body, getattr(library, interface))(response.stream, pending)
     except Exception as error:
-        capture.end(error)
+        pending.end(error)
     return response
 
 
-def _http_library(kind: type) -> Any:
-    name = kind.__module__.partition(".")[0]
-    return sys.modules[name] if name.startswith("httpx") else None
+def _http_library(response: Any) -> Any:
+    """The module, httpx or httpx2, that a response's class or one of its bases comes from."""
+    packages = (base.__module__.partition(".")[0] for base in type(response).__mro__)
+    return sys.modules[next(name for name in packages if name.startswith("httpx"))]
 
 
 def _decoded(library: Any, encoding: str, raw: bytes) -> bytes:
@@ -100,53 +106,57 @@ def _body_class(body: type, interface: type) -> type[Any]:
 
 
 class _Relay:
-    def __init__(self, stream: Any, capture: Capture) -> None:
-        self._stream, self._capture = stream, capture
+    """Stands in for a response's stream, and gives the pending call each chunk that the caller reads."""
+
+    def __init__(self, stream: Any, pending: PendingCall) -> None:
+        self._stream = stream
+        self._pending = pending
 
     def __getattr__(self, name: str) -> Any:
         return getattr(object.__getattribute__(self, "_stream"), name)
 
     def __del__(self) -> None:
-        self._capture.collected = True
-        self._capture.end()
+        self._pending.collected = True
+        self._pending.end()
 
 
-class _Body(_Relay):
+class _SyncRelay(_Relay):
     def __iter__(self) -> Iterator[bytes]:
-        with _failures_to(self._capture):
+        with _failures_to(self._pending):
             for chunk in self._stream:
-                self._capture.feed(chunk)
+                self._pending.feed(chunk)
                 yield chunk
-        self._capture.end(whole=True)
+        self._pending.end(whole=True)
 
     def close(self) -> None:
-        self._capture.end()
+        self._pending.end()
         self._stream.close()
 
 
-class _AsyncBody(_Relay):
+class _AsyncRelay(_Relay):
     def __aiter__(self) -> AsyncIterator[bytes]:
-        return _AsyncChunks(aiter(self._stream), self._capture)
+        return _AsyncChunks(aiter(self._stream), self._pending)
 
     async def aclose(self) -> None:
-        self._capture.end()
+        self._pending.end()
         await self._stream.aclose()
 
 
 class _AsyncChunks(AsyncGenerator[bytes, None]):
     """Written out, since the event loop would finalise a real generator in a race with the one that it reads."""
 
-    def __init__(self, chunks: Any, capture: Capture) -> None:
-        self._chunks, self._capture = chunks, capture
+    def __init__(self, chunks: Any, pending: PendingCall) -> None:
+        self._chunks = chunks
+        self._pending = pending
 
     async def asend(self, value: None) -> bytes:
         try:
-            with _failures_to(self._capture):
+            with _failures_to(self._pending):
                 chunk: bytes = await anext(self._chunks)
         except StopAsyncIteration:
-            self._capture.end(whole=True)
+            self._pending.end(whole=True)
             raise
-        self._capture.feed(chunk)
+        self._pending.feed(chunk)
         return chunk
 
     async def athrow(self, *error: Any) -> Any:

@@ -1,4 +1,8 @@
-"""Finds the earlier call that a request continues, in a log that interleaves conversations and does not say."""
+"""Finds the earlier call that a request continues, in a log that interleaves conversations and does not say.
+
+The evidence is tried in this order: an id in the request, an earlier reply in its history, an earlier history that it
+begins with, and a summary of an earlier conversation.
+"""
 
 import re
 from collections import defaultdict
@@ -11,7 +15,10 @@ from inview.ingest.decoders.parts import Part
 from inview.models.facts.runs import Runs
 
 # Two conversations can both get the reply "Done."; they are unlikely to share one of this length.
-_DISTINCT = 60
+DISTINCT_LENGTH = 60
+# A summary is looked for in this many parts at the start of a history, and among this many of the latest summaries.
+_OPENING_PARTS = 8
+_RECENT_SUMMARIES = 8
 _RECAP = re.compile(
     r"\W{0,3}(?:here is (?:a |the ))?(?:(?:conversation|context|history|chat)[ _](?:summary|so far)|summary ?[:\]>]"
     r"|(?:summary|recap) (?:of (?:the |our )?(?:earlier|previous|prior|conversation|chat)|so far)"
@@ -21,126 +28,176 @@ _RECAP = re.compile(
 
 
 @dataclass(eq=False)
-class Call:
+class LinkedCall:
+    """A call that is in the trace, with what a later request needs in order to continue it."""
+
     id: str
     agent: str
     head: Runs
+    """The tools and the system prompt."""
     sent: Runs
     """The history as the client holds it, before any edit by the server."""
     seen: Runs
+    """The history after the server's edits."""
     output: list[int]
     instructions: frozenset[Hashable]
     last_sent: Hashable
     partial: bool
+    """Some of its input is unknown, because of its own record or of an earlier call's."""
     answered: bool
     compacts: bool
-    cut: bool = False
+    shortened: bool
     """The log kept only part of its request."""
     number: int = 0
     unlogged: Runs = ()
-    """The blocks from before a cut request. They are not new when a later one shows them again."""
+    """The blocks from before a shortened request. They are not new when a later one shows them again."""
 
 
 class Lineage:
-    def __init__(self) -> None:
-        self.by_id: dict[str, Call] = {}
-        self.by_thread: dict[str, Call] = {}
-        self._by_reply: dict[Hashable, list[Call]] = defaultdict(list)
-        self._by_history: dict[int, Call] = {}
-        self._ends: set[tuple[int, Hashable]] = set()
-        self._failing: set[str] = set()
-        self._summaries: list[tuple[str, Call]] = []
+    """The calls so far, indexed by everything that can lead a later request back to one of them."""
 
-    def parent_of(self, request: Request) -> Call | None:
+    def __init__(self) -> None:
+        self.by_id: dict[str, LinkedCall] = {}
+        self.by_thread: dict[str, LinkedCall] = {}
+        self._by_reply: dict[Hashable, list[LinkedCall]] = defaultdict(list)
+        self._by_history: dict[int, LinkedCall] = {}
+        # The length and the last part of each history. Checking these first saves hashing every prefix.
+        self._history_ends: set[tuple[int, Hashable]] = set()
+        self._failing_agents: set[str] = set()
+        self._summaries: list[tuple[str, LinkedCall]] = []
+
+    def parent_of(self, request: Request) -> LinkedCall | None:
         if request.previous:
             return self.by_id.get(request.previous)
         if request.conversation:
             return self.by_thread.get(request.conversation)
-        keys = list(map(key_of, request.history))
-        found = self._holder_of_reply(request, keys)
-        if found is None or found.agent in self._failing:
-            # A retry continues the call that failed, which sent more than the last one that was answered.
-            begun = self._longest_prefix(request, keys)
-            retried = found and begun and begun.agent == found.agent and begun.number > found.number
-            found = begun if not found or (retried and begun and not begun.answered) else found
+        found = self._parent_by_history(request)
         if request.thread:
             latest = self.by_thread.get(request.thread)
-            return found if found and latest and found.agent == latest.agent else latest
-        found = found or next(filter(None, map(self.summariser_of, request.history[:8])), None)
-        if not found and any(map(is_recap, [*request.head, *request.history[:2]])):
-            calls = reversed(self.by_id.values())
-            return next(
-                (call for call in calls if call.instructions and call.instructions <= instructions_of(request)), None
-            )
-        return found
+            if found and latest and found.agent == latest.agent:
+                return found
+            return latest
+        return found or self._parent_by_summary(request)
 
-    def summariser_of(self, part: Part) -> Call | None:
+    def summariser_of(self, part: Part) -> LinkedCall | None:
         """The call that was asked for a summary and wrote this text."""
-        return next((call for text, call in reversed(self._summaries[-8:]) if text in part.text), None)
+        for summary, call in reversed(self._summaries[-_RECENT_SUMMARIES:]):
+            if summary in part.text:
+                return call
+        return None
 
-    def add(self, call: Call, request: Request, reply: list[Part], response_id: str | None) -> None:
+    def add(self, call: LinkedCall, request: Request, reply: list[Part], response_id: str | None) -> None:
         call.number = len(self.by_id)
         self.by_id[response_id or call.id] = call
-        (self._failing.discard if call.answered else self._failing.add)(call.agent)
+        if call.answered:
+            self._failing_agents.discard(call.agent)
+        else:
+            self._failing_agents.add(call.agent)
         if thread := request.conversation or request.thread:
             self.by_thread[thread] = call
         if request.history and not request.previous:
             keys = tuple(map(key_of, request.history))
             self._by_history[hash(keys)] = call
-            self._ends.add((len(keys), keys[-1]))
+            self._history_ends.add((len(keys), keys[-1]))
         for part in reply:
             if part.kind in ("reply", "tool_call", "summary"):
                 self._by_reply[key_of(part)].append(call)
-        asked = "".join(
-            part.text for part in [*request.head[-1:], *request.history[-1:]] if part.kind != "tool_definition"
-        )
-        said = "".join(part.text for part in reply if part.kind == "reply")
-        summary = said.rpartition("<summary>")[2].partition("</summary>")[0].strip()
-        if "summar" in asked.lower() and len(summary) >= _DISTINCT:
+        if summary := _requested_summary(request, reply):
             self._summaries.append((summary[:200], call))
 
-    def _holder_of_reply(self, request: Request, keys: list[Hashable]) -> Call | None:
-        for place in reversed(range(len(keys))) if self._by_reply else ():
-            if not (calls := self._by_reply.get(keys[place])):
+    def _parent_by_history(self, request: Request) -> LinkedCall | None:
+        keys = list(map(key_of, request.history))
+        writer = self._writer_of_last_reply(request.history, keys)
+        if writer is None:
+            return self._longest_prefix(request, keys)
+        if writer.agent in self._failing_agents:
+            # A retry continues the call that failed, which sent more than the last one that was answered.
+            attempt = self._longest_prefix(request, keys)
+            if attempt and not attempt.answered and attempt.agent == writer.agent and attempt.number > writer.number:
+                return attempt
+        return writer
+
+    def _writer_of_last_reply(self, history: list[Part], keys: list[Hashable]) -> LinkedCall | None:
+        """The call that wrote the latest reply in the history which can be traced to one."""
+        if not self._by_reply:
+            return None
+        for index in reversed(range(len(keys))):
+            writers = self._by_reply.get(keys[index])
+            if not writers:
                 continue
-            part, start = request.history[place], place
-            while start and request.history[start - 1].role == "assistant":
-                start -= 1
-            asked = [call for call in calls if start and call.last_sent == place_of(request.history[start - 1])]
-            # A history that opens with a reply has been trimmed, so that reply comes from an earlier call.
-            if (
-                asked
-                or not start
-                or len(part.call_id or "") > 8
-                or len(part.text) >= _DISTINCT
-                or part.kind == "summary"
-            ):
-                return (asked or calls)[-1]
+            turn_start = index
+            while turn_start > 0 and history[turn_start - 1].role == "assistant":
+                turn_start -= 1
+            if turn_start == 0:
+                # A history that opens with a reply has been trimmed, so that reply comes from an earlier call.
+                return writers[-1]
+            question = position_key(history[turn_start - 1])
+            for writer in reversed(writers):
+                if writer.last_sent == question:
+                    return writer
+            if _is_distinct(history[index]):
+                return writers[-1]
         return None
 
-    def _longest_prefix(self, request: Request, keys: list[Hashable]) -> Call | None:
-        """The same messages again are a retry if they got no answer, and otherwise a new run."""
+    def _longest_prefix(self, request: Request, keys: list[Hashable]) -> LinkedCall | None:
+        """The call with the longest history that this request begins with."""
         for length in range(len(keys), 0, -1):
-            call = (length, keys[length - 1]) in self._ends and self._by_history.get(hash(tuple(keys[:length])))
-            if call and (length < len(keys) or not call.answered):
-                mine = instructions_of(request)
-                replied = any(part.role == "assistant" for part in request.history)
-                if replied or not mine or not call.instructions or mine & call.instructions:
+            if (length, keys[length - 1]) not in self._history_ends:
+                continue
+            call = self._by_history.get(hash(tuple(keys[:length])))
+            # The same messages again are a retry if they got no answer, and otherwise a new run.
+            if call is None or (length == len(keys) and call.answered):
+                continue
+            instructions = instructions_of(request)
+            has_reply = any(part.role == "assistant" for part in request.history)
+            if has_reply or not instructions or not call.instructions or instructions & call.instructions:
+                return call
+        return None
+
+    def _parent_by_summary(self, request: Request) -> LinkedCall | None:
+        """The call that wrote the request's summary. If none did, the latest call with the same instructions."""
+        for part in request.history[:_OPENING_PARTS]:
+            if summariser := self.summariser_of(part):
+                return summariser
+        if any(map(is_recap, request.head + request.history[:2])):
+            instructions = instructions_of(request)
+            for call in reversed(self.by_id.values()):
+                if call.instructions and call.instructions <= instructions:
                     return call
         return None
 
 
 def is_recap(part: Part) -> bool:
-    """A message that introduces itself as a summary of the conversation."""
-    return part.kind == "summary" or (
-        part.kind in ("user_message", "system_prompt", "reply") and bool(_RECAP.match(part.text))
-    )
+    """Whether a message introduces itself as a summary of the conversation."""
+    if part.kind == "summary":
+        return True
+    return part.kind in ("user_message", "system_prompt", "reply") and bool(_RECAP.match(part.text))
 
 
-def place_of(part: Part) -> Hashable:
-    """A result keeps its place in the history when its text is cleared or cut."""
+def position_key(part: Part) -> Hashable:
+    """What identifies a part's position in a history. A result keeps it when its text is cleared or cut."""
     return part.call_id if part.role == "tool" and part.call_id else key_of(part)
+
+
+def last_position_key(history: list[Part]) -> Hashable:
+    return position_key(history[-1]) if history else None
 
 
 def instructions_of(request: Request) -> frozenset[Hashable]:
     return frozenset(part.text for part in request.head if part.kind == "system_prompt")
+
+
+def _is_distinct(reply: Part) -> bool:
+    """Whether two conversations are unlikely to share this reply by chance."""
+    return len(reply.call_id or "") > 8 or len(reply.text) >= DISTINCT_LENGTH or reply.kind == "summary"
+
+
+def _requested_summary(request: Request, reply: list[Part]) -> str | None:
+    """The summary in a reply, if the request asked for one."""
+    closing_parts = request.head[-1:] + request.history[-1:]
+    question = "".join(part.text for part in closing_parts if part.kind != "tool_definition")
+    answer = "".join(part.text for part in reply if part.kind == "reply")
+    summary = answer.rpartition("<summary>")[2].partition("</summary>")[0].strip()
+    if "summar" in question.lower() and len(summary) >= DISTINCT_LENGTH:
+        return summary
+    return None

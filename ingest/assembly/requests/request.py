@@ -21,6 +21,8 @@ _HARNESS = re.compile(r"You are (?:Claude Code|Codex|a Claude agent|an agent for
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """One call's input, whichever API or log it came from."""
+
     head: list[Part]
     """The tools and the system prompt, which no later call inherits."""
     history: list[Part]
@@ -30,6 +32,7 @@ class Request:
     conversation: str | None = None
     """A conversation whose history the server keeps."""
     previous: str | None = None
+    """The id of the response that it continues."""
     output_reserve: int | None = None
     fidelity: Fidelity = "exact"
     """How much of the request the log kept."""
@@ -39,34 +42,39 @@ class Request:
 
     @property
     def only_new(self) -> bool:
+        """Whether `history` holds only what was added since the parent call."""
         return bool(self.previous or self.conversation or self.resumes)
 
 
-class Resent:
-    """Decodes a message once, however many requests resend it. Comparing is far cheaper than decoding."""
+class MessageCache:
+    """The decoded messages of the latest conversations. Comparing a resent message is far cheaper than decoding it."""
 
     def __init__(self) -> None:
         self._recent = deque[tuple[bool, list[Json], list[list[Part]]]](maxlen=_CONVERSATIONS)
 
-    def parts(self, items: list[Json], vouched: bool) -> list[Part]:
-        sent: list[Json] = []
-        decoded: list[list[Part]] = []
-        for place, (was_vouched, earlier, parts) in enumerate(self._recent):
-            middle = len(earlier) // 2
-            if was_vouched == vouched and earlier[middle : middle + 1] == items[middle : middle + 1]:
-                sent, decoded = earlier, parts
-                del self._recent[place]
-                break
-        decoded = [
-            decoded[place] if place < len(sent) and item == sent[place] else message_parts(item, vouched)
-            for place, item in enumerate(items)
-        ]
-        self._recent.appendleft((vouched, items, decoded))
+    def parts(self, messages: list[Json], vouched: bool) -> list[Part]:
+        earlier, earlier_parts = self._take_similar(messages, vouched)
+        decoded = []
+        for index, message in enumerate(messages):
+            if index < len(earlier) and message == earlier[index]:
+                decoded.append(earlier_parts[index])
+            else:
+                decoded.append(message_parts(message, vouched))
+        self._recent.appendleft((vouched, messages, decoded))
         return list(chain.from_iterable(decoded))
 
+    def _take_similar(self, messages: list[Json], vouched: bool) -> tuple[list[Json], list[list[Part]]]:
+        """Removes and returns the conversation whose middle message these share."""
+        for index, (was_vouched, earlier, parts) in enumerate(self._recent):
+            middle = len(earlier) // 2
+            if was_vouched == vouched and earlier[middle : middle + 1] == messages[middle : middle + 1]:
+                del self._recent[index]
+                return earlier, parts
+        return [], []
 
-def read_request(body: Json, resent: Resent | None = None) -> Request:
-    """A body that is given with `resent` must not be changed afterwards."""
+
+def read_request(body: Json, cache: MessageCache | None = None) -> Request:
+    """Decodes a request's body. One that is given with a `cache` must not be changed afterwards."""
     client = body.get("client_metadata") or {}
     tools = body.get("tools") or body.get("functions") or []
     system = system_parts(body.get("system") or body.get("instructions"))
@@ -74,11 +82,9 @@ def read_request(body: Json, resent: Resent | None = None) -> Request:
     if isinstance(items, str):
         items = [{"role": "user", "content": items}]
     vouched = "thread_id" in client or any(_HARNESS.match(part.text) for part in system)
-    history = (resent or Resent()).parts(list(items), vouched)
+    history = (cache or MessageCache()).parts(list(items), vouched)
     # Chat Completions keeps the system prompt in the history, and the others keep it apart.
-    leading = 0
-    while "messages" in body and leading < len(history) and history[leading].role in ("system", "developer"):
-        leading += 1
+    leading = count_leading_instructions(history) if "messages" in body else 0
     session = _SESSION.search(as_text((body.get("metadata") or {}).get("user_id")))
     conversation = body.get("conversation")
     return Request(
@@ -91,6 +97,14 @@ def read_request(body: Json, resent: Resent | None = None) -> Request:
         previous=as_text(body.get("previous_response_id")) or None,
         output_reserve=body.get("max_tokens") or body.get("max_completion_tokens") or body.get("max_output_tokens"),
     )
+
+
+def count_leading_instructions(history: list[Part]) -> int:
+    """How many system and developer parts a history opens with."""
+    for index, part in enumerate(history):
+        if part.role not in ("system", "developer"):
+            return index
+    return len(history)
 
 
 def _with_found_tools(history: list[Part], tools: list[Json]) -> list[Part]:

@@ -7,26 +7,29 @@ from inview.ingest.decoders.parts import Part, cleared
 from inview.ingest.files.records import Json
 
 
-def after_compaction(history: list[int], blocks: TraceBuilder, written_inline: Container[int]) -> list[int]:
-    """The model's view begins at the last compaction item, and keeps the instructions that came before it.
+def after_compaction(history: list[int], blocks: TraceBuilder, inline_summaries: Container[int]) -> list[int]:
+    """What the model sees of a history: its last compaction item, what follows, and the instructions before it.
 
     The compact endpoint is the exception: it returns the user's messages and then the item, and those are seen.
     """
     if "compaction" not in blocks.labels:
         return history
-    last = max((place for place, number in enumerate(history) if blocks[number].label == "compaction"), default=0)
-    roles = [blocks[number].role for number in history[:last]]
-    if not last or (history[last] not in written_inline and not {"assistant", "tool"} & set(roles)):
+    last = max((index for index, number in enumerate(history) if blocks[number].label == "compaction"), default=0)
+    if last == 0:
         return history
-    return [number for number, role in zip(history, roles, strict=False) if role in ("system", "developer")] + history[
-        last:
-    ]
+    before = history[:last]
+    has_turns = any(blocks[number].role in ("assistant", "tool") for number in before)
+    if not has_turns and history[last] not in inline_summaries:
+        return history
+    instructions = [number for number in before if blocks[number].role in ("system", "developer")]
+    return instructions + history[last:]
 
 
 def apply_edits(history: list[Part], edits: list[Json], body: Json) -> list[Part]:
-    """The response gives only counts. The oldest results and thoughts go first."""
+    """The history after the server's edits. The response gives only counts; the oldest content goes first."""
     for edit in edits:
-        settings: Json = next((e for e in body["context_management"]["edits"] if e["type"] == edit["type"]), {})
+        requested = body["context_management"]["edits"]
+        settings: Json = next((wanted for wanted in requested if wanted["type"] == edit["type"]), {})
         if count := edit.get("cleared_tool_uses"):
             history = _clear_results(history, count, settings)
         if count := edit.get("cleared_thinking_turns"):
@@ -37,7 +40,8 @@ def apply_edits(history: list[Part], edits: list[Json], body: Json) -> list[Part
 def _clear_results(history: list[Part], count: int, settings: Json) -> list[Part]:
     spared = settings.get("exclude_tools") or ()
     calls = [part for part in history if part.kind == "tool_call" and part.tool not in spared][:count]
-    gone, inputs = {call.call_id for call in calls}, settings.get("clear_tool_inputs")
+    gone = {call.call_id for call in calls}
+    inputs = settings.get("clear_tool_inputs")
     kept = []
     for part in history:
         if part.call_id not in gone:
@@ -51,11 +55,14 @@ def _clear_results(history: list[Part], count: int, settings: Json) -> list[Part
 
 
 def _clear_thinking(history: list[Part], count: int) -> list[Part]:
-    turn, turns, kept = 0, set[int](), []
+    turn = 0
+    cleared_turns: set[int] = set()
+    kept = []
     for part in history:
-        turn += part.kind == "user_message"
-        if part.kind == "reasoning" and len(turns) < count:
-            turns.add(turn)
-        if part.kind != "reasoning" or turn not in turns:
+        if part.kind == "user_message":
+            turn += 1
+        if part.kind == "reasoning" and len(cleared_turns) < count:
+            cleared_turns.add(turn)
+        if part.kind != "reasoning" or turn not in cleared_turns:
             kept.append(part)
     return kept

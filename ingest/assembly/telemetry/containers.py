@@ -6,7 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from inview.ingest.assembly.telemetry.spans import Event, Log, Span, as_object, first, nanoseconds, parsed
+from inview.ingest.assembly.telemetry.spans import (
+    LogRecord,
+    SpanEvent,
+    TelemetrySpan,
+    as_object,
+    first,
+    nanoseconds,
+    objects_in,
+    parsed,
+)
 from inview.ingest.files.anomalies import MALFORMED, Anomalies, Place
 from inview.ingest.files.records import Json, as_text
 from inview.models.facts.ids import stable_id
@@ -32,21 +41,26 @@ _BASE64_ID = re.compile(r"[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
 _HEX_ID = re.compile(r"(?:0x)?([0-9a-fA-F]+)")
 
 
-class _Origin(NamedTuple):
+class _Emitter(NamedTuple):
+    """What the levels around a span say of the service and the instrumentation that wrote it."""
+
     resource: Json
     scope: str
 
 
 def is_telemetry(record: Json) -> bool:
-    return any(key in record for key in _BATCHES) or any(True for _ in _entries(record, _Origin({}, "")))
+    return any(key in record for key in _BATCHES) or any(True for _ in _entries(record, _Emitter({}, "")))
 
 
-def items(record: Json, at: Callable[[Json], Place], anomalies: Anomalies) -> Iterator[Span | Log]:
-    """`at` gives the place of an object in the record."""
+def items(record: Json, at: Callable[[Json], Place], anomalies: Anomalies) -> Iterator[TelemetrySpan | LogRecord]:
+    """The spans and the GenAI log records in a record. `at` gives the place of an object in it."""
     with anomalies.guard(at(record)):
-        for entry, origin in _entries(record, _Origin({}, "")):
+        for entry, emitter in _entries(record, _Emitter({}, "")):
             with anomalies.guard(place := at(entry)):
-                yield from _log(entry, origin, place) if _is_log(entry) else [_span(entry, origin, place)]
+                if not _is_log(entry):
+                    yield _span(entry, emitter, place)
+                elif log := _log(entry, emitter, place):
+                    yield log
 
 
 def attributes_of(given: Any) -> Json:
@@ -57,35 +71,35 @@ def attributes_of(given: Any) -> Json:
     return dict(_flattened(as_object(given), ""))
 
 
-def _entries(node: Any, origin: _Origin) -> Iterator[tuple[Json, _Origin]]:
-    for member in node if isinstance(node, list) else [node]:
-        if not isinstance(member, dict):
-            continue
+def _entries(node: Any, emitter: _Emitter) -> Iterator[tuple[Json, _Emitter]]:
+    """Each object, at any depth, that is a span or a log record."""
+    for member in objects_in(node):
         if isinstance(index := member.get("context.span_id"), dict):
             # A dataframe, column by column.
-            yield from _entries([{name: column[row] for name, column in member.items()} for row in index], origin)
+            yield from _entries([{name: column[row] for name, column in member.items()} for row in index], emitter)
             continue
-        inner = _within(member, origin)
-        if found := _is_entry(member):
+        inner = _within(member, emitter)
+        is_entry = _is_entry(member)
+        if is_entry:
             yield member, inner
         for key, value in member.items():
             # Collectors and log stores wrap each batch or record in an envelope of their own.
-            wrapped = not found and isinstance(value, dict) and (_is_log(value) or value.keys() & _BATCHES)
+            wrapped = not is_entry and isinstance(value, dict) and (_is_log(value) or value.keys() & _BATCHES)
             # Zipkin's API gives a list of lists, and each of those arrives as `messages`.
             listed = key == "messages" and isinstance(value, list) and any(map(_is_zipkin, value[:1]))
             if key in _HOLDERS or wrapped or listed:
                 yield from _entries(value, inner)
 
 
-def _within(node: Json, origin: _Origin) -> _Origin:
-    resource, scope = origin
+def _within(node: Json, emitter: _Emitter) -> _Emitter:
+    resource, scope = emitter
     if isinstance(given := node.get("resource"), dict):
         with suppress(*MALFORMED):
             resource = attributes_of(given.get("attributes", given))
     elif isinstance(processes := node.get("processes"), dict):
         resource = {"processes": processes}
     named = first(node, "scope", "instrumentationLibrary", "instrumentationScope", "instrumentation_scope")
-    return _Origin(resource, as_text(named.get("name")) if isinstance(named, dict) else scope)
+    return _Emitter(resource, as_text(named.get("name")) if isinstance(named, dict) else scope)
 
 
 def _is_entry(node: Json) -> bool:
@@ -111,11 +125,15 @@ def _is_zipkin(node: Any) -> bool:
 
 
 def _ids(node: Json) -> Json:
-    return ({"spanId": node["id"]} if _is_zipkin(node) else {}) | as_object(first(node, *_CONTEXTS)) | node
+    """A node's fields, with the ids that some containers keep elsewhere."""
+    fields = as_object(first(node, *_CONTEXTS)) | node
+    if _is_zipkin(node):
+        fields.setdefault("spanId", node["id"])
+    return fields
 
 
 def _id(value: Any, digits: int) -> str:
-    """Hex. A span and its log records may write the same id in two ways."""
+    """An id in hex, or "" for all zeros. A span and its log records may write the same id in two ways."""
     text = f"{value:x}" if isinstance(value, int) else as_text(value)
     if _BASE64_ID.fullmatch(text):
         text = b64decode(text).hex()
@@ -128,59 +146,79 @@ def _trace(node: Json, place: Place) -> str:
     return _id(first(_ids(node), *_TRACE_IDS), 32) or f"file:{place.file}"
 
 
-def _span(node: Json, origin: _Origin, place: Place) -> Span:
-    columns = {key.removeprefix("attributes."): value for key, value in node.items() if key.startswith("attributes.")}
-    attributes = attributes_of(first(node, *_ATTRIBUTES) or columns)
-    if node.get("span_kind") in ("LLM", "TOOL", "AGENT", "CHAIN", "RETRIEVER", "EMBEDDING", "RERANKER"):
-        attributes.setdefault("openinference.span.kind", node["span_kind"])
-    if _is_zipkin(node) and isinstance(attributes.get("error"), str):
-        attributes |= {"error": True, "otel.status_description": attributes["error"]}
-    if session := origin.resource.get("session.id"):
-        attributes.setdefault("session.id", session)
-    start, duration = _time(node, "start", *_STARTS), node.get("duration")
-    lasted = int(duration * 1000) if isinstance(duration, int | float) else nanoseconds(duration or 0)
-    events = [_event(event) for event in parsed(first(node, "events", "logs")) or () if isinstance(event, dict)]
-    process = (
-        first(node, "process", "localEndpoint") or origin.resource.get("processes", {}).get(node.get("processID")) or {}
-    )
-    return Span(
+def _span(node: Json, emitter: _Emitter, place: Place) -> TelemetrySpan:
+    attributes = _span_attributes(node, emitter)
+    start, end = _start_and_end(node)
+    listed_events = parsed(first(node, "events", "logs")) or []
+    events = [_event(event) for event in listed_events if isinstance(event, dict)]
+    jaeger_drops = first(attributes, "otel.dropped_attributes_count", "otel.dropped_events_count")
+    return TelemetrySpan(
         trace=_trace(node, place),
         id=_id(first(_ids(node), *_SPAN_IDS), 16) or stable_id(as_text(node)),
         place=place,
         parent=_id(_parent(node), 16),
         name=as_text(first(node, "name", "operationName", "span_name")),
         start=start,
-        end=_time(node, "end", "endTime", "end_time") or (start and start + lasted),
+        end=end,
         attributes=attributes,
         events=events,
         error=_error(node, attributes, events),
-        dropped=any(str(count or 0) != "0" for count in [*map(node.get, _DROPS), _jaeger_drops(attributes)]),
-        scope=origin.scope or as_text(first(attributes, "otel.scope.name", "otel.library.name")),
-        project=_project(origin.resource.get("service.name") or process.get("serviceName")),
+        dropped=any(str(count or 0) != "0" for count in [*map(node.get, _DROPS), jaeger_drops]),
+        scope=emitter.scope or as_text(first(attributes, "otel.scope.name", "otel.library.name")),
+        project=_project(_service(node, emitter)),
     )
 
 
-def _jaeger_drops(attributes: Json) -> Any:
-    return first(attributes, "otel.dropped_attributes_count", "otel.dropped_events_count")
+def _span_attributes(node: Json, emitter: _Emitter) -> Json:
+    columns = {key.removeprefix("attributes."): value for key, value in node.items() if key.startswith("attributes.")}
+    attributes = attributes_of(first(node, *_ATTRIBUTES) or columns)
+    if node.get("span_kind") in ("LLM", "TOOL", "AGENT", "CHAIN", "RETRIEVER", "EMBEDDING", "RERANKER"):
+        attributes.setdefault("openinference.span.kind", node["span_kind"])
+    if _is_zipkin(node) and isinstance(attributes.get("error"), str):
+        attributes |= {"error": True, "otel.status_description": attributes["error"]}
+    if session := emitter.resource.get("session.id"):
+        attributes.setdefault("session.id", session)
+    return attributes
 
 
-def _log(node: Json, origin: _Origin, place: Place) -> Iterator[Log]:
-    if (event := _event(node)).name.startswith("gen_ai."):
-        span = _id(first(_ids(node), *_SPAN_IDS), 16)
-        yield Log(_trace(node, place), span, event, place, _project(origin.resource.get("service.name")))
+def _start_and_end(node: Json) -> tuple[int, int]:
+    start = _time(node, "start", *_STARTS)
+    duration = node.get("duration")
+    # Jaeger and Zipkin give a number of microseconds.
+    lasted = int(duration * 1000) if isinstance(duration, int | float) else nanoseconds(duration or 0)
+    end = _time(node, "end", "endTime", "end_time")
+    if start and not end:
+        end = start + lasted
+    return start, end
 
 
-def _event(node: Json) -> Event:
+def _service(node: Json, emitter: _Emitter) -> Any:
+    process = first(node, "process", "localEndpoint")
+    if not process:
+        process = emitter.resource.get("processes", {}).get(node.get("processID")) or {}
+    return emitter.resource.get("service.name") or process.get("serviceName")
+
+
+def _log(node: Json, emitter: _Emitter, place: Place) -> LogRecord | None:
+    event = _event(node)
+    if not event.name.startswith("gen_ai."):
+        return None
+    span = _id(first(_ids(node), *_SPAN_IDS), 16)
+    return LogRecord(_trace(node, place), span, event, place, _project(emitter.resource.get("service.name")))
+
+
+def _event(node: Json) -> SpanEvent:
     given = first(node, "attributes", "fields")
     attributes = given if isinstance(given, dict) else attributes_of(given)
     name = first(node, "eventName", "event_name", "name") or first(attributes, "event.name", "event")
     body = as_object(_plain(node.get("body"))) or as_object(attributes.get("gen_ai.event.content"))
-    return Event(as_text(name), _time(node, "", *_STARTS) or _time(node, "observed"), attributes | body)
+    return SpanEvent(as_text(name), _time(node, "", *_STARTS) or _time(node, "observed"), attributes | body)
 
 
 def _time(node: Json, which: str, *others: str) -> int:
     keys = (f"{which}TimeUnixNano", f"{which}_time_unix_nano") if which else ("timeUnixNano", "time_unix_nano")
-    return int(exact) if (exact := first(node, *keys)) else nanoseconds(first(node, *others))
+    exact = first(node, *keys)
+    return int(exact) if exact else nanoseconds(first(node, *others))
 
 
 def _parent(node: Json) -> Any:
@@ -189,11 +227,12 @@ def _parent(node: Json) -> Any:
     return first(parent, *_SPAN_IDS) if isinstance(parent, dict) else parent
 
 
-def _error(node: Json, attributes: Json, events: list[Event]) -> str | None:
+def _error(node: Json, attributes: Json, events: list[SpanEvent]) -> str | None:
     given = node.get("status")
     status = node | (given if isinstance(given, dict) else {"code": given})
     code = as_text(first(status, "code", "status_code") or attributes.get("otel.status_code")).upper()
-    if not (code == "2" or code.endswith("ERROR") or attributes.get("error") is True or attributes.get("error.type")):
+    failed = code == "2" or code.endswith("ERROR") or attributes.get("error") is True or attributes.get("error.type")
+    if not failed:
         return None
     raised = next((event.body for event in events if event.name == "exception"), {})
     return as_text(
@@ -208,7 +247,7 @@ def _project(service: Any) -> str | None:
 
 
 def _plain(value: Any) -> Any:
-    """OTLP wraps each value in an object that names its type."""
+    """A value without the object in which OTLP wraps it to name its type."""
     if not isinstance(value, dict):
         return value
     held = [(key.replace("_v", "V"), inner) for key, inner in value.items() if inner is not None]

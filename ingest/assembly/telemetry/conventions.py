@@ -1,21 +1,23 @@
 """What a span is, and what it says about a call. One span can follow several conventions, so all are tried."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from inview.ingest.assembly.telemetry.payloads import Prompt, is_cut, read_prompt, read_reply, read_system, read_tools
-from inview.ingest.assembly.telemetry.spans import Event, Span, as_object, first, parsed
+from inview.ingest.assembly.telemetry.spans import SpanEvent, TelemetrySpan, as_object, first, parsed
 from inview.ingest.assembly.telemetry.usage import from_attributes, from_buckets
+from inview.ingest.decoders.parts import Part
 from inview.ingest.decoders.responses import Response
 from inview.ingest.decoders.usage import as_count
 from inview.ingest.files.records import Json, as_text
 from inview.models.facts.trace import Usage
 
 SpanKind = Literal["call", "agent", "tool", "other"]
+_Value = TypeVar("_Value")
 
 _KIND_KEYS = (
-    *("openinference.span.kind", "langsmith.span.kind", "gen_ai.operation.name", "llm.request.type"),
+    *("langsmith.span.kind", "gen_ai.operation.name", "llm.request.type"),
     *("langfuse.observation.type", "traceloop.span.kind", "gen_ai.span.kind"),
 )
 _KINDS: dict[str, SpanKind] = {
@@ -46,10 +48,10 @@ _DEFAULT_ATTRIBUTE_LIMIT = 128
 
 
 @dataclass(eq=False, slots=True)
-class Capture:
+class SpanAccount:
     """One span's account of a call."""
 
-    span: Span
+    span: TelemetrySpan
     prompts: list[Prompt]
     """The most direct first."""
     response: Response
@@ -59,49 +61,59 @@ class Capture:
     """No provider's response vouches for how its cache is counted."""
 
 
-def kind_of(span: Span) -> SpanKind:
+def kind_of(span: TelemetrySpan) -> SpanKind:
     if span.first("logfire.span_type") == "pending_span" or "embed" in as_text(span.first(*_MODELS)):
         return "other"
     operation = as_text(span.first("ai.operationId")) or span.name
     if operation.startswith(_VERCEL):
-        if operation.endswith((".doGenerate", ".doStream")):
-            return "call"
-        return "tool" if operation == "ai.toolCall" else "other" if "embed" in operation else "agent"
-    named = (_KINDS.get(as_text(span.attributes.get(key)).lower()) for key in _KIND_KEYS)
+        return _vercel_kind(operation)
     if "openinference.span.kind" in span.attributes:
-        return next(named) or "other"
-    return next(filter(None, named), None) or ("call" if _looks_like_call(span) else "other")
+        return _KINDS.get(as_text(span.attributes["openinference.span.kind"]).lower(), "other")
+    for key in _KIND_KEYS:
+        if kind := _KINDS.get(as_text(span.attributes.get(key)).lower()):
+            return kind
+    return "call" if _looks_like_call(span) else "other"
 
 
-def is_openinference(span: Span) -> bool:
+def _vercel_kind(operation: str) -> SpanKind:
+    if operation.endswith((".doGenerate", ".doStream")):
+        return "call"
+    if operation == "ai.toolCall":
+        return "tool"
+    return "other" if "embed" in operation else "agent"
+
+
+def is_openinference(span: TelemetrySpan) -> bool:
     return any(key.startswith(("openinference.", "llm.input_messages.", "llm.token_count.")) for key in span.attributes)
 
 
-def producer_of(span: Span) -> str:
+def producer_of(span: TelemetrySpan) -> str:
     """Words that tell one instrumentation from another."""
     marks = {"ai.operationId": "vercel", "llm.request.type": "openllmetry", "model_request_parameters": "pydantic"}
     found = [name for key, name in marks.items() if key in span.attributes]
-    return " ".join([span.scope, *found, "openinference" * is_openinference(span)]).strip()
+    if is_openinference(span):
+        found.append("openinference")
+    return " ".join([span.scope, *found]).strip()
 
 
-def session_of(span: Span) -> str | None:
-    """Microsoft's Agent Framework gives the latest response's id as the conversation's."""
+def session_of(span: TelemetrySpan) -> str | None:
+    """The session's id. Microsoft's Agent Framework puts the latest response's id there, which does not count."""
     session = as_text(span.first(*_SESSIONS))
     return session if session and not session.startswith("resp_") else None
 
 
-def agent_name(span: Span) -> str | None:
+def agent_name(span: TelemetrySpan) -> str | None:
     metadata = as_object(span.first("metadata"))
     name = span.first("gen_ai.agent.name", "agent.name", "agent_name", "ai.telemetry.functionId")
     return as_text(name or first(metadata, "lc_agent_name")) or None
 
 
-def head_of(agent: Span) -> list[Prompt]:
+def head_of(agent: TelemetrySpan) -> list[Prompt]:
     """The instructions and tools that an agent's span records on behalf of its calls."""
     return [read_system(agent.first("gen_ai.system_instructions", "system_prompt")), read_tools(agent.first(*_TOOLS))]
 
 
-def capture(span: Span) -> Capture:
+def account_of(span: TelemetrySpan) -> SpanAccount:
     events = span.logs or _events(span)
     attributes = span.attributes
     for event in [*span.events, *span.logs]:
@@ -113,52 +125,60 @@ def capture(span: Span) -> Capture:
     for prompt in prompts:
         if any(len(part.text) == limit for part in prompt.parts):
             prompt.gaps.add("length")
-    vouched = next((reply.usage for reply in replies if reply.usage.input_tokens), None)
-    response = _response(span, attributes, replies, vouched or _usage(attributes))
-    own = not span.logs and any(prompt.history for prompt in prompts)
-    return Capture(span, prompts, response, own, doubtful_usage=vouched is None)
+    provider_usage = next((reply.usage for reply in replies if reply.usage.input_tokens), None)
+    response = _response(span, attributes, replies, provider_usage or _usage(attributes))
+    own_content = not span.logs and any(prompt.history for prompt in prompts)
+    return SpanAccount(span, prompts, response, own_content, doubtful_usage=provider_usage is None)
 
 
-def _looks_like_call(span: Span) -> bool:
-    """A span that does not say what it is. An embedding has no output tokens, and a wrapper is dropped later."""
+def _looks_like_call(span: TelemetrySpan) -> bool:
+    """A guess, for a span that does not say. An embedding has no output tokens, and a wrapper is dropped later."""
     model = as_text(span.first(*_MODELS))
     if any(event.name in _ROLE_EVENTS or event.name.endswith((".choice", ".details")) for event in span.logs):
         return True
     if any(key.startswith(("llm.input_messages.", "gen_ai.prompt.")) and "role" in key for key in span.attributes):
         return True
-    asked = span.first("gen_ai.input.messages", *_LESSER_INPUTS) or any(e.name in _ROLE_EVENTS for e in _events(span))
-    return bool(model and (parsed(asked) or from_attributes(span.attributes).output_tokens))
+    if not model:
+        return False
+    if messages := span.first("gen_ai.input.messages", *_LESSER_INPUTS):
+        has_input = bool(parsed(messages))
+    else:
+        has_input = any(event.name in _ROLE_EVENTS for event in _events(span))
+    return has_input or bool(from_attributes(span.attributes).output_tokens)
 
 
-def _events(span: Span) -> list[Event]:
-    """Pydantic AI used to keep them in an attribute."""
+def _events(span: TelemetrySpan) -> list[SpanEvent]:
+    """A span's events, with those that older Pydantic AI keeps in an attribute."""
     listed = parsed(span.first("events"))
     kept = [body for body in listed if isinstance(body, dict)] if isinstance(listed, list) else []
-    return span.events + [Event(as_text(body.get("event.name")), 0, body) for body in kept]
+    return span.events + [SpanEvent(as_text(body.get("event.name")), 0, body) for body in kept]
 
 
-def _prompts(span: Span, attributes: Json, events: list[Event]) -> Iterator[Prompt]:
+def _prompts(span: TelemetrySpan, attributes: Json, events: list[SpanEvent]) -> Iterator[Prompt]:
+    """Every record of the input that a span holds, the most direct first."""
     yield from (read_prompt(attributes[key]) for key in _INPUTS if key in attributes)
-    full = span.dropped or len(span.attributes) == _DEFAULT_ATTRIBUTE_LIMIT
+    at_limit = span.dropped or len(span.attributes) == _DEFAULT_ATTRIBUTE_LIMIT
     for prefix in _INDEXED_INPUTS:
-        messages, holes = _indexed(attributes, prefix)
+        messages, has_holes = _indexed(attributes, prefix)
         if messages:
             prompt = read_prompt([_message(message, "user") for message in messages])
-            lacking = full or holes or not all("role" in message.get("message", message) for message in messages[1:])
-            prompt.gaps |= {"count"} if lacking else set()
+            if at_limit or has_holes or any("role" not in entry.get("message", entry) for entry in messages[1:]):
+                prompt.gaps.add("count")
             yield prompt
     if sent := [event for event in events if event.name in _ROLE_EVENTS]:
         prompt = _from_events(sent)
-        prompt.gaps |= {"count"} if span.dropped and not span.logs else set()
+        if span.dropped and not span.logs:
+            prompt.gaps.add("count")
         yield prompt
     yield from (read_prompt(attributes[key]) for key in _LESSER_INPUTS if key in attributes)
-    if isinstance(kept := attributes.get("events"), str) and is_cut(kept):
+    listed_events = attributes.get("events")
+    if isinstance(listed_events, str) and is_cut(listed_events):
         yield Prompt(gaps={"length"})
-    if full:
+    if at_limit:
         yield Prompt(gaps={"count"})
 
 
-def _from_events(events: list[Event]) -> Prompt:
+def _from_events(events: list[SpanEvent]) -> Prompt:
     messages = []
     for name, _, body in events:
         answers = {"tool_call_id": body.get("id")} if name == "gen_ai.tool.message" else {}
@@ -166,15 +186,26 @@ def _from_events(events: list[Event]) -> Prompt:
     prompt = read_prompt(messages)
     if any(message["role"] != "assistant" and "content" not in message for message in messages):
         prompt.gaps.add("off")
-    # Bedrock's results come twice: as a tool's message, and inside the user's.
-    turn, once = 0, {}
-    for place, part in enumerate(prompt.history):
-        turn += part.role == "assistant"
-        once[(turn, part.call_id, part.continues and part) if part.role == "tool" and part.call_id else place] = part
-    return replace(prompt, history=list(once.values()))
+    return replace(prompt, history=_without_repeated_results(prompt.history))
+
+
+def _without_repeated_results(history: list[Part]) -> list[Part]:
+    """Bedrock's results come twice: as a tool's message, and inside the user's. The later copy is kept."""
+    turn = 0
+    unique: dict[object, Part] = {}
+    for index, part in enumerate(history):
+        if part.role == "assistant":
+            turn += 1
+        if part.role == "tool" and part.call_id:
+            continuation = part if part.continues else None
+            unique[turn, part.call_id, continuation] = part
+        else:
+            unique[index] = part
+    return list(unique.values())
 
 
 def _heads(attributes: Json) -> Iterator[Prompt]:
+    """The instructions, tools and settings that a span records apart from the messages."""
     yield read_system(first(attributes, "gen_ai.system_instructions", "gen_ai.request.instructions"))
     yield read_tools(first(attributes, *_TOOLS))
     for prefix in ("llm.tools", "llm.request.functions"):
@@ -186,7 +217,8 @@ def _heads(attributes: Json) -> Iterator[Prompt]:
     yield replace(read_prompt(settings | {"model": ""}), history=[])
     # A response of OpenAI's repeats the instructions and the tools.
     for key in _OUTPUTS:
-        if (echo := as_object(attributes.get(key))).get("object") == "response":
+        echo = as_object(attributes.get(key))
+        if echo.get("object") == "response":
             yield read_prompt(
                 {name: echo.get(name) for name in ("model", "instructions", "tools", "previous_response_id")}
             )
@@ -195,7 +227,7 @@ def _heads(attributes: Json) -> Iterator[Prompt]:
     yield Prompt(output_reserve=as_count(reserve) or None, previous=previous or None)
 
 
-def _outputs(attributes: Json, events: list[Event]) -> Iterator[Any]:
+def _outputs(attributes: Json, events: list[SpanEvent]) -> Iterator[Any]:
     yield from (attributes[key] for key in _OUTPUTS if key in attributes)
     for prefix in _INDEXED_OUTPUTS:
         if messages := _indexed(attributes, prefix)[0]:
@@ -212,11 +244,12 @@ def _outputs(attributes: Json, events: list[Event]) -> Iterator[Any]:
     yield from (attributes[key] for key in _LESSER_OUTPUTS if key in attributes)
 
 
-def _response(span: Span, attributes: Json, replies: list[Response], usage: Usage) -> Response:
+def _response(span: TelemetrySpan, attributes: Json, replies: list[Response], usage: Usage) -> Response:
     def stated(fact: str, *keys: str) -> str | None:
         value = parsed(first(attributes, *keys))
-        value = value[0] if isinstance(value, list) and value else value
-        return as_text(value) or next(filter(None, (getattr(reply, fact) for reply in replies)), None)
+        if isinstance(value, list) and value:
+            value = value[0]
+        return as_text(value) or first_stated(getattr(reply, fact) for reply in replies)
 
     model = stated("model", *_ANSWERING_MODELS) or stated("model", *_MODELS)
     return Response(
@@ -229,8 +262,13 @@ def _response(span: Span, attributes: Json, replies: list[Response], usage: Usag
     )
 
 
+def first_stated(values: Iterable[_Value | None]) -> _Value | None:
+    """The first value that is not empty."""
+    return next((value for value in values if value), None)
+
+
 def fullest(replies: list[Response]) -> Response:
-    """An output that was only turned into text loses to one that keeps its tool calls."""
+    """The reply with the most tool calls. An output that was only turned into text has lost them."""
     return max(replies, key=lambda reply: (sum(part.kind == "tool_call" for part in reply.parts), bool(reply.parts)))
 
 
@@ -244,7 +282,10 @@ def _indexed(attributes: Json, prefix: str) -> tuple[list[Json], bool]:
     """The list that was spread over `prefix.N.…`, and whether any N is missing."""
     tree: Json = {}
     for key, value in attributes.items():
-        if key.startswith(f"{prefix}.") and 1 < len(path := key[len(prefix) + 1 :].split(".")) < 12:
+        if not key.startswith(f"{prefix}."):
+            continue
+        path = key.removeprefix(f"{prefix}.").split(".")
+        if 1 < len(path) < 12:
             node = tree
             for name in path[:-1]:
                 if not isinstance(node.get(name), dict):
@@ -275,7 +316,7 @@ def _message(entry: Json, usual_role: str) -> Json:
 
 
 def _length_limit(attributes: Json) -> int | None:
-    """An SDK cuts every value at one length and leaves no mark. So the longest is round, or is broken JSON."""
+    """The length at which the SDK cut values, if it did. It leaves no mark, but the longest is round or broken JSON."""
     texts = [value for value in attributes.values() if isinstance(value, str)]
     longest = max(map(len, texts), default=0)
     if longest >= 128 and (longest % 500 == 0 or longest % 1024 == 0 or longest in (128, 256, 512, 4095)):

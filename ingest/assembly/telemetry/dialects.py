@@ -23,7 +23,8 @@ _ROLES: dict[str, str] = {
     **dict.fromkeys(("tool-response", "tool_response", "tool_result", "functionexecutionresult"), "tool"),
     **dict.fromkeys(("unknown", "chat", "generic", ""), "user"),
 }
-_CALL_IDS = ("toolCallId", "toolUseId", "tool_call_id", "tool_use_id", "call_id", "id")
+_ANSWERED_IDS = ("toolCallId", "toolUseId", "tool_call_id", "tool_use_id", "call_id")
+_CALL_IDS = (*_ANSWERED_IDS, "id")
 _TOOL_NAMES = ("toolName", "tool_name", "name")
 _INLINE = ("inline_data", "inlineData", "file_data", "fileData", "image", "video")
 _MEDIA = {
@@ -37,7 +38,9 @@ _KEYED = (
 )
 
 
-class _Result(NamedTuple):
+class _ResultBlock(NamedTuple):
+    """A tool's result, found among the content blocks of a message."""
+
     content: Any
     call_id: str | None
     failed: bool
@@ -55,28 +58,33 @@ def is_message(value: Any) -> bool:
 
 def parts_of(message: Json, usual_role: str = "user") -> list[Part]:
     message = unwrapped(message)
-    named = _role_name(first(message, "role", "type") or usual_role)
-    if "role" not in message and "type" in message and named not in _ROLES:
+    role_name = _role_name(first(message, "role", "type") or usual_role)
+    if role_name in _ROLES:
+        role = _ROLES[role_name]
+        tool = message.get("name")
+    elif "role" not in message and "type" in message:
         return message_parts(message)
-    # LangChain gives a tool's result the tool's name for a role.
-    role, tool = _ROLES.get(named, "tool"), message.get("name") if named in _ROLES else message["role"]
+    else:
+        # LangChain gives a tool's result the tool's name for a role.
+        role = "tool"
+        tool = message["role"]
     content = _content(first(message, "parts", "contents", "content", "blocks", "text"), role)
     blocks = content if isinstance(content, list) else [content]
-    if any(isinstance(block, _Result) for block in blocks):
+    if any(isinstance(block, _ResultBlock) for block in blocks):
         return _with_results(blocks, role)
-    extra = as_object(message.get("additional_kwargs")) | {key: value for key, value in message.items() if value}
+    fields = as_object(message.get("additional_kwargs")) | {key: value for key, value in message.items() if value}
     if role == "tool":
-        call_id, failed = as_text(first(extra, *_CALL_IDS[:-1])), message.get("status") == "error"
-        return result_parts(content, call_id or None, failed=failed, tool=as_text(tool) or None)
+        call_id = as_text(first(fields, *_ANSWERED_IDS)) or None
+        return result_parts(content, call_id, failed=message.get("status") == "error", tool=as_text(tool) or None)
     kinds = [_kind(block) for block in blocks]
-    calls = parsed(first(extra, "tool_calls", "toolCalls")) or [*filter(None, [extra.get("function_call")])]
-    blocks = blocks + ([] if "tool_use" in kinds else [_call(call) for call in calls])
-    thought = first(extra, "reasoning_content", "reasoning")
-    return message_parts({"role": role, "content": blocks, "reasoning": None if "thinking" in kinds else thought})
+    if "tool_use" not in kinds:
+        blocks = blocks + [_call(call) for call in _listed_calls(fields)]
+    thought = None if "thinking" in kinds else first(fields, "reasoning_content", "reasoning")
+    return message_parts({"role": role, "content": blocks, "reasoning": thought})
 
 
 def unwrapped(message: Json) -> Json:
-    """LangChain serialises a message as its class and its fields."""
+    """A message's own fields. LangChain serialises them inside an object that names its class."""
     if "lc" in message and isinstance(message.get("kwargs"), dict):
         return {"type": message["id"][-1], **message["kwargs"]}
     if "type" in message and isinstance(message.get("data"), dict):
@@ -98,22 +106,30 @@ def paired(parts: list[Part]) -> list[Part]:
             call_id = part.call_id or stable_id(part.tool, as_text(parsed(part.text)), len(waiting), length=8)
             part = part._replace(call_id=call_id)
             made.add(call_id)
-            waiting += [] if call_id in answered else [part]
+            if call_id not in answered:
+                waiting.append(part)
         elif part.role == "tool" and part.call_id not in made:
             if part.continues and found:
                 part = part._replace(call_id=found[-1].call_id)
             elif waiting:
-                place = next((n for n, call in enumerate(waiting) if call.tool == part.tool), 0)
-                part = part._replace(call_id=waiting.pop(place).call_id)
+                index = next((index for index, call in enumerate(waiting) if call.tool == part.tool), 0)
+                part = part._replace(call_id=waiting.pop(index).call_id)
         found.append(part)
     return found
+
+
+def _listed_calls(fields: Json) -> Any:
+    """The tool calls that a message keeps beside its content."""
+    if calls := parsed(first(fields, "tool_calls", "toolCalls")):
+        return calls
+    return [fields["function_call"]] if fields.get("function_call") else []
 
 
 def _with_results(blocks: list[Any], role: str) -> list[Part]:
     """A result is a tool's words, whatever the role of the message that holds it."""
     parts: list[Part] = []
     for block in blocks:
-        if isinstance(block, _Result):
+        if isinstance(block, _ResultBlock):
             parts += result_parts(block.content, block.call_id, failed=block.failed, tool=block.tool)
         else:
             parts += message_parts({"role": role, "content": [block]})
@@ -126,7 +142,7 @@ def _role_name(name: Any) -> str:
 
 
 def _content(content: Any, role: str) -> Any:
-    """Attributes are flat, so a list of parts is often written as JSON. A tool's own JSON stays as it is."""
+    """Content as provider blocks. A list of parts is often written as JSON, but a tool's own JSON stays as it is."""
     listed = parsed(content) if isinstance(content, str) and content.startswith("[") else content
     if isinstance(listed, dict) and role != "tool":
         listed = [listed]
@@ -137,12 +153,13 @@ def _content(content: Any, role: str) -> Any:
         return content
     if role == "tool" and not all(map(_is_result_part, listed)):
         return content
-    return [block for item in listed if (block := _block(item)) is not None]
+    return [block for block in map(_block, listed) if block is not None]
 
 
 def _is_result_part(item: Any) -> bool:
-    """A tool's records can have a `text`, `image` or `type` of their own, and nothing beside it may be lost."""
-    if (kind := _kind(item)) is None:
+    """Whether this is a content block, and not a tool's own record that has a `text`, `image` or `type` field."""
+    kind = _kind(item)
+    if kind is None:
         return False
     if _BLOCKS.get(kind) is _result:
         return True
@@ -164,7 +181,8 @@ def _kind(item: Any) -> str | None:
 
 
 def _block(item: Any) -> Any:
-    if (kind := _kind(item)) is None:
+    kind = _kind(item)
+    if kind is None:
         return item
     if "type" not in item and kind != "json" and isinstance(item.get(kind), dict):
         item = item[kind]
@@ -191,22 +209,32 @@ def _call(item: Json) -> Json:
     arguments: Any = next(
         (function[key] for key in ("arguments", "args", "input") if function.get(key) is not None), {}
     )
-    name, call_id = as_text(first(function, *_TOOL_NAMES)), as_text(first(item, *_CALL_IDS))
-    return {"type": "tool_use", "name": name, "id": call_id or None, "input": arguments}
+    return {
+        "type": "tool_use",
+        "name": as_text(first(function, *_TOOL_NAMES)),
+        "id": as_text(first(item, *_CALL_IDS)) or None,
+        "input": arguments,
+    }
 
 
-def _result(item: Json) -> _Result:
+def _result(item: Json) -> _ResultBlock:
     keys = ("response", "result", "output", "content", "server_tool_call_response")
     output = next((item[key] for key in keys if key in item), WITHHELD)
     failed = bool(first(item, "isError", "is_error")) or item.get("status") == "error"
-    match parsed(output) if isinstance(output, str) and '"function_result"' in output[:40] else output:
+    is_serialised = isinstance(output, str) and '"function_result"' in output[:40]
+    envelope = parsed(output) if is_serialised else output
+    match envelope:
         case {"type": "function_result", "result": inner}:
             output = inner
         case {"type": "text" | "json" | "content" | "error-text" | "error-json" as kind, "value": inner}:
-            output, failed = as_text(inner) if "json" in kind else inner, kind.startswith("error")
-    content = output if isinstance(output, str) else _content(output, "tool")
-    call_id, tool = (as_text(first(item, *keys)) or None for keys in (_CALL_IDS, _TOOL_NAMES))
-    return _Result(content, call_id, failed, tool)
+            output = as_text(inner) if "json" in kind else inner
+            failed = kind.startswith("error")
+    return _ResultBlock(
+        content=output if isinstance(output, str) else _content(output, "tool"),
+        call_id=as_text(first(item, *_CALL_IDS)) or None,
+        failed=failed,
+        tool=as_text(first(item, *_TOOL_NAMES)) or None,
+    )
 
 
 def _media(item: Json, kind: str) -> Json:
@@ -220,7 +248,7 @@ def _media(item: Json, kind: str) -> Json:
 
 
 _PROVIDERS = {"image_url", "input_text", "output_text", "input_image", "document", "redacted_thinking"}
-_BLOCKS: dict[str, Callable[[Json], Json | _Result | None]] = {
+_BLOCKS: dict[str, Callable[[Json], Json | _ResultBlock | None]] = {
     "text": _text,
     "json": lambda item: {"type": "text", "text": as_text(first(item, "json", "value"))},
     "cachePoint": lambda item: None,

@@ -29,5 +29,5 @@ _SETTINGS = {
 
 
 def advice(gap: Gap, producer: str) -> str:
-    """It follows "3 calls" in a warning."""
+    """The words that follow "3 calls" in a warning about this gap."""
     return _ADVICE[gap].format(setting=next(setting for word, setting in _SETTINGS.items() if word in producer))

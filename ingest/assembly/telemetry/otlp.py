@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from inview.ingest.assembly.telemetry.calls import find_calls, fingerprint
 from inview.ingest.assembly.telemetry.containers import items
 from inview.ingest.assembly.telemetry.conventions import session_of
-from inview.ingest.assembly.telemetry.spans import Log, Span
+from inview.ingest.assembly.telemetry.spans import LogRecord, TelemetrySpan
 from inview.ingest.assembly.telemetry.traces import Telemetry
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.documents import JsonDocument
@@ -34,21 +34,18 @@ def conversation_keys(request: Json) -> set[str]:
     """
     telemetry = _received([request], "")
     spans = list(telemetry.forest.spans())
-    captures = [one for call in find_calls(telemetry.forest, telemetry.anomalies) for one in call.captures]
-    return (
-        {span.trace for span in spans}
-        | {f"session:{session}" for span in spans if (session := session_of(span))}
-        | {
-            f"call:{mark}:{int(time // _MINUTE)}"
-            for one in captures
-            if (mark := fingerprint(one))
-            for time in (one.span.start, one.span.end)
-        }
-    )
+    keys = {span.trace for span in spans}
+    keys.update(f"session:{session}" for session in map(session_of, spans) if session)
+    for call in find_calls(telemetry.forest, telemetry.anomalies):
+        for account in call.accounts:
+            if mark := fingerprint(account):
+                keys.update(f"call:{mark}:{int(time // _MINUTE)}" for time in (account.span.start, account.span.end))
+    return keys
 
 
-def spans_in(record: Json) -> Iterator[Span]:
-    return (item for item in _items(JsonDocument(Record(record, Place("", 0))), Anomalies()) if isinstance(item, Span))
+def spans_in(record: Json) -> Iterator[TelemetrySpan]:
+    found = _items(JsonDocument(Record(record, Place("", 0))), Anomalies())
+    return (item for item in found if isinstance(item, TelemetrySpan))
 
 
 def _received(requests: Iterable[Json], name: str) -> Telemetry:
@@ -58,5 +55,5 @@ def _received(requests: Iterable[Json], name: str) -> Telemetry:
     return telemetry
 
 
-def _items(document: JsonDocument, anomalies: Anomalies) -> Iterator[Span | Log]:
+def _items(document: JsonDocument, anomalies: Anomalies) -> Iterator[TelemetrySpan | LogRecord]:
     return items(document.value, document.at, anomalies)

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from inview.ingest.assembly.requests.request import count_leading_instructions
 from inview.ingest.assembly.telemetry import reprs
 from inview.ingest.assembly.telemetry.dialects import WITHHELD, is_message, paired, parts_of, unwrapped
 from inview.ingest.assembly.telemetry.gaps import Gap
@@ -62,21 +63,13 @@ def read_prompt(given: Any) -> Prompt:
     except MALFORMED:
         prompt.gaps.add("shape")
     prompt.history = paired(prompt.history)
-    leading = next((n for n, part in enumerate(prompt.history) if part.role not in ("system", "developer")), None)
-    opening = prompt.history[:leading]
-    stated = {part.text.strip() for part in opening}
-    prompt.system = [part for part in prompt.system if part.text.strip() not in stated] + opening
-    del prompt.history[:leading]
-    for parts in (prompt.system, prompt.history):
-        for place, part in enumerate(parts):
-            if gap := _marked(part.text):
-                prompt.gaps = prompt.gaps - {"shape"} | {gap}
-                parts[place] = part._replace(text="", opaque=True) if len(part.text) < 100 else part
+    _move_instructions_to_system(prompt)
+    _note_markers(prompt)
     return prompt
 
 
 def read_tools(given: Any) -> Prompt:
-    """A list that was cut is left out, since the tools that it lacks would seem to have been taken away."""
+    """A prompt with only tools. A list that was cut is left out, or the lost tools would seem to be taken away."""
     value, cut = _decoded(given)
     listed = [parsed(tool) for tool in value] if isinstance(value, list) else []
     if cut or any(isinstance(tool, str) and tool.startswith("{") for tool in listed):
@@ -94,15 +87,19 @@ def read_system(given: Any) -> Prompt:
     if isinstance(value, list) and value and is_message(value[0]):
         return read_prompt(value)
     prompt = read_prompt([{"role": "system", "content": value}] if value else None)
-    prompt.system = [kept for part in prompt.system for kept in (system_parts(part.text) if part.text else [part])]
-    prompt.gaps |= {"length"} if cut else set()
+    system: list[Part] = []
+    for part in prompt.system:
+        system += system_parts(part.text) if part.text else [part]
+    prompt.system = system
+    if cut:
+        prompt.gaps.add("length")
     return prompt
 
 
 def read_reply(given: Any) -> Response:
     with suppress(*MALFORMED):
         response = _reply(_decoded(given)[0])
-        parts = [part for part in paired(response.parts) if not (len(part.text) < 100 and _marked(part.text))]
+        parts = [part for part in paired(response.parts) if not _is_only_marker(part)]
         return replace(response, parts=parts)
     return Response()
 
@@ -113,7 +110,8 @@ def is_cut(text: str) -> bool:
 
 def _decoded(given: Any) -> tuple[Any, bool]:
     """The value, and whether it is only the start of some JSON."""
-    if not isinstance(value := parsed(given), str):
+    value = parsed(given)
+    if not isinstance(value, str):
         return value, False
     if _OPENS_JSON.match(value) and _ends_early(value):
         with suppress(ValueError):
@@ -132,17 +130,44 @@ def _ends_early(text: str) -> bool:
     return False
 
 
-def _marked(text: str) -> Gap | None:
-    return "redacted" if _MASK.fullmatch(text) else next((gap for mark, gap in _MARKERS.items() if mark in text), None)
+def _move_instructions_to_system(prompt: Prompt) -> None:
+    leading = count_leading_instructions(prompt.history)
+    instructions = prompt.history[:leading]
+    repeated = {part.text.strip() for part in instructions}
+    prompt.system = [part for part in prompt.system if part.text.strip() not in repeated] + instructions
+    del prompt.history[:leading]
+
+
+def _note_markers(prompt: Prompt) -> None:
+    """Notes the gap that each marker shows, and blanks a part that is little more than its marker."""
+    for parts in (prompt.system, prompt.history):
+        for index, part in enumerate(parts):
+            if gap := _marked_gap(part.text):
+                prompt.gaps.discard("shape")
+                prompt.gaps.add(gap)
+                if _is_only_marker(part):
+                    parts[index] = part._replace(text="", opaque=True)
+
+
+def _is_only_marker(part: Part) -> bool:
+    return len(part.text) < 100 and _marked_gap(part.text) is not None
+
+
+def _marked_gap(text: str) -> Gap | None:
+    if _MASK.fullmatch(text):
+        return "redacted"
+    return next((gap for marker, gap in _MARKERS.items() if marker in text), None)
 
 
 def _read_request(body: Json, prompt: Prompt) -> Any:
-    """Takes the settings, and gives the messages."""
+    """Puts a request's instructions, tools and settings into `prompt`, and returns its messages."""
     for key in ("kwargs", "request", "config", "inferenceConfig", "toolConfig"):
         body = as_object(body.get(key)) | body
-    head = read_system(first(body, *_SYSTEM)), read_tools(first(body, "tools", "functions"))
-    prompt.system, prompt.tools = head[0].system, head[1].tools
-    prompt.gaps |= head[0].gaps | head[1].gaps
+    instructions = read_system(first(body, *_SYSTEM))
+    offered = read_tools(first(body, "tools", "functions"))
+    prompt.system = instructions.system
+    prompt.tools = offered.tools
+    prompt.gaps |= instructions.gaps | offered.gaps
     prompt.previous = as_text(body.get("previous_response_id")) or None
     prompt.kept_by_server = bool(first(body, "conversation", "cached_content"))
     prompt.output_reserve = as_count(first(body, *_RESERVE)) or None
@@ -157,17 +182,20 @@ def _read_request(body: Json, prompt: Prompt) -> Any:
 
 
 def _read_messages(value: Any, prompt: Prompt) -> None:
-    listed = value if isinstance(value, list) else [value] if value else []
+    listed = value or []
+    if not isinstance(listed, list):
+        listed = [listed]
     # LangChain takes a batch of conversations, and makes a run for each.
     if listed and isinstance(listed[0], list) and not _pair(listed[0]):
         listed = listed[0]
     schemas = []
     for entry in listed:
-        message = _pair(entry) or (reprs.message_in(entry) if isinstance(entry, str) else None) or parsed(entry)
+        message = _as_message(entry)
         try:
             if not is_message(message):
                 prompt.gaps.add("shape")
-                prompt.history += parts_of({"role": "user", "content": as_text(entry)}) if entry else []
+                if entry:
+                    prompt.history += parts_of({"role": "user", "content": as_text(entry)})
             elif _is_schema(message):
                 schemas.append(message["content"])
             else:
@@ -179,7 +207,14 @@ def _read_messages(value: Any, prompt: Prompt) -> None:
         prompt.gaps.discard("shape")
 
 
+def _as_message(entry: Any) -> Any:
+    if isinstance(entry, str):
+        return reprs.message_in(entry) or parsed(entry)
+    return _pair(entry) or entry
+
+
 def _pair(entry: Any) -> Json | None:
+    """The message that LangChain writes as `[role, content]`."""
     match entry:
         case ["system" | "user" | "human" | "assistant" | "ai" as role, content]:
             return {"role": role, "content": content}
@@ -200,7 +235,8 @@ def _declared(tool: Json) -> list[Json]:
     tool = as_object(tool.get("toolSpec")) or tool
     if "name" not in tool or "input_schema" in tool:
         return [] if "cachePoint" in tool else [tool]
-    if (schema := first(tool, *_SCHEMAS)) is None:
+    schema = first(tool, *_SCHEMAS)
+    if schema is None:
         return [tool]
     # What a framework keeps beside the schema is not sent.
     sent = {key: tool[key] for key in ("name", "description", "defer_loading") if tool.get(key)}
@@ -218,11 +254,12 @@ def _reply(value: Any) -> Response:
     if not isinstance(value, dict):
         value = {"content": None if value == "None" else as_text(value)}
     value = unwrapped(value)
-    about, inner = _about(value), _inner(value)
+    about = _about(value)
+    inner = _inner(value)
     if inner is None:
-        spoken = value.keys() & {"role", "content", "parts", "text", "tool_calls", "toolCalls"}
-        message = {"role": "assistant"} | (value if spoken else {"content": _structured(value, about)})
-        return replace(about, parts=parts_of(message))
+        if not value.keys() & {"role", "content", "parts", "text", "tool_calls", "toolCalls"}:
+            value = {"content": _structured(value, about)}
+        return replace(about, parts=parts_of({"role": "assistant"} | value))
     found = _reply(inner)
     return Response(
         id=about.id or found.id,
@@ -234,8 +271,9 @@ def _reply(value: Any) -> Response:
 
 
 def _structured(value: Json, about: Response) -> str:
-    """An object that is no envelope is the reply itself."""
-    return "" if not value or about.model or about.usage.input_tokens or "error" in value else as_text(value)
+    """An object's text if it is a structured reply, and "" if it is an envelope with no reply in it."""
+    is_envelope = about.model or about.usage.input_tokens or "error" in value
+    return "" if is_envelope or not value else as_text(value)
 
 
 def _inner(value: Json) -> Any:
@@ -251,6 +289,7 @@ def _inner(value: Json) -> Any:
 
 
 def _about(value: Json) -> Response:
+    """What one layer of an envelope says of the response, apart from its content."""
     details = as_object(value.get("llm_output")) | as_object(value.get("response_metadata"))
     facts = as_object(value.get("generation_info")) | value | details
     usage = from_figures(first(facts, "usage_metadata", "usageMetadata"))

@@ -14,7 +14,7 @@ _FIELDS = {"role", "content", "tool_calls", "tool_call_id", "name"}
 
 
 def literal(text: str) -> Any:
-    """None if it is not one."""
+    """The value of a Python literal, or None if the text is not one."""
     with (
         suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError),
         warnings.catch_warnings(action="ignore"),
@@ -24,15 +24,20 @@ def literal(text: str) -> Any:
 
 
 def message_in(text: str) -> Json | None:
-    """From a model's fields, as in `role='user' content='Hello' name=None`."""
-    if not (opening := _MESSAGE.match(text)):
+    """The message in the repr of a model's fields, as in `role='user' content='Hello' name=None`."""
+    opening = _MESSAGE.match(text)
+    if not opening:
         return None
     if "(" in opening[0]:
         text = text.partition("(")[2].removesuffix(")")
-    depth, names = 0, []
+    depth = 0
+    names = []
     for token in _TOKEN.finditer(text):
-        depth += (token[0] in "[({") - (token[0] in "])}")
-        if not depth and token[0].endswith("=") and token[0][0] not in "'\"":
+        if token[0] in "[({":
+            depth += 1
+        elif token[0] in "])}":
+            depth -= 1
+        elif depth == 0 and token[0].endswith("=") and not token[0].startswith(("'", '"')):
             names.append(token)
     ends = [name.start() for name in names[1:]] + [len(text)]
     written = {name[0][:-1]: text[name.end() : end].strip(", ") for name, end in zip(names, ends, strict=False)}

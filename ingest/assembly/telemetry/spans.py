@@ -11,14 +11,14 @@ from inview.ingest.files.anomalies import Place
 from inview.ingest.files.records import Json, as_text, parse
 
 
-class Event(NamedTuple):
+class SpanEvent(NamedTuple):
     name: str
     time: int
     body: Json
 
 
 @dataclass(eq=False, slots=True)
-class Span:
+class TelemetrySpan:
     trace: str
     id: str
     place: Place
@@ -28,8 +28,8 @@ class Span:
     """Nanoseconds of Unix time, or 0 if unknown."""
     end: int = 0
     attributes: Json = field(default_factory=dict)
-    events: list[Event] = field(default_factory=list)
-    logs: list[Event] = field(default_factory=list)
+    events: list[SpanEvent] = field(default_factory=list)
+    logs: list[SpanEvent] = field(default_factory=list)
     """Events that travelled apart from it, as log records."""
     error: str | None = None
     dropped: bool = False
@@ -44,25 +44,27 @@ class Span:
         return first(self.attributes, *keys)
 
 
-class Log(NamedTuple):
+class LogRecord(NamedTuple):
+    """An event that was exported apart from its span."""
+
     trace: str
     span: str
-    event: Event
+    event: SpanEvent
     place: Place
     project: str | None
 
 
-class Forest:
+class SpanForest:
     """Each span once, with its log records. Log records whose span is missing stand in for it."""
 
     def __init__(self) -> None:
-        self._spans: dict[tuple[str, str], Span] = {}
-        self._logs: dict[tuple[str, str], dict[Hashable, Log]] = defaultdict(dict)
+        self._spans: dict[tuple[str, str], TelemetrySpan] = {}
+        self._logs: dict[tuple[str, str], dict[Hashable, LogRecord]] = defaultdict(dict)
 
-    def add(self, batch: Iterable[Span | Log]) -> None:
+    def add(self, batch: Iterable[TelemetrySpan | LogRecord]) -> None:
         repeats: dict[Hashable, int] = defaultdict(int)
         for item in batch:
-            if isinstance(item, Span):
+            if isinstance(item, TelemetrySpan):
                 known = self._spans.get((item.trace, item.id))
                 self._spans[item.trace, item.id] = _merged(known, item) if known else item
                 continue
@@ -71,7 +73,7 @@ class Forest:
             repeats[key] += 1
             self._logs[item.trace, item.span].setdefault((key, repeats[key]), item)
 
-    def spans(self) -> Iterator[Span]:
+    def spans(self) -> Iterator[TelemetrySpan]:
         for key in sorted(self._spans.keys() | self._logs.keys()):
             logs = sorted(self._logs.get(key, {}).values(), key=lambda log: log.event.time)
             if span := self._spans.get(key):
@@ -80,30 +82,35 @@ class Forest:
             else:
                 yield from _stand_ins(logs)
 
-    def circles(self) -> Iterator[Span]:
+    def circles(self) -> Iterator[TelemetrySpan]:
         """One span of each circle of parents."""
-        walks: dict[Span, Span] = {}
+        walks: dict[TelemetrySpan, TelemetrySpan] = {}
         for start in self._spans.values():
-            span: Span | None = start
+            span: TelemetrySpan | None = start
             while span and span not in walks:
                 walks[span] = start
                 span = self._spans.get((span.trace, span.parent))
             if span and walks[span] is start:
                 yield span
 
-    def ancestors(self, span: Span) -> list[Span]:
-        """The nearest first. Links that go round in a circle say nothing."""
+    def ancestors(self, span: TelemetrySpan) -> list[TelemetrySpan]:
+        """The spans above this one, the nearest first. There are none if the links go round in a circle."""
         found = {span.id: span}
         while parent := self._spans.get((span.trace, span.parent)):
             if parent.id in found:
                 return []
-            found[parent.id] = span = parent
+            found[parent.id] = parent
+            span = parent
         return list(found.values())[1:]
 
 
 def first(values: Json, *keys: str) -> Any:
     """The value of the first key that has one."""
-    return next((value for key in keys if (value := values.get(key)) not in (None, "", [], {})), None)
+    for key in keys:
+        value = values.get(key)
+        if value not in (None, "", [], {}):
+            return value
+    return None
 
 
 def parsed(value: Any) -> Any:
@@ -116,7 +123,14 @@ def parsed(value: Any) -> Any:
 
 
 def as_object(value: Any) -> Json:
-    return found if isinstance(found := parsed(value), dict) else {}
+    found = parsed(value)
+    return found if isinstance(found, dict) else {}
+
+
+def objects_in(value: Any) -> list[Json]:
+    """The objects in a list, or the value itself if it is one."""
+    members = value if isinstance(value, list) else [value]
+    return [member for member in members if isinstance(member, dict)]
 
 
 def nanoseconds(value: Any) -> int:
@@ -127,23 +141,29 @@ def nanoseconds(value: Any) -> int:
         case str() if value.isdecimal():
             return nanoseconds(int(value))
         case int() | float() if 0 < value < 10**19:
-            return int(value * next((10**power for power in (9, 6, 3) if value * 10**power < 10**19), 1))
+            for factor in (10**9, 10**6, 10**3):
+                if value * factor < 10**19:
+                    return int(value * factor)
+            return int(value)
         case str() if time := as_time(value):
             return round(time.timestamp() * 10**6) * 1000
     return 0
 
 
-def _merged(one: Span, other: Span) -> Span:
-    """The fuller copy wins, whichever came first."""
-    less, more = sorted(
-        (one, other), key=lambda span: (span.end, len(span.events), len(text := as_text(span.attributes)), text)
-    )
+def _merged(one: TelemetrySpan, other: TelemetrySpan) -> TelemetrySpan:
+    """Two copies of a span as one. The fuller copy wins, whichever came first."""
+    less, more = sorted((one, other), key=_fullness)
     return replace(more, attributes=less.attributes | more.attributes, place=min(one.place, other.place))
 
 
-def _stand_ins(logs: list[Log]) -> Iterator[Span]:
-    """Records that were written outside a span of their own run together, and each reply ends one call."""
-    calls: list[list[Log]] = []
+def _fullness(span: TelemetrySpan) -> tuple[int, int, int, str]:
+    attributes = as_text(span.attributes)
+    return span.end, len(span.events), len(attributes), attributes
+
+
+def _stand_ins(logs: list[LogRecord]) -> Iterator[TelemetrySpan]:
+    """Spans for log records that have none. The records of several calls run together, and each reply ends one."""
+    calls: list[list[LogRecord]] = []
     last = ""
     for log in logs:
         if not calls or last.endswith(".details") or (last == "gen_ai.choice" and log.event.name.endswith(".message")):
@@ -154,4 +174,6 @@ def _stand_ins(logs: list[Log]) -> Iterator[Span]:
         trace, span, opening, place, project = call[0]
         identity = f"{span}-{opening.time}-{number}" if number or not span else span
         events = [log.event for log in call]
-        yield Span(trace, identity, place, start=opening.time, end=events[-1].time, logs=events, project=project)
+        yield TelemetrySpan(
+            trace, identity, place, start=opening.time, end=events[-1].time, logs=events, project=project
+        )

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
+from inview.ingest.assembly.telemetry.assembler import SpanAssembler
 from inview.ingest.assembly.telemetry.calls import ModelCall, find_calls
 from inview.ingest.assembly.telemetry.conventions import is_openinference
-from inview.ingest.assembly.telemetry.linking import Linker
-from inview.ingest.assembly.telemetry.spans import Forest, Log, Span
+from inview.ingest.assembly.telemetry.spans import LogRecord, SpanForest, TelemetrySpan
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.documents import JsonDocument, read_documents
 from inview.ingest.files.log_files import LogFile, Unreadable
@@ -21,8 +21,10 @@ _PLAIN_ID = re.compile(r"[0-9a-f-]{16,40}")
 
 
 class Telemetry:
+    """The spans of files that are read together, and what could not be read in each file."""
+
     def __init__(self) -> None:
-        self.forest = Forest()
+        self.forest = SpanForest()
         self.anomalies: defaultdict[str, Anomalies] = defaultdict(Anomalies)
         self.refusals: list[Unreadable] = []
 
@@ -34,7 +36,9 @@ class Telemetry:
             except Unreadable as error:
                 self.refusals.append(error)
 
-    def read(self, files: list[LogFile], items: Callable[[JsonDocument, Anomalies], Iterable[Span | Log]]) -> None:
+    def read(
+        self, files: list[LogFile], items: Callable[[JsonDocument, Anomalies], Iterable[TelemetrySpan | LogRecord]]
+    ) -> None:
         for document, anomalies in self.documents(files):
             with anomalies.guard(document.place):
                 self.forest.add(items(document, anomalies))
@@ -54,16 +58,18 @@ class Telemetry:
             raise self.refusals[0]
 
     def _trace(self, session: str | None, calls: list[ModelCall], format_name: str | None) -> Trace:
-        linker, opening = Linker(), calls[0].home.span
-        files = sorted({one.span.place.file for call in calls for one in call.captures})
+        assembler = SpanAssembler()
+        opening = calls[0].home.span
+        files = sorted({account.span.place.file for call in calls for account in call.accounts})
         for call in calls:
             file = call.span.place.file
             if call.span.logs and self.anomalies[file].lost_between(Place(file, 0), Place(file, 2**62)):
                 call.prompt.gaps.add("lost")
-            with linker.anomalies.guard(call.span.place):
-                linker.add(call)
-        format_name = format_name or ("openinference" if is_openinference(opening) else "otel-genai")
-        trace = linker.build(_identity(session, calls[0]), format_name, opening.project)
+            with assembler.anomalies.guard(call.span.place):
+                assembler.add(call)
+        if not format_name:
+            format_name = "openinference" if is_openinference(opening) else "otel-genai"
+        trace = assembler.build(_identity(session, calls[0]), format_name, opening.project)
         damage = tuple(warning for file in files for warning in self.anomalies[file].warnings())
         return trace.model_copy(update={"warnings": damage + trace.warnings})
 
@@ -74,7 +80,7 @@ def together(files: list[LogFile]) -> list[list[LogFile]]:
 
 
 def _identity(session: str | None, opening: ModelCall) -> str:
-    """A service exports a session one trace at a time, and those must not replace each other in the store."""
+    """The trace's id. A service exports a session one trace at a time, and those must not replace each other."""
     span = opening.home.span
     if session and not span.exported:
         return stable_id("session", session)

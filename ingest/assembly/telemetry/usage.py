@@ -27,12 +27,14 @@ _NAMES = {
 
 
 def from_attributes(attributes: Json) -> Usage:
-    named = {key.removeprefix(p): value for p in _PREFIXES for key, value in attributes.items() if key.startswith(p)}
-    return from_figures(named)
+    figures: Json = {}
+    for prefix in _PREFIXES:
+        figures |= {key.removeprefix(prefix): value for key, value in attributes.items() if key.startswith(prefix)}
+    return from_figures(figures)
 
 
 def from_figures(given: Any) -> Usage:
-    """The input should include the cache. It is added where the figures themselves show that it does not."""
+    """Usage from counts under any known names. The cache is added to an input that is shown to leave it out."""
     if not isinstance(given, dict):
         return Usage()
     figures = _figures(given)
@@ -40,9 +42,11 @@ def from_figures(given: Any) -> Usage:
     if "thoughtstokencount" in _squashed(given):
         figures["output_tokens"] = figures.get("output_tokens", 0) + figures.get("reasoning_tokens", 0)
     cached = figures.get("cache_read_tokens", 0) + figures.get("cache_write_tokens", 0)
-    if (whole := figures.pop("input_tokens", None)) is not None:
-        whole += cached if cached > whole or total == whole + cached + figures.get("output_tokens", 0) else 0
-    return Usage(input_tokens=whole or None, **figures)
+    input_tokens = figures.pop("input_tokens", None)
+    output_tokens = figures.get("output_tokens", 0)
+    if input_tokens is not None and (cached > input_tokens or total == input_tokens + cached + output_tokens):
+        input_tokens += cached
+    return Usage(input_tokens=input_tokens or None, **figures)
 
 
 def from_provider(given: Any) -> Usage:
@@ -68,25 +72,15 @@ def from_buckets(given: Json) -> Usage:
     return from_figures(figures)
 
 
-def checked(usage: Usage, counted: int) -> Usage:
-    """Some emitters leave the cache out of the input, and some count it twice. The request's size tells which."""
-    whole, cached = usage.input_tokens or 0, cached_tokens(usage)
-    if not whole or 0.55 <= counted / whole <= 1.1:
-        return usage
-    for other in (whole + cached, whole - cached):
-        if other >= max(cached, 1) and 0.7 <= counted / other <= 1.1:
-            return usage.model_copy(update={"input_tokens": other})
-    return usage
-
-
-def cached_tokens(usage: Usage) -> int:
-    return (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
-
-
 def _figures(given: Json) -> dict[str, int]:
+    """Each field's count. Where several names give one, it is the first that is not 0."""
     counts = _squashed(given)
-    found = {field: [counts[name] for name in names.split() if name in counts] for field, names in _NAMES.items()}
-    return {field: next(filter(None, values), 0) for field, values in found.items() if values}
+    figures: dict[str, int] = {}
+    for field, names in _NAMES.items():
+        for name in names.split():
+            if name in counts and not figures.get(field):
+                figures[field] = counts[name]
+    return figures
 
 
 def _squashed(given: Json, prefix: str = "") -> dict[str, int]:

@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from inview.ingest.assembly.requests.request import Resent, read_request
-from inview.ingest.assembly.requests.session import Session
+from inview.ingest.assembly.requests.assembler import RequestAssembler
+from inview.ingest.assembly.requests.request import MessageCache, read_request
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.documents import JsonDocument
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.files.records import Json, Record, read_records
 from inview.ingest.readers import Reader
 from inview.ingest.readers.api_log import har, litellm
-from inview.ingest.readers.api_log.exchanges import Logged, is_pair, read_pair
+from inview.ingest.readers.api_log.exchanges import LoggedCall, is_pair, read_pair
 from inview.models.facts.trace import Trace
 
 _DAWN = datetime.min.replace(tzinfo=UTC)
@@ -25,20 +25,23 @@ def _recognises(record: Json) -> bool:
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     """One trace for each session that the requests name, and one for those that name none."""
     (file,) = files
-    anomalies, resent = Anomalies(), Resent()
-    sessions: dict[str | None, Session] = {}
+    anomalies = Anomalies()
+    cache = MessageCache()
+    sessions: dict[str | None, RequestAssembler] = {}
     for logged, place in _in_call_order(file, anomalies):
         with anomalies.guard(place):
-            request = read_request(logged.exchange.body, resent)
+            request = read_request(logged.exchange.body, cache)
             if request.session not in sessions:
-                sessions[request.session] = Session(anomalies)
+                sessions[request.session] = RequestAssembler(anomalies)
             request = replace(request, thread=logged.thread or request.thread, fidelity=logged.fidelity)
-            sessions[request.session].add(request, logged.exchange, place)
-    for name, session in (sessions or {None: Session(anomalies)}).items():
+            sessions[request.session].add_once(request, logged.exchange, place)
+    if not sessions:
+        sessions[None] = RequestAssembler(anomalies)
+    for name, session in sessions.items():
         yield session.build(name, READER.name)
 
 
-def _in_call_order(file: LogFile, anomalies: Anomalies) -> Iterable[tuple[Logged, Place]]:
+def _in_call_order(file: LogFile, anomalies: Anomalies) -> Iterable[tuple[LoggedCall, Place]]:
     """A log of pairs is written as calls are made, and streams. Exports come in any order, often newest first."""
     # Part of a list of calls is worth having. Part of one request would pass for the whole of it.
     listed = isinstance(file.first.get("log"), dict) or file.first.keys() <= litellm.PAGE_KEYS
@@ -46,11 +49,12 @@ def _in_call_order(file: LogFile, anomalies: Anomalies) -> Iterable[tuple[Logged
     if not (listed or litellm.is_row(file.first)):
         return calls
     held = list(calls)
-    timed = all(logged.exchange.time for logged, _ in held)
-    return sorted(held, key=lambda call: call[0].exchange.time or _DAWN) if timed else held
+    if all(logged.exchange.time for logged, _ in held):
+        held.sort(key=lambda call: call[0].exchange.time or _DAWN)
+    return held
 
 
-def _calls(records: Iterable[Record], anomalies: Anomalies) -> Iterator[tuple[Logged, Place]]:
+def _calls(records: Iterable[Record], anomalies: Anomalies) -> Iterator[tuple[LoggedCall, Place]]:
     for record in records:
         document = JsonDocument(record)
         with anomalies.guard(record.place):
@@ -62,11 +66,13 @@ def _calls(records: Iterable[Record], anomalies: Anomalies) -> Iterator[tuple[Lo
 
 
 def _entries(record: Json) -> list[Json]:
-    entries: list[Json] = record["log"]["entries"] if har.is_archive(record) else litellm.rows(record) or [record]
-    return entries
+    if har.is_archive(record):
+        entries: list[Json] = record["log"]["entries"]
+        return entries
+    return litellm.rows(record) or [record]
 
 
-def _read_entry(entry: Json, place: Place, anomalies: Anomalies) -> Logged | None:
+def _read_entry(entry: Json, place: Place, anomalies: Anomalies) -> LoggedCall | None:
     if litellm.is_row(entry):
         return litellm.read_row(entry, place, anomalies)
     return read_pair(har.as_pair(entry) if har.is_entry(entry) else entry, place, anomalies)

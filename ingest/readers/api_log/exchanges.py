@@ -26,7 +26,7 @@ _KEY = re.compile(
 )
 
 
-class Logged(NamedTuple):
+class LoggedCall(NamedTuple):
     exchange: Exchange
     fidelity: Fidelity = "exact"
     thread: str | None = None
@@ -37,44 +37,61 @@ def is_pair(record: Json) -> bool:
     return _is_request(_body(record["request"])) if "request" in record else _is_bare_request(record)
 
 
-def read_pair(entry: Json, place: Place, anomalies: Anomalies) -> Logged | None:
-    """None for traffic that is no model call."""
+def read_pair(entry: Json, place: Place, anomalies: Anomalies) -> LoggedCall | None:
+    """The call in a logged request and response, or None for other traffic."""
     request = entry.get("request", entry)
     sent = request if isinstance(request, dict) else {}
     path = as_text(sent.get("url") or entry.get("url")).partition("?")[0]
     if _NOT_A_CALL.search(path) or as_text(sent.get("method")).upper() in ("GET", "HEAD", "OPTIONS", "DELETE"):
         return None
-    expected, body = not path or bool(_A_CALL.search(path)), None
-    with anomalies.guard(place) if expected else suppress(ValueError):
-        body = _body(request)
-        if expected and not _is_request(body):
-            anomalies.note("record", place, "with no request that can be read" if path else "with no request")
-    if not (isinstance(body, dict) and _is_request(body) and (expected or body.keys() & {"model", *_REQUEST_SETTINGS})):
+    if not path or _A_CALL.search(path):
+        body = _expected_request(request, path, place, anomalies)
+    else:
+        body = _request_to_unknown_path(request)
+    if body is None:
         return None
     if "model" not in body and (named := _MODEL_IN_PATH.search(path)):
         body = body | {"model": unquote(named[1]).rpartition("/")[2]}
-    answer, response = entry.get("response"), _response(entry, place, anomalies)
-    stamps = (sent.get("timestamp"), *(entry.get(key) for key in ("startedDateTime", "timestamp", "logged_at")))
-    time = next(filter(None, map(as_time, stamps)), response.time)
+    response = _response(entry, place, anomalies)
+    stamps = [sent.get("timestamp"), entry.get("startedDateTime"), entry.get("timestamp"), entry.get("logged_at")]
+    time = next((time for time in map(as_time, stamps) if time), response.time)
+    answer = entry.get("response")
     compacts = path.endswith("/compact") or (isinstance(answer, dict) and answer.get("object") == "response.compaction")
-    return Logged(exchange_of(body, response, time, compacts=compacts))
+    return LoggedCall(exchange_of(body, response, time, compacts=compacts))
 
 
 def exchange_of(body: Json, response: Response, time: datetime | None, *, compacts: bool = False) -> Exchange:
-    """Takes out the keys that bodies can hold outside their messages."""
+    """An exchange without the credentials that bodies can hold outside their messages."""
     if isinstance(tools := body.get("tools"), list):
         body = body | {"tools": [{key: tool[key] for key in tool if key not in TOOL_CREDENTIALS} for tool in tools]}
     response.error = response.error and _KEY.sub("[key]", response.error)
     return Exchange(body, response, time, compacts)
 
 
+def _expected_request(request: Any, path: str, place: Place, anomalies: Anomalies) -> Json | None:
+    """The body of what should be a model call. Anything else is counted in a warning."""
+    with anomalies.guard(place):
+        body: Json = _body(request)
+        if _is_request(body):
+            return body
+        anomalies.note("record", place, "with no request that can be read" if path else "with no request")
+    return None
+
+
+def _request_to_unknown_path(request: Any) -> Json | None:
+    """The body, only if it is plainly a model call."""
+    with suppress(ValueError):
+        body: Json = _body(request)
+        if _is_request(body) and body.keys() & {"model", *_REQUEST_SETTINGS}:
+            return body
+    return None
+
+
 def _response(entry: Json, place: Place, anomalies: Anomalies) -> Response:
-    response, answer, status = Response(), entry.get("response"), entry.get("status_code")
+    response = Response()
     # The request is worth keeping even when its response cannot be read.
     with anomalies.guard(place):
-        if isinstance(answer, dict):
-            status = answer.get("status_code", answer.get("status", status))
-            answer = answer.get("body") or answer.get("body_raw") or (None if "status_code" in answer else answer)
+        answer, status = _body_and_status(entry)
         if isinstance(answer, str) and answer.startswith("\0"):
             answer = [parse(b64decode(event).decode()) for event in _BEDROCK_EVENT.findall(answer)] or b""
         elif isinstance(answer, str) and answer.startswith("\x1f"):
@@ -83,11 +100,29 @@ def _response(entry: Json, place: Place, anomalies: Anomalies) -> Response:
             anomalies.note("response", place, "in an encoding that cannot be read")
             answer = None
         response = read_response(answer, status)
-    if (error := entry.get("error")) and not response.error:
-        # A client's exception carries the request that it made.
-        wordless = isinstance(error, dict) and not error.get("message")
-        response.error = as_text(error.get("code") or error.get("type") or "error") if wordless else error_text(error)
+    if entry.get("error") and not response.error:
+        response.error = _client_error(entry["error"])
     return response
+
+
+def _body_and_status(entry: Json) -> tuple[Any, Any]:
+    answer = entry.get("response")
+    status = entry.get("status_code")
+    if not isinstance(answer, dict):
+        return answer, status
+    status = answer.get("status_code", answer.get("status", status))
+    if body := answer.get("body") or answer.get("body_raw"):
+        return body, status
+    if "status_code" in answer:
+        return None, status
+    return answer, status
+
+
+def _client_error(error: Any) -> str:
+    if isinstance(error, dict) and not error.get("message"):
+        # The rest is left out, since a client's exception carries the request that it made.
+        return as_text(error.get("code") or error.get("type") or "error")
+    return error_text(error)
 
 
 def _body(request: Any) -> Any:

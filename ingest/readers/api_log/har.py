@@ -12,20 +12,26 @@ _MOST_UNPACKED = 2**26
 
 
 def is_archive(record: Json) -> bool:
-    return isinstance(log := record.get("log"), dict) and isinstance(log.get("entries"), list)
+    log = record.get("log")
+    return isinstance(log, dict) and isinstance(log.get("entries"), list)
 
 
 def is_entry(entry: Json) -> bool:
-    request, response = entry.get("request"), entry.get("response")
-    return isinstance(request, dict) and (
-        "postData" in request or ("startedDateTime" in entry and "body" not in request and isinstance(response, dict))
-    )
+    request = entry.get("request")
+    if not isinstance(request, dict):
+        return False
+    if "postData" in request:
+        return True
+    return "startedDateTime" in entry and "body" not in request and isinstance(entry.get("response"), dict)
 
 
 def as_pair(entry: Json) -> Json:
-    request, response = entry["request"], entry.get("response") or {}
+    request = entry["request"]
+    response = entry.get("response") or {}
+    failure = response.get("_error")
     # A browser gives the status 0 to a request that got no response.
-    failure = response.get("_error") or ("no response" if response.get("status") == 0 else None)
+    if not failure and response.get("status") == 0:
+        failure = "no response"
     return {
         "request": {"url": request.get("url"), "method": request.get("method"), "body": _text(request.get("postData"))},
         "response": {"status_code": response.get("status"), "body": _text(response.get("content"))},
@@ -35,7 +41,7 @@ def as_pair(entry: Json) -> Json:
 
 
 def _text(content: Any) -> str | bytes | None:
-    """Bytes are what could not be made into text."""
+    """A body's text, or its bytes if they cannot be made into text."""
     text: str | None = (content or {}).get("text")
     if not text or content.get("encoding") != "base64":
         return text

@@ -9,7 +9,7 @@ from inview.ingest.decoders.responses import Response, read_response
 from inview.ingest.decoders.usage import read_usage
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.records import Json, as_text, parse
-from inview.ingest.readers.api_log.exchanges import Logged, exchange_of
+from inview.ingest.readers.api_log.exchanges import LoggedCall, exchange_of
 from inview.models.facts.taxonomy import Fidelity
 
 PAGE_KEYS = {"data", "total", "page", "page_size", "total_pages", "total_is_capped"}
@@ -29,33 +29,23 @@ def rows(record: Json) -> list[Json]:
     return data if isinstance(data, list) and data and isinstance(data[0], dict) and is_row(data[0]) else []
 
 
-def read_row(record: Json, place: Place, anomalies: Anomalies) -> Logged | None:
-    """None for an embedding or the like, and for an answer from LiteLLM's cache, which no model gave."""
+def read_row(record: Json, place: Place, anomalies: Anomalies) -> LoggedCall | None:
+    """The call in a row. None for an embedding or the like, and for an answer from LiteLLM's cache."""
     row = _unwrapped(record)
     if not _MODEL_CALL.fullmatch(as_text(row["call_type"])) or row.get("cache_hit") in (True, "True", "true"):
         return None
     metadata = _value(row.get("metadata")) or {}
-    body, response = _request(row, metadata), Response()
-    with anomalies.guard(place):
-        if not _is_redacted(answer := _value(row.get("response"))):
-            response = read_response(answer.get("response", answer) if isinstance(answer, dict) else answer)
-    response.id = as_text(row.get("request_id") or row.get("id")) or response.id
-    if response.usage.input_tokens is None:
-        response.usage = read_usage(metadata.get("usage_object"))
-    if response.usage.input_tokens is None and row.get("prompt_tokens"):
-        response.usage = read_usage({key: row.get(key) for key in ("prompt_tokens", "completion_tokens")})
-    if "failure" in (row.get("status"), metadata.get("status")):
-        details = row.get("error_information") or metadata.get("error_information") or {}
-        response.error = as_text(row.get("error_str") or details.get("error_message") or details.get("error_class"))
-        response.error = response.error or "failure"
-
-    fidelity, thread = _fidelity(body, "spend" in row, response.usage.input_tokens), None
+    body = _request(row, metadata)
+    response = _response(row, metadata, place, anomalies)
+    fidelity = _fidelity(body, "spend" in row, response.usage.input_tokens)
+    thread = None
     if fidelity == "usage_only":
         anomalies.note("call", place, "logged without its messages")
-        body, thread = {"model": row.get("model")}, as_text(row.get("session_id") or row.get("trace_id")) or None
+        body = {"model": row.get("model")}
+        thread = as_text(row.get("session_id") or row.get("trace_id")) or None
     elif fidelity == "partial":
         anomalies.note("request", place, "shortened by the logger")
-    return Logged(exchange_of(body, response, as_time(row["startTime"])), fidelity, thread)
+    return LoggedCall(exchange_of(body, response, as_time(row["startTime"])), fidelity, thread)
 
 
 def _unwrapped(record: Json) -> Json:
@@ -73,8 +63,10 @@ def _value(column: Any) -> Any:
 
 def _request(row: Json, metadata: Json) -> Json:
     stored = _value(row.get("proxy_server_request") or metadata.get("proxy_server_request"))
-    if isinstance(stored, dict) and (stored := stored.get("body", stored)).keys() & {"messages", "input"}:
-        return {"model": row.get("model"), **stored}
+    if isinstance(stored, dict):
+        stored = stored.get("body", stored)
+        if stored.keys() & {"messages", "input"}:
+            return {"model": row.get("model"), **stored}
     messages = _value(row.get("messages")) or []
     if isinstance(messages, str):
         messages = [{"role": "user", "content": messages}]
@@ -83,6 +75,24 @@ def _request(row: Json, metadata: Json) -> Json:
     if messages and messages[0].get("role") == "system":
         body.pop("system", None)
     return body
+
+
+def _response(row: Json, metadata: Json, place: Place, anomalies: Anomalies) -> Response:
+    response = Response()
+    with anomalies.guard(place):
+        answer = _value(row.get("response"))
+        if not _is_redacted(answer):
+            response = read_response(answer.get("response", answer) if isinstance(answer, dict) else answer)
+    response.id = as_text(row.get("request_id") or row.get("id")) or response.id
+    if response.usage.input_tokens is None:
+        response.usage = read_usage(metadata.get("usage_object"))
+    if response.usage.input_tokens is None and row.get("prompt_tokens"):
+        response.usage = read_usage({key: row.get(key) for key in ("prompt_tokens", "completion_tokens")})
+    if "failure" in (row.get("status"), metadata.get("status")):
+        details = row.get("error_information") or metadata.get("error_information") or {}
+        reason = row.get("error_str") or details.get("error_message") or details.get("error_class")
+        response.error = as_text(reason) or "failure"
+    return response
 
 
 def _fidelity(body: Json, is_spend_log: bool, reported: int | None) -> Fidelity:

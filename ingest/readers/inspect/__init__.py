@@ -30,7 +30,7 @@ def _is_header(record: Json) -> bool:
 
 
 def _group(files: list[LogFile]) -> Iterable[list[LogFile]]:
-    """An archive's members, packed or not. One that was written twice counts as it was last written."""
+    """Groups the members of each archive, packed or not. One that was written twice counts as it was last written."""
     logs: dict[object, dict[str, LogFile]] = defaultdict(dict)
     for file in files:
         member = _MEMBER.match(file.name)
@@ -56,15 +56,23 @@ def _traces(files: list[LogFile], damage: Anomalies) -> Iterator[Trace]:
             record = document.value
             if "message_refs" in record:
                 raise Unreadable("holds samples in Inspect's internal chunked layout; open the log it was made from")
-            samples = [record] if "epoch" in record and record.keys() & _TRANSCRIPTS else []
             if isinstance(record.get("eval"), dict):
-                evaluation, samples = record["eval"], record.get("samples") or []
-            for sample in samples if isinstance(samples, list) else [samples]:
+                evaluation = record["eval"]
+            for sample in _samples(record):
                 with damage.guard(place := document.at(sample)):
                     trace = read_sample(sample, evaluation, document, READER.name)
                     if not trace.invocations:
                         damage.note("sample", place, "with no model call")
                     yield trace
+
+
+def _samples(record: Json) -> list[Json]:
+    if isinstance(record.get("eval"), dict):
+        samples = record.get("samples") or []
+        return samples if isinstance(samples, list) else [samples]
+    if "epoch" in record and record.keys() & _TRANSCRIPTS:
+        return [record]
+    return []
 
 
 READER = Reader("inspect", _recognises, _read, _group)

@@ -17,17 +17,19 @@ _MEDIA = ("image", "audio", "video", "document")
 _SPOKEN: dict[Role, Kind] = {"assistant": "reply", "tool": "tool_result"}
 
 
-class Decoder:
+class SampleDecoder:
     """Decodes a sample's messages, whose long strings are kept apart as attachments."""
 
     def __init__(self, attachments: Mapping[str, str]) -> None:
         self.attachments = attachments
         self.missing = 0
+        """How many references so far named an attachment that the log lacks."""
 
     def resolved(self, value: Any) -> Any:
         if isinstance(value, str) and value.startswith(_SCHEMES):
             key = value.partition("://")[2]
-            self.missing += key not in self.attachments and len(key) == 32
+            if key not in self.attachments and len(key) == 32:
+                self.missing += 1
             return self.attachments.get(key, value)
         if isinstance(value, dict):
             return {key: self.resolved(inner) for key, inner in value.items()}
@@ -39,8 +41,10 @@ class Decoder:
 
     def message(self, message: Json, model: str = "") -> list[Part]:
         message = self.resolved(message)
-        role, content = ROLES[message["role"]], message.get("content")
-        parts = [part for item in (content if isinstance(content, list) else [content]) for part in _item(item, role)]
+        role = ROLES[message["role"]]
+        content = message.get("content")
+        items = content if isinstance(content, list) else [content]
+        parts = [part for item in items for part in _item(item, role)]
         if role == "tool":
             return _result(message, parts, model)
         if role == "user" and (calls := message.get("tool_call_id")):
@@ -57,7 +61,7 @@ class Decoder:
 
 
 def usage_of(usage: Json | None) -> Usage:
-    """Whether the input counts the cache, and the output the reasoning, varies. The total tells."""
+    """A call's usage. The input may leave out the cache, and the output the reasoning; the total shows which do."""
     usage = usage or {}
     found = read_usage(
         {
@@ -68,18 +72,26 @@ def usage_of(usage: Json | None) -> Usage:
             "reasoning_output_tokens": usage.get("reasoning_tokens"),
         }
     )
-    given, made, thought = found.input_tokens or 0, found.output_tokens or 0, found.reasoning_tokens or 0
-    cached, total = (found.cache_read_tokens or 0) + (found.cache_write_tokens or 0), usage.get("total_tokens")
-    room = total - given - made if isinstance(total, int) else 0
-    if cached > given or room == cached or cached < room != thought:
-        given, room = given + cached, room - cached
-    output = made + thought if thought and room == thought else found.output_tokens
-    return found.model_copy(update={"input_tokens": given or None, "output_tokens": output if given or made else None})
+    input_tokens = found.input_tokens or 0
+    output_tokens = found.output_tokens
+    reasoning = found.reasoning_tokens or 0
+    cached = (found.cache_read_tokens or 0) + (found.cache_write_tokens or 0)
+    total = usage.get("total_tokens")
+    surplus = total - input_tokens - (output_tokens or 0) if isinstance(total, int) else 0
+    if cached > input_tokens or surplus == cached or (surplus > cached and surplus != reasoning):
+        input_tokens += cached
+        surplus -= cached
+    if not input_tokens and not output_tokens:
+        output_tokens = None
+    elif reasoning and surplus == reasoning:
+        output_tokens = (output_tokens or 0) + reasoning
+    return found.model_copy(update={"input_tokens": input_tokens or None, "output_tokens": output_tokens})
 
 
 def _result(message: Json, parts: list[Part], model: str) -> list[Part]:
-    """A failed tool's error is sent in place of its content."""
-    call, tool = message.get("tool_call_id"), message.get("function")
+    """A tool's result as it was sent. A failed tool's error takes the place of its content."""
+    call = message.get("tool_call_id")
+    tool = message.get("function")
     if error := message.get("error") or message.get("tool_error"):
         text = as_text(error.get("message") if isinstance(error, dict) else error)
         return result_parts(text if model.startswith("anthropic/") else f"Error: {text}", call, failed=True, tool=tool)
@@ -100,7 +112,8 @@ def _item(item: Any, role: Role) -> list[Part]:
         return [Part(_SPOKEN.get(role, "user_message"), role, opaque=True, media=shown, artifact=name)]
     if kind == "tool_use":
         # The provider ran it. Of a search, the log keeps titles and encrypted passages.
-        text, sealed = as_text(item.get("error") or item.get("result")), item.get("tool_type") == "web_search"
+        text = as_text(item.get("error") or item.get("result"))
+        sealed = item.get("tool_type") == "web_search"
         return [
             Part("tool_call", role, as_text(item.get("arguments")), tool=item["name"], call_id=item["id"]),
             Part("tool_result", "tool", text, call_id=item["id"], failed=bool(item.get("error")), opaque=sealed),

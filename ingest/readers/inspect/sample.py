@@ -9,9 +9,9 @@ from inview.ingest.assembly.transcript import Transcript
 from inview.ingest.files.anomalies import Anomalies
 from inview.ingest.files.documents import JsonDocument
 from inview.ingest.files.records import Json, as_text
-from inview.ingest.readers.inspect.calls import Calls
-from inview.ingest.readers.inspect.messages import Decoder, usage_of
-from inview.ingest.readers.inspect.scopes import Scope, misplaced, scoped
+from inview.ingest.readers.inspect.assembler import EventAssembler
+from inview.ingest.readers.inspect.messages import SampleDecoder, usage_of
+from inview.ingest.readers.inspect.scopes import EventScope, misplaced, scoped
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import Trace
 
@@ -19,48 +19,57 @@ _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "no": 0.0, "true"
 
 
 def read_sample(sample: Json, evaluation: Json, document: JsonDocument, format_name: str) -> Trace:
-    builder, early = TraceBuilder(Anomalies()), sample.get("transcript") or {}
-    decoder = Decoder(sample.get("attachments") or early.get("content") or {})
-    calls = Calls(
-        builder, decoder, (sample.get("events_data") or {}).get("messages") or sample.get("message_pool") or []
-    )
-    events = sample.get("events") or early.get("events") or []
-    # A model event holds its whole input, so no other kind of event, known or not, can add to it.
-    for event, scope in scoped(events, Scope()):
-        with builder.anomalies.guard(place := document.at(event)):
-            match event["event"]:
-                case "model":
-                    calls.model(event, scope, place)
-                case "tool":
-                    calls.tool(event)
-                case "compaction":
-                    calls.compaction(event, scope)
-    for span in misplaced(events):
-        builder.anomalies.note("span", document.at(span), "whose parent is not an earlier one")
-    if not events:
+    builder = TraceBuilder(Anomalies())
+    older_layout = sample.get("transcript") or {}
+    decoder = SampleDecoder(sample.get("attachments") or older_layout.get("content") or {})
+    pool = (sample.get("events_data") or {}).get("messages") or sample.get("message_pool") or []
+    assembler = EventAssembler(builder, decoder, pool)
+    if events := sample.get("events") or older_layout.get("events"):
+        _add_events(events, assembler, document)
+    else:
         _replay(sample, evaluation, builder, decoder, document)
-    task, epoch = "/".join(filter(None, map(as_text, (evaluation.get("task"), sample.get("id"))))), sample.get("epoch")
     scores: dict[str, Any] = {}
     outcome = None
     with builder.anomalies.guard(document.at(sample)):
-        given = sample.get("scores") or ({"score": sample["score"]} if sample.get("score") else {})
-        scores = {name: score.get("value") for name, score in given.items()}
+        scores = _scores(sample)
         outcome = _outcome(sample, scores)
+    project = as_text(evaluation.get("task"))
+    task = "/".join(name for name in (project, as_text(sample.get("id"))) if name)
+    epoch = sample.get("epoch")
     return builder.build(
         as_text(sample.get("uuid")) or stable_id(evaluation.get("task_id"), task, epoch, next(iter(builder.calls), "")),
         format_name,
-        main=calls.main,
+        main=assembler.main,
         title=task if epoch == 1 else f"{task}, epoch {epoch}",
-        project=as_text(evaluation.get("task")) or None,
+        project=project or None,
         task=task or None,
         outcome=outcome,
         reward=_reward(next(iter(scores.values()), None)),
     )
 
 
-def _replay(sample: Json, evaluation: Json, builder: TraceBuilder, decoder: Decoder, document: JsonDocument) -> None:
+def _add_events(events: list[Any], assembler: EventAssembler, document: JsonDocument) -> None:
+    anomalies = assembler.builder.anomalies
+    # A model event holds its whole input, so no other kind of event, known or not, can add to it.
+    for event, scope in scoped(events, EventScope()):
+        with anomalies.guard(place := document.at(event)):
+            match event["event"]:
+                case "model":
+                    assembler.add_model_event(event, scope, place)
+                case "tool":
+                    assembler.add_tool_event(event)
+                case "compaction":
+                    assembler.add_compaction(event, scope)
+    for span in misplaced(events):
+        anomalies.note("span", document.at(span), "whose parent is not an earlier one")
+
+
+def _replay(
+    sample: Json, evaluation: Json, builder: TraceBuilder, decoder: SampleDecoder, document: JsonDocument
+) -> None:
     """A log without events has only the conversation as it ended, and the usage of its last call."""
-    transcript, model = Transcript(builder), as_text(evaluation.get("model"))
+    transcript = Transcript(builder)
+    model = as_text(evaluation.get("model"))
     for message in sample.get("messages") or ():
         with builder.anomalies.guard(place := document.at(message)):
             parts = decoder.message(message, model)
@@ -71,6 +80,15 @@ def _replay(sample: Json, evaluation: Json, builder: TraceBuilder, decoder: Deco
     if transcript.parent:
         with builder.anomalies.guard(document.at(sample)):
             builder.amend_call(transcript.parent, usage=usage_of((sample.get("output") or {}).get("usage")))
+
+
+def _scores(sample: Json) -> Json:
+    """Each scorer's value. Older logs have a single score."""
+    if scores := sample.get("scores"):
+        return {name: score.get("value") for name, score in scores.items()}
+    if score := sample.get("score"):
+        return {"score": score.get("value")}
+    return {}
 
 
 def _outcome(sample: Json, scores: Json) -> str | None:

@@ -11,7 +11,9 @@ _APART = {"agent", "handoff", "tool", "subtask", "scorer", "scanner", "init"}
 
 
 @dataclass(eq=False, repr=False)
-class Scope:
+class EventScope:
+    """A part of a run whose conversations are its own."""
+
     name: str | None = None
     type: str | None = None
     parent: Self | None = None
@@ -26,28 +28,36 @@ class Scope:
             scope = scope.parent
 
 
-def scoped(events: list[Any], outer: Scope) -> Iterator[tuple[Any, Scope]]:
+def scoped(events: list[Any], outer: EventScope) -> Iterator[tuple[Any, EventScope]]:
     """Every event in order. Later logs mark spans; earlier ones mark steps, and nest a tool's events inside it."""
-    spans: dict[str, Scope] = {}
-    steps, tool = [outer], None
+    spans: dict[str, EventScope] = {}
+    steps = [outer]
+    open_tool = None
     for event in events:
         record: Json = event if isinstance(event, dict) else {}
-        kind, scope = record.get("event"), spans.get(as_text(record.get("span_id")), steps[-1])
+        kind = record.get("event")
+        scope = spans.get(as_text(record.get("span_id")), steps[-1])
         if kind == "span_begin":
             parent = spans.get(as_text(record.get("parent_id")), outer)
-            opened = spans[as_text(record.get("id"))] = _opened(record, parent)
-            tool = opened if record.get("type") == "tool" else tool
+            opened = _opened(record, parent)
+            spans[as_text(record.get("id"))] = opened
+            if record.get("type") == "tool":
+                open_tool = opened
         elif kind == "step" and record.get("action") == "begin":
             steps.append(_opened(record, scope))
         elif kind == "step" and len(steps) > 1:
             steps.pop()
-        elif kind == "tool" and tool:
-            tool.tool_call, tool = as_text(record.get("id")), None
+        elif kind == "tool" and open_tool:
+            open_tool.tool_call = as_text(record.get("id"))
+            open_tool = None
         yield event, scope
-        if kind in ("tool", "subtask") and isinstance(nested := record.get("events"), list) and nested:
+        nested = record.get("events")
+        if kind in ("tool", "subtask") and nested and isinstance(nested, list):
             name = as_text(record.get("function") or record.get("name"))
-            inner = Scope(name, kind, scope, as_text(record.get("id")) or None)
-            yield from scoped(nested, Scope(as_text(record["agent"]), "agent", inner) if record.get("agent") else inner)
+            inner = EventScope(name, kind, scope, as_text(record.get("id")) or None)
+            if record.get("agent"):
+                inner = EventScope(as_text(record["agent"]), "agent", inner)
+            yield from scoped(nested, inner)
 
 
 def misplaced(events: list[Any]) -> Iterator[Json]:
@@ -60,6 +70,6 @@ def misplaced(events: list[Any]) -> Iterator[Json]:
                 yield event
 
 
-def _opened(record: Json, parent: Scope) -> Scope:
+def _opened(record: Json, parent: EventScope) -> EventScope:
     kind = as_text(record.get("type"))
-    return Scope(as_text(record.get("name")), kind, parent) if kind in _APART else parent
+    return EventScope(as_text(record.get("name")), kind, parent) if kind in _APART else parent

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 
 from inview.ingest import load
 from inview.ingest.recorder import Recorder
-from inview.ingest.recorder.capture import ABANDONED
+from inview.ingest.recorder.pending_call import ABANDONED
 from inview.models.facts import runs
 
 from logs import analysed, cuts_of, label_of, texts

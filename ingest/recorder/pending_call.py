@@ -14,13 +14,16 @@ from inview.ingest.files.records import Json, as_text, parse
 
 ABANDONED = "abandoned before the response ended"
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
-# Inside a JSON string these quotes would be escaped, so no text of the model's can end a capture.
+# Inside a JSON string these quotes would be escaped, so no text of the model's can end a call.
 _LAST_LINE = re.compile(rb'^data: ?\[DONE\]|"type": ?"(?:%b)"' % "|".join(_LAST_EVENTS).encode(), re.MULTILINE)
 
 
 @dataclass(eq=False)
-class Capture:
-    """`feed` and `end` run inside the caller's reads, so they do little and raise nothing."""
+class PendingCall:
+    """A request, and the bytes of its response so far.
+
+    `feed` and `end` run inside the caller's reads, so they do little and raise nothing.
+    """
 
     body: Json
     on_end: Callable[[Self], None]
@@ -40,27 +43,31 @@ class Capture:
     _failure: str | None = None
 
     def feed(self, chunk: bytes) -> None:
-        """A stream ends at its last event: callers often stop reading there and never close it."""
+        """Takes more of the response. A stream ends at its last event, since many callers never close it."""
         if self.ended:
             return
         self._received += chunk
         if self.body.get("stream") and not self.decode and b"\n" in chunk:
-            start, self._scanned = self._scanned, self._received.rfind(b"\n") + 1
+            start = self._scanned
+            self._scanned = self._received.rfind(b"\n") + 1
             lines = bytes(self._received[start : self._scanned])
             if _LAST_LINE.search(lines) and _is_finished(lines.decode(errors="replace")):
                 self.end(whole=True)
 
     def end(self, error: BaseException | None = None, *, whole: bool = False) -> None:
-        """Only an exception's name is kept: its message can quote a header or a URL."""
-        if not self.ended:
-            self.ended = True
-            self._failure = None if whole else type(error).__name__ if error else ABANDONED
-            self.on_end(self)
+        """Ends the call, once. Only an exception's name is kept: its message can quote a header or a URL."""
+        if self.ended:
+            return
+        self.ended = True
+        if not whole:
+            self._failure = type(error).__name__ if error else ABANDONED
+        self.on_end(self)
 
     def continues(self, earlier: Self) -> bool:
-        """Its caller has carried the earlier call's conversation on."""
-        mine, theirs = items_of(self.body), items_of(earlier.body)
-        return self.caller == earlier.caller and 0 < len(theirs) < len(mine) and mine[: len(theirs)] == theirs
+        """Whether the same caller has carried the earlier call's conversation on."""
+        now = _messages(self.body)
+        before = _messages(earlier.body)
+        return self.caller == earlier.caller and 0 < len(before) < len(now) and now[: len(before)] == before
 
     def response(self) -> Response:
         raw = bytes(self._received)
@@ -71,7 +78,8 @@ class Capture:
         if events := events_of(text):
             return self._streamed(events, _is_finished(text))
         with suppress(ValueError):
-            if isinstance(body := parse(text), dict | list):
+            body = parse(text)
+            if isinstance(body, dict | list):
                 response = read_response(body, self.status)
                 response.error = response.error or self._failure
                 return response
@@ -89,7 +97,7 @@ class Capture:
         return response
 
 
-def items_of(body: Json) -> list[Json]:
+def _messages(body: Json) -> list[Json]:
     items = body.get("messages") or body.get("input")
     return items if isinstance(items, list) else []
 
@@ -100,8 +108,8 @@ def _is_finished(stream: str) -> bool:
 
 
 def _unfinished_text(events: list[Json]) -> list[Part]:
-    """The Responses API gives an item whole only when it is done."""
+    """The text of the items that were not done. The Responses API gives an item whole only at its end."""
     done = {event.get("output_index") for event in events if event.get("type") == "response.output_item.done"}
-    deltas = (e for e in events if e.get("type") == "response.output_text.delta" and e.get("output_index") not in done)
-    text = "".join(as_text(event.get("delta")) for event in deltas)
+    deltas = [event for event in events if event.get("type") == "response.output_text.delta"]
+    text = "".join(as_text(event.get("delta")) for event in deltas if event.get("output_index") not in done)
     return [Part("reply", "assistant", text)] if text else []

@@ -1,0 +1,210 @@
+"""Adds requests and their responses to one trace, reusing the blocks of the call that each continues."""
+
+from itertools import takewhile
+
+from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.episodes import run_id
+from inview.ingest.assembly.requests.exchange import Exchange
+from inview.ingest.assembly.requests.lineage import (
+    DISTINCT_LENGTH,
+    Lineage,
+    LinkedCall,
+    instructions_of,
+    is_recap,
+    last_position_key,
+)
+from inview.ingest.assembly.requests.request import Request
+from inview.ingest.assembly.requests.server_edits import after_compaction, apply_edits
+from inview.ingest.decoders.parts import Part
+from inview.ingest.files.anomalies import Anomalies, Place
+from inview.models.facts import runs
+from inview.models.facts.ids import stable_id
+from inview.models.facts.taxonomy import CutKind
+from inview.models.facts.trace import MAIN, Agent, Cut, Trace
+
+
+class RequestAssembler:
+    """Builds the trace of one session. Each conversation in it becomes an agent."""
+
+    def __init__(self, anomalies: Anomalies) -> None:
+        self.builder = TraceBuilder(anomalies)
+        self.lineage = Lineage()
+        self.agents_with_tools: list[str] = []
+        # Compaction blocks that came in an ordinary response, and not from the compact endpoint.
+        self._inline_summaries: set[int] = set()
+        self._agent_by_reply: dict[str, str] = {}
+
+    def add_once(self, request: Request, exchange: Exchange, place: Place) -> None:
+        """Adds a call from a log, unless the log has had it before."""
+        earlier = self.lineage.by_id.get(exchange.response.id or "")
+        if (
+            earlier
+            and self.builder.calls[earlier.id].usage == exchange.response.usage
+            and earlier.last_sent == last_position_key(request.history)
+        ):
+            self.builder.anomalies.note("repeated call", place, "counted once")
+        else:
+            self.add(self.lineage.parent_of(request), request, exchange, place)
+
+    def add(self, parent: LinkedCall | None, request: Request, exchange: Exchange, place: Place) -> LinkedCall:
+        """Adds a call that continues `parent`. Without one it starts an agent."""
+        builder = self.builder
+        response = exchange.response
+        agent = parent.agent if parent else self._new_agent(request)
+        known_head = _each_once(parent.head, parent.unlogged) if parent else []
+        head = builder.align(agent, request.head, known_head, place)
+        sent = self._sent(request, parent, agent, place)
+        output = self._output(exchange, sent, agent, place)
+        seen, cuts = self._seen(sent, output, parent, exchange, agent, place)
+        given = runs.of(head + seen)
+        if request.previous and not parent:
+            builder.anomalies.note("call", place, "continuing a response that is not in the log")
+        partial = _inherits_gap(request, parent, given)
+        shortened = request.fidelity != "exact"
+        parent_id = parent.id if parent else None
+        invocation = builder.call(
+            exchange.id or response.id or stable_id(parent_id, *(builder[number].id for number in head + sent[-3:])),
+            place,
+            agent=agent,
+            parent=parent_id,
+            input=given,
+            output=runs.of(number for number in output if number not in seen[-1:]),
+            fidelity="partial" if partial and not shortened else request.fidelity,
+            unrecorded=request.unrecorded,
+            model=response.model or exchange.body.get("model"),
+            time=exchange.time,
+            usage=response.usage,
+            error=response.error,
+            stop_reason=response.stop_reason,
+            output_reserve=request.output_reserve,
+            cuts=tuple(cuts),
+        )
+        call = LinkedCall(
+            id=invocation.id,
+            agent=agent,
+            head=runs.of(head),
+            sent=runs.of(sent),
+            seen=runs.of(seen),
+            output=output,
+            instructions=instructions_of(request),
+            last_sent=last_position_key(request.history),
+            partial=partial or shortened,
+            answered=not response.error and bool(output or response.usage.input_tokens),
+            compacts=exchange.compacts,
+            shortened=shortened,
+        )
+        if shortened and parent:
+            call.unlogged = runs.of(_each_once(parent.unlogged, parent.head, parent.sent, runs.of(parent.output)))
+        self._remember(call, request, exchange)
+        return call
+
+    @property
+    def main(self) -> str:
+        """The first agent that has tools: a harness often asks for a title before it starts work."""
+        return next(iter(self.agents_with_tools or self.builder.agents), MAIN)
+
+    def build(self, name: str | None, format_name: str) -> Trace:
+        identity = stable_id(format_name, name) if name else run_id(self.builder)
+        return self.builder.build(identity, format_name, main=self.main)
+
+    def _remember(self, call: LinkedCall, request: Request, exchange: Exchange) -> None:
+        reply = exchange.response.parts
+        self.lineage.add(call, request, reply, exchange.response.id)
+        if any(part.kind == "tool_definition" for part in request.head + request.history[:2]):
+            self.agents_with_tools.append(call.agent)
+        for part in reply:
+            if part.kind == "reply":
+                self._agent_by_reply[part.text.strip()[:200]] = call.agent
+
+    def _new_agent(self, request: Request) -> str:
+        agent = f"agent-{len(self.builder.agents) + 1}"
+        starter = self.lineage.by_thread.get(request.parent_thread or "")
+        self.builder.agents[agent] = Agent(id=agent, parent=starter and starter.agent)
+        return agent
+
+    def _sent(self, request: Request, parent: LinkedCall | None, agent: str, place: Place) -> list[int]:
+        """The blocks of the history as the client holds it."""
+        only_agent = len(self.builder.agents) == 1
+        history = [
+            part if only_agent and part.role != "user" else self._with_author(part, agent) for part in request.history
+        ]
+        if parent is None:
+            return self.builder.add(agent, history, place)
+        if request.only_new:
+            kept_by_server = parent.output if parent.compacts else [*runs.members(parent.sent), *parent.output]
+            return kept_by_server + self.builder.add(agent, history, place)
+        known = _each_once(runs.minus(parent.unlogged, parent.head), parent.sent, runs.of(parent.output))
+        sent = self.builder.align(agent, history, known, place)
+        if not (parent.output or parent.shortened or self.builder.calls[parent.id].error):
+            # The log lacks the parent's response, and this request repeats it.
+            fresh = runs.members(runs.minus(runs.of(sent), parent.sent))
+            parent.output = list(takewhile(lambda number: self.builder[number].role == "assistant", fresh))
+            self.builder.amend_call(parent.id, output=runs.of(parent.output))
+        return sent
+
+    def _with_author(self, part: Part, agent: str) -> Part:
+        """Text that another call in the log wrote is that call's summary or report, whatever role it now has."""
+        if part.kind == "tool_result" and len(part.text) > DISTINCT_LENGTH:
+            author = self._agent_by_reply.get(part.text[:300].strip()[:200])
+            return part._replace(author=author) if author and author != agent else part
+        if part.kind == "user_message" and (summariser := self.lineage.summariser_of(part)):
+            return part._replace(kind="summary", author=summariser.agent)
+        return part._replace(kind="summary") if part.role == "user" and is_recap(part) else part
+
+    def _output(self, exchange: Exchange, sent: list[int], agent: str, place: Place) -> list[int]:
+        if exchange.compacts:
+            # The compact endpoint returns some of the messages that it was sent.
+            return self.builder.align(agent, exchange.response.parts, sent, place)
+        output = self.builder.align(agent, exchange.response.parts, [], place)
+        self._inline_summaries.update(number for number in output if self.builder[number].label == "compaction")
+        return output
+
+    def _seen(
+        self,
+        sent: list[int],
+        output: list[int],
+        parent: LinkedCall | None,
+        exchange: Exchange,
+        agent: str,
+        place: Place,
+    ) -> tuple[list[int], list[Cut]]:
+        """The blocks of the history that the server let the model see, and the cuts that it made."""
+        builder = self.builder
+        cuts = []
+
+        def declare(kind: CutKind, trigger: str, before: list[int], after: list[int]) -> None:
+            hidden_already = runs.minus(parent.sent, parent.seen) if parent else ()
+            if gone := runs.minus(runs.of(before), runs.of(after) + hidden_already):
+                block_ids = tuple(builder[number].id for number in runs.members(gone))
+                cuts.append(Cut(kind=kind, trigger=trigger, blocks=block_ids))
+
+        held = sent
+        if len(output) > 1 and output[0] in self._inline_summaries:
+            # A response that opens with a summary was written from that summary alone.
+            held = sent + output[:1]
+        seen = after_compaction(held, builder, self._inline_summaries)
+        if len(seen) < len(held):
+            declare("compacted", "server compaction", held, seen)
+        if edits := exchange.response.edits:
+            parts = apply_edits([builder.part(number) for number in seen], edits, exchange.body)
+            known = _each_once(parent.seen if parent else (), runs.of(seen))
+            edited = builder.align(agent, parts, known, place)
+            declare("cleared", ", ".join(edit["type"] for edit in edits), seen, edited)
+            seen = edited
+        if parent and parent.compacts:
+            cuts.append(Cut(kind="compacted", trigger="the compact endpoint"))
+        return seen, cuts
+
+
+def _each_once(*sequences: runs.Runs) -> list[int]:
+    return list(dict.fromkeys(runs.members(runs.join(*sequences))))
+
+
+def _inherits_gap(request: Request, parent: LinkedCall | None, given: runs.Runs) -> bool:
+    """Whether a call's input is in doubt because the log lacks its parent, or part of its parent."""
+    if parent is None:
+        return bool(request.previous)
+    if parent.partial and request.only_new:
+        return True
+    # The stump of a text that the log cut is missing from the next call, and was never in the model's window.
+    return parent.shortened and bool(runs.minus(parent.head + parent.seen, given))
