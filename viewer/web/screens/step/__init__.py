@@ -1,0 +1,115 @@
+"""Step: one call's input, what changed since its parent, its response and its budget."""
+
+import streamlit as st
+
+from inview.ingest.store.notes import Note, dismissed
+from inview.models.facts import runs
+from inview.viewer.report.markup import composition, dim, tag
+from inview.viewer.web.screens.step.views import VIEWS, linked_block
+from inview.viewer.web.state.selection import Selection
+from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets.notices import show_findings
+from inview.viewer.web.widgets.stepping import show_stepper
+from inview.viewer.wording import palette, phrases
+from inview.viewer.wording.phrases import counted, estimate, figure
+
+_FIDELITY = {
+    "exact": "The request is recorded.",
+    "replayed": "The input is rebuilt from the transcript.",
+    "partial": "The log lacks part of this call's history.",
+    "usage_only": "The log has this call's usage and not its input.",
+}
+
+
+def show(selection: Selection) -> None:
+    show_stepper(selection)
+    notes = selection.read_notes()
+    _verdict(selection)
+    _warnings(selection, dismissed(notes))
+    _figures(selection)
+    _note(selection, notes.get(selection.step.call.id))
+    _turn_to_linked_block(selection)
+    if st.query_params.get("view") in VIEWS:
+        st.session_state["view"] = st.query_params.pop("view")
+    st.session_state.setdefault("view", "Input")
+    view = st.segmented_control(
+        "Show", VIEWS, required=True, key="view", label_visibility="collapsed", persist_state="session"
+    )
+    VIEWS[view or "Input"](selection)
+
+
+def _turn_to_linked_block(selection: Selection) -> None:
+    """Opens the view that holds the linked block. It does so once a link, so that the user can then leave it."""
+    block = linked_block(selection)
+    linked = (selection.trace.id, block)
+    if block is not None and linked != st.session_state.get("linked"):
+        st.session_state["view"] = "Response" if runs.holds(selection.step.call.output, block) else "Input"
+    st.session_state["linked"] = linked
+
+
+def _verdict(selection: Selection) -> None:
+    step = selection.step
+    title = f"Step {step.number} of {len(selection.analysis.steps)}"
+    if len(selection.trace.agents) > 1:
+        title += f" ({phrases.agent_names(selection.trace)[step.call.agent]})"
+    blocks = counted(sum(stop - start for start, stop in step.call.input), "block")
+    held = f" held {phrases.input_size(step)} tokens in {blocks}."
+    if step.by_source:
+        source, tokens = max(step.by_source.items(), key=lambda part: part[1])
+        held += f" The largest recorded source is {source}, at {estimate(tokens)}."
+    layout.verdict(tag("b", title), held)
+
+
+def _warnings(selection: Selection, dismissed_ids: set[str]) -> None:
+    step = selection.step
+    if step.call.error:
+        layout.callout(f"The call failed: {step.call.error}", "error")
+    findings = [finding for finding in selection.analysis.findings if finding.step == step.number]
+    show_findings(selection, (finding for finding in findings if finding.id not in dismissed_ids))
+    if fall := selection.analysis.unexplained_fall(step):
+        layout.callout(
+            f"The provider's total fell at step {fall} with no marker, so blocks from before then may be gone.",
+            "warning",
+        )
+
+
+def _figures(selection: Selection) -> None:
+    step = selection.step
+    call = step.call
+    gap = step.unrecorded_tokens
+    figures = {
+        "Reported by the provider": figure(step.reported_tokens),
+        "Estimated from the blocks": estimate(step.estimated_tokens),
+        "Unrecorded": "unknown" if gap is None else f"{gap:+,}",
+        "Read from cache": figure(call.usage.cache_read_tokens),
+        "Output": figure(call.usage.output_tokens),
+        "List price": phrases.dollars(selection.analysis.bills[step.number - 1].dollars),
+    }
+    when = f", {call.time:%Y-%m-%d %H:%M:%S} UTC" if call.time else ""
+    layout.show(
+        tag("div", *(tag("div", dim(name), tag("b", value)) for name, value in figures.items()), cls="figures"),
+        tag("p", f"{call.model or 'Unknown model'}{when}. {_FIDELITY[call.fidelity]}", cls="dim"),
+    )
+    by_source, by_tier = st.columns([3, 2], gap="medium")
+    with by_source:
+        layout.show(composition(step.by_source, gap, palette.SOURCES))
+    with by_tier:
+        layout.show(composition(step.by_tier, gap, palette.TIERS))
+
+
+def _note(selection: Selection, note: Note | None) -> None:
+    step = selection.step
+    key = f"step-note-{selection.trace.id}-{step.call.id}"
+
+    def save() -> None:
+        selection.save_note(Note(step.call.id, f"step {step.number}", None, st.session_state[key]))
+
+    st.text_input(
+        "Note on this step",
+        note.text if note else "",
+        key=key,
+        on_change=save,
+        placeholder="Leave a note on this step, for the report…",
+        icon=":material/edit_note:",
+        label_visibility="collapsed",
+    )

@@ -1,0 +1,112 @@
+"""The four views of a step: its input, what changed, its response and its budget."""
+
+from typing import Any
+
+import streamlit as st
+
+from inview.models.context.steps import Step
+from inview.models.facts import runs
+from inview.viewer.report.markup import dim, link, tag
+from inview.viewer.web.state.selection import Selection
+from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets.blocks import block_list, block_row
+from inview.viewer.web.widgets.preflight import preflight_table
+from inview.viewer.wording import palette, phrases
+from inview.viewer.wording.phrases import counted, estimate
+
+_PAGE_SIZE = 100
+
+
+def linked_block(selection: Selection) -> int | None:
+    return selection.trace.block_numbers.get(st.query_params.get("block", ""))
+
+
+def _input(selection: Selection) -> None:
+    linked = linked_block(selection)
+    with st.container(horizontal=True):
+        blocks = _filtered_input(selection)
+        # A link to a block starts the list there, since the page cannot be scrolled to it.
+        skipped = next((index for index, (_, number) in enumerate(blocks) if number == linked), 0)
+        blocks = blocks[skipped:]
+        page = blocks[layout.paged(len(blocks), _PAGE_SIZE, "blocks")]
+    if skipped:
+        show_all = link(f"Show the {counted(skipped, 'block')} before it", selection.url("step"))
+        layout.hint("From the linked block on. ", show_all)
+    if not page:
+        layout.hint("No block fits.")
+        return
+    step = selection.step
+    layout.show(*(block_row(selection, number, step, place=place, opened=number == linked) for place, number in page))
+
+
+def _filtered_input(selection: Selection) -> list[tuple[int, int]]:
+    """Draws the filters, and gives each block that fits them as its place in the input and its number."""
+    shared: dict[str, Any] = {"label_visibility": "collapsed", "persist_state": "page"}
+    classes = [*palette.SOURCES, *palette.TIERS]
+    if st.query_params.get("only") in classes:
+        st.session_state["only"] = st.query_params.pop("only")
+    only = st.selectbox(
+        "Source or tier", classes, None, key="only", placeholder="Any source or tier", width=220, **shared
+    )
+    text = st.text_input("Containing", key="containing", placeholder="Containing…", **shared).casefold()
+    order = st.selectbox("Order", ["In order", "Newest first", "Largest first"], key="order", width=160, **shared)
+
+    def fits(number: int) -> bool:
+        label = selection.analysis.labels[number]
+        if only not in (None, label.source, label.tier):
+            return False
+        return not text or text in selection.trace.blocks[number].text.casefold()
+
+    numbers = runs.members(selection.step.call.input)
+    blocks = [(place, number) for place, number in enumerate(numbers, 1) if fits(number)]
+    if order != "In order":
+        blocks.reverse()
+    if order == "Largest first":
+        blocks.sort(key=lambda entry: -selection.analysis.size(entry[1], selection.step))
+    return blocks
+
+
+def _changes(selection: Selection) -> None:
+    step = selection.step
+    if step.parent:
+        parent = link(f"step {step.parent.number}", selection.url("step", step.parent))
+        layout.hint("Compared with its parent, ", parent, ".")
+    else:
+        layout.hint("This call continues no other, so all of it is new.")
+    cuts = [cut for cut in selection.analysis.pruning if cut.step == step.number]
+    left = list(runs.members(step.left))
+    for cut in cuts:
+        left += cut.blocks
+        trigger = f" Trigger: {cut.trigger}." if cut.trigger else ""
+        layout.callout(
+            f"{phrases.cut_size(cut).capitalize()}: {phrases.BASES[cut.basis]}.{trigger}",
+            "note" if cut.routine else "warning",
+        )
+    _changed_blocks(selection, "Came in", list(runs.members(step.entered)), step)
+    _changed_blocks(selection, "Left", list(dict.fromkeys(left)), step.parent or step)
+
+
+def _changed_blocks(selection: Selection, title: str, numbers: list[int], sized_at: Step) -> None:
+    if not numbers:
+        layout.section(f"{title}: nothing")
+        return
+    tokens = sum(selection.analysis.size(number, sized_at) for number in numbers)
+    layout.section(f"{title}: {counted(len(numbers), 'block')}, {estimate(tokens)} tokens")
+    layout.show(block_list(selection, numbers[layout.paged(len(numbers), _PAGE_SIZE, title)], sized_at))
+
+
+def _response(selection: Selection) -> None:
+    call = selection.step.call
+    if call.stop_reason:
+        layout.hint(f"Stop reason: {call.stop_reason}.")
+    rows = block_list(selection, runs.members(call.output), selection.step, opened=True)
+    layout.show(rows or dim("The log has no response for this call."))
+
+
+def _budget(selection: Selection) -> None:
+    layout.show(
+        preflight_table(selection), tag("p", link("The waterfall, and a what-if", selection.url("budget")), cls="dim")
+    )
+
+
+VIEWS = {"Input": _input, "Changes": _changes, "Response": _response, "Budget": _budget}
