@@ -132,7 +132,8 @@ class TraceBuilder:
             return runs.join((positions[start], positions[start] + stop - start) for start, stop in held)
 
         calls: dict[str, Invocation] = {}
-        for call in self._by_time() if by_time else self.calls.values():
+        in_order = self._by_time() if by_time else self.calls.values()
+        for call in in_order:
             parent = call.parent if call.parent in calls else None
             changes = {"input": laid_out(call.input), "output": laid_out(call.output), "parent": parent}
             calls[call.id] = call.model_copy(update=changes)
@@ -182,6 +183,12 @@ class TraceBuilder:
             previous_time = queue[-1][0] if queue else _EARLIEST
             queue.append((call.time or previous_time, call))
         return (call for _, call in heapq.merge(*queues.values(), key=lambda entry: entry[0]))
+
+
+def numbered(identity: str, seen: Counter[str]) -> str:
+    """Counts an id in `seen`, and gives it a number from its second time on."""
+    seen[identity] += 1
+    return identity if seen[identity] == 1 else f"{identity}-{seen[identity]}"
 
 
 def _unchanged_start(old_keys: list[Hashable], new_keys: list[Hashable]) -> int:

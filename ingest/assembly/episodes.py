@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder, numbered
 from inview.ingest.files.anomalies import Anomalies
 from inview.ingest.files.documents import JsonDocument, read_documents
 from inview.ingest.files.log_files import LogFile
@@ -27,8 +27,7 @@ def as_episodes(traces: Iterable[Trace], damage: Anomalies) -> Iterator[Trace]:
             continue
         if last and last.invocations:
             yield last
-        seen[trace.id] += 1
-        last = trace if seen[trace.id] == 1 else trace.model_copy(update={"id": f"{trace.id}-{seen[trace.id]}"})
+        last = trace.model_copy(update={"id": numbered(trace.id, seen)})
     if last:
         yield last.model_copy(update={"warnings": tuple(dict.fromkeys(damage.warnings() + last.warnings))})
 

@@ -42,9 +42,10 @@ class RequestLog:
             base = self._requests.get(record.get("base") or "")
             keep = record.get("keep") or 0
             kept = base[0]["hashes"][:keep] if base else []
-            # None stands for the messages of a base that is missing or too short.
-            missing = [None] * min(1, keep - len(kept))
-            record["hashes"] = kept + missing + list(record.get("tail") or ())
+            if keep > len(kept):
+                # None stands for the messages of a base that is missing or too short.
+                kept.append(None)
+            record["hashes"] = kept + list(record.get("tail") or ())
             self._requests[record["id"]] = record, place
 
     def offer(self, role: str, contents: Iterable[Any]) -> None:

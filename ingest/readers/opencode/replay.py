@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import dropwhile
 from typing import NamedTuple
 
-from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder, numbered
 from inview.ingest.assembly.transcript import Transcript
 from inview.ingest.decoders.parts import Part, as_task, as_time, one_message
 from inview.ingest.files.anomalies import Place
@@ -144,9 +144,7 @@ class OpenCodeReplay:
         """The item with a unique call id. Some providers restart ids in each reply, and redaction makes them alike."""
         if item["type"] != "tool":
             return item
-        call = item["callID"]
-        self.call_ids[call] += 1
-        return item if self.call_ids[call] == 1 else item | {"callID": f"{call}-{self.call_ids[call]}"}
+        return item | {"callID": numbered(item["callID"], self.call_ids)}
 
     def _prune(self, now: datetime | None) -> None:
         gone: list[int] = []

@@ -86,7 +86,8 @@ class OpenHandsReplay:
 
     def _events(self) -> list[ViewEvent]:
         """The events, each once even if the log repeats it. Those that follow damage are marked as incomplete."""
-        sdk, legacy = SdkEvents(self.conversation), LegacyEvents(self.conversation)
+        sdk = SdkEvents(self.conversation)
+        legacy = LegacyEvents(self.conversation)
         events: list[ViewEvent] = []
         met: set[str] = set()
         start = None

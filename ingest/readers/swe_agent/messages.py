@@ -5,6 +5,7 @@ import shlex
 from collections import Counter
 from contextlib import suppress
 
+from inview.ingest.assembly.builder import numbered
 from inview.ingest.decoders.content import content_parts, result_parts
 from inview.ingest.decoders.messages import message_parts
 from inview.ingest.decoders.parts import Part, one_message, written_call
@@ -57,18 +58,13 @@ class HistoryDecoder:
         action = as_text(message.get("action")).strip()
         if action and not message.get("tool_calls"):
             parts.append(_written(action))
-        parts = [
-            part._replace(call_id=self._unique(part.call_id)) if part.kind == "tool_call" else part for part in parts
-        ]
+        for position, part in enumerate(parts):
+            if part.kind == "tool_call":
+                # Replayed runs repeat their ids, and a placeholder finds its call by id long after.
+                parts[position] = part._replace(call_id=numbered(as_text(part.call_id), self._ids))
         self._asked = [part.call_id for part in parts if part.kind == "tool_call"]
         self._replied = True
         return parts
-
-    def _unique(self, call_id: str | None) -> str:
-        """An id that no earlier call has. Replayed runs repeat theirs, and a placeholder finds its call by id."""
-        name = as_text(call_id)
-        self._ids[name] += 1
-        return name if self._ids[name] == 1 else f"{name}-{self._ids[name]}"
 
 
 def text_of(message: Json) -> str:
