@@ -6,14 +6,15 @@ from typing import Literal
 
 from inview.models.context.steps import Step
 from inview.models.context.tokens.estimator import Estimator
-from inview.models.facts import runs
-from inview.models.facts.trace import Trace
+from inview.models.facts.trace import Invocation, Trace
 
 Origin = Literal["you", "the trace", "the model's listing"]
 
 
 @dataclass(frozen=True, slots=True)
 class Budget:
+    """One call's window and its fixed parts, in tokens. None means that the log does not show a part."""
+
     window: int | None
     window_from: Origin | None
     output_reserve: int | None
@@ -38,58 +39,73 @@ class Budget:
 def build_budgets(
     trace: Trace, steps: list[Step], estimator: Estimator, window: int | None, output_reserve: int | None
 ) -> list[Budget]:
-    overheads: dict[str, int | None] = {}
+    overheads = _first_unrecorded_tokens(steps)
     peaks: dict[str | None, int] = {}
     for step in steps:
-        if overheads.get(step.call.agent) is None:
-            overheads[step.call.agent] = step.unrecorded_tokens
         peaks[step.call.model] = max(peaks.get(step.call.model, 0), step.reported_tokens or 0)
 
     budgets: list[Budget] = []
     guesses: dict[int, tuple[int, ...]] = {}
     for step in steps:
         call = step.call
-        listed = listed_window(call.model) if call.model and window is None and call.window is None else None
-        # A call that got through with more than the listed window proves the listing wrong for this deployment.
-        listed = listed if listed and peaks[call.model] <= listed else None
-        guesses[step.number] = _guess_objective(trace, step, guesses[step.parent.number] if step.parent else ())
-        declared = tuple(trace.block_numbers[name] for name in call.objective if name in trace.block_numbers)
+        inherited = guesses[step.parent.number] if step.parent else ()
+        guesses[step.number] = _guess_objective(trace, step, inherited)
+        declared = tuple(trace.numbers_of(call.objective))
         objective = declared or guesses[step.number]
         tools = step.by_source.get("tool_definitions", 0)
         rules = sum(step.tokens["system_instructions", tier] for tier in ("SYSTEM", "ORGANIZATION"))
         budgets.append(
             Budget(
-                *_first_known(window, call.window, listed),
-                *_first_known(output_reserve, call.output_reserve, None),
-                tool_definitions=tools or (None if "tools" in call.unrecorded else 0),
-                rules=rules or (None if "system" in call.unrecorded else 0),
-                objective=sum(estimator.size(number, step.profile) or 0 for number in objective),
+                *_window(window, call, peaks[call.model]),
+                *_given_or_declared(output_reserve, call.output_reserve),
+                tool_definitions=None if not tools and "tools" in call.unrecorded else tools,
+                rules=None if not rules and "system" in call.unrecorded else rules,
+                objective=estimator.total(objective, step.profile),
                 objective_blocks=objective,
                 objective_guessed=not declared,
-                unrecorded_overhead=overheads[call.agent] if call.unrecorded else 0,
+                unrecorded_overhead=overheads.get(call.agent) if call.unrecorded else 0,
             )
         )
     return budgets
 
 
-def _first_known(given: int | None, declared: int | None, listed: int | None) -> tuple[int | None, Origin | None]:
-    options: list[tuple[int | None, Origin]] = [
-        (given, "you"),
-        (declared, "the trace"),
-        (listed, "the model's listing"),
-    ]
-    return next((option for option in options if option[0] is not None), (None, None))
+def _first_unrecorded_tokens(steps: list[Step]) -> dict[str, int]:
+    """Each agent's unrecorded input, at its first call with a reported total."""
+    overheads: dict[str, int] = {}
+    for step in steps:
+        if step.call.agent not in overheads and step.unrecorded_tokens is not None:
+            overheads[step.call.agent] = step.unrecorded_tokens
+    return overheads
+
+
+def _given_or_declared(given: int | None, declared: int | None) -> tuple[int | None, Origin | None]:
+    if given is not None:
+        return given, "you"
+    if declared is not None:
+        return declared, "the trace"
+    return None, None
+
+
+def _window(given: int | None, call: Invocation, peak: int) -> tuple[int | None, Origin | None]:
+    if given is None and call.window is None and call.model:
+        listed = _listed_window(call.model)
+        # A call that got through with more than the listed window proves the listing wrong for this deployment.
+        if listed and peak <= listed:
+            return listed, "the model's listing"
+    return _given_or_declared(given, call.window)
 
 
 def _guess_objective(trace: Trace, step: Step, inherited: tuple[int, ...]) -> tuple[int, ...]:
     """The first and the latest request in the input: the latest alone is often "ok, do it"."""
-    known, fresh = ((), step.call.input) if step.left else (inherited, step.entered)
-    requests = [*known, *(n for n in runs.members(fresh) if trace.blocks[n].kind in ("user_message", "task"))]
+    if step.left:
+        requests = trace.of_kind(step.call.input, "user_message", "task")
+    else:
+        requests = [*inherited, *trace.of_kind(step.entered, "user_message", "task")]
     return tuple(dict.fromkeys(requests[:1] + requests[-1:]))
 
 
 @cache
-def listed_window(model: str) -> int | None:
+def _listed_window(model: str) -> int | None:
     from genai_prices import Usage, calc_price
 
     try:

@@ -1,11 +1,12 @@
 """Gives each block its source and tier, and records which rule decided."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
+from inview.models.context.deliveries.delivery import Delivery
+from inview.models.context.text.names import is_url
 from inview.models.context.tools.calls import ToolCall
 from inview.models.facts import runs
 from inview.models.facts.taxonomy import Kind, Role, Shrink, Source, Tier, lowest
@@ -18,6 +19,8 @@ _ID_OF = re.compile(r"(\w{1,60})(?:_id|Id)s?")
 
 @dataclass(frozen=True, slots=True)
 class Label:
+    """A block's source and tier, and the rule that gave them."""
+
     source: Source
     tier: Tier
     rule: str
@@ -27,53 +30,84 @@ class Label:
     """Its class in the shrink order, where a rule gives one."""
 
 
-def classify(trace: Trace, policy: Policy, calls: dict[int, ToolCall], reads: dict[int, bool]) -> list[Label]:
-    """`reads` holds the results that deliver an artifact's content, and whether that came from a URL."""
-    rules: list[tuple[Decider, str, Rule]] = [
-        ("your policy", rule.id or f"rules.{place}", rule) for place, rule in enumerate(policy.rules)
-    ]
-    rules += [("the default policy", rule.id or "", rule) for rule in default_policy().rules]
+@dataclass(frozen=True, slots=True)
+class _NamedRule:
+    rule: Rule
+    name: str
+    decided_by: Decider
 
-    @cache
-    def candidates(
-        kind: Kind, role: Role, tool: str, action: Action | None, failed: bool
-    ) -> list[tuple[Decider, str, Rule]]:
-        return [entry for entry in rules if _meets(entry[2], kind, role, tool, action, failed)]
 
-    def first_met(block: Block, tool: str, action: Action | None) -> tuple[Decider, str, Rule]:
-        met = candidates(block.kind, block.role, tool, action, block.failed)
-        return next(entry for entry in met if not entry[2].pattern or entry[2].pattern.search(block.text))
-
+def classify(trace: Trace, policy: Policy, calls: dict[int, ToolCall], deliveries: list[Delivery]) -> list[Label]:
+    """One label for each block, in order."""
+    finder = _RuleFinder(policy)
+    shown_actions = _shown_actions(deliveries, calls)
     labels: list[Label] = []
     for number, block in enumerate(trace.blocks):
         call = calls.get(number)
-        tool, action = (call.tool, call.action) if call else (block.tool or "", None)
-        if action == "shell" and number in reads:
-            action = "fetch" if reads[number] else "read"
-        decider, name, rule = first_met(block, tool, action)
-        if call and rule is default_policy().rules[-1]:
-            # A tool that no rule names is known by what it returned, or else by what it was given the id of.
-            if number in reads:
-                guises: list[tuple[str, Action | None]] = [("", "fetch" if reads[number] else "read")]
-            else:
-                guises = [(f"get_{found[1]}", None) for key in call.arguments if (found := _ID_OF.fullmatch(key))]
-            met = (first_met(block, *guise) for guise in guises)
-            decider, name, rule = next((entry for entry in met if entry[2] is not rule), (decider, name, rule))
-        label = _label(block, policy, decider, name, rule)
-        label = replace(label, shrink=rule.shrink) if rule.shrink else label
-        if block.tagged and label.rule == name and rule in default_policy().rules:
-            results = [labels[result].tier for result in call.results if result < number] if call else []
-            carriers = results or ["EXTERNAL_UNTRUSTED" if block.role == "tool" else "USER"]
-            label = replace(label, tier=lowest(label.tier, *carriers))
+        found = finder.rule_for(block, call, shown_actions.get(number))
+        label = _label(block, policy, found)
+        # A tag cannot raise a text above the message or the result that carried it.
+        if block.tagged and label.rule == found.name and found.rule in default_policy().rules:
+            label = replace(label, tier=lowest(label.tier, _carrier_tier(block, call, labels)))
         labels.append(label)
     _inherit(trace, labels, calls)
     return labels
 
 
+def _shown_actions(deliveries: list[Delivery], calls: dict[int, ToolCall]) -> dict[int, Action]:
+    """For each result that holds an artifact's content: `fetch` if any came from a URL, else `read`."""
+    actions: dict[int, Action] = {}
+    for delivery in deliveries:
+        if delivery.has_content and delivery.asked is not None and delivery.block in calls and not delivery.is_id:
+            if is_url(delivery.artifact):
+                actions[delivery.block] = "fetch"
+            else:
+                actions.setdefault(delivery.block, "read")
+    return actions
+
+
+class _RuleFinder:
+    """Finds the first rule that a block meets. The user's rules come before the default ones."""
+
+    def __init__(self, policy: Policy) -> None:
+        own = [_NamedRule(rule, rule.id or f"rules.{place}", "your policy") for place, rule in enumerate(policy.rules)]
+        self._rules = own + [_NamedRule(rule, rule.id or "", "the default policy") for rule in default_policy().rules]
+        self._catch_all = default_policy().rules[-1]
+        self._candidates = cache(self._find_candidates)
+
+    def rule_for(self, block: Block, call: ToolCall | None, shown_action: Action | None) -> _NamedRule:
+        if not call:
+            return self._first_met(block, block.tool or "", None)
+        action = shown_action if shown_action and call.action == "shell" else call.action
+        found = self._first_met(block, call.tool, action)
+        if found.rule is not self._catch_all:
+            return found
+        # A tool that no rule names is known by what it returned, or else by what it was given the id of.
+        if shown_action:
+            return self._first_met(block, "", shown_action)
+        for key in call.arguments:
+            if id_of := _ID_OF.fullmatch(key):
+                found = self._first_met(block, f"get_{id_of[1]}", None)
+                if found.rule is not self._catch_all:
+                    break
+        return found
+
+    def _first_met(self, block: Block, tool: str, action: Action | None) -> _NamedRule:
+        candidates = self._candidates(block.kind, block.role, tool, action, block.failed)
+        return next(one for one in candidates if not one.rule.pattern or one.rule.pattern.search(block.text))
+
+    def _find_candidates(
+        self, kind: Kind, role: Role, tool: str, action: Action | None, failed: bool
+    ) -> list[_NamedRule]:
+        return [one for one in self._rules if _meets(one.rule, kind, role, tool, action, failed)]
+
+
 def _meets(rule: Rule, kind: Kind, role: Role, tool: str, action: Action | None, failed: bool) -> bool:
-    kinds = rule.kind or (("tool_result",) if rule.tool or rule.action else (kind,))
+    """Whether every condition but the pattern holds. A rule on tools that names no kind is about their results."""
+    if not rule.kind and (rule.tool or rule.action) and kind != "tool_result":
+        return False
     return (
-        kind in kinds
+        (not rule.kind or kind in rule.kind)
         and (not rule.role or role in rule.role)
         and (not rule.tool or names_tool(rule.tool, tool))
         and (not rule.action or action in rule.action)
@@ -81,44 +115,66 @@ def _meets(rule: Rule, kind: Kind, role: Role, tool: str, action: Action | None,
     )
 
 
-def _label(block: Block, policy: Policy, decider: Decider, name: str, rule: Rule) -> Label:
-    source, tier = rule.source, rule.tier
+def _label(block: Block, policy: Policy, found: _NamedRule) -> Label:
+    """The user's policy wins over what the trace declares, and that wins over a default rule."""
+    source = found.rule.source
+    tier = found.rule.tier
+    name = found.name
+    decider = found.decided_by
     if decider != "your policy" and (block.source or block.tier):
-        tier = block.tier or (tier if block.source == source else None)
-        source, decider, name = block.source or source, "the trace", "declared"
-    own_tier = policy.sources[source].tier if source in policy.sources else None
-    if own_tier and decider != "your policy":
-        tier, decider, name = own_tier, "your policy", f"sources.{source}.tier"
+        if block.tier or block.source != source:
+            tier = block.tier
+        source = block.source or source
+        name = "declared"
+        decider = "the trace"
+    users_tier = policy.sources[source].tier if source in policy.sources else None
+    if users_tier and decider != "your policy":
+        tier = users_tier
+        name = f"sources.{source}.tier"
+        decider = "your policy"
     if tier == "inherit":
-        return Label(source, "EXTERNAL_UNTRUSTED", name, decider, inherited=True)
-    usual = own_tier or default_policy().sources[source].tier
+        return Label(source, "EXTERNAL_UNTRUSTED", name, decider, inherited=True, shrink=found.rule.shrink)
+    usual = users_tier or default_policy().sources[source].tier
     assert usual, "the default policy gives every source a tier"
-    return Label(source, tier or usual, name, decider)
+    return Label(source, tier or usual, name, decider, shrink=found.rule.shrink)
+
+
+def _carrier_tier(block: Block, call: ToolCall | None, earlier: list[Label]) -> Tier:
+    """The tier of the result or the message that a tagged block came in."""
+    results = call.results if call else []
+    if tiers := [earlier[result].tier for result in results if result < len(earlier)]:
+        return lowest(*tiers)
+    return "EXTERNAL_UNTRUSTED" if block.role == "tool" else "USER"
 
 
 def _inherit(trace: Trace, labels: list[Label], calls: dict[int, ToolCall]) -> None:
-    """Stand-in text takes the lowest tier that went into it. If the log does not show that, it stays untrusted."""
+    """Gives stand-in text the lowest tier that went into it. If the log does not show that, it stays untrusted."""
     waiting = runs.of(number for number, label in enumerate(labels) if label.inherited)
     latest: dict[str, Invocation] = {}
     for call in trace.invocations:
-        parent = trace.invocations[trace.step_numbers[call.parent] - 1] if call.parent else None
         later = runs.minus(waiting, call.input + call.output)
         for number in runs.members(runs.minus(waiting, later)):
             block = trace.blocks[number]
-            inputs: Iterable[int] = ()
             if block.author in latest:
-                inputs = runs.members(latest[block.author].input)
+                inputs = list(runs.members(latest[block.author].input))
             elif runs.holds(call.output, number):
-                inputs = runs.members(call.input)
+                inputs = list(runs.members(call.input))
             elif block.kind == "summary":
-                cut = [trace.block_numbers[i] for cut in call.cuts for i in cut.blocks if i in trace.block_numbers]
-                inputs = cut or (_summarised(parent, calls) if parent else ())
+                inputs = _summarised(trace, call, calls)
+            else:
+                continue
             if tiers := {labels[other].tier for other in inputs}:
                 labels[number] = replace(labels[number], tier=lowest("RETRIEVED", *tiers))
-        waiting, latest[call.agent] = later, call
+        waiting = later
+        latest[call.agent] = call
 
 
-def _summarised(parent: Invocation, calls: dict[int, ToolCall]) -> list[int]:
-    """The parent's input, and the results that answered it and went into the summary without reaching any call."""
+def _summarised(trace: Trace, call: Invocation, calls: dict[int, ToolCall]) -> list[int]:
+    """The blocks that went into a summary that this call is the first to hold."""
+    declared = trace.numbers_of(name for cut in call.cuts for name in cut.blocks)
+    if declared or not call.parent:
+        return declared
+    parent = trace.invocations[trace.step_numbers[call.parent] - 1]
+    # The results that answered the parent went into the summary without reaching any call.
     answers = (result for number in runs.members(parent.output) if number in calls for result in calls[number].results)
     return [*runs.members(parent.input), *answers]

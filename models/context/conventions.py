@@ -67,6 +67,14 @@ def tool_habits(tool: str) -> ToolHabits:
     return _TOOLS.get(tool, _NO_HABITS)
 
 
+def open_file_start(output: str) -> int | None:
+    """Where the numbered lines begin, if the output is SWE-agent's view of its open file."""
+    # The plain test is far quicker than the pattern, and rules out nearly every output.
+    if "lines total)]" in output and (header := _OPEN_FILE_HEADER.search(output)):
+        return header.end()
+    return None
+
+
 def _wrapper(header: str, *footers: str) -> Wrapper:
     return Wrapper(re.compile(header), [re.compile(footer) for footer in footers])
 
@@ -81,7 +89,7 @@ EDITOR_COMMANDS: dict[str, Action] = {
 }
 # SWE-agent holds one file open. These commands change it, and only their output names it.
 EDITS_OPEN_FILE = re.compile(r"\s*+(?:edit|insert|create)\s")
-OPEN_FILE_HEADER = re.compile(r"^\[File: [^\n]{1,500} lines total\)\]", re.MULTILINE)
+_OPEN_FILE_HEADER = re.compile(r"^\[File: [^\n]{1,500} lines total\)\]", re.MULTILINE)
 # A file in a patch for Codex's `apply_patch`.
 PATCHED_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)$", re.MULTILINE)
 

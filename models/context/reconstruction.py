@@ -7,15 +7,15 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from inview.models.context.bookkeeping import build_ledger
 from inview.models.context.budget import Budget, build_budgets
 from inview.models.context.classification import Label, classify
 from inview.models.context.deliveries.delivery import Delivery
 from inview.models.context.deliveries.find import find_deliveries
 from inview.models.context.departures import Departure, pruning_log
-from inview.models.context.ledger import Reference, build_ledger
+from inview.models.context.ledger import Reference
 from inview.models.context.residency import Residency
 from inview.models.context.steps import Step, build_steps
-from inview.models.context.text.names import is_url
 from inview.models.context.tokens.estimator import Estimator
 from inview.models.context.tools.calls import ToolCall, pair_tool_calls
 from inview.models.facts import runs
@@ -42,13 +42,7 @@ class Reconstruction:
 
     @cached_property
     def labels(self) -> list[Label]:
-        printed = {
-            delivery.block: is_url(delivery.artifact)
-            for delivery in sorted(self.deliveries, key=lambda delivery: is_url(delivery.artifact))
-            if delivery.has_content and delivery.asked is not None and delivery.block in self.tool_calls
-            if not delivery.is_id
-        }
-        return classify(self.trace, self.policy, self.tool_calls, printed)
+        return classify(self.trace, self.policy, self.tool_calls, self.deliveries)
 
     @cached_property
     def estimator(self) -> Estimator:
@@ -86,15 +80,21 @@ class Reconstruction:
     @cached_property
     def first_step_by_block(self) -> dict[int, Step]:
         """For each block, the step that wrote it, or else the first that held it."""
-        return {n: step for step in reversed(self.steps) for n in runs.members(step.entered + step.call.output)}
+        return {
+            number: step for step in reversed(self.steps) for number in runs.members(step.entered + step.call.output)
+        }
 
     def size(self, number: int, step: Step | None = None) -> int:
         """A block's tokens at a step, or else where it first appears. An unknown size adds nothing to a total."""
         step = step or self.first_step_by_block.get(number)
-        return (self.estimator.size(number, step.profile) or 0) if step else 0
+        if step is None:
+            return 0
+        return self.estimator.size(number, step.profile) or 0
 
     def by_source(self, cut: Departure) -> dict[Source, int]:
-        step, totals = self.steps[cut.step - 1], Counter[Source]()
+        """The tokens that a cut took from each source."""
+        step = self.steps[cut.step - 1]
+        totals = Counter[Source]()
         for number in cut.blocks:
             totals[self.labels[number].source] += self.size(number, step.parent or step)
         return {source: totals[source] for source in SOURCES if totals[source]}

@@ -9,23 +9,30 @@ from inview.models.facts import runs
 
 
 class Residency:
-    """Keeps stays, each the first and last of an unbroken series of one agent's steps, and not a row a step."""
+    """The stays of each block in each agent's input.
+
+    A stay is the first and last step of an unbroken series. A row for each step would grow with calls × history.
+    """
 
     def __init__(self, steps: Iterable[Step]) -> None:
         self._stays: dict[str, dict[int, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
-        arrivals: dict[str, dict[int, int]] = defaultdict(dict)
-        last: dict[str, int] = {}
         self._steps: dict[str, list[int]] = defaultdict(list)
+        arrivals: dict[str, dict[int, int]] = defaultdict(dict)
         for step in steps:
-            agent, before = step.call.agent, step.previous.call.input if step.previous else ()
+            agent = step.call.agent
+            before = step.previous.call.input if step.previous else ()
             for number in runs.members(runs.minus(before, step.call.input)):
-                self._stays[agent][number].append((arrivals[agent].pop(number), last[agent]))
-            arrivals[agent].update(dict.fromkeys(runs.members(runs.minus(step.call.input, before)), step.number))
-            last[agent] = step.number
+                self._end_stay(agent, number, arrivals[agent].pop(number))
+            for number in runs.members(runs.minus(step.call.input, before)):
+                arrivals[agent][number] = step.number
             self._steps[agent].append(step.number)
         for agent, present in arrivals.items():
             for number, arrival in present.items():
-                self._stays[agent][number].append((arrival, last[agent]))
+                self._end_stay(agent, number, arrival)
+
+    def _end_stay(self, agent: str, number: int, arrival: int) -> None:
+        """Ends a stay at the agent's latest step so far."""
+        self._stays[agent][number].append((arrival, self._steps[agent][-1]))
 
     def blocks(self, agent: str) -> list[int]:
         """Every block that the agent was ever given."""
@@ -36,7 +43,10 @@ class Residency:
 
     def steps_holding(self, agent: str, number: int) -> list[int]:
         steps = self._steps[agent]
-        return [n for a, b in self.stays(agent, number) for n in steps[bisect_left(steps, a) : bisect_right(steps, b)]]
+        holding = []
+        for first, last in self.stays(agent, number):
+            holding += steps[bisect_left(steps, first) : bisect_right(steps, last)]
+        return holding
 
     def calls_holding(self, number: int) -> int:
         """How many calls, of any agent, held the block."""
@@ -56,6 +66,7 @@ class Residency:
 
     def arrival(self, step: Step, number: int) -> int | None:
         """The step at which a resident block entered; None if it is not resident."""
-        return next(
-            (first for first, last in self.stays(step.call.agent, number) if first <= step.number <= last), None
-        )
+        for first, last in self.stays(step.call.agent, number):
+            if first <= step.number <= last:
+                return first
+        return None

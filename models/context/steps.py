@@ -16,6 +16,8 @@ from inview.models.facts.trace import Invocation, Trace
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Step:
+    """One invocation, with its number and what its input is made of."""
+
     number: int
     call: Invocation
     parent: Self | None
@@ -24,6 +26,7 @@ class Step:
     profile: Profile
     entered: Runs
     left: Runs
+    """The blocks that the parent's input had and this one lacks. `entered` is the reverse."""
     tokens: Counter[tuple[Source, Tier]]
 
     @property
@@ -72,7 +75,8 @@ def build_steps(trace: Trace, labels: list[Label], estimator: Estimator) -> list
         previous = latest.get(call.agent)
         profile = previous.profile if previous and not call.model else profile_for(call.model)
         before = parent.call.input if parent else ()
-        entered, left = runs.minus(call.input, before), runs.minus(before, call.input)
+        entered = runs.minus(call.input, before)
+        left = runs.minus(before, call.input)
         if parent and parent.profile is profile:
             tokens = parent.tokens + tally(runs.members(entered), profile) - tally(runs.members(left), profile)
         else:

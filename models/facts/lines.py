@@ -14,5 +14,5 @@ def merged(*sets: Lines) -> Lines:
 
 
 def uncovered(wanted: Lines, held: Lines) -> Lines:
-    missing = runs.minus(((a, b + 1) for a, b in wanted), ((a, b + 1) for a, b in held))
+    missing = runs.minus(((first, last + 1) for first, last in wanted), ((first, last + 1) for first, last in held))
     return tuple((start, stop - 1) for start, stop in missing)

@@ -23,6 +23,8 @@ def join(*sequences: Iterable[Run]) -> Runs:
 
 
 def of(numbers: Iterable[int]) -> Runs:
+    """The numbers as runs, in the order given."""
+    # The usual case, one unbroken run, is far quicker to test than to walk.
     if isinstance(numbers, list) and numbers and numbers == list(range(numbers[0], numbers[0] + len(numbers))):
         return ((numbers[0], numbers[-1] + 1),)
     found: list[Run] = []
@@ -56,7 +58,8 @@ def union(*sequences: Iterable[Run]) -> Runs:
 
 def minus(runs: Iterable[Run], removed: Iterable[Run]) -> Runs:
     """The members of `runs` that are not in `removed`, sorted."""
-    holes, next_hole = union(removed), 0
+    holes = union(removed)
+    next_hole = 0
     kept: list[Run] = []
     for start, stop in union(runs):
         while next_hole < len(holes) and holes[next_hole][0] < stop:

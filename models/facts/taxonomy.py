@@ -68,4 +68,5 @@ USUAL_ROLE: dict[Kind, Role] = {
 
 
 def lowest(*tiers: Tier) -> Tier:
+    """The least trusted of them."""
     return max(tiers, key=TIERS.index)

@@ -4,6 +4,7 @@ Nothing here is an opinion: sources, tiers and token counts are derived by the a
 The field docstrings are published as the native format's JSON Schema.
 """
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import pairwise
@@ -11,7 +12,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from inview.models.facts.runs import Runs
+from inview.models.facts.runs import Runs, members
 from inview.models.facts.taxonomy import USUAL_ROLE, CutKind, Fidelity, Kind, Role, Rung, Source, Tier
 
 MAIN = "main"
@@ -35,7 +36,7 @@ class Fact(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
 
-class Placed(Fact):
+class LoggedFact(Fact):
     file: str | None = None
     """The log that this was read from."""
     line: Count | None = None
@@ -53,7 +54,7 @@ class Media(Fact):
     """The request asked for the provider's cheap, fixed-size rendering."""
 
 
-class Block(Placed):
+class Block(LoggedFact):
     """One occurrence of a text, with one origin."""
 
     id: Id
@@ -121,7 +122,7 @@ class Cut(Fact):
     """Their size, for when the log does not hold them."""
 
 
-class InvocationFacts(Placed):
+class InvocationFacts(LoggedFact):
     id: Id
     agent: Id = MAIN
     model: str | None = None
@@ -162,7 +163,7 @@ class Agent(Fact):
     """The agent that started this one."""
 
 
-class ReferenceEvent(Placed):
+class ReferenceEvent(LoggedFact):
     """An artifact reached a rung of the ladder, or failed at it."""
 
     artifact: Id
@@ -188,7 +189,7 @@ class ReferenceEvent(Placed):
     """What this step of the recovery cost."""
 
 
-class Contract(Placed):
+class Contract(LoggedFact):
     """The promise behind a pointer to externalised content."""
 
     pointer: Id
@@ -253,6 +254,14 @@ class Trace(TraceFacts):
     @cached_property
     def step_numbers(self) -> dict[str, int]:
         return {call.id: step for step, call in enumerate(self.invocations, 1)}
+
+    def numbers_of(self, ids: Iterable[str]) -> list[int]:
+        """The positions of the blocks with these ids. An id that names no block is left out."""
+        return [self.block_numbers[name] for name in ids if name in self.block_numbers]
+
+    def of_kind(self, held: Runs, *kinds: Kind) -> list[int]:
+        """The positions of those blocks in `held` that are of one of these kinds."""
+        return [number for number in members(held) if self.blocks[number].kind in kinds]
 
     @model_validator(mode="after")
     def _links_hold(self) -> Self:

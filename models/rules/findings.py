@@ -1,4 +1,4 @@
-"""The one type that every analysis reports through, and the registry of its rules."""
+"""The one type that every analysis reports through."""
 
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
@@ -31,7 +31,7 @@ class Finding:
     artifact: str | None
     quote: str | None
     evidence: tuple[int, ...]
-    """Positions in `Trace.blocks`, the most telling first."""
+    """Positions in `Trace.blocks`, the most important first."""
     source: Source | None = None
     """The source that is over its limit."""
 
@@ -47,7 +47,8 @@ class Finding:
         evidence: tuple[int, ...] = (),
         source: Source | None = None,
     ) -> Self:
-        call, severity = step.call, RULES[rule].severity
+        call = step.call
+        severity = RULES[rule].severity
         identity = stable_id(rule, call.id, artifact or source)
         return cls(
             identity, rule, severity, step.number, call.id, call.agent, message, artifact, quote, evidence, source
@@ -55,8 +56,11 @@ class Finding:
 
     def once_of(self, times: int, noun: str) -> Self:
         """The first of several findings of one pattern, standing for them all."""
-        more = f" The same holds for {times - 1:,} later {noun}{'s' * (times > 2)}." * (times > 1)
-        return replace(self, message=self.message + more)
+        later = times - 1
+        if later < 1:
+            return self
+        nouns = noun if later == 1 else f"{noun}s"
+        return replace(self, message=f"{self.message} The same holds for {later:,} later {nouns}.")
 
     def reaches(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)

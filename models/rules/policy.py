@@ -24,11 +24,11 @@ class PolicyError(InviewError):
     pass
 
 
-class _Table(BaseModel):
+class _PolicyPart(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class SourcePolicy(_Table):
+class SourcePolicy(_PolicyPart):
     origin: str | None = None
     tier: Tier | None = None
     retention: Literal["pinned", "task", "turn", "refetchable"] | None = None
@@ -36,8 +36,8 @@ class SourcePolicy(_Table):
     shrink: Shrink | None = None
 
 
-class Rule(_Table):
-    """Applies to a block that meets every condition given."""
+class Rule(_PolicyPart):
+    """A rule of classification. It applies to a block that meets every condition given."""
 
     id: str | None = None
     kind: OneOrMore[Kind] = ()
@@ -51,19 +51,19 @@ class Rule(_Table):
     shrink: Shrink | None = None
 
 
-class ToolPolicy(_Table):
+class ToolPolicy(_PolicyPart):
     """What a tool does with the artifacts that it is given."""
 
     name: OneOrMore[str]
     action: Action
 
 
-class Limits(_Table):
+class Limits(_PolicyPart):
     peak_tokens: Annotated[int, Field(gt=0, strict=True)] | None = None
     share: dict[Source, Annotated[float, Field(ge=0, le=1, strict=True)]] = {}
 
 
-class Policy(_Table):
+class Policy(_PolicyPart):
     version: Literal[1] = 1
     sources: dict[Source, SourcePolicy] = {}
     tools: tuple[ToolPolicy, ...] = ()
@@ -74,13 +74,16 @@ class Policy(_Table):
 
     @field_validator("severity", mode="before")
     @classmethod
-    def _names_rules(cls, table: Any) -> Any:
+    def _flatten_and_check(cls, table: Any) -> Any:
         if not isinstance(table, dict):
             return table
         # TOML reads an unquoted claim.unread as a table within a table.
         flat: dict[str, Any] = {}
         for key, value in table.items():
-            flat |= {f"{key}.{end}": v for end, v in value.items()} if isinstance(value, dict) else {key: value}
+            if isinstance(value, dict):
+                flat |= {f"{key}.{name}": severity for name, severity in value.items()}
+            else:
+                flat[key] = value
         for pattern in flat:
             if not any(fnmatchcase(rule, pattern) for rule in RULES):
                 raise ValueError(f"{pattern} names no rule")
@@ -100,8 +103,9 @@ def in_force(policy: Policy) -> Policy:
         name: source.model_copy(update=policy.sources.get(name, SourcePolicy()).model_dump(exclude_none=True))
         for name, source in default.sources.items()
     }
-    tools, rules = dict.fromkeys(policy.tools + default.tools), dict.fromkeys(policy.rules + default.rules)
-    return policy.model_copy(update={"sources": sources, "tools": tuple(tools), "rules": tuple(rules)})
+    tools = tuple(dict.fromkeys(policy.tools + default.tools))
+    rules = tuple(dict.fromkeys(policy.rules + default.rules))
+    return policy.model_copy(update={"sources": sources, "tools": tools, "rules": rules})
 
 
 def as_toml(policy: Policy) -> str:
@@ -109,7 +113,7 @@ def as_toml(policy: Policy) -> str:
 
 
 def names_tool(patterns: tuple[str, ...], tool: str) -> bool:
-    """Shell-style patterns, tried without case on the whole name and on the name without its server's prefix."""
+    """Whether a shell-style pattern fits the tool's name, with or without its server's prefix. Case is ignored."""
     names = {tool.lower(), re.split(r"__|\.", tool.lower())[-1]}
     return any(fnmatchcase(name, pattern.lower()) for pattern in patterns for name in names)
 

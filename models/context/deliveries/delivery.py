@@ -41,7 +41,10 @@ class How(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Delivery:
-    """A `digest` is someone's description. `derived` is a program's output, which may tell of the content."""
+    """What one block gave the model of one artifact.
+
+    The extent `digest` is someone's description. `derived` is a program's output, which may tell of the content.
+    """
 
     artifact: str
     """Canonical. It has wildcards where a command named its files by a pattern or a variable."""
@@ -51,7 +54,7 @@ class Delivery:
     lines: Lines = ()
     total_lines: int | None = None
     may_be_whole: bool = False
-    """It is a part for all that can be proved, and nothing shows that there was more."""
+    """Only a part can be proved, but nothing shows that the artifact has more."""
     page: tuple[int, int] | None = None
     asked: int | None = None
     """The tool call that asked for it."""
@@ -67,11 +70,16 @@ class Delivery:
 
 
 def is_whole(parts: list[Delivery]) -> bool:
-    """Parts add up, by their lines or by their pages."""
-    total = next((part.total_lines for part in reversed(parts) if part.total_lines), None)
+    """Whether the parts add up to all of the artifact, by their lines or by their pages."""
+    if any(part.extent == "whole" for part in parts):
+        return True
+    total = latest_total(parts)
+    if total and not uncovered(((1, total),), merged(*(part.lines for part in parts))):
+        return True
     pages = {part.page for part in parts if part.page}
-    return (
-        any(part.extent == "whole" for part in parts)
-        or (total is not None and not uncovered(((1, total),), merged(*(part.lines for part in parts))))
-        or any(len(pages) >= count for _, count in pages)
-    )
+    return any(len(pages) >= count for _, count in pages)
+
+
+def latest_total(parts: list[Delivery]) -> int | None:
+    """The artifact's length in lines, by the last delivery that states one."""
+    return next((part.total_lines for part in reversed(parts) if part.total_lines), None)

@@ -1,22 +1,19 @@
 """Every delivery in a trace: those that blocks and events declare, and those that tool calls imply."""
 
-import re
 from collections.abc import Container, Iterator
 from dataclasses import replace
 from itertools import chain
 
+from inview.models.context.conventions import EDITS_OPEN_FILE, label_meaning
 from inview.models.context.deliveries.by_shell import command_deliveries, script_of
 from inview.models.context.deliveries.by_tool import tool_deliveries
 from inview.models.context.deliveries.delivery import Delivery, How
-from inview.models.context.deliveries.pasted import embedded_deliveries
+from inview.models.context.deliveries.pasted import pasted_deliveries
 from inview.models.context.text.names import NameIndex, canonical, is_file_name, is_url, mentions
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.output import ToolOutput, saved_to
 from inview.models.facts.lines import merged
 from inview.models.facts.trace import Block, Lines, Trace
-
-# Commands of a viewer that holds one file open, which only their output names.
-_EDITS_OPEN_FILE = re.compile(r"\s*+(?:edit|insert|create)\s")
 
 
 def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
@@ -30,75 +27,91 @@ def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
             deliveries.append(_declared(number, block, block.artifact, block.lines, block.total_lines, call, trace))
             if call and not block.failed and _edits(call):
                 deliveries.append(Delivery(deliveries[-1].artifact, call.block, "part", How.OWN_EDIT, changes=True))
-        elif not call or _may_label(call, trace.blocks[call.block].text, block.text):
-            deliveries += embedded_deliveries(number, block)
+        elif not call or _may_hold_pasted(call, trace.blocks[call.block].text, block.text):
+            deliveries += pasted_deliveries(number, block)
         if call and call.block == number:
             deliveries += _implied(trace, call, declared)
-    deliveries += [*_payloads(trace, calls), *_read_elsewhere(trace, deliveries)]
+    deliveries += [*_moved_payloads(trace, calls), *_read_elsewhere(trace, deliveries)]
     return [delivery for delivery in dict.fromkeys(deliveries) if delivery.artifact.strip(".")]
 
 
 def _edits(call: ToolCall) -> bool:
     command = call.arguments.get("input") if call.action == "shell" else None
-    return call.action in ("write", "edit") or bool(_EDITS_OPEN_FILE.match(str(command)))
+    return call.action in ("write", "edit") or bool(EDITS_OPEN_FILE.match(str(command)))
 
 
-def _may_label(call: ToolCall, asked: str, answer: str) -> bool:
-    """A call that names its files needs no labels, and the banners that a command echoes prove nothing."""
+def _may_hold_pasted(call: ToolCall, asked: str, answer: str) -> bool:
+    """Whether to look for labelled files in a call's text.
+
+    A call that names its files needs no labels, and the banners that a command echoes prove nothing.
+    """
     if call.action == "read":
         return answer.startswith("--- ") and any(isinstance(value, list) for value in call.arguments.values())
     return call.action is None or (call.action == "shell" and "*" in asked)
 
 
-def _payloads(trace: Trace, calls: dict[int, ToolCall]) -> Iterator[Delivery]:
+def _moved_payloads(trace: Trace, calls: dict[int, ToolCall]) -> Iterator[Delivery]:
     """Content that was later moved behind a pointer was that pointer's artifact all along."""
-    moved = [(c.pointer, trace.block_numbers[c.payload]) for c in trace.contracts if c.payload in trace.block_numbers]
+    for contract in trace.contracts:
+        if contract.payload in trace.block_numbers:
+            yield Delivery(canonical(contract.pointer), trace.block_numbers[contract.payload], "whole", How.BEFORE_MOVE)
     for number, call in calls.items():
         if number in call.results[1:] and not trace.blocks[number].continues:
-            named = [mention.name for mention in mentions(trace.blocks[number].text[:400])]
-            moved += [(name, call.results[0]) for name in named[:1] if name.startswith("artifact://")]
-    for pointer, number in moved:
-        yield Delivery(canonical(pointer), number, "whole", How.BEFORE_MOVE)
+            pointer = next(mentions(trace.blocks[number].text[:400]), None)
+            if pointer and pointer.name.startswith("artifact://"):
+                yield Delivery(canonical(pointer.name), call.results[0], "whole", How.BEFORE_MOVE)
 
 
 def _read_elsewhere(trace: Trace, deliveries: list[Delivery]) -> Iterator[Delivery]:
     """To read the file that a cut output was saved to is to read more of what that output held."""
-    saved = {n: saved_to(trace.blocks[n].text) for n in {d.block for d in deliveries if d.extent == "part"}}
+    parts = [delivery for delivery in deliveries if delivery.extent == "part"]
+    saved = {number: saved_to(trace.blocks[number].text) for number in {part.block for part in parts}}
+    if not any(saved.values()):
+        return
     index = NameIndex[list[Delivery]]()
-    for delivery in deliveries if any(saved.values()) else ():
+    for delivery in deliveries:
         index.setdefault(delivery.artifact, []).append(delivery)
-    for preview in deliveries:
-        if preview.extent == "part" and (path := saved[preview.block]):
+    for preview in parts:
+        if path := saved[preview.block]:
             for later in chain.from_iterable(index.fitting(canonical(path)).values()):
                 if later.block > preview.block and later.extent != "nothing":
                     yield replace(later, artifact=preview.artifact, is_id=preview.is_id)
 
 
 def _implied(trace: Trace, call: ToolCall, declared: Container[str | None]) -> Iterator[Delivery]:
-    """A call has several results where one was later cleared or cut, and each delivers for itself."""
+    """The deliveries that follow from a call's arguments and results."""
     script = script_of(call) if call.action == "shell" else None
-    first = next(iter(call.results), None)
-    original = None if first is None or call.block == first else trace.blocks[first].text
-    results: list[int | None] = [*call.results]
-    for number in results or [None]:
-        block = trace.blocks[number] if number is not None else None
-        if block and (block.artifact or block.id in declared or (block.continues and not block.media)):
+    for number, result in _undeclared_results(trace, call, declared):
+        if script:
+            yield from command_deliveries(script, call.block, number, result)
+        else:
+            yield from tool_deliveries(call, number, result)
+
+
+def _undeclared_results(
+    trace: Trace, call: ToolCall, declared: Container[str | None]
+) -> Iterator[tuple[int | None, ToolOutput]]:
+    """A call's results, with their block numbers. It has several where the first was later cleared or cut."""
+    if not call.results:
+        yield None, ToolOutput("", False)
+        return
+    first = call.results[0]
+    original = None if first == call.block else trace.blocks[first].text
+    for number in call.results:
+        block = trace.blocks[number]
+        if block.artifact or block.id in declared or (block.continues and not block.media):
             continue
-        result = (
-            ToolOutput(block.text, block.failed, None if number == first or block.media else original)
-            if block
-            else ToolOutput("", False)
-        )
-        yield from (
-            command_deliveries(script, call.block, number, result) if script else tool_deliveries(call, number, result)
-        )
+        replaces = None if number == first or block.media else original
+        yield number, ToolOutput(block.text, block.failed, replaces)
 
 
 def _declared(
     number: int, block: Block, name: str, lines: Lines, total: int | None, call: ToolCall | None, trace: Trace
 ) -> Delivery:
+    """The delivery of a block that the trace says holds an artifact. The block's text may show that it holds less."""
     is_id = not (is_url(name) or is_file_name(name) or name.startswith(("/", "~")) or "\\" in name)
-    artifact = name if is_id else canonical(name, call.cwd if call else trace.project)
+    folder = call.cwd if call else trace.project
+    artifact = name if is_id else canonical(name, folder)
     how = How.READ if block.kind == "tool_result" else How.ATTACHMENT
     found = Delivery(
         artifact, number, "part", how, merged(lines), total, asked=call.block if call else None, is_id=is_id
@@ -108,7 +121,7 @@ def _declared(
         return replace(found, extent="nothing", how=How.FAILED_READ, lines=(), failed=True)
     if block.kind in ("summary", "report"):
         return replace(found, extent="digest", how=How.DIGEST, lines=())
-    if block.label == "edited_text_file":
+    if label_meaning(block).shows_change:
         return replace(found, how=How.CHANGED_PART, lines=result.numbered, changes=True)
     if result.is_cut and not (result.numbered and result.numbered == found.lines):
         cut = How.CUT_READ if how is How.READ else How.CUT_ATTACHMENT

@@ -7,6 +7,7 @@ from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.text.names import canonical, is_file_name, is_url
 from inview.models.facts.trace import Block
 
+_DOCUMENT_ID = re.compile(r"(?=.*[A-Za-z])(?=.*\d)\S+")
 _CARRIERS = {
     "system_prompt",
     "project_rules",
@@ -33,14 +34,13 @@ _LABELS = re.compile(
 )
 
 
-def embedded_deliveries(number: int, block: Block) -> Iterator[Delivery]:
-    """Nothing says whether all of the artifact was pasted, so it is a part that may be the whole."""
+def pasted_deliveries(number: int, block: Block) -> Iterator[Delivery]:
+    """The artifacts in a block. Nothing says whether all of one was pasted, so each is a part that may be whole."""
     if block.kind not in _CARRIERS:
         return
     for label in _LABELS.finditer(block.text):
         name = f"{label['skill'].strip()}/SKILL.md" if label["skill"] else label[label.lastgroup or 0]
-        is_id = not (is_file_name(name) or is_url(name))
-        if not is_id or (label["tag"] and re.fullmatch(r"(?=.*[A-Za-z])(?=.*\d)\S+", name)):
-            yield Delivery(
-                name if is_id else canonical(name), number, "part", How.PASTED, may_be_whole=True, is_id=is_id
-            )
+        if is_file_name(name) or is_url(name):
+            yield Delivery(canonical(name), number, "part", How.PASTED, may_be_whole=True)
+        elif label["tag"] and _DOCUMENT_ID.fullmatch(name):
+            yield Delivery(name, number, "part", How.PASTED, may_be_whole=True, is_id=True)

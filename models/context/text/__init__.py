@@ -1,1 +1,1 @@
-"""Reads plain text: names, sentences, terms and numbered lines. It knows nothing of calls."""
+"""Reads plain text: names, sentences, terms and line numbers. It knows nothing of calls."""

@@ -34,11 +34,15 @@ _CHARACTER = r"[\w.~@$/\\:+%#?=&*{}–-]"
 _WORD = re.compile(rf"(?<!{_CHARACTER})(?={_CHARACTER}*?[./]|{_PLAIN_FILES}){_CHARACTER}++")
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{1,20}://")
 _LINE_SUFFIX = re.compile(r"(?::L?|#L)(\d{1,7})(?:[-–]L?(\d{1,7})|[:C]\d{1,4})?(?![\w.])")
+_END_OF_PATH = re.compile(r"[:#?]")
+_LONGEST_NAME = 2000
 _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
 
 
 @dataclass(frozen=True, slots=True)
 class Mention:
+    """An artifact's name in a text, with the lines that it cites, as in `a.py:10-20`."""
+
     name: str
     start: int
     end: int
@@ -48,22 +52,35 @@ class Mention:
 def mentions(text: str) -> Iterator[Mention]:
     """URLs, pointers, and paths that end in a known kind of file."""
     for word in _WORD.finditer(text):
-        token, start = word[0], word.start()
-        if len(token) > 2000:
+        token = word[0]
+        if len(token) > _LONGEST_NAME:
             continue
-        if (url := _URL.search(token)) and url[0] != "file://":
-            name = token[url.start() :].rstrip(".:?*–-\\}")
-            if len(name) > len(url[0]):
-                yield Mention(name, start + url.start(), start + url.start() + len(name))
+        scheme = _URL.search(token)
+        if scheme and scheme[0] != "file://":
+            start = word.start() + scheme.start()
+            name = token[scheme.start() :].rstrip(".:?*–-\\}")
+            if len(name) > len(scheme[0]):
+                yield Mention(name, start, start + len(name))
             continue
-        lead = url.end() if url else len(token) - len(token.rpartition("=")[2].lstrip("*@:–-{"))
-        token, start = token[lead:], start + lead
-        stop = re.compile(r"[:#?]").search(token, 2 if _DRIVE.match(token) else 0)
-        name = (token[: stop.start()] if stop else token).rstrip(".*–-}")
-        if is_file_name(name) and text[start + len(name) : start + len(name) + 1] != "(":
-            cited = _LINE_SUFFIX.match(token.rstrip("."), len(name))
-            lines = ((int(cited[1]), max(int(cited[1]), int(cited[2] or 0))),) if cited else ()
-            yield Mention(name, start, start + (cited.end() if cited else len(name)), lines)
+        path = token[scheme.end() :] if scheme else token.rpartition("=")[2].lstrip("*@:–-{")
+        if mention := _file_mention(text, path, word.end() - len(path)):
+            yield mention
+
+
+def _file_mention(text: str, token: str, start: int) -> Mention | None:
+    """The file that `token` starts with. `start` is where the token stands in `text`."""
+    stop = _END_OF_PATH.search(token, 2 if _DRIVE.match(token) else 0)
+    name = (token[: stop.start()] if stop else token).rstrip(".*–-}")
+    end = start + len(name)
+    # `response.json(` is a method.
+    if not is_file_name(name) or text.startswith("(", end):
+        return None
+    cited = _LINE_SUFFIX.match(token.rstrip("."), len(name))
+    if not cited:
+        return Mention(name, start, end)
+    first = int(cited[1])
+    last = max(first, int(cited[2] or 0))
+    return Mention(name, start, start + cited.end(), ((first, last),))
 
 
 @lru_cache(maxsize=2**16)
@@ -72,11 +89,11 @@ def is_file_name(name: str) -> bool:
     stem, _, extension = base.rpartition(".")
     if re.search(r"[*{}$\n]", name) or _NOT_FILES.fullmatch(name):
         return False
-    return bool(
-        (stem and (extension.lower() if extension.isupper() else extension) in _EXTENSIONS)
-        or _DOT_FILE.fullmatch(base)
-        or re.fullmatch(_PLAIN_FILES, base)
-    )
+    if extension.isupper():
+        extension = extension.lower()
+    if stem and extension in _EXTENSIONS:
+        return True
+    return bool(_DOT_FILE.fullmatch(base) or re.fullmatch(_PLAIN_FILES, base))
 
 
 def is_url(name: str) -> bool:
@@ -88,7 +105,9 @@ def canonical(name: str, cwd: str | None = None) -> str:
     """One spelling: forward slashes, no dots, no fragment, and absolute where the folder is known."""
     if is_url(name):
         return name.partition("#")[0].rstrip("/")
-    path = (unquote(name.removeprefix("file://")) if name.startswith("file://") else name).replace("\\", "/")
+    if name.startswith("file://"):
+        name = unquote(name.removeprefix("file://"))
+    path = name.replace("\\", "/")
     if cwd and _DRIVE.match(cwd):
         path = re.sub(r"^/([A-Za-z]):?(?=/)", r"\1:", path)
     if cwd and not (path.startswith(("/", "~", "*")) or _DRIVE.match(path)):
@@ -98,6 +117,7 @@ def canonical(name: str, cwd: str | None = None) -> str:
 
 
 def short(artifact: str, project: str | None) -> str:
+    """The name relative to the project, if it lies inside it."""
     return artifact.removeprefix(canonical(project).rstrip("/") + "/") if project else artifact
 
 
@@ -113,14 +133,14 @@ def _components(name: str) -> tuple[str, ...]:
 
 def fits(one: str, other: str) -> bool:
     """Whether one canonical name is the end of the other."""
-    a, b = _components(one), _components(other)
-    shared = min(len(a), len(b))
-    return a[-shared:] == b[-shared:]
+    ours, theirs = _components(one), _components(other)
+    shared = min(len(ours), len(theirs))
+    return ours[-shared:] == theirs[-shared:]
 
 
 @dataclass(slots=True)
 class _Ending:
-    """The names that end in the same components, by their place in the index."""
+    """A node of the index: the names that end in the same path components, by their place in the index."""
 
     exact: list[int] = field(default_factory=list)
     longer: list[int] = field(default_factory=list)
@@ -128,7 +148,10 @@ class _Ending:
 
 
 class NameIndex(Generic[T]):
-    """Values by canonical name, found again by any spelling that fits. A tree can hold thousands of `index.ts`."""
+    """Values by canonical name, found again by any spelling that fits.
+
+    It is a tree of path components, last one first, because a project can hold thousands of files called `index.ts`.
+    """
 
     def __init__(self) -> None:
         self._values: dict[str, T] = {}
@@ -137,16 +160,20 @@ class NameIndex(Generic[T]):
 
     def setdefault(self, artifact: str, value: T) -> T:
         if artifact not in self._values:
-            node, place = self._root, len(self._names)
+            node = self._root
+            place = len(self._names)
             for component in reversed(_components(artifact)):
                 node.longer.append(place)
-                node = node.before.get(component) or node.before.setdefault(component, _Ending())
+                if component not in node.before:
+                    node.before[component] = _Ending()
+                node = node.before[component]
             node.exact.append(place)
             self._names.append(artifact)
         return self._values.setdefault(artifact, value)
 
     def fitting(self, name: str) -> dict[str, T]:
-        node, places = self._root, list[int]()
+        node = self._root
+        places: list[int] = []
         for component in reversed(_components(name)):
             if component not in node.before:
                 break

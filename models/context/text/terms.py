@@ -22,34 +22,51 @@ _IDENTIFIER = re.compile(r"\d.|.\d|\w_\w|[a-z][A-Z]")
 
 @dataclass(frozen=True, slots=True)
 class Terms:
+    """What a text says, as its stemmed words and its identifiers."""
+
     words: frozenset[str]
     identifiers: frozenset[str]
     """Numbers and identifiers, which two texts seldom share by chance."""
 
     @classmethod
     def of(cls, text: str) -> Self:
-        """Artifacts' names are left out: to name the same file is not to say the same thing."""
-        kept, position = [], 0
-        for mention in mentions(text):
-            kept += [text[position : mention.start], *(f" {first} " for first, _ in mention.lines)]
-            position = mention.end
-        tokens = _TOKEN.findall(" ".join([*kept, text[position:]]))
-        identifiers = frozenset(token.lower().replace(",", "") for token in tokens if _IDENTIFIER.search(token))
-        plain = (word for token in tokens if not _IDENTIFIER.search(token) for word in token.lower().split("-"))
-        return cls(frozenset(_stem(word) for word in plain if len(word) > 2 and word not in _COMMON), identifiers)
+        words: set[str] = set()
+        identifiers: set[str] = set()
+        for token in _TOKEN.findall(_without_names(text)):
+            if _IDENTIFIER.search(token):
+                identifiers.add(token.lower().replace(",", ""))
+            else:
+                words.update(token.lower().split("-"))
+        stems = frozenset(_stem(word) for word in words if len(word) > 2 and word not in _COMMON)
+        return cls(stems, frozenset(identifiers))
 
     def __len__(self) -> int:
         return len(self.words) + len(self.identifiers)
 
     def share_in(self, other: Self) -> float:
+        """The share of these terms that the other text has too."""
         return (len(self.words & other.words) + len(self.identifiers & other.identifiers)) / max(len(self), 1)
 
     def partly_stated_by(self, other: Self) -> bool:
-        """Words alone may be the topic and not the statement, so more of them are needed beside unshared figures."""
-        words, identifiers = len(self.words & other.words), len(self.identifiers & other.identifiers)
+        """Whether the other text shares enough terms to say some of the same."""
+        words = len(self.words & other.words)
+        identifiers = len(self.identifiers & other.identifiers)
         if identifiers:
             return identifiers + words >= min(2, len(self))
-        return words >= (3 if self.identifiers else min(2, max(len(self), 1))) and words >= len(self.words) / 5
+        # When no figure is shared, shared words may only be the topic, so more of them are needed.
+        needed = 3 if self.identifiers else min(2, max(len(self), 1))
+        return words >= needed and words >= len(self.words) / 5
+
+
+def _without_names(text: str) -> str:
+    """The text without artifacts' names: to name the same file is not to say the same thing. Cited lines stay."""
+    kept = []
+    position = 0
+    for mention in mentions(text):
+        kept.append(text[position : mention.start])
+        kept += [str(first) for first, _ in mention.lines]
+        position = mention.end
+    return " ".join([*kept, text[position:]])
 
 
 @lru_cache(maxsize=2**16)

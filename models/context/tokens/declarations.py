@@ -5,7 +5,7 @@ from typing import Any
 
 
 def declaration(definition: str) -> str:
-    """A definition that is not a function schema is counted as it stands."""
+    """The declaration, or the definition unchanged if it is not a function schema."""
     try:
         return _tool(json.loads(definition))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):

@@ -5,18 +5,18 @@ distinct text is counted once. The model's own turns are sized from the output t
 that is exact where a tokenizer is not public, and it is the only measure of hidden reasoning.
 """
 
-import re
+from collections.abc import Iterable
 from functools import cache
 
+from inview.models.context.conventions import label_meaning
+from inview.models.context.text.line_prefixes import ARROW_PREFIX, TAB_PREFIX
 from inview.models.context.tokens.counting import count
 from inview.models.context.tokens.declarations import declaration
 from inview.models.context.tokens.images import image_tokens
-from inview.models.context.tokens.profiles import LONG_WRAPPERS, Profile
+from inview.models.context.tokens.profiles import Profile
 from inview.models.facts import runs
 from inview.models.facts.trace import Block, Invocation, Trace
 
-_ARROW_PREFIX = re.compile(r"^ {0,6}\d+→", re.MULTILINE)
-_TAB_PREFIX = re.compile(r"^\d+\t", re.MULTILINE)
 _MODEL_WRITTEN = {"reply", "reasoning", "tool_call"}
 _OUTPUT_LIKE = {"tool_result", "file", "command_output"}
 
@@ -37,6 +37,10 @@ class Estimator:
             else:
                 sizes[number] = self._from_text(self._blocks[number], profile)
         return sizes[number]
+
+    def total(self, numbers: Iterable[int], profile: Profile) -> int:
+        """An unknown size adds nothing."""
+        return sum(self.size(number, profile) or 0 for number in numbers)
 
     def _from_text(self, block: Block, profile: Profile) -> int | None:
         if block.tokens is not None:
@@ -59,13 +63,18 @@ class Estimator:
             return profile.arguments * (tokens + self._count(block.tool or "", profile.vocabulary))
         if block.kind not in _OUTPUT_LIKE:
             return profile.prose * tokens
-        prefixes = ((profile.arrow_prefix, _ARROW_PREFIX), (profile.tab_prefix, _TAB_PREFIX))
-        return profile.output * tokens + sum(each * len(p.findall(block.text)) for each, p in prefixes if each)
+        size = profile.output * tokens
+        if profile.arrow_prefix:
+            size += profile.arrow_prefix * len(ARROW_PREFIX.findall(block.text))
+        if profile.tab_prefix:
+            size += profile.tab_prefix * len(TAB_PREFIX.findall(block.text))
+        return size
 
     @staticmethod
     def _framing(block: Block, profile: Profile) -> float:
+        """The tokens that the provider or the harness puts around the content."""
         if block.wrapped:
-            return LONG_WRAPPERS.get(block.label or "", profile.wrapper)
+            return label_meaning(block).wrapper_tokens or profile.wrapper
         if block.kind == "tool_call":
             return profile.call
         if block.continues or block.kind == "tool_definition":
@@ -73,21 +82,27 @@ class Estimator:
         return profile.result if block.kind == "tool_result" and block.role == "tool" else profile.message
 
     def _turn(self, call: Invocation, profile: Profile) -> dict[int, int | None]:
-        sizes = {number: self._from_text(self._blocks[number], profile) for number in runs.members(call.output)}
-        own = [n for n in sizes if self._blocks[n].kind in _MODEL_WRITTEN and self._blocks[n].tokens is None]
-        hidden = [n for n in own if self._blocks[n].kind == "reasoning"]
-        visible = {n: sizes[n] or 0 for n in own if n not in hidden}
-        shown, reported = sum(visible.values()), call.usage.output_tokens
+        """The sizes of one response's blocks, fitted to the output that the provider reported."""
+        blocks = self._blocks
+        sizes = {number: self._from_text(blocks[number], profile) for number in runs.members(call.output)}
+        own = [number for number in sizes if blocks[number].kind in _MODEL_WRITTEN and blocks[number].tokens is None]
+        reported = call.usage.output_tokens
         # Streams are often logged before their output is known, which leaves a placeholder such as 1.
-        if not reported or reported < sum(sizes[n] or 0 for n in own) / 2:
+        if not reported or reported < sum(sizes[number] or 0 for number in own) / 2:
             return sizes
+        hidden = [number for number in own if blocks[number].kind == "reasoning"]
+        visible = {number: sizes[number] or 0 for number in own if number not in hidden}
+        shown = sum(visible.values())
+        calls_tool = any(blocks[number].kind == "tool_call" for number in own)
+        total = reported + (profile.turn if calls_tool else profile.message)
         reasoning = call.usage.reasoning_tokens
-        total = reported + (profile.turn if any(self._blocks[n].kind == "tool_call" for n in own) else profile.message)
-        if hidden:
-            thought = max(0, round(total - shown)) if reasoning is None else min(reasoning, max(0, round(total)))
-            sizes.update(_share(thought, dict.fromkeys(hidden, 1)))
-        else:
+        if not hidden:
             thought = reasoning or 0
+        elif reasoning is None:
+            thought = max(0, round(total - shown))
+        else:
+            thought = min(reasoning, max(0, round(total)))
+        sizes.update(_share(thought, dict.fromkeys(hidden, 1)))
         # Far less output than text is a placeholder still. Far more is unlogged reasoning, which is not sent again.
         if shown and 0.7 * shown <= total - thought <= 2 * shown:
             sizes.update(_share(round(total - thought), visible))
@@ -96,8 +111,10 @@ class Estimator:
 
 def _share(total: int, weights: dict[int, int]) -> dict[int, int]:
     """Whole shares of `total` in proportion to `weights`, which add up exactly."""
-    shares, remaining = {}, sum(weights.values())
+    shares = {}
+    remaining = sum(weights.values())
     for number, weight in weights.items():
         shares[number] = round(total * weight / remaining) if remaining else 0
-        total, remaining = total - shares[number], remaining - weight
+        total -= shares[number]
+        remaining -= weight
     return shares

@@ -10,7 +10,11 @@ from inview.models.context.tokens.counting import Vocabulary
 
 @dataclass(frozen=True, slots=True)
 class Profile:
-    """Factors multiply a tiktoken count; the other figures are tokens to add."""
+    """How one family of models counts tokens.
+
+    `prose`, `schema`, `output` and `arguments` multiply a tiktoken count. The figures from `arrow_prefix` to `wrapper`
+    are tokens to add for each such thing. `image_edge` is an image's longest side, and `image_limit` caps its cost.
+    """
 
     name: str
     provider: Literal["openai", "anthropic"] = "openai"
@@ -68,9 +72,6 @@ CLAUDE_5 = Profile(
     image_limit=4784,
 )
 
-# Harness notices whose unlogged wrapper is far longer than the usual one, by label.
-LONG_WRAPPERS = {"task_reminder": 130, "todo_reminder": 130}
-
 _BY_MODEL = (
     (r"claude-(?:instant|[123])|(?:opus|sonnet|haiku)-4(?![.-][7-9](?!\d))", CLAUDE_4),
     (r"claude|opus|sonnet|haiku", CLAUDE_5),
@@ -84,4 +85,8 @@ _BY_MODEL = (
 @cache
 def profile_for(model: str | None) -> Profile:
     """A model that is not known is counted as plain o200k."""
-    return next((profile for pattern, profile in _BY_MODEL if re.search(pattern, (model or "").lower())), GPT)
+    name = (model or "").lower()
+    for pattern, profile in _BY_MODEL:
+        if re.search(pattern, name):
+            return profile
+    return GPT

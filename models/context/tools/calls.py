@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from inview.models.context.conventions import EDITOR_COMMANDS, tool_habits
 from inview.models.context.text.names import mentions
 from inview.models.context.tools.output import ToolOutput
 from inview.models.facts import runs
@@ -17,25 +18,12 @@ from inview.models.rules.policy import Action, Policy, default_policy, names_too
 _SUMMARISES = re.compile(r'"description": ?"(?:[^"]{0,40}\b(?:summary|digest)(?: of|\.?")|Summari[sz]e)')
 _SHELL_FENCE = re.compile(r"^```\w{0,20}(?:bash|sh|shell)\w{0,20}\n((?:(?!```)[^\n]*\n)*+)```", re.MULTILINE)
 _CALL_SYNTAX = re.compile(r"Action|[<({]|```")
-# One tool that views, creates and edits says which in an argument.
-_SUBCOMMANDS: dict[str, Action] = {
-    "view": "read",
-    "create": "write",
-    "str_replace": "edit",
-    "insert": "edit",
-    "undo_edit": "edit",
-}
-# Tools that end a run, and the argument that the person is shown.
-_ANSWERS = {
-    "finish": "message",
-    "submit": "answer",
-    "final_answer": "answer",
-    "attempt_completion": "result",
-}
 
 
 @dataclass(slots=True)
 class ToolCall:
+    """One use of a tool. `block` and `results` are positions in `Trace.blocks`."""
+
     block: int
     tool: str
     action: Action | None
@@ -43,22 +31,28 @@ class ToolCall:
     cwd: str | None
     results: list[int] = field(default_factory=list)
 
+    def first_argument(self, *keys: str) -> Any:
+        """The first of these arguments that is given and not empty, else None."""
+        return next((self.arguments[key] for key in keys if self.arguments.get(key)), None)
+
     @property
     def answer(self) -> str:
         """The prose that it hands to the user, if it is such a tool."""
-        given = self.arguments.get(_ANSWERS.get(self.tool, ""))
+        given = self.arguments.get(tool_habits(self.tool).answer_key)
         return given if isinstance(given, str) else ""
 
 
 def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
     """The call behind each block that is a tool call or came back from one, by block number."""
-
-    summarisers = {b.tool for b in trace.blocks if b.kind == "tool_definition" and _SUMMARISES.search(b.text, 0, 400)}
+    definitions = (block for block in trace.blocks if block.kind == "tool_definition")
+    summarisers = {block.tool for block in definitions if _SUMMARISES.search(block.text, 0, 400)}
 
     @cache
     def action_of(tool: str) -> Action | None:
-        listed = (entry.action for entry in policy.tools + default_policy().tools if names_tool(entry.name, tool))
-        return next(listed, "digest" if tool in summarisers else None)
+        for entry in policy.tools + default_policy().tools:
+            if names_tool(entry.name, tool):
+                return entry.action
+        return "digest" if tool in summarisers else None
 
     folders = {number: call.cwd for call in trace.invocations for number in runs.members(call.output)}
     calls: dict[int, ToolCall] = {}
@@ -66,21 +60,26 @@ def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
     latest: dict[str | None, ToolCall] = {}
     for number, block in enumerate(trace.blocks):
         if block.kind == "tool_call":
-            tool, cwd = block.tool or "", folders.get(number) or trace.project
+            tool = block.tool or ""
             arguments = _arguments(block.text)
-            chosen = _SUBCOMMANDS.get(str(arguments.get("command"))) if "path" in arguments else None
-            calls[number] = latest[block.call_id] = ToolCall(number, tool, action_of(tool) or chosen, arguments, cwd)
+            action = action_of(tool) or _editor_action(arguments)
+            call = ToolCall(number, tool, action, arguments, folders.get(number) or trace.project)
+            calls[number] = latest[block.call_id] = call
         elif (block.call_id or block.kind == "tool_result") and block.call_id in latest:
-            calls[number] = latest[block.call_id]
+            call = calls[number] = latest[block.call_id]
             if block.kind == "tool_result":
-                calls[number].results.append(number)
-                if calls[number].action == "read" and ToolOutput(block.text[:1200], block.failed).is_listing:
-                    calls[number].action = "list"
+                call.results.append(number)
+                if call.action == "read" and ToolOutput(block.text[:1200], block.failed).is_listing:
+                    call.action = "list"
         elif block.kind == "tool_result" and block.tool:
             calls[number] = ToolCall(number, block.tool, action_of(block.tool), {}, trace.project, [number])
         elif block.kind == "tool_result" and number and trace.blocks[number - 1].kind == "reply":
             calls[number - 1] = calls[number] = _written_out(trace, number - 1, folders.get(number - 1))
     return calls
+
+
+def _editor_action(arguments: dict[str, Any]) -> Action | None:
+    return EDITOR_COMMANDS.get(str(arguments.get("command"))) if "path" in arguments else None
 
 
 def _written_out(trace: Trace, reply: int, cwd: str | None) -> ToolCall:

@@ -5,34 +5,31 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from inview.models.context.text.names import is_url, mentions
+from inview.models.facts.trace import Lines
 
 Mode = Literal["print", "search", "diff", "fetch", "write", "edit", "change", "use"]
+# Stands for a file's last line.
 END = 10**9
+_ALL_LINES = ((1, END),)
 
 
 @dataclass(frozen=True, slots=True)
 class FileAccess:
-    """`edit` changes a file with text that the command holds, and `change` with text that it does not.
+    """What one command does with one file.
 
+    `edit` changes it with text that the command holds, and `change` with text that it does not.
     `use` is any other program, whose output may or may not tell of the file's content.
     """
 
     path: str
     mode: Mode
-    window: tuple[tuple[int, int], ...] = ((1, END),)
+    window: Lines = _ALL_LINES
     """The lines asked for; empty when they are chosen by content or counted from the end."""
     most: int | None = None
     """The most lines that can come out."""
     most_bytes: int | None = None
     numbered: bool = False
     cwd: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Script:
-    accesses: list[FileAccess]
-    printers: int
-    """How many of its commands write to the output. With one, all of the output is that command's."""
 
 
 _WHOLE = {"cat", "nl", "bat", "less", "more", "type", "tac", "Get-Content", "gc", "zcat", "pdftotext"}
@@ -71,141 +68,195 @@ _VALUED = {
 }
 
 
+class _Command:
+    """One program with its words, sorted into options and operands."""
+
+    def __init__(self, words: list[str]) -> None:
+        self.words = words
+        self.program = words[0]
+        self.options: dict[str, str] = {}
+        self.operands: list[str] = []
+        valued = _VALUED.get("search" if self.program in _SEARCH else self.program, "").split()
+        rest = iter(words[1:])
+        for word in rest:
+            if word == "--":
+                self.operands += rest
+            elif word in valued:
+                self._add_value(word, next(rest, ""))
+            elif _ends_valued(word, valued):
+                self.options[word[:-1]] = ""
+                self._add_value(f"-{word[-1]}", next(rest, ""))
+            elif word.startswith("-") and len(word) > 1:
+                self.options[word] = ""
+            elif word:
+                self.operands.append(word)
+
+    def _add_value(self, option: str, value: str) -> None:
+        """The values of a repeated option are joined as sed joins its scripts."""
+        self.options[option] = ";".join(filter(None, [self.options.get(option), value]))
+
+    def has(self, *options: str) -> bool:
+        return any(option in self.options for option in options)
+
+    def has_letter(self, letters: str) -> bool:
+        """Whether it has one of these short options, alone or in a group such as `-rl`."""
+        return any(re.fullmatch(rf"-[a-zA-Z]{{0,8}}[{letters}][a-zA-Z]{{0,8}}", option) for option in self.options)
+
+    @property
+    def files(self) -> list[str]:
+        """The operands of a program that takes a pattern or a script first."""
+        return self.operands if self.has("-e", "-f") else self.operands[1:]
+
+
 def accesses_of(pipeline: list[list[str]]) -> tuple[list[FileAccess], bool]:
     """A pipeline's accesses, and whether it prints anything."""
-    found = _first_stage(pipeline[0])
-    for words in pipeline[1:]:
-        if words and words[0] == "tee":
-            found += [FileAccess(path, "change") for path in _split(words)[1]]
-        elif words and words[0] == "xargs" and (_WHOLE | _SEARCH | _FILTER | {"head"}) & set(words):
-            found = [FileAccess("*", "search" if _SEARCH & set(words) and "-l" not in words else "use")]
-        elif words:
-            found = [through for access in found if (through := _piped(access, words))]
+    found = _first_stage(_Command(pipeline[0]))
+    for command in (_Command(words) for words in pipeline[1:] if words):
+        words = set(command.words)
+        if command.program == "tee":
+            found += [FileAccess(path, "change") for path in command.operands]
+        elif command.program == "xargs" and words & (_WHOLE | _SEARCH | _FILTER | {"head"}):
+            found = [FileAccess("*", "search" if words & _SEARCH and "-l" not in words else "use")]
+        else:
+            found = _through(found, command)
     return found, pipeline[0][0] not in _SILENT
 
 
-def _split(words: list[str]) -> tuple[dict[str, str], list[str]]:
-    """Options with their values, and operands."""
-    valued = _VALUED.get("search" if words[0] in _SEARCH else words[0], "").split()
-    options, operands, rest = dict[str, str](), list[str](), iter(words[1:])
-    for word in rest:
-        if word == "--":
-            operands += rest
-        elif word in valued or (valued and word.startswith("-") and _ends_valued(word, valued)):
-            if word not in valued:
-                options[word[:-1]], word = "", f"-{word[-1]}"
-            options[word] = ";".join(filter(None, [options.get(word), next(rest, "")]))
-        elif word.startswith("-") and len(word) > 1:
-            options[word] = ""
-        elif word:
-            operands.append(word)
-    return options, operands
-
-
 def _ends_valued(word: str, valued: list[str]) -> bool:
-    """As in `grep -nC 5`, where only the last of the letters takes a value."""
-    letters = word[1:] if re.fullmatch(r"-[a-zA-Z]{2,8}", word) else ""
-    return [f"-{letter}" in valued for letter in letters] == [False] * (len(letters) - 1) + [True]
+    """Whether it is a group of short options where only the last takes a value, as in `grep -nC 5`."""
+    if not re.fullmatch(r"-[a-zA-Z]{2,8}", word):
+        return False
+    *earlier, last = (f"-{letter}" in valued for letter in word[1:])
+    return last and not any(earlier)
 
 
-def _flag(options: dict[str, str], letters: str) -> bool:
-    return any(re.fullmatch(rf"-[a-zA-Z]{{0,8}}[{letters}][a-zA-Z]{{0,8}}", option) for option in options)
-
-
-def _first_stage(words: list[str]) -> list[FileAccess]:
-    program, (options, operands) = words[0], _split(words)
+def _first_stage(command: _Command) -> list[FileAccess]:
+    program = command.program
     if program == "git":
-        return _git(words, operands)
+        return _git(command)
     if program in _SEARCH:
-        names_only = {"--files", "--files-with-matches", "--files-without-match", "--count", "--quiet"} & options.keys()
-        if names_only or (program != "Select-String" and _flag(options, "lcq" if program == "rg" else "lLcq")):
-            return []
-        paths = operands if {"-e", "-f"} & options.keys() else operands[1:]
-        return [FileAccess(path, "search", ()) for path in paths or ["."]]
-    if program in ("sed", "awk", "jq", "yq"):
-        paths = operands if {"-e", "-f"} & options.keys() else operands[1:]
-        if program == "sed" and any(option.startswith(("-i", "--in-place")) for option in options):
-            return [FileAccess(path, "edit", ()) for path in paths]
-        return [through for path in paths if (through := _piped(FileAccess(path, "print"), words))]
+        return [] if _lists_names(command) else [FileAccess(path, "search", ()) for path in command.files or ["."]]
+    if program == "sed" and any(option.startswith(("-i", "--in-place")) for option in command.options):
+        return [FileAccess(path, "edit", ()) for path in command.files]
     if program in _WHOLE | _FILTER | {"head", "tail"}:
-        return [through for path in operands if (through := _piped(FileAccess(path, "print"), words))]
+        paths = command.files if program in ("sed", "awk", "jq", "yq") else command.operands
+        return _through([FileAccess(path, "print") for path in paths], command)
     if program in ("curl", "wget", "http", "Invoke-WebRequest"):
-        saved = bool({"-o", "-O", "-I", "--head", "--output"} & options.keys()) or _flag(options, "I")
-        return [FileAccess(url, "use" if saved or program == "wget" else "fetch") for url in operands if is_url(url)]
+        no_body = program == "wget" or command.has("-o", "-O", "--head", "--output") or command.has_letter("I")
+        return [FileAccess(url, "use" if no_body else "fetch") for url in command.operands if is_url(url)]
     if program in ("cp", "mv", "tee"):
-        return [FileAccess(path, "change", ()) for path in operands[-1:]]
-    if program in _LISTING | _SILENT and "-exec" not in options:
+        return [FileAccess(path, "change", ()) for path in command.operands[-1:]]
+    if program in _LISTING | _SILENT and not command.has("-exec"):
         return []
-    return [FileAccess(mention.name, "use", ()) for mention in mentions(" ".join(words[1:]))]
+    return [FileAccess(mention.name, "use", ()) for mention in mentions(" ".join(command.words[1:]))]
 
 
-def _git(words: list[str], operands: list[str]) -> list[FileAccess]:
-    command, *rest = operands or [""]
-    if command == "grep":
-        return _first_stage(["grep", *words[words.index("grep") + 1 :]])
-    if command == "blame":
+def _lists_names(search: _Command) -> bool:
+    """Whether a search prints only names or counts, and none of the content."""
+    if search.has("--files", "--files-with-matches", "--files-without-match", "--count", "--quiet"):
+        return True
+    if search.program == "Select-String":
+        return False
+    return search.has_letter("lcq" if search.program == "rg" else "lLcq")
+
+
+def _git(command: _Command) -> list[FileAccess]:
+    words = command.words
+    subcommand, *rest = command.operands or [""]
+    if subcommand == "grep":
+        return _first_stage(_Command(words[words.index("grep") :]))
+    if subcommand == "blame":
         return [FileAccess(path, "print", ()) for path in rest[-1:]]
-    if command in ("show", "cat-file") and (paths := [word.partition(":")[2] for word in rest if ":" in word]):
+    if subcommand in ("show", "cat-file") and (paths := [word.partition(":")[2] for word in rest if ":" in word]):
         return [FileAccess(path, "print") for path in paths if path]
-    patch = command in ("diff", "show") or (command in ("log", "stash") and "-p" in words)
-    if not patch or (_GIT_NAMES_ONLY.search(" ".join(words)) and "-p" not in words):
+    if "-p" in words:
+        prints_patch = subcommand in ("diff", "show", "log", "stash")
+    else:
+        prints_patch = subcommand in ("diff", "show") and not _GIT_NAMES_ONLY.search(" ".join(words))
+    if not prints_patch:
         return []
-    return [FileAccess(path, "diff", ()) for path in [mention.name for mention in mentions(" ".join(rest))] or ["."]]
+    paths = [mention.name for mention in mentions(" ".join(rest))]
+    return [FileAccess(path, "diff", ()) for path in paths or ["."]]
 
 
-def _piped(access: FileAccess, words: list[str]) -> FileAccess | None:
-    """What is left of an access once its text has gone through one more program."""
-    program, (options, operands) = words[0], _split(words)
+def _through(accesses: list[FileAccess], command: _Command) -> list[FileAccess]:
+    """What is left of the accesses once their text has gone through one more program."""
+    piped = (_piped(access, command) for access in accesses)
+    return [access for access in piped if access]
+
+
+def _piped(access: FileAccess, command: _Command) -> FileAccess | None:
+    program = command.program
     if access.mode not in ("print", "fetch", "search", "diff"):
         return access
-    if program == "wc" or (program in _SEARCH and _flag(options, "lcq")):
+    if program == "wc" or (program in _SEARCH and command.has_letter("lcq")):
         return None
-    if program in ("head", "tail") or {"-TotalCount", "-Head", "-Tail"} & options.keys():
-        return _head_or_tail(access, program, options)
-    if program == "sed" and (ranges := _sed_ranges(options, operands)):
+    if program in ("head", "tail") or command.has("-TotalCount", "-Head", "-Tail"):
+        return _head_or_tail(access, command)
+    if program == "sed" and (ranges := _sed_ranges(command)):
         return _narrowed(access, ranges)
-    if program in _WHOLE or (program in ("jq", "yq") and operands[:1] in ([], ["."])):
-        return replace(access, numbered=access.numbered or program == "nl" or "-n" in options)
+    if program in _WHOLE or (program in ("jq", "yq") and command.operands[:1] in ([], ["."])):
+        return replace(access, numbered=access.numbered or program == "nl" or command.has("-n"))
     if program in _SEARCH | _FILTER | {"Select-Object"}:
-        return replace(access, window=(), most=None)
+        return _unknown_lines(access)
     return replace(access, mode="use", window=())
 
 
-def _head_or_tail(access: FileAccess, program: str, options: dict[str, str]) -> FileAccess:
-    given = next((options[key] for key in ("-n", "-TotalCount", "-Head", "-Tail") if key in options), None)
-    joined = next(
-        (found[1] for option in options if (found := re.fullmatch(r"(?:-n?|--lines=)(\+?\d+)", option))), "10"
-    )
-    count = given or joined
-    if size := re.search(r"-c([0-9]{1,9})\b", " ".join(map("".join, options.items()))):
-        return replace(access, window=(), most=None, most_bytes=int(size[1]) if access.window == ((1, END),) else None)
+def _head_or_tail(access: FileAccess, command: _Command) -> FileAccess:
+    was_whole = access.window == _ALL_LINES
+    options = " ".join(option + value for option, value in command.options.items())
+    if size := re.search(r"-c([0-9]{1,9})\b", options):
+        return replace(_unknown_lines(access), most_bytes=int(size[1]) if was_whole else None)
+    count = _line_count(command)
     if not re.fullmatch(r"\+?[0-9]{1,9}", count):
-        return replace(access, window=(), most=None)
+        return _unknown_lines(access)
     if count.startswith("+"):
         return _narrowed(access, [(int(count), END)])
-    if program == "tail" or "-Tail" in options:
-        return replace(access, window=(), most=int(count) if access.window == ((1, END),) else None)
+    if command.program == "tail" or command.has("-Tail"):
+        return replace(access, window=(), most=int(count) if was_whole else None)
     return _narrowed(access, [(1, int(count))])
 
 
-def _sed_ranges(options: dict[str, str], operands: list[str]) -> list[tuple[int, int]]:
-    script = options.get("-e") or next(iter(operands), "")
-    found = [
-        re.fullmatch(r"([0-9]{1,9})(?:,(\+?[0-9]{1,9}|\$))?p", part.strip())
-        for part in script.split(";")
-        if part.strip()
-    ]
-    if "-n" not in options or not all(found):
+def _line_count(command: _Command) -> str:
+    """The count that head or tail is given, as `-n 5`, `-n5`, `-5` or `--lines=5`."""
+    values = [command.options[key] for key in ("-n", "-TotalCount", "-Head", "-Tail") if command.has(key)]
+    if values and values[0]:
+        return values[0]
+    for option in command.options:
+        if found := re.fullmatch(r"(?:-n?|--lines=)(\+?\d+)", option):
+            return found[1]
+    return "10"
+
+
+def _sed_ranges(command: _Command) -> list[tuple[int, int]]:
+    """The lines that `sed -n '1,5p;9p'` prints. Empty if its script does anything else."""
+    if not command.has("-n"):
         return []
+    script = command.options.get("-e") or next(iter(command.operands), "")
     ranges = []
-    for first, last in (match.groups(match[1]) for match in found if match):
-        ranges.append((int(first), END if last == "$" else int(last) + (int(first) if last.startswith("+") else 0)))
+    for part in filter(None, map(str.strip, script.split(";"))):
+        found = re.fullmatch(r"([0-9]{1,9})(?:,(\+?[0-9]{1,9}|\$))?p", part)
+        if not found:
+            return []
+        first = int(found[1])
+        last = found[2] or found[1]
+        if last == "$":
+            ranges.append((first, END))
+        elif last.startswith("+"):
+            ranges.append((first, first + int(last)))
+        else:
+            ranges.append((first, int(last)))
     return ranges
 
 
 def _narrowed(access: FileAccess, ranges: list[tuple[int, int]]) -> FileAccess:
+    """The access with only these lines of its text, which count from the start of its window."""
     if len(access.window) != 1:
-        return replace(access, window=(), most=None)
+        return _unknown_lines(access)
     start, stop = access.window[0]
-    window = tuple((start + a - 1, min(stop, start + b - 1)) for a, b in ranges if a <= b and start + a - 1 <= stop)
-    return replace(access, window=window)
+    shifted = [(start + first - 1, start + last - 1) for first, last in ranges if first <= last]
+    return replace(access, window=tuple((first, min(stop, last)) for first, last in shifted if first <= stop))
+
+
+def _unknown_lines(access: FileAccess) -> FileAccess:
+    return replace(access, window=(), most=None)

@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 from inview.models.context.text.names import canonical
-from inview.models.context.tools.programs import FileAccess, Script, accesses_of
+from inview.models.context.tools.programs import FileAccess, accesses_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -24,7 +24,26 @@ _WORDS = {
     "expansion",
     "command_substitution",
 }
-_MOST_DEPTH, _MOST_LOOP, _LONGEST_WORD, _ENDS, _SIGNS = 100, 50, 8000, 8000, 700
+_RedirectMode = Literal["write", "edit", "input"]
+_REDIRECT_MODES: dict[str, _RedirectMode] = {">": "write", ">>": "edit", "<": "input"}
+
+# Bounds on the work that one command can cause.
+_MOST_DEPTH = 100
+_MOST_STATEMENTS = 2000
+_MOST_LOOP_VALUES = 50
+_LONGEST_WORD = 8000
+# Of a very long command, this many characters, and this many pipes and brackets, are kept at each end.
+_KEPT_CHARACTERS = 8000
+_KEPT_SIGNS = 700
+
+
+@dataclass(frozen=True, slots=True)
+class ShellScript:
+    """What a shell command does with files."""
+
+    accesses: list[FileAccess]
+    printers: int
+    """How many of its commands write to the output. With one, all of the output is that command's."""
 
 
 @cache
@@ -35,56 +54,61 @@ def _parser() -> "Parser":
     return Parser(Language(tree_sitter_bash.language()))
 
 
-def read_script(command: str, cwd: str | None) -> Script:
-    walk = _Walk(cwd)
+def read_script(command: str, cwd: str | None) -> ShellScript:
+    walk = _ScriptWalk(cwd)
     walk.script(command, 0)
-    return Script(walk.accesses, walk.printers)
+    return ShellScript(walk.accesses, walk.printers)
 
 
 @dataclass(frozen=True, slots=True)
 class _Redirect:
-    mode: Literal["write", "edit", "input"]
+    mode: _RedirectMode
     path: str
 
 
-class _Walk:
+class _ScriptWalk:
+    """Goes through a syntax tree in the order of running, and keeps the folder and the variables up to date."""
+
     def __init__(self, cwd: str | None) -> None:
         self.cwd = cwd
         self.variables: dict[str, str] = {}
         self.accesses: list[FileAccess] = []
         self.printers = 0
-        self.budget = 2000
+        self.statements_left = _MOST_STATEMENTS
 
     def script(self, text: str, depth: int) -> None:
         self._statement(_parser().parse(_shortened(text).encode()).root_node, depth)
 
     def _statement(self, node: "Node", depth: int, redirects: tuple[_Redirect, ...] = ()) -> None:
-        self.budget -= 1
-        if depth > _MOST_DEPTH or self.budget < 0:
+        self.statements_left -= 1
+        if depth > _MOST_DEPTH or self.statements_left < 0:
             return
         match node.type:
-            case "command" | "pipeline":
-                self._pipeline([node] if node.type == "command" else list(_stages(node)), redirects, depth)
+            case "command":
+                self._pipeline([node], redirects, depth)
+            case "pipeline":
+                self._pipeline(list(_stages(node)), redirects, depth)
             case "redirected_statement":
                 if body := node.child_by_field_name("body"):
                     self._statement(body, depth + 1, (*redirects, *self._redirects(node)))
             case "variable_assignment":
-                self.variables[_source(node.child_by_field_name("name"))] = self._word(
-                    node.child_by_field_name("value")
-                )
+                name = _source(node.child_by_field_name("name"))
+                self.variables[name] = self._word(node.child_by_field_name("value"))
             case "for_statement":
-                for value in node.children_by_field_name("value")[:_MOST_LOOP]:
+                for value in node.children_by_field_name("value")[:_MOST_LOOP_VALUES]:
                     self.variables[_source(node.child_by_field_name("variable"))] = self._word(value)
                     self._statement(node.named_children[-1], depth + 1, redirects)
             case "function_definition":
                 pass
             case _:
-                cwd, children = self.cwd, node.named_children
+                outer_cwd = self.cwd
+                children = node.named_children
                 for child in children:
                     # The grammar hangs a redirect on the whole of `a && b > file`; the shell gives it to b.
                     own = redirects if node.type != "list" or child == children[-1] else ()
                     self._statement(child, depth + 1, own)
-                self.cwd = cwd if node.type == "subshell" else self.cwd
+                if node.type == "subshell":
+                    self.cwd = outer_cwd
 
     def _pipeline(self, stages: list["Node"], redirects: tuple[_Redirect, ...], depth: int) -> None:
         commands: list[list[str]] = []
@@ -115,14 +139,12 @@ class _Walk:
     def _run(self, commands: list[list[str]], redirects: tuple[_Redirect, ...]) -> None:
         commands[0] += [redirect.path for redirect in redirects if redirect.mode == "input"]
         found, prints = accesses_of(commands)
-        targets = [redirect for redirect in redirects if redirect.mode != "input"]
+        targets = [(redirect.path, redirect.mode) for redirect in redirects if redirect.mode != "input"]
         if targets:
             authored = commands[0][0] in ("echo", "printf") or commands[0] == ["cat"]
-            found = [
-                FileAccess(t.path, "write" if authored and t.mode == "write" else "edit" if authored else "change")
-                for t in targets
-            ]
-        self.printers += prints and not targets
+            found = [FileAccess(path, mode if authored else "change") for path, mode in targets]
+        elif prints:
+            self.printers += 1
         self.accesses += [
             replace(access, path=canonical(access.path, self.cwd), cwd=self.cwd)
             for access in found
@@ -134,8 +156,7 @@ class _Walk:
             if child.type == "heredoc_redirect":
                 yield from self._redirects(child)
             elif child.type == "file_redirect" and (found := re.match(r"[1&]?(>>|>(?!&)|<)", _source(child))):
-                modes: dict[str, Literal["write", "edit", "input"]] = {">": "write", ">>": "edit", "<": "input"}
-                yield _Redirect(modes[found[1]], self._word(child.child_by_field_name("destination")))
+                yield _Redirect(_REDIRECT_MODES[found[1]], self._word(child.child_by_field_name("destination")))
 
     def _words(self, command: "Node") -> list[str]:
         pieces: list[str] = []
@@ -143,7 +164,10 @@ class _Walk:
         for child in command.named_children:
             if child.type in _WORDS | {"command_name"}:
                 # The grammar splits `$a/$b.py` in two, with nothing between the halves.
-                pieces.append((pieces.pop() if child.start_byte == end else "") + _unquoted(child))
+                if child.start_byte == end:
+                    pieces[-1] += _unquoted(child)
+                else:
+                    pieces.append(_unquoted(child))
                 end = child.end_byte
         words = list(map(self._expanded, pieces))
         while words and (words[0] in _WRAPPERS or "=" in words[0]):
@@ -154,17 +178,20 @@ class _Walk:
         return self._expanded(_unquoted(node))
 
     def _expanded(self, text: str) -> str:
-        """What only running the command would tell becomes a wildcard."""
+        """The word with its variables filled in. What only running the command would tell becomes a wildcard."""
         variables = {"HOME": "~", **self.variables}
         text = re.sub(r"\$\([^()]{0,500}\)", "*", text[:_LONGEST_WORD])
         return re.sub(r"\$\{?(\w+)\}?", lambda name: variables.get(name[1], "*")[:500], text)
 
 
 def _shortened(text: str) -> str:
-    """Parsing nonsense takes quadratic time. What makes a real command this long is a document in its middle."""
-    text = text if len(text) < 2 * _ENDS else f"{text[:_ENDS]}\n{text[-_ENDS:]}"
+    """A very long command without its middle, which is usually a document. Parsing that can take quadratic time."""
+    if len(text) >= 2 * _KEPT_CHARACTERS:
+        text = f"{text[:_KEPT_CHARACTERS]}\n{text[-_KEPT_CHARACTERS:]}"
     signs = [sign.start() for sign in re.finditer(r"[|()]", text)]
-    return text if len(signs) < 2 * _SIGNS else f"{text[: signs[_SIGNS]]}\n{text[signs[-_SIGNS] + 1 :]}"
+    if len(signs) < 2 * _KEPT_SIGNS:
+        return text
+    return f"{text[: signs[_KEPT_SIGNS]]}\n{text[signs[-_KEPT_SIGNS] + 1 :]}"
 
 
 def _unquoted(node: "Node | None") -> str:
