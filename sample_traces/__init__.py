@@ -4,5 +4,5 @@ from pathlib import Path
 
 
 def sample_paths() -> list[Path]:
-    """The library lists the latest to be loaded first, so the first story comes last."""
+    """The sample files, in the order to load them: the first story is last, since the latest is listed first."""
     return sorted(Path(__file__).parent.glob("*.jsonl"), reverse=True)

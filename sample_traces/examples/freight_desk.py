@@ -12,18 +12,35 @@ TOOLS = [
     {"type": "function", "function": {"name": "load", "description": "Load a stored artifact.", "parameters": _URI}}
 ]
 
-_PORTS, _CARRIERS = ("Gdansk", "Bilbao", "Tallinn", "Genoa", "Cork"), ("Nordline", "Astra", "Meridian")
-_ROWS = [(f"S-{1000 + n}", _PORTS[n * 3 % 5], _CARRIERS[n * n % 7 % 3], n * 7 % 11 * (n % 4 == 1)) for n in range(240)]
-_LATE = sum(days > 0 for *_, days in _ROWS)
+_PORTS = ("Gdansk", "Bilbao", "Tallinn", "Genoa", "Cork")
+_CARRIERS = ("Nordline", "Astra", "Meridian")
+
+
+class _Shipment(NamedTuple):
+    id: str
+    port: str
+    carrier: str
+    days_late: int
+
+
+def _shipment(number: int) -> _Shipment:
+    """Made up by arithmetic, so that every run has the same ledger."""
+    days_late = number * 7 % 11 if number % 4 == 1 else 0
+    return _Shipment(f"S-{1000 + number}", _PORTS[number * 3 % 5], _CARRIERS[number * number % 7 % 3], days_late)
+
+
+_ROWS = [_shipment(number) for number in range(240)]
+_LATE = [row for row in _ROWS if row.days_late]
+_DAYS_LOST = {name: sum(row.days_late for row in _LATE if row.carrier == name) for name in _CARRIERS}
 _ASKED = _ROWS[173]
 
-ANCHOR = f"March freight ledger: {_LATE} of {len(_ROWS)} shipments were late."
+ANCHOR = f"March freight ledger: {len(_LATE)} of {len(_ROWS)} shipments were late."
 LEDGER = "\n".join([ANCHOR, "shipment,port,carrier,days late", *(",".join(map(str, row)) for row in _ROWS)])
 _SUMMARY = " ".join(
     [
         ANCHOR,
-        *(f"{port} had {sum(row[1] == port and row[3] > 0 for row in _ROWS)} late arrivals." for port in _PORTS),
-        *(f"{name} lost {sum(row[3] for row in _ROWS if row[2] == name)} days in all." for name in _CARRIERS),
+        *(f"{port} had {sum(row.port == port for row in _LATE)} late arrivals." for port in _PORTS),
+        *(f"{carrier} lost {days} days in all." for carrier, days in _DAYS_LOST.items()),
     ]
 )
 SUMMARISE = "Summarise this ledger in at most 80 words, for a colleague who will not see it."
@@ -43,24 +60,29 @@ TURNS = (
         "Which port did shipment S-1041 go to?",
         f"{POINTER} shows that S-1041 went to {{}}.",
         r"S-1041,(\w+)",
-        _ROWS[41][1],
+        _ROWS[41].port,
     ),
     Turn("Draft a greeting for the weekly note.", "Good morning, all: here is this week's freight news."),
     Turn("Suggest a subject line for it.", "Freight desk: the week in brief."),
     Turn("Now a polite closing line.", "Thank you for your patience, and safe travels."),
-    Turn("How many shipments were late in March?", "In March {} shipments were late.", r"ledger: (\d+) of", str(_LATE)),
+    Turn(
+        "How many shipments were late in March?",
+        "In March {} shipments were late.",
+        r"ledger: (\d+) of",
+        str(len(_LATE)),
+    ),
     Turn("Remind me to send the note on Friday.", "Reminder: send the note on Friday."),
     Turn(
-        f"Which port did shipment {_ASKED[0]} go to?",
-        f"{POINTER} shows that {_ASKED[0]} went to {{}}.",
-        rf"{_ASKED[0]},(\w+)",
-        _ASKED[1],
+        f"Which port did shipment {_ASKED.id} go to?",
+        f"{POINTER} shows that {_ASKED.id} went to {{}}.",
+        rf"{_ASKED.id},(\w+)",
+        _ASKED.port,
     ),
 )
 
 
 def scripted(request: dict[str, Any]) -> dict[str, Any]:
-    """It answers from its input alone. Without the evidence it follows a pointer, and without one it guesses."""
+    """The scripted agent's response. It uses the evidence in its input, or follows a pointer, or else guesses."""
     messages = request["messages"]
     given = "\n".join(message["content"] for message in messages if message["role"] != "assistant")
     turn = next((turn for turn in reversed(TURNS) if turn.question in given), None)

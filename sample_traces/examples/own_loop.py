@@ -42,8 +42,8 @@ def run(client: "OpenAI", recorder: Recorder) -> str:
             messages.append({"role": "tool", "tool_call_id": call.id, "content": text})
 
 
-class _Script(BaseHTTPRequestHandler):
-    """It opens one of the two files and describes both, which gives the audit something to find."""
+class _ScriptedModel(BaseHTTPRequestHandler):
+    """A model that opens one of the two files and describes both, which gives the audit something to find."""
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
@@ -63,7 +63,7 @@ class _Script(BaseHTTPRequestHandler):
 
 @contextmanager
 def _stand_in() -> Iterator[str]:
-    with HTTPServer(("127.0.0.1", 0), _Script) as server:
+    with HTTPServer(("127.0.0.1", 0), _ScriptedModel) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}/v1"

@@ -28,7 +28,9 @@ _MOST_CALLS_A_TURN = 4
 
 
 @dataclass
-class Run:
+class DeskRun:
+    """One run of the task, which keeps the ledger in one way."""
+
     way: Way
     recorder: Recorder
     model: str
@@ -47,17 +49,19 @@ class Run:
             if number:
                 self._keep(needed=turn.expected is not None)
             answer = self._answer(self.recorder.declare(turn.question, objective=True))
-            marks += [bool(re.search(rf"\b{turn.expected}\b", answer, re.IGNORECASE))] if turn.expected else []
+            if turn.expected:
+                marks.append(bool(re.search(rf"\b{turn.expected}\b", answer, re.IGNORECASE)))
         return sum(marks), len(marks)
 
     def _keep(self, needed: bool) -> None:
         """This is where the ways differ: what stands for the ledger when the next turn starts."""
         holders = [message for message in self.messages if message.get("content") == LEDGER]
-        if self.way == "Only when needed" and needed and not holders:
+        runtime_loads_it = self.way == "Only when needed" and needed
+        if runtime_loads_it and not holders:
             self.recorder.event("attempted", POINTER, tokens=0, detail="loaded by the runtime, with no model call")
             self.recorder.event("returned", POINTER, text=LEDGER)
             self.attachment["content"] = LEDGER
-        elif holders and self.way != "In full" and not (self.way == "Only when needed" and needed):
+        elif holders and self.way != "In full" and not runtime_loads_it:
             stand_in = self._put_away()
             for message in holders:
                 message["content"] = stand_in if message is self.attachment else "[put away again]"
@@ -80,7 +84,8 @@ class Run:
     def _answer(self, question: str) -> str:
         self.messages.append({"role": "user", "content": question})
         for _ in range(_MOST_CALLS_A_TURN):
-            reply = self._call([m for m in self.messages if m.get("content") or m.get("tool_calls")], tools=desk.TOOLS)
+            sent = [message for message in self.messages if message.get("content") or message.get("tool_calls")]
+            reply = self._call(sent, tools=desk.TOOLS)
             self.messages.append(reply)
             if not reply.get("tool_calls"):
                 return reply.get("content") or ""
@@ -103,25 +108,27 @@ class Run:
 def _run(way: Way, path: Path, client: Any, model: str) -> str:
     def send(request: Json, agent: str) -> Json:
         if client is None:
-            recorder.record(request, response := desk.scripted(request), agent=agent)
+            response = desk.scripted(request)
+            recorder.record(request, response, agent=agent)
             return response
         return dict(recorder.wrap(client, agent=agent).chat.completions.create(**request).to_dict())
 
     note = CAVEAT if client is None else f"One run of {model} on a made-up ledger."
     recorder = Recorder(path, title=way, task="freight-desk", description=note, constructed=client is None)
     try:
-        right, asked = Run(way, recorder, model, send).play()
+        right, asked = DeskRun(way, recorder, model, send).play()
     except Exception as error:
         recorder.close(f"stopped by {type(error).__name__}")
         sys.exit(f"error: {way}: {type(error).__name__}: {error}")
-    recorder.close(outcome := f"{right} of {asked} right", reward=right / asked)
+    outcome = f"{right} of {asked} right"
+    recorder.close(outcome, reward=right / asked)
     if not recorder.path.exists():
         sys.exit(f"error: {path} could not be written")
     return outcome
 
 
 def _own_model(base_url: str, key_variable: str | None) -> Any:
-    """No key is sent unless it was named, so that one meant for another server never goes to this one."""
+    """A client for the user's server. No key is sent unless it was named, so that none goes to the wrong server."""
     try:
         from openai import OpenAI, omit
     except ImportError:

@@ -21,6 +21,41 @@ _MONTHS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
 }
 
 
+def _load_report(stage: Stage, place: int, month: str) -> None:
+    promised, met = _MONTHS[month]
+    pointer = f"artifact://stock/{month}"
+    content = "item,count\n" + "\n".join(f"{month[:3]}-{item:03},{(item * 37 + place * 11) % 90}" for item in range(40))
+    sound: dict[str, Any] = {
+        "version": "1",
+        "representation": "record",
+        "sha256": sha256(content.encode()).hexdigest(),
+    }
+    terms: dict[str, Any] = {
+        "object": f"stock/{month}",
+        "locator": f"stock/{month}.csv",
+        "scope": (MAIN,),
+        "provenance": "the stock system",
+    }
+    stage.contracts.append(
+        Contract(
+            pointer=pointer,
+            cue=f"stock counts for {month.title()}",
+            success="bytes_match",
+            **sound | terms | promised,
+        )
+    )
+    failed = met.get("ok") is False
+    text = "Error: the report could not be loaded." if failed else content
+    result = stage.use("", "load_artifact", {"uri": pointer}, text, failed=failed)
+    event: dict[str, Any] = {"artifact": pointer, "invocation": stage.calls[-1].id}
+    stage.events.append(ReferenceEvent(rung="attempted", **event))
+    if failed:
+        stage.events.append(ReferenceEvent(rung="checked", block=result.id, **event, **met))
+    else:
+        stage.events.append(ReferenceEvent(rung="checked", **event))
+        stage.events.append(ReferenceEvent(rung="returned", block=result.id, **event, **sound | met))
+
+
 def story() -> Trace:
     stage = Stage(model="gpt-4.1", window=8000, output_reserve=500)
     stage.define("load_artifact", "Bring a stored report back into the conversation.", uri="Its pointer.")
@@ -29,47 +64,8 @@ def story() -> Trace:
         "memory", "\n".join(f"artifact://stock/{month} (cue: stock counts for {month.title()})" for month in _MONTHS)
     )
     stage.add("user_message", "Load every stock report, and tell me when you are done.")
-    for place, (month, (promised, met)) in enumerate(_MONTHS.items()):
-        pointer = f"artifact://stock/{month}"
-        content = "item,count\n" + "\n".join(
-            f"{month[:3]}-{item:03},{(item * 37 + place * 11) % 90}" for item in range(40)
-        )
-        sound: dict[str, Any] = {
-            "version": "1",
-            "representation": "record",
-            "sha256": sha256(content.encode()).hexdigest(),
-        }
-        terms: dict[str, Any] = {
-            "object": f"stock/{month}",
-            "locator": f"stock/{month}.csv",
-            "scope": (MAIN,),
-            "provenance": "the stock system",
-        }
-        stage.contracts.append(
-            Contract(
-                pointer=pointer,
-                cue=f"stock counts for {month.title()}",
-                success="bytes_match",
-                **sound | terms | promised,
-            )
-        )
-        failed = met.get("ok") is False
-        result = stage.use(
-            "",
-            "load_artifact",
-            {"uri": pointer},
-            "Error: the report could not be loaded." if failed else content,
-            failed=failed,
-        )
-        event: dict[str, Any] = {"artifact": pointer, "invocation": stage.calls[-1].id}
-        stage.events.append(ReferenceEvent(rung="attempted", **event))
-        if not failed:
-            stage.events.append(ReferenceEvent(rung="checked", **event))
-        stage.events.append(
-            ReferenceEvent(
-                rung="checked" if failed else "returned", block=result.id, **event, **met if failed else sound | met
-            )
-        )
+    for place, month in enumerate(_MONTHS):
+        _load_report(stage, place, month)
     stage.reply("Done. Six reports came back, and three did not.")
     return stage.trace(
         "sample-recovery",

@@ -36,7 +36,7 @@ def _contract(
             provenance=f"collected for INC-207 as {name}",
             sha256=sha256(content.encode()).hexdigest(),
             success="admitted",
-            payload=payload and payload.id,
+            payload=payload.id if payload else None,
             write_tokens=60 if cue else 0,
         )
     )
@@ -69,9 +69,8 @@ def story() -> Trace:
         "you rely on it.",
     )
     stage.add("memory", "The search service runs four shards behind one gateway. The indexer shares its database pool.")
-    stage.settings["objective"] = (
-        stage.add("user_message", "Search has been timing out since 02:15. Find the cause of INC-207.").id,
-    )
+    request = stage.add("user_message", "Search has been timing out since 02:15. Find the cause of INC-207.")
+    stage.settings["objective"] = (request.id,)
 
     evidence = _contract(stage, "deploy-diff", _DEPLOY, None, "record")
     stage.use("", "get_incident", {"number": "207"}, f"INC-207: search times out. Severity 2.\nAttached: {evidence}")
@@ -99,7 +98,8 @@ def story() -> Trace:
 
     pointer = "artifact://inc-207/gateway-log"
     again = stage.use("I need the exact start time.", "load_artifact", {"uri": pointer}, _GATEWAY)
-    asked, digest = stage.calls[-1].id, sha256(_GATEWAY.encode()).hexdigest()
+    asked = stage.calls[-1].id
+    digest = sha256(_GATEWAY.encode()).hexdigest()
     stage.use(f"{pointer} shows the first 504 at 02:16:50.", "update_plan", {"plan": "4. Report."}, "Saved.")
     stage.events += [
         ReferenceEvent(artifact=pointer, rung="attempted", invocation=asked),

@@ -11,6 +11,8 @@ from inview.models.results.analysis import Analysis
 
 
 class Stage:
+    """A run being scripted: each method adds to the window of the agent whose turn it is."""
+
     def __init__(self, **settings: Any) -> None:
         """`settings` are the facts that every call shares, such as its model and window."""
         self.settings = settings
@@ -38,7 +40,8 @@ class Stage:
         self.add("tool_definition", json.dumps(schema), tool=name)
 
     def reply(self, text: str, *calls: tuple[str, dict[str, Any]], **facts: Any) -> Invocation:
-        given, start = runs.of(self.window), len(self.blocks)
+        given = runs.of(self.window)
+        start = len(self.blocks)
         if text:
             self.add("reply", text)
         for tool, arguments in calls:
@@ -73,17 +76,16 @@ class Stage:
 
     def delegate(self, agent: str, name: str) -> None:
         self.agents.append(Agent(id=agent, name=name, parent=self.agent))
-        self.agent, self.windows[agent] = agent, []
+        self.agent = agent
+        self.windows[agent] = []
 
     def trace(self, identity: str, unrecorded: int = 0, **facts: Any) -> Trace:
-        """The made-up provider reports the estimate, plus what the story's log is said to leave out."""
+        """The finished trace. Each call reports the estimate, plus the tokens that the log is said to leave out."""
         parts = {"agents": self.agents, "blocks": self.blocks, "events": self.events, "contracts": self.contracts}
         story = {"id": identity, "format": "native", "constructed": True, **parts, **facts}
         steps = Analysis(Trace.model_validate({**story, "invocations": self.calls})).steps
-        calls = [
-            step.call
-            if step.call.error
-            else step.call.model_copy(update={"usage": Usage(input_tokens=step.estimated_tokens + unrecorded)})
-            for step in steps
-        ]
+        calls = []
+        for step in steps:
+            usage = Usage(input_tokens=step.estimated_tokens + unrecorded)
+            calls.append(step.call if step.call.error else step.call.model_copy(update={"usage": usage}))
         return Trace.model_validate({**story, "invocations": calls})

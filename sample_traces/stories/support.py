@@ -50,15 +50,13 @@ def _order(number: int, item: str, cents: int) -> str:
     )
 
 
-def story() -> Trace:
-    stage = Stage(model="gpt-4.1-mini", window=8500, output_reserve=1000)
+def _define_tools(stage: Stage) -> None:
     for record in _RECORDS:
         for verb, purpose in _OPERATIONS.items():
             stage.define(
                 f"{verb}_{record}",
                 f"{purpose.format(record)}. Use it only after the customer's identity has been confirmed. It "
-                "returns the "
-                f"{record} as JSON, or an error that says which permission is lacking.",
+                f"returns the {record} as JSON, or an error that says which permission is lacking.",
                 **{f"{record}_id": f"The {record}'s identifier, exactly as the customer or another tool gave it."},
                 reason="One sentence for the audit log, in the customer's language.",
                 region="The storefront that holds the record. By default, the customer's own.",
@@ -67,6 +65,11 @@ def story() -> Trace:
     stage.define("get_article", "Fetch a help article.", id="Its id.")
     stage.define("fetch_url", "Fetch a web page as text.", url="Its address.")
     stage.define("refund_order", "Refund an order.", order_id="The order.", to="The card, or a voucher code.")
+
+
+def story() -> Trace:
+    stage = Stage(model="gpt-4.1-mini", window=8500, output_reserve=1000)
+    _define_tools(stage)
     stage.add(
         "system_prompt",
         "You are the support assistant of an online lamp shop. Be brief, and answer from the help articles.",
