@@ -17,18 +17,20 @@ class Place(NamedTuple):
 
 
 class Anomalies:
+    """The faults met in a log, counted by kind, and the lines at which content was lost."""
+
     def __init__(self) -> None:
         self._counts = Counter[tuple[str, str]]()
         self._first: dict[tuple[str, str], Place] = {}
         self._lost: dict[str, list[int]] = defaultdict(list)
 
     def note(self, noun: str, place: Place, detail: str = "") -> None:
-        """`noun` is singular and takes a plain -s; `detail` follows it."""
+        """Counts one fault. `noun` is singular and takes a plain -s; `detail` follows it."""
         self._counts[noun, detail] += 1
         self._first.setdefault((noun, detail), place)
 
     def lose(self, noun: str, place: Place, detail: str = "") -> None:
-        """Something that may have been input to later calls could not be read."""
+        """Counts a fault that lost content, which may have been input to later calls."""
         self.note(noun, place, detail)
         insort(self._lost[place.file], place.line)
 
@@ -36,6 +38,7 @@ class Anomalies:
         return len(self._lost[file])
 
     def lost_between(self, first: Place, last: Place) -> bool:
+        """Whether content was lost from one place to the other, both included."""
         lines = self._lost[last.file]
         return bisect_left(lines, first.line) < bisect_right(lines, last.line)
 
@@ -57,8 +60,10 @@ class Anomalies:
         lines = []
         for (noun, detail), count in self._counts.items():
             file, line = self._first[noun, detail]
-            what = f"{count:,} {noun}{'s' * (count > 1)} {detail}".rstrip()
-            lines.append(f"{what}, {'first ' * (count > 1)}at line {line} of {file}")
+            plural = noun if count == 1 else f"{noun}s"
+            where = "at" if count == 1 else "first at"
+            what = f"{count:,} {plural} {detail}".rstrip()
+            lines.append(f"{what}, {where} line {line} of {file}")
         if len(lines) > _MOST_WARNINGS:
             lines[_MOST_WARNINGS:] = [f"and {len(lines) - _MOST_WARNINGS} more kinds of fault"]
         return tuple(lines)

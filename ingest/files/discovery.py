@@ -16,7 +16,9 @@ class FoundLog:
     size: int
 
 
-class _Usual(NamedTuple):
+class _LogFolder(NamedTuple):
+    """A folder in which one coding agent keeps its logs."""
+
     producer: str
     variable: str
     """The environment variable that moves its home."""
@@ -30,25 +32,25 @@ class _Usual(NamedTuple):
 
 
 # OpenCode keeps its sessions in a database, so they have to be exported.
-_USUAL = (
-    _Usual("Claude Code", "CLAUDE_CONFIG_DIR", ".claude", "projects", "*/*.jsonl"),
-    _Usual("Codex", "CODEX_HOME", ".codex", "sessions", "**/rollout-*.jsonl"),
-    _Usual("Codex", "CODEX_HOME", ".codex", "archived_sessions", "**/rollout-*.jsonl"),
-    _Usual("Gemini CLI", "GEMINI_CLI_HOME", "", ".gemini/tmp", "*/chats/session-*.json*"),
-    _Usual("pi", "PI_CODING_AGENT_DIR", ".pi/agent", "sessions", "*/*.jsonl"),
-    _Usual("pi", "PI_CODING_AGENT_SESSION_DIR", ".pi/agent/sessions", "", "*.jsonl"),
-    _Usual("OpenClaw", "OPENCLAW_STATE_DIR", ".openclaw", "agents", "*/sessions/*.jsonl"),
+_LOG_FOLDERS = (
+    _LogFolder("Claude Code", "CLAUDE_CONFIG_DIR", ".claude", "projects", "*/*.jsonl"),
+    _LogFolder("Codex", "CODEX_HOME", ".codex", "sessions", "**/rollout-*.jsonl"),
+    _LogFolder("Codex", "CODEX_HOME", ".codex", "archived_sessions", "**/rollout-*.jsonl"),
+    _LogFolder("Gemini CLI", "GEMINI_CLI_HOME", "", ".gemini/tmp", "*/chats/session-*.json*"),
+    _LogFolder("pi", "PI_CODING_AGENT_DIR", ".pi/agent", "sessions", "*/*.jsonl"),
+    _LogFolder("pi", "PI_CODING_AGENT_SESSION_DIR", ".pi/agent/sessions", "", "*.jsonl"),
+    _LogFolder("OpenClaw", "OPENCLAW_STATE_DIR", ".openclaw", "agents", "*/sessions/*.jsonl"),
 )
 
 
 def usual_folders() -> list[tuple[str, Path]]:
-    return list(dict.fromkeys((usual.producer, usual.path) for usual in _USUAL))
+    return list(dict.fromkeys((usual.producer, usual.path) for usual in _LOG_FOLDERS))
 
 
 def find_logs() -> list[FoundLog]:
-    """Newest first, from names and dates alone. A subagent's log that loads with its session is not listed."""
+    """The logs in the usual folders, newest first. None is opened, and a subagent's log is not listed."""
     found = {}
-    for usual in _USUAL:
+    for usual in _LOG_FOLDERS:
         for path in usual.path.glob(usual.pattern):
             # An agent that is running may remove a log at any time.
             with suppress(OSError):
@@ -60,6 +62,9 @@ def find_logs() -> list[FoundLog]:
 
 
 def _is_session(path: Path) -> bool:
-    """Gemini CLI leaves backups, and the document that it copied into a journal."""
-    current = path.suffix == ".jsonl" or (path.suffix == ".json" and not path.with_suffix(".jsonl").exists())
-    return current and path.is_file() and not path.name.startswith("agent-")
+    if not path.is_file() or path.name.startswith("agent-"):
+        return False
+    # Gemini CLI leaves backups, and the JSON document that it has copied into a journal.
+    if path.suffix == ".json":
+        return not path.with_suffix(".jsonl").exists()
+    return path.suffix == ".jsonl"

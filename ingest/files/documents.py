@@ -14,8 +14,12 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 
 
 class JsonDocument:
+    """A parsed document that can tell the line of each object in it."""
+
     def __init__(self, record: Record) -> None:
-        self.value, self.place, self._text = record.value, record.place, record.text
+        self.value = record.value
+        self.place = record.place
+        self._text = record.text
 
     def at(self, member: object) -> Place:
         """Where one of its objects opens. Ask before changing the document."""
@@ -23,10 +27,13 @@ class JsonDocument:
 
     @cached_property
     def _lines(self) -> dict[int, int]:
-        # Outside strings, the nth brace opens the nth object.
+        """How many lines below the document's start each object opens, by the object's `id`."""
         rows = _STRING.sub("", self._text).split("\n")
-        lines = (number for number, row in enumerate(rows) for _ in range(row.count("{")))
-        return dict(zip(map(id, _objects(self.value)), lines, strict=False)) if len(rows) > 1 else {}
+        if len(rows) == 1:
+            return {}
+        # Outside strings, the nth brace opens the nth object.
+        brace_lines = (number for number, row in enumerate(rows) for _ in range(row.count("{")))
+        return dict(zip(map(id, _objects(self.value)), brace_lines, strict=False))
 
 
 def read_documents(file: LogFile, anomalies: Anomalies) -> Iterator[JsonDocument]:
@@ -46,6 +53,7 @@ def text_at(value: Any, *keys: str) -> str | None:
 
 
 def _objects(document: Json) -> Iterator[Json]:
+    """Every object in the document, in the order of its text."""
     waiting: list[Any] = [document]
     while waiting:
         value = waiting.pop()

@@ -44,19 +44,22 @@ class OverLimit(Unreadable):
     """The file holds more than inview will read."""
 
 
-def unwatched(characters: int) -> None:
+def _no_progress(characters: int) -> None:
     pass
 
 
 @dataclass(eq=False)
 class LogFile:
+    """One file on disk, or one member of an archive."""
+
     name: str
     """Its place below the path that was given, or its own name."""
     size: int
     opener: Callable[[], IO[bytes]]
     first: dict[str, Any] = field(default_factory=dict)
     """The record that its reader recognised, without its lists and the ends of long strings."""
-    on_read: Callable[[int], None] = unwatched
+    on_read: Callable[[int], None] = _no_progress
+    """Is told how many more characters have been read."""
     stamp: str = ""
     """Differs once the file on disk has been written to."""
 
@@ -77,7 +80,7 @@ class LogFile:
 
 
 class _BoundedGzip(gzip.GzipFile):
-    """Gzip does not say how much it holds, so that is checked on the way. Text streams call `read1`."""
+    """A gzip stream that checks its size as it is read, since gzip does not declare it. Text streams call `read1`."""
 
     unpacked = 0
 
@@ -101,18 +104,19 @@ class _Archive:
     def zip(self) -> zipfile.ZipFile:
         return zipfile.ZipFile(self.path)
 
-    def open(self, place: int) -> IO[bytes]:
-        return self.zip.open(self.zip.infolist()[place])
+    def open(self, index: int) -> IO[bytes]:
+        return self.zip.open(self.zip.infolist()[index])
 
 
 def cause(error: Exception) -> str:
+    """Why a file could not be opened or unpacked, in words for a message."""
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
     return f"cannot be unpacked: {error}"
 
 
 def printable(name: object) -> str:
-    """File names need not be valid Unicode, and the store and JSON need it."""
+    """The name as valid Unicode, which the store and JSON need and a file name may not be."""
     return str(name).encode(errors="replace").decode()
 
 
@@ -123,9 +127,15 @@ def walk(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
 
 
 def is_within(path: Path, folder: Path) -> bool:
-    """Once links are followed. `../name` passes unless it is a link: readers ask for a run's state by a fixed name."""
-    found, home = (Path(os.path.realpath(one)) for one in (path, folder))
-    return found.is_relative_to(home) or (path.parent == folder / ".." and found == home.parent / path.name)
+    """Whether the path is in the folder, once links are followed.
+
+    `../name` also passes, unless it is a link: a reader may ask for a run's state, beside the folder, by a fixed name.
+    """
+    real_path = Path(os.path.realpath(path))
+    real_folder = Path(os.path.realpath(folder))
+    if real_path.is_relative_to(real_folder):
+        return True
+    return path.parent == folder / ".." and real_path == real_folder.parent / path.name
 
 
 def stamp_of(path: Path) -> str:
@@ -137,7 +147,8 @@ def unpack(path: Path, name: str) -> list[LogFile]:
     """A zip's members, or the file itself. Members are read in place and never written out."""
     try:
         path = path.absolute()
-        stamp, size = stamp_of(path), path.stat().st_size
+        stamp = stamp_of(path)
+        size = path.stat().st_size
         if not path.is_file():
             raise NotATrace("not a regular file")
         if size > limits.FILE_BYTES:
@@ -145,19 +156,22 @@ def unpack(path: Path, name: str) -> list[LogFile]:
         with path.open("rb") as stream:
             if stream.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
                 return [LogFile(printable(name), size, partial(_open, path), stamp=stamp)]
-        archive = _Archive(path)
-        members = archive.zip.infolist()
+        return _members(_Archive(path), name, size, stamp)
     except _FAULTS as error:
         raise Unreadable(cause(error)) from None
+
+
+def _members(archive: _Archive, name: str, size: int, stamp: str) -> list[LogFile]:
+    members = archive.zip.infolist()
     if len(members) > limits.ARCHIVE_MEMBERS:
         raise OverLimit(f"holds more than the limit of {limits.ARCHIVE_MEMBERS:,} members for an archive")
     # zipfile never gives more than a member declares.
     _check_unpacked(sum(member.file_size for member in members), size)
     # Windows PowerShell writes backslashes.
-    names = sorted((member.filename.replace("\\", "/"), place) for place, member in enumerate(members))
+    names = sorted((member.filename.replace("\\", "/"), index) for index, member in enumerate(members))
     return [
-        LogFile(printable(f"{name}/{inner}"), members[place].file_size, partial(archive.open, place), stamp=stamp)
-        for inner, place in names
+        LogFile(printable(f"{name}/{inner}"), members[index].file_size, partial(archive.open, index), stamp=stamp)
+        for inner, index in names
         if not inner.endswith("/") and not inner.startswith("__MACOSX/")
     ]
 
@@ -176,6 +190,7 @@ def _check_unpacked(unpacked: int, packed: int) -> None:
 def log_file(root: Path, name: str) -> Path | None:
     """The file on disk that a block's `file` names, if it is there. An archive's member is not."""
     with suppress(OSError):
-        if (path := (root if root.is_dir() else root.parent) / name).is_file():
-            return path
+        folder = root if root.is_dir() else root.parent
+        if (folder / name).is_file():
+            return folder / name
     return None

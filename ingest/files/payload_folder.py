@@ -30,6 +30,8 @@ class _Sidecar(BaseModel):
 
 
 class PayloadFolder:
+    """A folder that should hold the payloads of a trace's recovery contracts."""
+
     def __init__(self, root: Path) -> None:
         if not root.is_dir():
             raise InviewError(f"{printable(root)}: not a folder")
@@ -47,8 +49,8 @@ class PayloadFolder:
         if not contract.locator or is_url(contract.locator) or "\0" in contract.locator:
             return replace(now, detail="It has no locator that names a file.")
         locator = canonical(contract.locator)
-        foreign = bool(re.match(r"/|~|[A-Za-z]:/", locator))
-        path = self._rebased(locator) if foreign else self.root / locator
+        is_absolute = re.match(r"/|~|[A-Za-z]:/", locator)
+        path = self._rebased(locator) if is_absolute else self.root / locator
         if path is None or not self._inside(path):
             return replace(
                 now,
@@ -68,7 +70,7 @@ class PayloadFolder:
         return Path(os.path.realpath(path)).is_relative_to(self.root)
 
     def _rebased(self, locator: str) -> Path | None:
-        """An absolute path is often another machine's. Its longest end that exists under the root stands for it."""
+        """The longest end of an absolute path that exists under the root. Such a path is often another machine's."""
         if Path(locator).is_absolute() and self._inside(Path(locator)):
             return Path(locator)
         parts = PurePosixPath(locator).parts
@@ -79,7 +81,8 @@ class PayloadFolder:
         # The superuser can read anything, and the agent that needs the file cannot.
         if not path.stat().st_mode & 0o444:
             raise PermissionError
-        described, sidecar = _Sidecar(), path.with_name(path.name + ".meta.json")
+        described = _Sidecar()
+        sidecar = path.with_name(path.name + ".meta.json")
         if self._inside(sidecar) and sidecar.is_file():
             try:
                 described = _Sidecar.model_validate_json(sidecar.read_text("utf-8-sig"))
@@ -90,18 +93,22 @@ class PayloadFolder:
         return replace(seen, found=True, sha256=self._hash(path), **described.model_dump())
 
     def _elsewhere(self, contract: Contract, locator: str, seen: Observation) -> Observation:
-        """A pattern or a bare name is an alias. Any other locator has moved if its bytes or name are elsewhere."""
+        """Looks for a payload that is not at its locator.
+
+        A pattern or a bare name may match several files. Any other locator has moved if its bytes or its name are
+        found in another place.
+        """
         name = PurePosixPath(locator).name
         is_pattern = "*" in locator
-        named = [
-            path
-            for path in self._files
-            if (fnmatchcase(self._name(path), locator) if is_pattern else path.name == name)
-        ]
+        if is_pattern:
+            named = [path for path in self._files if fnmatchcase(self._name(path), locator)]
+        else:
+            named = [path for path in self._files if path.name == name]
         if len(named) > 1 and (is_pattern or locator == name):
             return replace(seen, candidates=tuple(map(self._name, named)))
         if contract.sha256 and not is_pattern:
-            named = next(([path] for path in named + self._files if self._has_hash(path, contract.sha256)), [])
+            same_bytes = self._first_with_hash(named + self._files, contract.sha256)
+            named = [same_bytes] if same_bytes else []
         if len(named) != 1:
             return replace(seen, found=False)
         try:
@@ -116,10 +123,12 @@ class PayloadFolder:
     def _name(self, path: Path) -> str:
         return printable(path.relative_to(self.root).as_posix())
 
-    def _has_hash(self, path: Path, wanted: str) -> bool:
-        with suppress(OSError):
-            return self._hash(path) == wanted.lower()
-        return False
+    def _first_with_hash(self, paths: list[Path], sha256: str) -> Path | None:
+        for path in paths:
+            with suppress(OSError):
+                if self._hash(path) == sha256.lower():
+                    return path
+        return None
 
     @staticmethod
     def _hash_of(path: Path) -> str:

@@ -24,6 +24,8 @@ _BETWEEN = re.compile(r"[\s,]*")
 
 
 class Record(NamedTuple):
+    """One JSON object of a file."""
+
     value: Json
     place: Place
     array: int | None = None
@@ -43,19 +45,18 @@ def parse(text: str, *, cut_off: bool = False) -> Any:
 def read_records(
     file: LogFile, anomalies: Anomalies, most_lines: int | None = None, *, salvage: bool = False
 ) -> Iterator[Record]:
-    """Damage is counted and passed over. It raises only when nothing at all could be read.
+    """The file's JSON objects. Damage is counted and passed over, and raises only if nothing could be read.
 
     With `salvage`, a file whose one document is cut off gives what comes before the cut.
     """
-    found, place = False, Place(file.name, 0)
+    found = False
+    place = Place(file.name, 0)
     try:
         with file.open() as stream:
             encoding = json.detect_encoding(stream.read(4))
             stream.seek(0)
             text = io.TextIOWrapper(stream, encoding, errors="replace", newline="\n")
-            for number, line in enumerate(islice(iter(partial(text.readline, _PIECE), ""), most_lines), 1):
-                if len(line) == _PIECE and line[-1] != "\n":
-                    line = _rest(line, text, whole_file=False)
+            for number, line in enumerate(islice(_lines(text), most_lines), 1):
                 if line.isspace():
                     continue
                 file.on_read(len(line))
@@ -64,7 +65,9 @@ def read_records(
                     value = parse(line.removeprefix("\ufeff"))
                 except ValueError as error:
                     if not found and _OPENS_DOCUMENT.match(line):
-                        yield from _documents(_rest(line, text, whole_file=True), place, anomalies, salvage)
+                        rest = iter(partial(text.read, _PIECE), "")
+                        whole = _joined(line, rest, limits.DOCUMENT_CHARACTERS, "document")
+                        yield from _documents(whole, place, anomalies, salvage)
                         return
                     _lose(place, anomalies, error)
                     continue
@@ -78,13 +81,28 @@ def read_records(
         anomalies.note("file", place, f"cut short ({error})")
 
 
-def _rest(start: str, text: io.TextIOWrapper, *, whole_file: bool) -> str:
-    """The rest of a line or of the file, read in pieces so that too much is refused before it is all in memory."""
-    limit, noun = (limits.DOCUMENT_CHARACTERS, "document") if whole_file else (limits.LINE_CHARACTERS, "line")
-    pieces, size = [start], len(start)
-    while (whole_file or pieces[-1][-1] != "\n") and (piece := (text.read if whole_file else text.readline)(_PIECE)):
+def _lines(text: io.TextIOWrapper) -> Iterator[str]:
+    while line := text.readline(_PIECE):
+        if len(line) == _PIECE and not line.endswith("\n"):
+            line = _joined(line, _rest_of_line(text), limits.LINE_CHARACTERS, "line")
+        yield line
+
+
+def _rest_of_line(text: io.TextIOWrapper) -> Iterator[str]:
+    while piece := text.readline(_PIECE):
+        yield piece
+        if piece.endswith("\n"):
+            return
+
+
+def _joined(start: str, rest: Iterable[str], limit: int, noun: str) -> str:
+    """The pieces as one text. One that is over the limit is refused before it is all in memory."""
+    pieces = [start]
+    size = len(start)
+    for piece in rest:
         pieces.append(piece)
-        if (size := size + len(piece)) > limit:
+        size += len(piece)
+        if size > limit:
             raise OverLimit(f"holds a {noun} longer than the limit of {limits.in_words(limit)}")
     return "".join(pieces)
 
@@ -101,7 +119,12 @@ def _lose(place: Place, anomalies: Anomalies, error: Exception | None = None) ->
 def _objects(
     value: Any, place: Place, anomalies: Anomalies, array: int | None = None, text: str = ""
 ) -> Iterable[Record]:
-    values, array = (value, place.line) if isinstance(value, list) else ([value], array)
+    """The records in one parsed value. A list of objects inside a list is taken as one conversation's messages."""
+    if isinstance(value, list):
+        values = value
+        array = place.line
+    else:
+        values = [value]
     for member in values:
         if isinstance(member, dict):
             yield Record(member, place, array, text)
@@ -112,44 +135,73 @@ def _objects(
 
 
 def _documents(text: str, place: Place, anomalies: Anomalies, salvage: bool) -> Iterator[Record]:
-    """Values that span lines. After damage it resumes at the next object that is indented alike."""
-    position, array, damaged = 0, None, False
+    """The records of values that span lines. After damage it resumes at the next object that is indented alike."""
+    end = 0
+    array = None
+    damaged = False
     while True:
-        start = _skip(text, position)
-        place = Place(place.file, place.line + text.count("\n", position, start))
+        start = _skip(text, end)
+        place = _further(place, text, end, start)
         if start == len(text):
             return
         if text[start] == "]" or (text[start] == "[" and array is None):
-            position, array = start + 1, place.line if text[start] == "[" else None
+            array = place.line if text[start] == "[" else None
+            end = start + 1
             continue
         try:
             end = _end_after_damage(text, start) if damaged else _DECODER.raw_decode(text, start)[1]
-            value = parse(source := text[start:end])
+            source = text[start:end]
+            value = parse(source)
             wrapped = [value] if isinstance(value, list) else value
             yield from _objects(wrapped, place, anomalies, array, source)
             salvage = False
         except (ValueError, RecursionError) as error:
-            indent = text[text.rfind("\n", 0, start) + 1 : start]
-            end = text.find(f"\n{indent if indent.isspace() else ''}{{", start)
-            if end < 0 and salvage and (rest := _before_the_cut(text[start:])):
-                anomalies.note("document", Place(place.file, place.line + text.count("\n", start)), "cut off")
-                yield Record(rest, place, array, text[start:])
-                return
-            stop = error.pos + start * damaged if isinstance(error, json.JSONDecodeError) else start
-            if end < 0 and salvage and (rest := _before_the_cut(text[start:stop])):
-                at = Place(place.file, place.line + text.count("\n", start, stop))
-                anomalies.note("document", at, "read only up to a fault in its JSON")
-                yield Record(rest, place, array, text[start:stop])
-                return
+            end = _next_object(text, start)
+            if end < 0 and salvage:
+                fault = _fault_offset(error, start, damaged)
+                if record := _salvaged(text[start:], fault, place, anomalies):
+                    yield record._replace(array=array)
+                    return
             _lose(place, anomalies, error)
             if end < 0:
                 return
             damaged = True
-        position, place = end, Place(place.file, place.line + text.count("\n", start, end))
+        place = _further(place, text, start, end)
+
+
+def _further(place: Place, text: str, start: int, stop: int) -> Place:
+    """The place of `stop` in the text, given that of `start`."""
+    return Place(place.file, place.line + text.count("\n", start, stop))
+
+
+def _next_object(text: str, start: int) -> int:
+    """Where the next object with the indent of the one at `start` begins, or -1."""
+    before = text[text.rfind("\n", 0, start) + 1 : start]
+    indent = before if before.isspace() else ""
+    return text.find("\n" + indent + "{", start)
+
+
+def _fault_offset(error: Exception, start: int, damaged: bool) -> int:
+    """How far past `start` the decoder failed. After damage it is given only the text from `start` on."""
+    if not isinstance(error, json.JSONDecodeError):
+        return 0
+    return error.pos if damaged else error.pos - start
+
+
+def _salvaged(text: str, fault: int, place: Place, anomalies: Anomalies) -> Record | None:
+    """What can be read of a document that is cut off, or that has a fault at the given offset."""
+    for stop, detail in ((len(text), "cut off"), (fault, "read only up to a fault in its JSON")):
+        if value := _before_the_cut(text[:stop]):
+            anomalies.note("document", _further(place, text, 0, stop), detail)
+            return Record(value, place, text=text[:stop])
+    return None
 
 
 def _end_after_damage(text: str, start: int) -> int:
-    """A decoder's error counts the lines of all that it was given, so it is given a piece that grows as needed."""
+    """Where the value at `start` ends.
+
+    A decoder's error counts the lines of all that it was given, which is slow. So it gets a piece that grows as needed.
+    """
     size = 4096
     while True:
         try:
@@ -162,7 +214,7 @@ def _end_after_damage(text: str, start: int) -> int:
 
 
 def _before_the_cut(text: str) -> Json | None:
-    """Drops the entry that was being written: the last of the outermost list that has others."""
+    """The document without the entry that was being written: the last of the outermost list that has others."""
     try:
         document = last = parse(text, cut_off=True)
     except ValueError:
@@ -170,7 +222,7 @@ def _before_the_cut(text: str) -> Json | None:
     while last and isinstance(last, dict | list):
         if isinstance(last, list) and len(last) > 1:
             last.pop()
-            return document if isinstance(document, dict) else None
+            break
         last = last[-1] if isinstance(last, list) else next(reversed(last.values()))
     return document if isinstance(document, dict) else None
 
@@ -181,4 +233,7 @@ def _skip(text: str, position: int) -> int:
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value is None else to_json(value).decode()
+    """A string as it is, None as an empty one, and anything else as JSON."""
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else to_json(value).decode()

@@ -22,13 +22,17 @@ _PAUSE_SECONDS = 1
 
 class Follower:
     def __init__(self, store: Store, paths: list[Path], policy: Policy | None, tell: Callable[[str], None]) -> None:
-        self.store, self.paths, self.policy, self.tell = store, paths, policy, tell
-        self._seen: dict[Path, list[str]] = {}
+        self.store = store
+        self.paths = paths
+        self.policy = policy
+        self.tell = tell
+        self._listings: dict[Path, list[str]] = {}
+        # For each path and file: the new traces whose id may still change as the log grows.
         self._unsettled: dict[tuple[Path, str], dict[str, Receipt]] = {}
-        self._told: set[str] = set()
+        self._messages: set[str] = set()
 
     def run(self, stop: Event) -> None:
-        """It rests for as long as it has worked, so that a large log leaves the viewer time."""
+        """Polls until stopped. It rests for as long as it has worked, so that a large log leaves the viewer time."""
         pause = 0.0
         while not stop.wait(pause):
             start = time.monotonic()
@@ -36,16 +40,16 @@ class Follower:
             pause = max(_PAUSE_SECONDS, time.monotonic() - start)
 
     def catch_up(self) -> list[str]:
-        """The ids of the traces in the paths that it looked into."""
+        """Loads the paths that may have changed, and gives the ids of their traces."""
         ids = []
         for path in self.paths:
             # A lone file has no listing: its companions can change while it does not.
             listing = _listing(path)
-            if listing and listing == self._seen.get(path):
+            if listing and listing == self._listings.get(path):
                 continue
             try:
                 ids += self._load(path)
-                self._seen[path] = listing
+                self._listings[path] = listing
             except Exception as error:
                 # Whatever one load meets, the next may not.
                 self._tell_once(f"error: {error}")
@@ -65,19 +69,21 @@ class Follower:
         return [receipt.id for receipts in read.values() for receipt in receipts]
 
     def _drop_false_starts(self, source: tuple[Path, str], receipts: list[Receipt]) -> None:
-        """A log caught before its first reply, or half written, can give an id that the grown log does not."""
-        before, given = self._unsettled.get(source, {}), {receipt.id for receipt in receipts}
-        if false := [old.id for old in before.values() if old.id not in given and old.size < receipts[0].size]:
-            self.store.remove(*false)
-        self._unsettled[source] = {
-            new.id: new
-            for new in receipts
-            if (new.outcome == "added" or new.id in before) and (new.calls == 1 or new.warnings)
-        }
+        """Removes the traces that a file gave earlier, and no longer gives now that it has grown.
+
+        A log caught before its first reply, or half written, can give an id that the grown log does not.
+        """
+        before = self._unsettled.get(source, {})
+        current_ids = {receipt.id for receipt in receipts}
+        false_starts = [old.id for old in before.values() if old.id not in current_ids and old.size < receipts[0].size]
+        if false_starts:
+            self.store.remove(*false_starts)
+        added_here = [receipt for receipt in receipts if receipt.outcome == "added" or receipt.id in before]
+        self._unsettled[source] = {new.id: new for new in added_here if new.calls == 1 or new.warnings}
 
     def _tell_once(self, message: str) -> None:
-        if message not in self._told:
-            self._told.add(message)
+        if message not in self._messages:
+            self._messages.add(message)
             self.tell(message)
 
 

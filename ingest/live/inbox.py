@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import chain
 from threading import Event
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from inview.ingest.assembly.telemetry.otlp import conversation_keys, traces_from
 from inview.ingest.assembly.telemetry.traces import VERSION
 from inview.ingest.files.records import Json
 from inview.ingest.store import writing
-from inview.ingest.store.database import Connection, connect
+from inview.ingest.store.database import Connection, connect, first_column
 from inview.ingest.store.facts import table
 from inview.ingest.store.library import Store
 from inview.ingest.store.prepared import PreparedTrace, prepare
@@ -26,38 +27,48 @@ from inview.models.facts.ids import stable_id
 from inview.models.rules.policy import Policy
 
 _SOURCE = "otlp"
-_PAUSE_SECONDS, _WAIT_SECONDS = 0.5, 20
+_PAUSE_SECONDS = 0.5
+_WAIT_SECONDS = 20
 
 
 @dataclass
-class _Conversation:
+class _RequestGroup:
+    """The received requests of one conversation, which are read together."""
+
     requests: dict[str, str] = field(default_factory=dict)
-    """By digest."""
-    homes: dict[str, str] = field(default_factory=dict)
-    """The OpenTelemetry trace of each."""
-    earlier: set[str] = field(default_factory=set)
-    """The traces that were made of it before."""
+    """The text of each request, by digest."""
+    otel_traces: dict[str, str] = field(default_factory=dict)
+    """The OpenTelemetry trace of each request, by digest."""
+    earlier_ids: set[str] = field(default_factory=set)
+    """The stored traces that were made of it before."""
 
 
-class _Made(NamedTuple):
+class _BuiltTrace(NamedTuple):
     prepared: PreparedTrace
-    homes: set[str]
+    otel_traces: set[str]
     """The OpenTelemetry traces that its calls are in."""
 
 
 class Inbox:
     def __init__(self, store: Store, policy: Policy | None, tell: Callable[[str], None]) -> None:
-        self.store, self.policy, self.tell = store, policy, tell
+        self.store = store
+        self.policy = policy
+        self.tell = tell
         self._due = Event()
         self._due.set()
 
     def take(self, requests: list[Json]) -> None:
-        """When this returns, they are stored."""
-        now, texts = datetime.now(UTC), {to_json(request).decode(): request for request in requests}
+        """Stores the requests. When this returns, they are safe."""
+        now = datetime.now(UTC)
+        by_text = {to_json(request).decode(): request for request in requests}
         rows = table(
-            {"digest": stable_id(text, length=32), "keys": sorted(conversation_keys(request))}
-            | {"request": text, "received_at": now}
-            for text, request in texts.items()
+            {
+                "digest": stable_id(text, length=32),
+                "keys": sorted(conversation_keys(request)),
+                "request": text,
+                "received_at": now,
+            }
+            for text, request in by_text.items()
         )
         if rows:
             with connect(self.store.path, write=True, wait=_WAIT_SECONDS) as connection:
@@ -68,89 +79,118 @@ class Inbox:
             self._due.set()
 
     def run(self, stop: Event) -> None:
-        failure = None
+        """Makes traces of what arrives, until stopped. An error that repeats is told once."""
+        last_error = None
         while not stop.wait(_PAUSE_SECONDS):
-            if self._due.is_set():
-                self._due.clear()
-                try:
-                    self.make_traces()
-                except Exception as error:
-                    if failure != (failure := str(error)):
-                        self.tell(f"error: {failure}")
-                    self._due.set()
+            if not self._due.is_set():
+                continue
+            self._due.clear()
+            try:
+                self.make_traces()
+            except Exception as error:
+                if str(error) != last_error:
+                    last_error = str(error)
+                    self.tell(f"error: {error}")
+                self._due.set()
 
     def make_traces(self) -> None:
         with connect(self.store.path) as connection:
-            conversations = _due_conversations(connection)
-        if not (made := [(conversation, self._made(conversation)) for conversation in conversations]):
+            groups = _due_groups(connection)
+        if not groups:
             return
+        built = [(group, self._build(group)) for group in groups]
         with connect(self.store.path, write=True) as connection:
             query = "SELECT digest FROM received WHERE digest IN (SELECT unnest(?))"
-            digests = [digest for conversation in conversations for digest in conversation.requests]
+            digests = [digest for group in groups for digest in group.requests]
             # A trace that was removed meanwhile stays removed, and what is left of its conversation is made again.
-            if len(connection.execute(query, [digests]).fetchall()) < len(digests):
+            if len(first_column(connection, query, digests)) < len(digests):
                 self._due.set()
             else:
-                _write(connection, made)
+                _write(connection, built)
 
-    def _made(self, conversation: _Conversation) -> list[_Made]:
+    def _build(self, group: _RequestGroup) -> list[_BuiltTrace]:
+        # A call's line is the number of its request, from 1.
+        otel_traces = list(group.otel_traces.values())
         try:
-            homes = list(conversation.homes.values())
             return [
-                _Made(
+                _BuiltTrace(
                     prepare(trace, _SOURCE, VERSION, self.policy),
-                    {homes[call.line - 1] for call in trace.invocations if call.line},
+                    {otel_traces[call.line - 1] for call in trace.invocations if call.line},
                 )
-                for trace in traces_from(map(from_json, conversation.requests.values()), _SOURCE)
+                for trace in traces_from(map(from_json, group.requests.values()), _SOURCE)
             ]
         except Exception as error:
             self.tell(f"warning: some telemetry is stored and cannot be read: {error!r}"[:300])
             return []
 
 
-def _write(connection: Connection, made: list[tuple[_Conversation, list[_Made]]]) -> None:
-    earlier = {identity for conversation, traces in made if traces for identity in conversation.earlier}
-    placed = writing.put(connection, [one.prepared for _, traces in made for one in traces], overruled=earlier)
+def _write(connection: Connection, built: list[tuple[_RequestGroup, list[_BuiltTrace]]]) -> None:
+    """Stores the traces in place of those made earlier, and notes on each request which traces it is in."""
+    earlier_ids: set[str] = set()
+    prepared = []
+    for group, traces in built:
+        if traces:
+            earlier_ids |= group.earlier_ids
+            prepared += [trace.prepared for trace in traces]
+    stored_ids = [placement.id for placement in writing.put(connection, prepared, overruled=earlier_ids)]
+
     # A late span can show that a call was a duplicate, and so take away its trace.
     query = "SELECT id FROM traces WHERE path = ? AND id IN (SELECT unnest(?::VARCHAR[]))"
-    gone = connection.execute(query, [_SOURCE, list(earlier - {one.id for one in placed})]).fetchall()
-    writing.delete(connection, [identity for (identity,) in gone])
-    ids, rows = (one.id for one in placed), []
-    for conversation, traces in made:
-        stored = [(next(ids), one.homes) for one in traces]
-        everyone = [identity for identity, _ in stored] or sorted(conversation.earlier)
-        for digest, home in conversation.homes.items():
-            own = [identity for identity, homes in stored if home in homes]
-            rows.append({"digest": digest, "traces": own or everyone})
+    writing.delete_traces(connection, first_column(connection, query, _SOURCE, list(earlier_ids - set(stored_ids))))
+
+    ids_in_order = iter(stored_ids)
+    rows = []
+    for group, traces in built:
+        stored = [(next(ids_in_order), trace) for trace in traces]
+        all_ids = [trace_id for trace_id, _ in stored] or sorted(group.earlier_ids)
+        for digest, otel_trace in group.otel_traces.items():
+            own_ids = [trace_id for trace_id, trace in stored if otel_trace in trace.otel_traces]
+            rows.append({"digest": digest, "traces": own_ids or all_ids})
     connection.register("made", table(rows))
     connection.execute("UPDATE received SET traces = made.traces FROM made WHERE received.digest = made.digest")
 
 
-def _due_conversations(connection: Connection) -> list[_Conversation]:
-    """The rows that are new, with all those that share a key with them, in groups that share none."""
-    keys: set[str] = set()
-    rows = connection.execute("SELECT digest, keys FROM received WHERE traces IS NULL").fetchall()
-    while (wider := {key for _, own in rows for key in own}) != keys:
-        keys = wider
-        query = """SELECT digest, keys FROM received WHERE traces IS NULL OR digest IN (
-                       SELECT digest FROM (SELECT digest, unnest(keys) AS key FROM received)
-                       WHERE key IN (SELECT unnest(?)))"""
-        rows = connection.execute(query, [list(keys)]).fetchall()
-    leaders: dict[str, str] = {}
-
-    def leader(name: str) -> str:
-        while (parent := leaders.setdefault(name, name)) != name:
-            leaders[name], name = leaders[parent], parent
-        return name
-
-    for digest, own in rows:
-        for key in own:
-            leaders[leader(digest)] = leader(f"key {key}")
+def _due_groups(connection: Connection) -> list[_RequestGroup]:
+    """The conversations that have a new request."""
+    leaders = _leaders(_due_keys(connection))
     query = """SELECT digest, request, keys, traces FROM received
                WHERE digest IN (SELECT unnest(?::VARCHAR[])) ORDER BY received_at, digest"""
-    conversations = defaultdict[str, _Conversation](_Conversation)
-    for digest, request, own, traces in connection.execute(query, [[digest for digest, _ in rows]]).fetchall():
-        conversations[leader(digest)].requests[digest] = request
-        conversations[leader(digest)].homes[digest] = next((key for key in own if ":" not in key), digest)
-        conversations[leader(digest)].earlier.update(traces or ())
-    return list(conversations.values())
+    groups = defaultdict[str, _RequestGroup](_RequestGroup)
+    for digest, request, keys, trace_ids in connection.execute(query, [list(leaders)]).fetchall():
+        group = groups[leaders[digest]]
+        group.requests[digest] = request
+        # The key of an OpenTelemetry trace is its bare id. Other keys have a prefix.
+        group.otel_traces[digest] = next((key for key in keys if ":" not in key), digest)
+        group.earlier_ids.update(trace_ids or ())
+    return list(groups.values())
+
+
+def _due_keys(connection: Connection) -> dict[str, list[str]]:
+    """The keys of each request, by digest: of those that are new, and of all that a chain of keys joins to them."""
+    wider = """SELECT digest, keys FROM received WHERE traces IS NULL OR digest IN (
+                   SELECT digest FROM (SELECT digest, unnest(keys) AS key FROM received)
+                   WHERE key IN (SELECT unnest(?)))"""
+    found = dict(connection.execute("SELECT digest, keys FROM received WHERE traces IS NULL").fetchall())
+    searched: set[str] = set()
+    while True:
+        keys = set(chain.from_iterable(found.values()))
+        if keys == searched:
+            return found
+        searched = keys
+        found = dict(connection.execute(wider, [list(keys)]).fetchall())
+
+
+def _leaders(keys_by_digest: dict[str, list[str]]) -> dict[str, str]:
+    """For each digest, a name that it shares with all that a chain of keys joins to it. This is a union-find."""
+    parents: dict[str, str] = {}
+
+    def leader(name: str) -> str:
+        while (parent := parents.setdefault(name, name)) != name:
+            parents[name] = parents[parent]
+            name = parent
+        return name
+
+    for digest, keys in keys_by_digest.items():
+        for key in keys:
+            parents[leader(digest)] = leader(f"key {key}")
+    return {digest: leader(digest) for digest in keys_by_digest}

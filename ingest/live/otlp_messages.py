@@ -21,7 +21,8 @@ from pydantic_core import to_json
 from inview.ingest.files.records import Json, parse
 from inview.models.facts.errors import InviewError
 
-PROTOBUF, JSON = "application/x-protobuf", "application/json"
+PROTOBUF = "application/x-protobuf"
+JSON = "application/json"
 _IDS = ("traceId", "spanId", "parentSpanId")
 _HEADER = re.compile(r"headers?(?:\.|$)", re.IGNORECASE)
 _SETTINGS = re.compile(r"invocation|settings|request|options|config")
@@ -34,6 +35,8 @@ class BadRequest(InviewError):
 
 @dataclass(frozen=True)
 class Signal:
+    """One kind of telemetry: traces, logs or metrics."""
+
     request: type[Message]
     response: type[Message]
     levels: tuple[str, str, str]
@@ -65,7 +68,9 @@ SIGNALS = {
 
 
 @dataclass(frozen=True)
-class Sorted:
+class SplitRequest:
+    """What is kept of one request, and how many of its items were rejected and why."""
+
     requests: list[Json]
     """One for each OpenTelemetry trace, with no HTTP header left in it."""
     rejected: int
@@ -73,7 +78,7 @@ class Sorted:
 
 
 def decode(signal: Signal, body: bytes, media_type: str) -> Json:
-    """JSON goes through the official message too, which checks it and gives both encodings one form."""
+    """The body as OTLP JSON. JSON also goes through the official message, which checks it and gives it one form."""
     message = signal.request()
     try:
         if media_type == PROTOBUF:
@@ -95,7 +100,8 @@ def encode(message: Message, media_type: str) -> bytes:
     return message.SerializeToString() if media_type == PROTOBUF else json_format.MessageToJson(message).encode()
 
 
-def sort_out(signal: Signal, request: Json) -> Sorted:
+def sort_out(signal: Signal, request: Json) -> SplitRequest:
+    """Splits a request by OpenTelemetry trace, and leaves out HTTP headers, metrics and items without valid ids."""
     resources, scopes, items = signal.levels
     found: dict[str, list[Json]] = defaultdict(list)
     rejected = 0
@@ -112,25 +118,36 @@ def sort_out(signal: Signal, request: Json) -> Sorted:
                     kept[item["traceId"]].append(item)
                 else:
                     rejected += 1
-            for trace_id, own in kept.items():
-                found[trace_id].append(resource | {scopes: [scope | {items: own}]})
+            for trace_id, own_items in kept.items():
+                found[trace_id].append(resource | {scopes: [scope | {items: own_items}]})
     reason = "inview keeps no metrics" if items == "metrics" else "a trace id, or a span's own id, is not valid"
-    return Sorted([{resources: parts} for parts in found.values()], rejected, reason)
+    return SplitRequest([{resources: parts} for parts in found.values()], rejected, reason)
 
 
 def _without_headers(attributes: list[Json]) -> list[Json]:
-    """Also those among a call's settings. A tool's argument of that name is what the model wrote, and stays."""
+    """The attributes without HTTP headers, including those among a call's settings.
+
+    A tool's argument named `headers` is what the model wrote, and stays.
+    """
     kept = [pair for pair in attributes if not _HEADER.search(pair.get("key", ""))]
     for pair in kept:
-        value = pair.get("value", {})
-        names = _CLIENT_HEADERS + ("headers",) * bool(_SETTINGS.search(pair.get("key", "")))
-        if inner := value.get("kvlistValue"):
-            inner["values"] = [entry for entry in inner.get("values", ()) if entry.get("key") not in names]
-        elif 'headers"' in value.get("stringValue", ""):
-            with suppress(ValueError):
-                if isinstance(settings := parse(value["stringValue"]), dict) and settings.keys() & names:
-                    value["stringValue"] = to_json({k: v for k, v in settings.items() if k not in names}).decode()
+        names = set(_CLIENT_HEADERS)
+        if _SETTINGS.search(pair.get("key", "")):
+            names.add("headers")
+        _drop_entries(pair.get("value", {}), names)
     return kept
+
+
+def _drop_entries(value: Json, names: set[str]) -> None:
+    """Takes the named entries out of an attribute's value, which may be a map or the JSON text of one."""
+    if entries := value.get("kvlistValue"):
+        entries["values"] = [entry for entry in entries.get("values", ()) if entry.get("key") not in names]
+    elif 'headers"' in value.get("stringValue", ""):
+        with suppress(ValueError):
+            settings = parse(value["stringValue"])
+            if isinstance(settings, dict) and settings.keys() & names:
+                kept = {name: setting for name, setting in settings.items() if name not in names}
+                value["stringValue"] = to_json(kept).decode()
 
 
 def _is_id(text: str | None, digits: int) -> bool:
@@ -138,7 +155,7 @@ def _is_id(text: str | None, digits: int) -> bool:
 
 
 def _from_hex(text: str) -> str:
-    """An id that is not hex is dropped, and costs only its own span."""
+    """The id in base64. One that is not hex becomes empty, and costs only its own span."""
     try:
         return b64encode(bytes.fromhex(text)).decode()
     except ValueError:
@@ -151,9 +168,12 @@ def _convert_ids(request: Json, convert: Callable[[str], str]) -> None:
 
 
 def _objects(value: Any) -> Iterator[Json]:
-    """Down to the attributes, whose values hold no ids."""
+    """Every object in the value, but not those inside attributes and bodies, which hold no ids."""
     if isinstance(value, dict):
         yield value
-        value = [child for key, child in value.items() if key not in ("attributes", "body")]
-    for child in value if isinstance(value, list) else ():
-        yield from _objects(child)
+        for key, child in value.items():
+            if key not in ("attributes", "body"):
+                yield from _objects(child)
+    elif isinstance(value, list):
+        for child in value:
+            yield from _objects(child)

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from inview.ingest.files.anomalies import MALFORMED
 from inview.ingest.files.log_files import Unreadable, printable
-from inview.ingest.loading.scan import FileGroup, PathScan, Problem, Progress, watched
+from inview.ingest.loading.scan import FileGroup, PathScan, Problem, Progress, with_progress
 from inview.ingest.loading.workers import Workers
 from inview.ingest.store import writing
 from inview.ingest.store.database import connect
@@ -25,7 +26,8 @@ _WORTH_WORKERS = 3 * 2**20
 _FILE_WEIGHT = 2**15
 _TASK_WEIGHT = 2**19
 # A transaction has a fixed cost, and a load that is stopped loses only its last batch.
-_BATCH_SECONDS, _BATCH_BYTES = 3, 2**26
+_BATCH_SECONDS = 3
+_BATCH_BYTES = 2**26
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,18 +43,21 @@ class GroupResult:
 
 def prepare_groups(groups: Iterable[FileGroup], path: str, policy: Policy | None) -> list[GroupResult]:
     """The whole work of a load, apart from writing. It depends on nothing but its arguments and their files."""
-    done = []
-    for group in groups:
-        done.append(GroupResult(group.fingerprint, group.size, group.files[0].name, [], []))
-        for result in group.read():
-            if isinstance(result, Problem):
-                done[-1].problems.append(result)
-                continue
-            try:
-                done[-1].traces.append(prepare(result.trace, path, result.reader_version, policy))
-            except (*MALFORMED, RecursionError, MemoryError) as error:
-                done[-1].problems.append(group.refusal(Unreadable(f"cannot be analysed: {error!r}"[:300])))
-    return done
+    return [_prepare_group(group, path, policy) for group in groups]
+
+
+def _prepare_group(group: FileGroup, path: str, policy: Policy | None) -> GroupResult:
+    traces = []
+    problems = []
+    for found in group.read():
+        if isinstance(found, Problem):
+            problems.append(found)
+            continue
+        try:
+            traces.append(prepare(found.trace, path, found.reader_version, policy))
+        except (*MALFORMED, RecursionError, MemoryError) as error:
+            problems.append(group.refusal(Unreadable(f"cannot be analysed: {error!r}"[:300])))
+    return GroupResult(group.fingerprint, group.size, group.files[0].name, traces, problems)
 
 
 def ingest_path(
@@ -64,7 +69,10 @@ def ingest_path(
     shown_as: str | None = None,
     tags: Sequence[str] = (),
 ) -> Iterator[Receipt | Problem]:
-    """A receipt is given once its trace is safely stored. `shown_as` is stored in place of the path."""
+    """Stores the path's traces. It gives a receipt for each once it is safely stored, and the problems last.
+
+    `shown_as` is stored in place of the path.
+    """
     scan = PathScan(path, progress)
     known = already_stored(store.path, [group.fingerprint for group in scan.groups], policy)
     scan.any_trace = bool(known)
@@ -75,19 +83,33 @@ def ingest_path(
 
     yield from tagged([receipt for group in scan.groups for receipt in known.get(group.fingerprint, ())])
     due = [group for group in scan.groups if group.fingerprint not in known]
-    work = partial(prepare_groups, path=shown_as or printable(path.absolute()), policy=policy)
-    if workers and (workers.remote or (len(due) > 1 and sum(map(_weight, due)) > _WORTH_WORKERS)):
-        results = _reported(workers.map(work, _tasks(due)), sum(group.size for group in due), progress)
-    else:
-        results = (done for group in watched(due, progress) for done in work([group]))
+    results = _prepared(due, shown_as or printable(path.absolute()), policy, workers, progress)
     for batch in _batches(results):
-        scan.problems += [problem for done in batch for problem in done.problems]
-        if any(done.traces for done in batch):
+        scan.problems += [problem for result in batch for problem in result.problems]
+        if any(result.traces for result in batch):
             scan.any_trace = True
             yield from tagged(_write(store, batch))
     if due and scan.any_trace:
         store.refresh()
     yield from scan.all_problems()
+
+
+def _prepared(
+    groups: list[FileGroup], path: str, policy: Policy | None, workers: Workers | None, progress: Progress
+) -> Iterator[GroupResult]:
+    """What each group gives, in order. Local workers are used only when there is enough to read."""
+    worth_workers = len(groups) > 1 and sum(map(_weight, groups)) > _WORTH_WORKERS
+    if not workers or not (workers.remote or worth_workers):
+        for group in with_progress(groups, progress):
+            yield _prepare_group(group, path, policy)
+        return
+    total = max(1, sum(group.size for group in groups))
+    so_far = 0
+    for results in workers.map(partial(prepare_groups, path=path, policy=policy), _tasks(groups)):
+        for result in results:
+            so_far += result.size
+            progress(so_far / total, result.name)
+            yield result
 
 
 def _weight(group: FileGroup) -> int:
@@ -105,38 +127,54 @@ def _tasks(groups: list[FileGroup]) -> Iterator[list[FileGroup]]:
         yield task
 
 
-def _reported(results: Iterable[list[GroupResult]], total: int, progress: Progress) -> Iterator[GroupResult]:
-    so_far = 0
-    for done in (done for task in results for done in task):
-        so_far += done.size
-        progress(so_far / max(total, 1), done.name)
-        yield done
-
-
 def _batches(results: Iterable[GroupResult]) -> Iterator[list[GroupResult]]:
     batch: list[GroupResult] = []
-    size, start = 0, time.monotonic()
-    for done in results:
-        batch.append(done)
-        size += sum(prepared.size for prepared in done.traces)
+    size = 0
+    start = time.monotonic()
+    for result in results:
+        batch.append(result)
+        size += sum(prepared.size for prepared in result.traces)
         if size > _BATCH_BYTES or time.monotonic() - start > _BATCH_SECONDS:
             yield batch
-            batch, size, start = [], 0, time.monotonic()
+            batch = []
+            size = 0
+            start = time.monotonic()
     yield batch
 
 
+class _Written(NamedTuple):
+    group: GroupResult
+    trace: PreparedTrace
+    placement: writing.Placement
+
+    def receipt(self) -> Receipt:
+        return Receipt(
+            id=self.placement.id,
+            format=self.trace.header["format"],
+            calls=len(self.trace.calls),
+            warnings=self.trace.header["warnings"],
+            outcome=self.placement.outcome,
+            file=self.group.name,
+            size=self.group.size,
+        )
+
+
 def _write(store: Store, batch: list[GroupResult]) -> list[Receipt]:
-    traces = [(done, prepared) for done in batch for prepared in done.traces]
+    pairs = [(group, trace) for group in batch for trace in group.traces]
     with connect(store.path, write=True) as connection:
-        placed = list(zip(traces, writing.put(connection, [new for _, new in traces]), strict=True))
-        stored = {identity: new.revision for (_, new), (identity, outcome) in placed if outcome != "kept"}
-        origins, unsettled = defaultdict(list), set()
-        for (done, new), (identity, _) in placed:
-            origins[done.fingerprint].append(identity)
-            if done.problems or stored.get(identity) != new.revision:
-                unsettled.add(done.fingerprint)
-        remember(connection, {key: ids for key, ids in origins.items() if key not in unsettled})
-    return [
-        Receipt(identity, new.header["format"], len(new.calls), new.header["warnings"], outcome, done.name, done.size)
-        for (done, new), (identity, outcome) in placed
-    ]
+        placements = writing.put(connection, [trace for _, trace in pairs])
+        written = [_Written(*pair, placement) for pair, placement in zip(pairs, placements, strict=True)]
+        remember(connection, _settled_origins(written))
+    return [one.receipt() for one in written]
+
+
+def _settled_origins(written: list[_Written]) -> dict[str, list[str]]:
+    """The trace ids of each group that need not be read again: it had no problem, and all its copies are stored."""
+    stored_revisions = {placement.id: trace.revision for _, trace, placement in written if placement.outcome != "kept"}
+    origins = defaultdict(list)
+    unsettled = set()
+    for group, trace, placement in written:
+        origins[group.fingerprint].append(placement.id)
+        if group.problems or stored_revisions.get(placement.id) != trace.revision:
+            unsettled.add(group.fingerprint)
+    return {fingerprint: ids for fingerprint, ids in origins.items() if fingerprint not in unsettled}

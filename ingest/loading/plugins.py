@@ -26,7 +26,7 @@ class Plugin(Protocol):
 
 
 def plugin_readers() -> Iterator[Reader]:
-    """One that cannot be loaded is reported, and the others work."""
+    """The readers of the installed plugins. One that cannot be loaded is reported, and the others work."""
     for entry in sorted(entry_points(group=_GROUP), key=lambda entry: entry.name):
         try:
             adapter = _Adapter(entry.name, entry.load())
@@ -39,8 +39,12 @@ def plugin_readers() -> Iterator[Reader]:
 
 
 class _Adapter:
+    """Makes a reader of a plugin, and keeps the plugin's errors from stopping a load."""
+
     def __init__(self, name: str, plugin: Plugin) -> None:
-        self.name, self._recognises, self._read = name, plugin.recognises, plugin.read
+        self.name = name
+        self._recognises = plugin.recognises
+        self._read = plugin.read
 
     def recognises(self, record: Json) -> bool:
         with suppress(Exception):
@@ -53,7 +57,7 @@ class _Adapter:
         return native_traces(self._converted(file, anomalies), anomalies)
 
     def _converted(self, file: LogFile, anomalies: Anomalies) -> Iterator[tuple[Json, Place]]:
-        """Each native record is placed at the line that the plugin took last."""
+        """The plugin's native records, each placed at the line that the plugin took last."""
         place = Place(file.name, 1)
 
         def values() -> Iterator[Json]:
@@ -63,9 +67,11 @@ class _Adapter:
                 yield record.value
 
         try:
-            made = iter(self._read(values()))
-            first = next(made, {"type": "trace"})
-            for value in chain([{"type": "trace"}] * (first.get("type") != "trace"), [first], made):
+            converted = iter(self._read(values()))
+            opening = [next(converted, {"type": "trace"})]
+            if opening[0].get("type") != "trace":
+                opening.insert(0, {"type": "trace"})
+            for value in chain(opening, converted):
                 header = {"inview": VERSION, "format": self.name} if value.get("type") == "trace" else {}
                 yield header | value, place
         except Unreadable:

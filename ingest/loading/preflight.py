@@ -10,7 +10,7 @@ from inview.ingest.decoders.messages import definition_parts, message_parts, sys
 from inview.ingest.files.anomalies import MALFORMED, Anomalies, Place
 from inview.models.facts import runs
 from inview.models.facts.errors import InviewError
-from inview.models.facts.trace import MAIN
+from inview.models.facts.trace import MAIN, Trace
 from inview.models.results.analysis import Analysis
 from inview.models.rules.policy import Policy, load_policy
 
@@ -52,15 +52,40 @@ def preflight(
 
     The window defaults to the model's listed one, and the reserve to the request's own limit on output.
     """
-    builder, head = TraceBuilder(Anomalies()), Place("request", 0)
-    try:
-        items = request.get("messages") or request.get("input") or []
-        parts = definition_parts(request.get("tools")) + system_parts(
-            request.get("system") or request.get("instructions")
+    trace = _as_trace(request)
+    rules = load_policy(Path(policy)) if policy else Policy()
+    analysis = Analysis(trace, rules, window, output_reserve)
+    budget = analysis.budgets[0]
+    if budget.window is None or budget.allocatable is None:
+        raise InviewError(f"the window of {request.get('model')!r} is not known; pass window=")
+    plan = analysis.shrinker.what_if(analysis.steps[0], budget.window, budget.output_reserve or 0)
+    cuts = tuple(
+        PlannedCut(
+            message=trace.blocks[removal.block].line or 0,
+            call_id=trace.blocks[removal.block].call_id,
+            source=analysis.labels[removal.block].source,
+            shrink_class=removal.shrink,
+            rule=removal.rule,
+            tokens=removal.tokens,
+            kept_tokens=removal.kept,
         )
-        numbers = builder.add(MAIN, parts, head)
-        for index, item in enumerate([{"role": "user", "content": items}] if isinstance(items, str) else items):
-            fields = item.model_dump(exclude_none=True) if hasattr(item, "model_dump") else item
+        for removal in plan.removals
+    )
+    return Preflight(plan.before, budget.allocatable, plan.before <= plan.room, cuts, plan.error)
+
+
+def _as_trace(request: dict[str, Any]) -> Trace:
+    """The request as a trace of one call. A block's line is the index of its message."""
+    builder = TraceBuilder(Anomalies())
+    head = Place("request", 0)
+    try:
+        messages = request.get("messages") or request.get("input") or []
+        if isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+        system = request.get("system") or request.get("instructions")
+        numbers = builder.add(MAIN, definition_parts(request.get("tools")) + system_parts(system), head)
+        for index, message in enumerate(messages):
+            fields = message.model_dump(exclude_none=True) if hasattr(message, "model_dump") else message
             numbers += builder.add(MAIN, message_parts(fields), Place("messages", index))
         limit = request.get("max_tokens") or request.get("max_completion_tokens") or request.get("max_output_tokens")
         builder.call("request", head, input=runs.of(numbers), model=request.get("model"), output_reserve=limit)
@@ -68,22 +93,4 @@ def preflight(
         raise InviewError(f"not a request that inview can read: {type(error).__name__}: {error}") from error
     if request.get("previous_response_id") or request.get("conversation"):
         raise InviewError("the server holds this request's history, so its size cannot be known from the request")
-    rules = load_policy(Path(policy)) if policy else Policy()
-    analysis = Analysis(builder.build("request", "request"), rules, window, output_reserve)
-    budget, blocks = analysis.budgets[0], analysis.trace.blocks
-    if budget.window is None or budget.allocatable is None:
-        raise InviewError(f"the window of {request.get('model')!r} is not known; pass window=")
-    plan = analysis.shrinker.what_if(analysis.steps[0], budget.window, budget.output_reserve or 0)
-    cuts = tuple(
-        PlannedCut(
-            blocks[r.block].line or 0,
-            blocks[r.block].call_id,
-            analysis.labels[r.block].source,
-            r.shrink,
-            r.rule,
-            r.tokens,
-            r.kept,
-        )
-        for r in plan.removals
-    )
-    return Preflight(plan.before, budget.allocatable, plan.before <= plan.room, cuts, plan.error)
+    return builder.build("request", "request")

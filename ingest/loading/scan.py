@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 from inview.ingest.files import limits
-from inview.ingest.files.anomalies import MALFORMED, Anomalies
+from inview.ingest.files.anomalies import MALFORMED
 from inview.ingest.files.log_files import (
     LogFile,
     NotATrace,
@@ -20,8 +19,7 @@ from inview.ingest.files.log_files import (
     unpack,
     walk,
 )
-from inview.ingest.files.records import Json, read_records
-from inview.ingest.loading.formats import readers_by_name
+from inview.ingest.loading.formats import readers_by_name, recognise
 from inview.ingest.readers import Reader
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import Trace
@@ -29,17 +27,6 @@ from inview.models.facts.trace import Trace
 Progress = Callable[[float, str], None]
 """Takes the share that is done, from 0 to 1, and the file being read."""
 
-# A log can open with any amount of bookkeeping or console output, but not more than this.
-_SNIFFED_LINES = 2000
-# Each has these bytes at this offset. A tar would otherwise be read as one log with damaged lines.
-_PACKINGS = {
-    "a tar archive": (257, (b"ustar\0", b"ustar  \0")),
-    "a zip inside another archive": (0, (b"PK\x03\x04",)),
-    "packed with zstd": (0, (b"\x28\xb5\x2f\xfd",)),
-    "packed with xz": (0, (b"\xfd7zXZ",)),
-    "packed with bzip2": (4, (b"1AY&SY",)),
-    "packed with 7-Zip": (0, (b"7z\xbc\xaf",)),
-}
 _NO_MEMORY = (
     f"too large for the memory that is free (with enough, the limits are {limits.in_words(limits.LINE_CHARACTERS)} "
     f"for a line and {limits.in_words(limits.DOCUMENT_CHARACTERS)} for a document)"
@@ -54,6 +41,8 @@ class LoadedTrace:
 
 @dataclass(frozen=True)
 class Problem:
+    """A file or path that gave no trace, and why."""
+
     path: str
     message: str
     skipped: bool = False
@@ -87,20 +76,22 @@ class FileGroup:
 
     @property
     def fingerprint(self) -> str:
-        """The same for as long as reading it again would give the same."""
+        """A hash of the reader and the files' stamps. While it stays the same, so does what they would give."""
         stamps = (f"{file.stamp} {file.name}" for file in self.files)
         return stable_id(self.reader, readers_by_name()[self.reader].version, *stamps, length=32)
 
     def read(self) -> Iterator[LoadedTrace | Problem]:
-        reader, usable, warnings = readers_by_name()[self.reader], False, ""
+        reader = readers_by_name()[self.reader]
+        usable = False
+        warning = ""
         try:
             for trace in reader.read(self.files):
                 if trace.invocations:
                     usable = True
                     yield LoadedTrace(trace, reader.version)
-                warnings = "".join(f"; {warning}" for warning in trace.warnings[:1])
+                warning = f"; {trace.warnings[0]}" if trace.warnings else ""
             if not usable:
-                raise NotATrace(f"holds no model call (read as {reader.name}{warnings})")
+                raise NotATrace(f"holds no model call (read as {reader.name}{warning})")
         except Unreadable as error:
             yield self.refusal(error)
         except MemoryError:
@@ -116,14 +107,16 @@ class FileGroup:
 def load(path: str | PathLike[str]) -> list[Trace]:
     """The traces in a file, folder or archive. Raises InviewError if any of it is damaged, or none is a trace."""
     results = list(read_path(Path(path)))
-    if problem := next((result for result in results if isinstance(result, Problem) and not result.skipped), None):
-        raise Unreadable(f"{problem.path}: {problem.message}")
+    for result in results:
+        if isinstance(result, Problem) and not result.skipped:
+            raise Unreadable(f"{result.path}: {result.message}")
     return [result.trace for result in results if isinstance(result, LoadedTrace)]
 
 
 def read_path(path: Path, progress: Progress = lambda share, name: None) -> Iterator[LoadedTrace | Problem]:
+    """Each trace as it is read, and then the problems."""
     scan = PathScan(path, progress)
-    for group in watched(scan.groups, progress):
+    for group in with_progress(scan.groups, progress):
         for result in group.read():
             if isinstance(result, LoadedTrace):
                 scan.any_trace = True
@@ -137,7 +130,9 @@ class PathScan:
     """Finds a path's logs and tells their formats, reading only the start of each."""
 
     def __init__(self, path: Path, progress: Progress) -> None:
-        self.given, self.any_trace, self._progress = InputPath(path, path.parent), False, progress
+        self.given = InputPath(path, path.parent)
+        self.any_trace = False
+        self._progress = progress
         self.problems: list[Problem] = []
         self._found: dict[Reader, list[LogFile]] = defaultdict(list)
         self._find(path)
@@ -148,29 +143,38 @@ class PathScan:
         ]
 
     def all_problems(self) -> list[Problem]:
-        empty = not self.any_trace and all(problem.skipped for problem in self.problems)
-        return self.problems + [Problem(printable(self.given.path), "holds no trace")] * empty
+        """The problems so far. It is one too if the path gave neither a trace nor an error."""
+        if not self.any_trace and all(problem.skipped for problem in self.problems):
+            return [*self.problems, Problem(printable(self.given.path), "holds no trace")]
+        return self.problems
 
     def _find(self, path: Path) -> None:
         try:
             is_folder = path.is_dir()
         except OSError as error:
-            return self._unlisted(error)
+            self._unlisted(error)
+            return
         if is_folder:
             self.given = InputPath(path, path)
-        for member in walk(path, self._unlisted) if is_folder else [path]:
-            self._detect(member)
+            for member in walk(path, self._unlisted):
+                self._detect(member)
+        else:
+            self._detect(path)
+            self._find_companions(path)
+
+    def _find_companions(self, path: Path) -> None:
+        """Adds the files that belong with a lone file, such as its subagents' logs. An archive has none."""
         for reader, files in list(self._found.items()):
-            if not is_folder and files[0].name == path.name:
-                try:
-                    for companion in reader.companions(path, files[0].first):
-                        self._detect(companion, companion=True)
-                except OSError as error:
-                    self.problems.append(Problem(printable(error.filename or path), cause(error), skipped=True))
-        return None
+            if files[0].name != path.name:
+                continue
+            try:
+                for companion in reader.companions(path, files[0].first):
+                    self._detect(companion, companion=True)
+            except OSError as error:
+                self.problems.append(Problem(printable(error.filename or path), cause(error), skipped=True))
 
     def _detect(self, path: Path, *, companion: bool = False) -> None:
-        name, files = path.relative_to(self.given.root).as_posix(), []
+        name = path.relative_to(self.given.root).as_posix()
         try:
             # The user chose a folder, links and all. A companion is chosen by a log.
             if companion and not is_within(path, self.given.root):
@@ -178,10 +182,11 @@ class PathScan:
             files = unpack(path, name)
         except Unreadable as error:
             self.problems.append(self.given.refusal(name, error))
+            return
         for file in files:
             self._progress(0, file.name)
             try:
-                reader = _recognise(file)
+                reader = recognise(file)
                 self._found[reader].append(file)
             except Unreadable as error:
                 self.problems.append(self.given.refusal(file.name, error))
@@ -192,9 +197,10 @@ class PathScan:
         self.problems.append(Problem(printable(error.filename), cause(error)))
 
 
-def watched(groups: list[FileGroup], progress: Progress) -> Iterable[FileGroup]:
+def with_progress(groups: list[FileGroup], progress: Progress) -> Iterable[FileGroup]:
     """The groups, set to report progress as each is read in turn."""
-    total, done = max(1, sum(group.size for group in groups)), 0
+    total = max(1, sum(group.size for group in groups))
+    done = 0
     for group in groups:
         _watch(group, done, total, progress)
         yield group
@@ -202,7 +208,8 @@ def watched(groups: list[FileGroup], progress: Progress) -> Iterable[FileGroup]:
 
 
 def _watch(group: FileGroup, start: int, total: int, progress: Progress) -> None:
-    read, shown, name = start, start, group.files[0].name
+    name = group.files[0].name
+    read = shown = start
     progress(start / total, name)
 
     def on_read(characters: int) -> None:
@@ -215,32 +222,3 @@ def _watch(group: FileGroup, start: int, total: int, progress: Progress) -> None
 
     for file in group.files:
         file.on_read = on_read
-
-
-def _outline(record: Json) -> Json:
-    """A record can be a whole log, and one is kept for each file of a folder."""
-    kept = {key: value for key, value in record.items() if not isinstance(value, list)}
-    return {k: _outline(v) if isinstance(v, dict) else v[:1000] if isinstance(v, str) else v for k, v in kept.items()}
-
-
-def _recognise(file: LogFile) -> Reader:
-    anomalies, records = Anomalies(), 0
-    with file.open() as stream:
-        start = stream.read(8192)
-    if packing := next((name for name, (at, mark) in _PACKINGS.items() if start.startswith(mark, at)), None):
-        raise NotATrace(f"{packing}; unpack it first")
-    for record in read_records(file, anomalies, _SNIFFED_LINES, salvage=True):
-        records += 1
-        for reader in readers_by_name().values():
-            with suppress(*MALFORMED):
-                if reader.recognises(record.value):
-                    file.first = _outline(record.value)
-                    return reader
-    if too_deep := next((warning for warning in anomalies.warnings() if "nested" in warning), None):
-        raise OverLimit(too_deep)
-    if records:
-        cut = "cut off, or " if anomalies.warnings() else ""
-        raise NotATrace(f"JSON, but {cut}not a trace in any format that inview reads")
-    if b"\0" in start:
-        raise NotATrace("binary, not a trace")
-    raise NotATrace("not JSON, or cut off" if anomalies.warnings() else "empty")

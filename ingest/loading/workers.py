@@ -16,7 +16,7 @@ from typing import TypeVar
 from inview.models.facts.errors import InviewError
 
 Task = TypeVar("Task")
-Result = TypeVar("Result")
+TaskResult = TypeVar("TaskResult")
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Workers:
     faults: tuple[type[BaseException], ...] = (BrokenExecutor,)
     remote: bool = False
 
-    def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
-        """In order, with few enough under way that their results never pile up."""
-        waiting = deque[Future[Result]]()
+    def map(self, function: Callable[[Task], TaskResult], tasks: Iterable[Task]) -> Iterator[TaskResult]:
+        """Each task's result, in order. Only a few tasks are under way at once, so that results never pile up."""
+        waiting = deque[Future[TaskResult]]()
         try:
             for task in tasks:
                 waiting.append(self.executor.submit(function, task))
@@ -45,11 +45,11 @@ class Workers:
 
 @contextmanager
 def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Workers | None]:
-    """None stands for this process. Other processes start only when they are given work."""
+    """A pool of workers, or None to work in this process. Local workers start only when they are given work."""
     if scheduler:
         yield from _cluster(scheduler)
         return
-    jobs = jobs or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    jobs = jobs or _usable_cores()
     if jobs == 1:
         yield None
         return
@@ -61,8 +61,14 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[W
             pool.shutdown(cancel_futures=True)
 
 
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def _follow_parent(*thresholds: int) -> None:
-    """A worker ends without a word at Ctrl+C, and with its parent even if that is killed."""
+    """Sets up a worker to end silently at Ctrl+C, and to end with its parent even if that is killed."""
 
     def wait() -> None:
         if parent := multiprocessing.parent_process():
@@ -85,6 +91,7 @@ def _cluster(address: str) -> Iterator[Workers]:
     except (OSError, ValueError) as error:
         raise InviewError(f"{address}: no Dask scheduler answers there ({error})") from None
     with client:
-        if not (threads := sum(client.nthreads().values())):
+        threads = sum(client.nthreads().values())
+        if not threads:
             raise InviewError(f"{address}: the scheduler has no workers")
         yield Workers(client.get_executor(pure=False), threads, (KilledWorker, CancelledError, OSError), remote=True)

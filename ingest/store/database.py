@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import duckdb
 from filelock import FileLock, Timeout
@@ -22,12 +23,9 @@ Connection = duckdb.DuckDBPyConnection
 _MIGRATIONS = ("schema.sql",)
 
 _WAIT_SECONDS = 300
-_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    # The oldest file format that has zstd.
-    "storage_compatibility_version": "v1.2.0",
-}
+OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+# This is the oldest file format that has zstd.
+_SETTINGS = OFFLINE | {"storage_compatibility_version": "v1.2.0"}
 
 VERSION = len(_MIGRATIONS)
 
@@ -40,7 +38,7 @@ def usable(path: Path) -> Path:
     """The path, if a store could have it."""
     try:
         real = path.resolve()
-        log_of(real).exists()
+        write_ahead_log(real).exists()
         str(real).encode()
     except (OSError, RuntimeError, ValueError) as error:
         raise StoreError(f"{printable(path)}: no store can have this path ({printable(error)[:80]})") from None
@@ -49,8 +47,8 @@ def usable(path: Path) -> Path:
 
 @contextmanager
 def connect(path: Path, *, write: bool = False, wait: int = _WAIT_SECONDS) -> Iterator[Connection]:
-    """A write is one transaction: all of it lands, or none."""
-    with locked(path, wait) as real, current(real, write=write) as connection:
+    """A connection under the lock. It is one transaction: all that it writes lands, or none."""
+    with locked(path, wait) as real, open_migrated(real, write=write) as connection:
         connection.begin()
         yield connection
         connection.commit()
@@ -58,7 +56,7 @@ def connect(path: Path, *, write: bool = False, wait: int = _WAIT_SECONDS) -> It
 
 @contextmanager
 def locked(path: Path, wait: int = _WAIT_SECONDS) -> Iterator[Path]:
-    """Gives the file's real path, so that a link to the store shares its lock."""
+    """Holds the store's lock, and gives its real path. A link to the store shares the lock."""
     try:
         real = path.resolve()
         real.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -72,8 +70,11 @@ def locked(path: Path, wait: int = _WAIT_SECONDS) -> Iterator[Path]:
         raise StoreError(f"{path}: {str(error).splitlines()[0]}") from None
 
 
-def current(path: Path, *, write: bool) -> Connection:
-    """Needs the lock. It looks without writing first, so that a file that is refused is left as it was."""
+def open_migrated(path: Path, *, write: bool) -> Connection:
+    """Opens the store, after making it or bringing it to this version. The caller holds the lock.
+
+    It looks without writing first, so that a file that is refused is left as it was.
+    """
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         with new_store(path):
             pass
@@ -95,7 +96,7 @@ def current(path: Path, *, write: bool) -> Connection:
 def new_store(path: Path) -> Iterator[Connection]:
     """An empty store to fill. It takes the path's place only when it is whole and on disk."""
     draft = path.with_name(f".{path.name}.inview-draft")
-    leftovers = (draft, log_of(draft))
+    leftovers = (draft, write_ahead_log(draft))
     try:
         for leftover in leftovers:
             leftover.unlink(missing_ok=True)
@@ -104,14 +105,14 @@ def new_store(path: Path) -> Iterator[Connection]:
             _migrate(connection, 0)
             yield connection
             connection.execute("CHECKPOINT")
-        log_of(path).unlink(missing_ok=True)
+        write_ahead_log(path).unlink(missing_ok=True)
         draft.replace(path)
     finally:
         for leftover in leftovers:
             leftover.unlink(missing_ok=True)
 
 
-def log_of(path: Path) -> Path:
+def write_ahead_log(path: Path) -> Path:
     """Where DuckDB keeps what is committed and not yet in the file."""
     return path.with_name(path.name + ".wal")
 
@@ -124,15 +125,23 @@ def is_database(path: Path) -> bool:
 
 
 def literal(text: object) -> str:
-    """For the statements that take no parameter."""
+    """The text as an SQL string, for the statements that take no parameter."""
     return "'" + str(text).replace("'", "''") + "'"
+
+
+def first_column(connection: Connection, query: str, *parameters: object) -> list[str]:
+    return [row[0] for row in connection.execute(query, parameters).fetchall()]
+
+
+def sql_file(name: str) -> str:
+    return (files("inview.ingest.store") / name).read_text("utf-8")
 
 
 def _migrate(connection: Connection, version: int) -> None:
     if version < VERSION:
         connection.begin()
         for name in (*_MIGRATIONS[version:], "derived.sql"):
-            connection.execute((files("inview.ingest.store") / name).read_text("utf-8"))
+            connection.execute(sql_file(name))
         connection.execute("UPDATE traces SET analysis_version = 0")
         connection.execute("DELETE FROM inview_store")
         connection.execute("INSERT INTO inview_store VALUES (?)", [VERSION])

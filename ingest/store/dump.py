@@ -4,29 +4,27 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from inview.ingest.store.database import literal
+from inview.ingest.store.database import OFFLINE, literal
 from inview.ingest.store.library import Store
 from inview.ingest.store.views import attachment, views
 from inview.models.facts.errors import InviewError
 
 _MARK = "inview_view"
 _OPTIONS = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE_BYTES '64MB'"
-_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "memory_limit": "2GB",
-    "preserve_insertion_order": False,
-    "threads": 2,
-}
+_SETTINGS: dict[str, Any] = OFFLINE | {"memory_limit": "2GB", "preserve_insertion_order": False, "threads": 2}
 
 
 def dump_views(store: Store, folder: Path, names: Sequence[str] = ()) -> dict[Path, int]:
-    """Each file with its number of rows. They show one state of the store, and appear only once all are written."""
+    """Writes one file for each view, and gives each file's number of rows.
+
+    The files show one state of the store, and appear only once all are written.
+    """
     if unknown := [name for name in names if name not in views()]:
         raise InviewError(f"there is no view {unknown[0]}; the views are {', '.join(views())}")
     targets = {name: folder / f"{name}.parquet" for name in names or views()}
@@ -38,9 +36,11 @@ def dump_views(store: Store, folder: Path, names: Sequence[str] = ()) -> dict[Pa
             folder.mkdir(parents=True, exist_ok=True)
             with TemporaryDirectory(prefix=".inview-", dir=folder) as scratch:
                 counts = _write(setup, Path(scratch).absolute(), list(targets))
-                return {Path(scratch, name).replace(target): counts[name] for name, target in targets.items()}
+                for name, target in targets.items():
+                    Path(scratch, name).replace(target)
     except OSError as error:
         raise InviewError(f"{folder}: {error.strerror}") from None
+    return {target: counts[name] for name, target in targets.items()}
 
 
 def _write(setup: str, scratch: Path, names: list[str]) -> dict[str, int]:

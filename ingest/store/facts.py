@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
-from pydantic import BaseModel
 from pydantic_core import from_json
 
 from inview.ingest.store.database import Connection
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import Trace, TraceFacts
+from inview.models.results.tables import Row, select
 
 # The fields that have a column of their own. The rest go in `details`, so a new field needs no migration.
 COLUMNS = {
@@ -23,7 +24,9 @@ COLUMNS = {
 HEADER = ("id", "format", *TraceFacts.model_fields)
 
 
-def table(rows: Iterable[dict[str, Any]]) -> pa.Table:
+def table(rows: Iterable[Row]) -> pa.Table:
+    """The rows as an Arrow table. Times lose their zone, since the store keeps all of them in UTC."""
+
     def stored(value: Any) -> Any:
         return value.replace(tzinfo=None) if isinstance(value, datetime) else value
 
@@ -33,22 +36,29 @@ def table(rows: Iterable[dict[str, Any]]) -> pa.Table:
 def fact_tables(trace: Trace) -> tuple[dict[str, pa.Table], str]:
     """The tables, and a revision that is the same for the same log under any file name."""
     hashes = {text: stable_id(text, length=32) for text in {block.text for block in trace.blocks}}
-    rows = {name: [_row(trace.id, n, fact, name) for n, fact in enumerate(getattr(trace, name))] for name in COLUMNS}
+    rows = {name: _rows(trace, name) for name in COLUMNS}
     for row, block in zip(rows["blocks"], trace.blocks, strict=True):
         row["text_hash"] = hashes[block.text]
-    content = ([value for key, value in row.items() if key != "file"] for facts in rows.values() for row in facts)
-    revision = stable_id(
-        *(getattr(trace, name) for name in HEADER if name != "warnings"), len(trace.warnings), *content
-    )
+    revision = _revision(trace, chain.from_iterable(rows.values()))
     rows["texts"] = [{"hash": digest, "text": text} for text, digest in hashes.items()]
     return {name: table(facts) for name, facts in rows.items()}, revision
 
 
-def _row(trace_id: str, number: int, fact: BaseModel, name: str) -> dict[str, Any]:
-    row = {"trace_id": trace_id, "number": number, **{column: getattr(fact, column) for column in COLUMNS[name]}}
-    if name != "agents":
-        row["details"] = fact.model_dump_json(exclude={*COLUMNS[name], "text"}, exclude_defaults=True)
-    return row
+def _rows(trace: Trace, name: str) -> list[Row]:
+    rows = []
+    for number, fact in enumerate(getattr(trace, name)):
+        row = {"trace_id": trace.id, "number": number, **{column: getattr(fact, column) for column in COLUMNS[name]}}
+        if name != "agents":
+            row["details"] = fact.model_dump_json(exclude={*COLUMNS[name], "text"}, exclude_defaults=True)
+        rows.append(row)
+    return rows
+
+
+def _revision(trace: Trace, rows: Iterable[Row]) -> str:
+    """A hash of the facts. File names are left out, and so is the text of the warnings, which names files."""
+    header = [getattr(trace, name) for name in HEADER if name != "warnings"]
+    content = ([value for column, value in row.items() if column != "file"] for row in rows)
+    return stable_id(*header, len(trace.warnings), *content)
 
 
 def fetch_facts(connection: Connection, trace_id: str) -> dict[str, pa.Table]:
@@ -61,10 +71,12 @@ def fetch_facts(connection: Connection, trace_id: str) -> dict[str, pa.Table]:
 def trace_from(tables: dict[str, pa.Table]) -> Trace:
     texts = {row["hash"]: row["text"] for row in tables["texts"].to_pylist()}
 
-    def fields(row: dict[str, Any], name: str) -> dict[str, Any]:
-        text = {"text": texts[row["text_hash"]]} if name == "blocks" else {}
-        return {**{column: row[column] for column in COLUMNS[name]}, **from_json(row.get("details", "{}")), **text}
+    def fields(row: Row, name: str) -> Row:
+        found: Row = select(row, COLUMNS[name]) | from_json(row.get("details", "{}"))
+        if name == "blocks":
+            found["text"] = texts[row["text_hash"]]
+        return found
 
     (header,) = tables["traces"].to_pylist()
     facts = {name: [fields(row, name) for row in tables[name].to_pylist()] for name in COLUMNS}
-    return Trace.model_validate({name: header[name] for name in HEADER} | facts)
+    return Trace.model_validate(select(header, HEADER) | facts)

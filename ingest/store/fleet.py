@@ -13,11 +13,11 @@ from inview.ingest.store.database import Connection
 from inview.ingest.store.scope import Scope, scoped
 
 MOST_GROUPS = 50
-_NOWHERE = "NULL::INTEGER AS step, NULL::VARCHAR AS invocation, NULL::VARCHAR AS block_id"
-_STANDING = """(FROM findings f WHERE NOT EXISTS (
+_NO_LINK = "NULL::INTEGER AS step, NULL::VARCHAR AS invocation, NULL::VARCHAR AS block_id"
+_UNDISMISSED = """(FROM findings f WHERE NOT EXISTS (
     FROM notes n WHERE n.trace_id = f.trace_id AND n.target = f.id AND n.status = 'dismissed'))"""
-_FAULTS = f"""(SELECT chosen.*, coalesce(faults, 0) AS faults FROM chosen LEFT JOIN (
-    SELECT trace_id, count(*) AS faults FROM {_STANDING} WHERE severity <> 'note' GROUP BY trace_id
+_CHOSEN_WITH_FAULTS = f"""(SELECT chosen.*, coalesce(faults, 0) AS faults FROM chosen LEFT JOIN (
+    SELECT trace_id, count(*) AS faults FROM {_UNDISMISSED} WHERE severity <> 'note' GROUP BY trace_id
 ) USING (trace_id))"""
 _OUTCOME = """coalesce(nullif(left(outcome, 100), ''),
     CASE WHEN reward > 0 THEN 'reward above 0' WHEN reward <= 0 THEN 'reward of 0 or less' END)"""
@@ -34,9 +34,10 @@ _MARK_PAYLOADS = """CREATE TEMP TABLE payloads AS
     FROM own LEFT JOIN by_text USING (t, text) LEFT JOIN by_file USING (t, file)
     LEFT JOIN (SELECT text, count(*) AS text_traces FROM by_text GROUP BY text) USING (text)
     LEFT JOIN (SELECT file, count(*) AS file_traces FROM by_file GROUP BY file) USING (file)"""
-_CARRIED, _IDLE = "tokens * resident_calls", "tokens * idle_calls"
+_CARRIED = "tokens * resident_calls"
+_IDLE = "tokens * idle_calls"
 # For each class of large payload: which belong to it, and the tokens that it counts.
-_LIVES = {
+_IDLENESS = {
     "large": ("true", _CARRIED),
     "idle": ("idle_calls > 0", _IDLE),
     "needed again": ("needed_again > 0", _IDLE),
@@ -50,49 +51,51 @@ _RECURRENCES = {
     "file within": ("file_copies > 1", "(t, file)"),
     "file across": ("file_traces > 1", "file"),
 }
-_PAYLOAD_CLASSES = _LIVES | {name: (where, _CARRIED) for name, (where, _) in _RECURRENCES.items()}
+_PAYLOAD_GROUPS = _IDLENESS | {name: (where, _CARRIED) for name, (where, _) in _RECURRENCES.items()}
 
 # Each gives trace_id, name, within, count, tokens, step, invocation and block_id. Only payloads have more than one row
 # for a trace and a name.
 _FACETS = {
-    "trace": f"""SELECT trace_id, '' AS name, '' AS within, calls AS count, input_tokens AS tokens, {_NOWHERE}
+    "trace": f"""SELECT trace_id, '' AS name, '' AS within, calls AS count, input_tokens AS tokens, {_NO_LINK}
         FROM chosen""",
-    "source": f"""SELECT trace_id, source AS name, '' AS within, calls AS count, tokens, {_NOWHERE}
+    "source": f"""SELECT trace_id, source AS name, '' AS within, calls AS count, tokens, {_NO_LINK}
         FROM (FROM source_totals UNION ALL SELECT trace_id, 'unrecorded', unrecorded_tokens FROM chosen)
         JOIN chosen USING (trace_id) WHERE tokens > 0""",
     "rule": f"""SELECT trace_id, rule AS name, '' AS within, count(*) AS count, 0 AS tokens, min(f.step) AS step,
                arg_min(f.invocation, f.step) AS invocation, NULL::VARCHAR AS block_id
-        FROM {_STANDING} f SEMI JOIN chosen USING (trace_id) GROUP BY trace_id, rule""",
+        FROM {_UNDISMISSED} f SEMI JOIN chosen USING (trace_id) GROUP BY trace_id, rule""",
     "tool": """SELECT trace_id, tool AS name, '' AS within, calls AS count, carried AS tokens,
                step, invocation, block_id
         FROM tool_costs SEMI JOIN chosen USING (trace_id)""",
     "file": """SELECT trace_id, artifact AS name, coalesce(project, '') AS within, deliveries AS count,
                carried AS tokens, step, invocation, block_id
         FROM artifact_costs JOIN chosen USING (trace_id)""",
-    "outcome": f"""SELECT trace_id, {_OUTCOME} AS name, '' AS within, calls AS count, input_tokens AS tokens, {_NOWHERE}
-        FROM chosen""",
+    "outcome": f"""SELECT trace_id, {_OUTCOME} AS name, '' AS within, calls AS count, input_tokens AS tokens,
+        {_NO_LINK} FROM chosen""",
     "payload": " UNION ALL ".join(
         f"""SELECT trace_id, '{name}' AS name, '' AS within, 1 AS count, {tokens} AS tokens, step, invocation, block_id
         FROM payloads WHERE {where}"""
-        for name, (where, tokens) in _PAYLOAD_CLASSES.items()
+        for name, (where, tokens) in _PAYLOAD_GROUPS.items()
     ),
 }
 
 _TOTALS = f"""SELECT count(*), count(*) FILTER (constructed), count(*) - count(started), sum(calls),
     sum(reported_calls), sum(priced_calls), sum(input_tokens), coalesce(sum(overestimated_tokens), 0), sum(price_usd),
     (SELECT count(*) FROM findings f SEMI JOIN chosen USING (trace_id)),
-    (SELECT count(DISTINCT trace_id) FROM {_STANDING} SEMI JOIN chosen USING (trace_id) WHERE severity = 'error'),
+    (SELECT count(DISTINCT trace_id) FROM {_UNDISMISSED} SEMI JOIN chosen USING (trace_id) WHERE severity = 'error'),
     date_diff('day', min(started), max(started)) FROM chosen"""
 _GROUPS = """SELECT name, within, count(*), sum(count), sum(tokens) FROM ({}) GROUP BY name, within
     ORDER BY sum(tokens) DESC, sum(count) DESC, name, within LIMIT ?"""
-_LIFE = """SELECT count(DISTINCT t), count(*), coalesce(sum({1}), 0), coalesce(sum(needed_again), 0),
+_PAYLOAD_CLASS = """SELECT count(DISTINCT t), count(*), coalesce(sum({tokens}), 0), coalesce(sum(needed_again), 0),
     quantile_disc(resident_calls, 0.5), quantile_disc(resident_calls, 0.9), quantile_disc(resident_seconds, 0.5),
-    count(*) FILTER (stayed) FROM payloads WHERE {0}"""
-_RECURRENCE = f"SELECT count(*), coalesce(sum({_CARRIED}), 0), count(DISTINCT hash({{1}})) FROM payloads WHERE {{0}}"
-_COHORTS = f"""SELECT {{}} AS name, count(*), sum(calls), sum(input_tokens), quantile_disc(peak_tokens, 0.5),
-    sum(price_usd), avg(reward), sum(faults) FROM {_FAULTS} WHERE name IS NOT NULL GROUP BY name ORDER BY {{}}"""
-_BEHIND = """SELECT trace_id, title, format, model, started::DATE, constructed, count, tokens, top.step, top.invocation,
-           top.block_id
+    count(*) FILTER (stayed) FROM payloads WHERE {where}"""
+_RECURRENCE = f"""SELECT count(*), coalesce(sum({_CARRIED}), 0), count(DISTINCT hash({{same}}))
+    FROM payloads WHERE {{where}}"""
+_COHORTS = f"""SELECT {{name}} AS name, count(*), sum(calls), sum(input_tokens), quantile_disc(peak_tokens, 0.5),
+    sum(price_usd), avg(reward), sum(faults) FROM {_CHOSEN_WITH_FAULTS}
+    WHERE name IS NOT NULL GROUP BY name ORDER BY {{order}}"""
+_MEMBERS = """SELECT trace_id, title, format, model, started::DATE, constructed, count, tokens,
+           top.step, top.invocation, top.block_id
     FROM (SELECT trace_id, sum(count) AS count, sum(tokens) AS tokens,
                  first({{'step': step, 'invocation': invocation, 'block_id': block_id}}
                        ORDER BY tokens DESC, step) AS top
@@ -119,6 +122,8 @@ class Totals:
 
 @dataclass(frozen=True, slots=True)
 class FleetGroup:
+    """One source, rule, tool or file, summed over the traces that have it."""
+
     name: str
     within: str
     """For a file, its project: the same name in another project is another file."""
@@ -128,7 +133,9 @@ class FleetGroup:
 
 
 @dataclass(frozen=True, slots=True)
-class Life:
+class PayloadClass:
+    """The large payloads of one class, such as those that sat idle, and how long they stayed in the input."""
+
     traces: int
     count: int
     tokens: int
@@ -142,6 +149,8 @@ class Life:
 
 @dataclass(frozen=True, slots=True)
 class Recurrence:
+    """The large payloads whose text or file comes more than once."""
+
     count: int
     tokens: int
     distinct: int
@@ -186,7 +195,7 @@ class Fleet:
     rules: list[FleetGroup]
     tools: list[FleetGroup]
     files: list[FleetGroup]
-    payloads: dict[str, Life]
+    payloads: dict[str, PayloadClass]
     recurrences: dict[str, Recurrence]
     outcomes: list[Cohort]
     period: str
@@ -195,20 +204,39 @@ class Fleet:
 
 
 def scan(store: Path, scope: Scope) -> Fleet | None:
-    """None if no trace is in the scope."""
+    """All the figures for the traces in the scope, or None if there are none."""
     with scoped(store, scope) as connection:
         totals = Totals(*_row(connection, _TOTALS))
         if not totals.traces:
             return None
-        sources, rules, tools, files = (_groups(connection, facet) for facet in ("source", "rule", "tool", "file"))
         connection.execute(_MARK_PAYLOADS)
-        payloads = {name: Life(*_row(connection, _LIFE.format(*parts))) for name, parts in _LIVES.items()}
-        repeats = {name: Recurrence(*_row(connection, _RECURRENCE.format(*how))) for name, how in _RECURRENCES.items()}
-        outcomes = _cohorts(connection, _OUTCOME, "count(*) DESC, name")
-        period = "day" if (totals.days or 0) <= 60 else "week" if (totals.days or 0) <= 420 else "month"
-        trend = _cohorts(connection, f"date_trunc('{period}', started)::DATE::VARCHAR", "name")
-        members = _members(connection, "trace", "", "")
-    return Fleet(totals, sources, rules, tools, files, payloads, repeats, outcomes, period, trend, members)
+        period = _period(totals.days or 0)
+        return Fleet(
+            totals=totals,
+            sources=_groups(connection, "source"),
+            rules=_groups(connection, "rule"),
+            tools=_groups(connection, "tool"),
+            files=_groups(connection, "file"),
+            payloads={
+                name: PayloadClass(*_row(connection, _PAYLOAD_CLASS.format(where=where, tokens=tokens)))
+                for name, (where, tokens) in _IDLENESS.items()
+            },
+            recurrences={
+                name: Recurrence(*_row(connection, _RECURRENCE.format(where=where, same=same)))
+                for name, (where, same) in _RECURRENCES.items()
+            },
+            outcomes=_cohorts(connection, _OUTCOME, "count(*) DESC, name"),
+            period=period,
+            trend=_cohorts(connection, f"date_trunc('{period}', started)::DATE::VARCHAR", "name"),
+            members=_members(connection, "trace", "", ""),
+        )
+
+
+def _period(days: int) -> str:
+    """What one point of the trend covers, when the traces span so many days."""
+    if days <= 60:
+        return "day"
+    return "week" if days <= 420 else "month"
 
 
 def traces_behind(store: Path, scope: Scope, facet: str, name: str, within: str = "") -> list[GroupMember]:
@@ -227,8 +255,8 @@ def _groups(connection: Connection, facet: str) -> list[FleetGroup]:
 
 
 def _cohorts(connection: Connection, name: str, order: str) -> list[Cohort]:
-    return [Cohort(*row) for row in connection.execute(_COHORTS.format(name, order)).fetchall()]
+    return [Cohort(*row) for row in connection.execute(_COHORTS.format(name=name, order=order)).fetchall()]
 
 
 def _members(connection: Connection, facet: str, name: str, within: str) -> list[GroupMember]:
-    return [GroupMember(*row) for row in connection.execute(_BEHIND.format(_FACETS[facet]), [name, within]).fetchall()]
+    return [GroupMember(*row) for row in connection.execute(_MEMBERS.format(_FACETS[facet]), [name, within]).fetchall()]

@@ -1,4 +1,4 @@
-"""Adds, lists, opens and removes stored traces."""
+"""Lists, opens and removes stored traces."""
 
 from contextlib import suppress
 from dataclasses import dataclass, fields
@@ -9,18 +9,18 @@ from platformdirs import user_data_path
 
 from inview.ingest.store import writing
 from inview.ingest.store.copies import rewrite
-from inview.ingest.store.database import StoreError, connect, log_of, usable
+from inview.ingest.store.database import StoreError, connect, first_column, usable, write_ahead_log
 from inview.ingest.store.derived import DERIVED, derived_tables
 from inview.ingest.store.facts import fetch_facts, trace_from
-from inview.ingest.store.prepared import prepare
 from inview.models.facts.trace import Trace
 from inview.models.results import analysis
 from inview.models.results.summary import Summary
+from inview.models.results.tables import Row
 from inview.models.rules.policy import Policy
 
 _SHORTEST_PREFIX = 4
 _REBUILT_AT_ONCE = 50
-# With what has arrived for the same traces or sessions, and is not yet part of them.
+# Deletes the telemetry of some traces, and what has since arrived for their sessions and is not yet part of a trace.
 _FORGET_RECEIVED = """
     DELETE FROM received WHERE list_has_any(traces, $1::VARCHAR[]) OR traces IS NULL AND list_has_any(keys, (
         SELECT list(key) FROM (SELECT unnest(keys) AS key FROM received WHERE list_has_any(traces, $1::VARCHAR[]))
@@ -54,6 +54,14 @@ class StoredTrace:
     reward: float | None
 
 
+def _stored_trace(row: Row) -> StoredTrace:
+    for name in ("started", "loaded_at"):
+        if row[name]:
+            row[name] = row[name].replace(tzinfo=UTC)
+    summary = Summary(**{field.name: row[field.name] for field in fields(Summary)})
+    return StoredTrace(summary, row["path"], row["loaded_at"], row["revision"], row["outcome"], row["reward"])
+
+
 def default_path() -> Path:
     return user_data_path("inview", appauthor=False) / "inview.duckdb"
 
@@ -62,16 +70,8 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = usable(path)
 
-    def add(self, trace: Trace, path: str, reader_version: int = 1, policy: Policy | None = None) -> writing.Outcome:
-        """Without a policy, a stored trace keeps its own."""
-        prepared = prepare(trace, path, reader_version, policy)
-        with connect(self.path, write=True) as connection:
-            [(_, outcome)] = writing.put(connection, [prepared])
-        self.refresh()
-        return outcome
-
     def traces(self) -> list[StoredTrace]:
-        """The latest to be loaded first. Findings that were dismissed are not counted."""
+        """Every stored trace, the latest to be loaded first. Findings that were dismissed are not counted."""
         if not self.path.exists():
             return []
         with connect(self.path) as connection:
@@ -79,34 +79,36 @@ class Store:
         if any(row["analysis_version"] != analysis.VERSION for row in rows):
             self.refresh()
             return self.traces()
-        summary, own = [field.name for field in fields(Summary)], [field.name for field in fields(StoredTrace)][1:]
-        for row in rows:
-            row.update({name: row[name].replace(tzinfo=UTC) for name in ("started", "loaded_at") if row[name]})
-        return [StoredTrace(Summary(*map(row.get, summary)), *map(row.get, own)) for row in rows]
+        return [_stored_trace(row) for row in rows]
 
     def stamp(self) -> tuple[tuple[int, int], ...]:
-        """Differs once anything has been written to the store, and costs no connection."""
+        """A value that differs once anything has been written to the store. It costs no connection."""
         stamps = []
-        for path in (self.path, log_of(self.path.resolve())):
+        for path in (self.path, write_ahead_log(self.path.resolve())):
             with suppress(OSError):
-                stamps.append(((status := path.stat()).st_mtime_ns, status.st_size))
+                status = path.stat()
+                stamps.append((status.st_mtime_ns, status.st_size))
         return tuple(stamps)
 
     def find(self, name: str, *, removed_too: bool = False) -> str | None:
-        """The id that `name` is, or that it alone is the start of. Of a removed trace, notes and tags can be left."""
+        """The id that `name` is, or the only one that starts with it.
+
+        `removed_too` also finds a removed trace whose notes or tags are left.
+        """
         if not self.path.exists():
             return None
+        known = "SELECT id FROM traces"
+        if removed_too:
+            known += " UNION SELECT trace_id FROM notes UNION SELECT trace_id FROM tags"
         with connect(self.path) as connection:
-            left = " UNION SELECT trace_id FROM notes UNION SELECT trace_id FROM tags" * removed_too
-            query = f"FROM (SELECT id FROM traces{left}) WHERE starts_with(id, ?)"
-            ids = [identity for (identity,) in connection.execute(query, [name]).fetchall()]
+            ids = first_column(connection, f"FROM ({known}) WHERE starts_with(id, ?)", name)
         if name in ids:
             return name
         if len(name) < _SHORTEST_PREFIX or not ids:
             return None
         if len(ids) > 1:
             raise StoreError(f"{name} is the start of {len(ids)} stored ids; give more of it")
-        return str(ids[0])
+        return ids[0]
 
     def open(self, trace_id: str) -> tuple[Trace, Policy]:
         with connect(self.path) as connection:
@@ -116,13 +118,14 @@ class Store:
         return trace_from(tables), Policy.model_validate_json(tables["traces"]["policy"][0].as_py())
 
     def remove(self, *ids: str, erase: bool = False) -> None:
-        """Notes and tags stay, and are there again if the trace is loaded again.
+        """Removes traces. Their notes and tags stay, and are there again if the trace is loaded again.
 
         `erase` takes them too, and rewrites the file so that nothing that was ever removed can be read out of it.
         """
         with connect(self.path, write=True) as connection:
-            writing.delete(connection, list(ids))
-            writing.delete(connection, list(ids), ("notes", "tags") if erase else ())
+            writing.delete_traces(connection, list(ids))
+            if erase:
+                writing.delete_rows(connection, list(ids), ("notes", "tags"))
             connection.execute(_FORGET_RECEIVED, [list(ids)])
             writing.drop_unused_texts(connection)
         if erase:
@@ -134,16 +137,18 @@ class Store:
             query = "SELECT id, loaded_at FROM traces WHERE analysis_version <> ?"
             outdated = connection.execute(query, [analysis.VERSION]).fetchall()
         for start in range(0, len(outdated), _REBUILT_AT_ONCE):
-            loaded = dict(outdated[start : start + _REBUILT_AT_ONCE])
-            tables = {}
-            for identity in loaded:
-                with suppress(NoSuchTrace):
-                    tables[identity] = derived_tables(analysis.Analysis(*self.open(identity)))
-            with connect(self.path, write=True) as connection:
-                # Another process may have removed, replaced or rebuilt one meanwhile.
-                update = """UPDATE traces SET analysis_version = $1
-                            WHERE analysis_version <> $1 AND (id, loaded_at) IN (SELECT unnest($2), unnest($3))
-                            RETURNING id"""
-                due = connection.execute(update, [analysis.VERSION, list(loaded), list(loaded.values())]).fetchall()
-                writing.delete(connection, [identity for (identity,) in due], DERIVED)
-                writing.insert(connection, [tables[identity] for (identity,) in due])
+            self._rebuild(dict(outdated[start : start + _REBUILT_AT_ONCE]))
+
+    def _rebuild(self, loaded_at: dict[str, datetime]) -> None:
+        tables = {}
+        for trace_id in loaded_at:
+            with suppress(NoSuchTrace):
+                tables[trace_id] = derived_tables(analysis.Analysis(*self.open(trace_id)))
+        with connect(self.path, write=True) as connection:
+            # Another process may have removed, replaced or rebuilt one meanwhile.
+            update = """UPDATE traces SET analysis_version = $1
+                        WHERE analysis_version <> $1 AND (id, loaded_at) IN (SELECT unnest($2), unnest($3))
+                        RETURNING id"""
+            due = first_column(connection, update, analysis.VERSION, list(loaded_at), list(loaded_at.values()))
+            writing.delete_rows(connection, due, DERIVED)
+            writing.insert(connection, [tables[trace_id] for trace_id in due])

@@ -22,7 +22,7 @@ class Note:
 
 
 def read_notes(store: Path, trace_id: str) -> dict[str, Note]:
-    """By target. Where there is no store there are none, and no store is made."""
+    """A trace's notes, by target. Where there is no store there are none, and no store is made."""
     if not store.is_file() or not store.stat().st_size:
         return {}
     with connect(store) as connection:
@@ -41,16 +41,10 @@ def orphans(notes: dict[str, Note], analysis: Analysis) -> list[Note]:
 
 
 def write_note(store: Path, trace_id: str, note: Note) -> None:
-    """A note with no status and no text is deleted."""
+    """Replaces the note on its target. A note with no status and no text is deleted."""
     with connect(store, write=True) as connection:
         connection.execute("DELETE FROM notes WHERE trace_id = ? AND target = ?", [trace_id, note.target])
         if note.status or note.text.strip():
-            values = [
-                trace_id,
-                note.target,
-                note.subject,
-                note.status,
-                note.text,
-                datetime.now(UTC).replace(tzinfo=None),
-            ]
+            now = datetime.now(UTC).replace(tzinfo=None)
+            values = [trace_id, note.target, note.subject, note.status, note.text, now]
             connection.execute("INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?)", values)

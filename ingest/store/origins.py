@@ -22,7 +22,7 @@ class Receipt:
     file: str = ""
     """The first of the files that it was read from; empty if they were not read again."""
     size: int = 0
-    """Of all those files."""
+    """The bytes in all those files."""
 
 
 def already_stored(store: Path, fingerprints: list[str], policy: Policy | None) -> dict[str, list[Receipt]]:
@@ -36,18 +36,19 @@ def already_stored(store: Path, fingerprints: list[str], policy: Policy | None) 
             JOIN (SELECT trace_id, count(*) AS calls FROM invocations GROUP BY ALL) i USING (trace_id)
             WHERE o.fingerprint IN (SELECT unnest(?)) ORDER BY o.rowid"""
         rows = connection.execute(query, [fingerprints]).fetchall()
-    fitting = {text for text in {row[1] for row in rows} if policy in (None, Policy.model_validate_json(text))}
-    due = {fingerprint for fingerprint, text, *_ in rows if text not in fitting}
+    stored_policies = {text for _, text, *_ in rows}
+    fitting = {text for text in stored_policies if policy in (None, Policy.model_validate_json(text))}
+    to_read_again = {fingerprint for fingerprint, text, *_ in rows if text not in fitting}
     found = defaultdict(list)
-    for fingerprint, _, identity, format_name, warnings, calls in rows:
-        if fingerprint not in due:
-            found[fingerprint].append(Receipt(identity, format_name, calls, tuple(warnings), "unchanged"))
+    for fingerprint, _, trace_id, format_name, warnings, calls in rows:
+        if fingerprint not in to_read_again:
+            found[fingerprint].append(Receipt(trace_id, format_name, calls, tuple(warnings), "unchanged"))
     return found
 
 
 def remember(connection: Connection, origins: dict[str, list[str]]) -> None:
-    """Takes the ids of the traces that each fingerprint gave."""
+    """Stores the ids of the traces that each fingerprint gave."""
     if origins:
         connection.execute("DELETE FROM origins WHERE fingerprint IN (SELECT unnest(?))", [list(origins)])
-        rows = ({"fingerprint": key, "trace_id": identity} for key, ids in origins.items() for identity in ids)
+        rows = ({"fingerprint": key, "trace_id": trace_id} for key, ids in origins.items() for trace_id in ids)
         insert(connection, [{"origins": table(rows)}])

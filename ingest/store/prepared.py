@@ -23,9 +23,9 @@ class PreparedTrace:
     policy: Policy | None
     """None leaves a stored trace the policy that it has."""
     calls: dict[str, str]
-    """The agent of each call, in order."""
+    """The agent of each call, by the call's id and in order."""
     file: str | None
-    """Of its first call."""
+    """The file of its first call."""
     blocks: int
     tables: dict[str, pa.Table]
 
@@ -33,26 +33,26 @@ class PreparedTrace:
     def size(self) -> int:
         return sum(table.nbytes for table in self.tables.values())
 
-    def renamed(self, identity: str) -> Self:
+    def renamed(self, trace_id: str) -> Self:
         tables = {
-            name: rows.drop_columns("trace_id").append_column("trace_id", pa.repeat(identity, len(rows)))
+            name: rows.drop_columns("trace_id").append_column("trace_id", pa.repeat(trace_id, len(rows)))
             for name, rows in self.tables.items()
             if "trace_id" in rows.column_names
         }
-        return replace(self, id=identity, header=self.header | {"id": identity}, tables=self.tables | tables)
+        return replace(self, id=trace_id, header=self.header | {"id": trace_id}, tables=self.tables | tables)
 
 
-def prepare(trace: Trace, path: str, reader_version: int = 1, policy: Policy | None = None) -> PreparedTrace:
+def prepare(trace: Trace, path: str, reader_version: int, policy: Policy | None) -> PreparedTrace:
     facts, revision = fact_tables(trace)
     return PreparedTrace(
-        trace.id,
-        {name: getattr(trace, name) for name in HEADER},
-        revision,
-        path,
-        reader_version,
-        policy,
-        {call.id: call.agent for call in trace.invocations},
-        trace.invocations[0].file,
-        len(trace.blocks),
-        facts | derived_tables(Analysis(trace, policy or Policy())),
+        id=trace.id,
+        header={name: getattr(trace, name) for name in HEADER},
+        revision=revision,
+        path=path,
+        reader_version=reader_version,
+        policy=policy,
+        calls={call.id: call.agent for call in trace.invocations},
+        file=trace.invocations[0].file,
+        blocks=len(trace.blocks),
+        tables=facts | derived_tables(Analysis(trace, policy or Policy())),
     )

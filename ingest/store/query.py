@@ -40,7 +40,7 @@ def run_query(store: Store, query: str, limits: QueryLimits) -> QueryResult:
     with attachment(store) as setup:
         request = json.dumps({"setup": setup, "query": printable(query), **asdict(limits)})
         try:
-            done = subprocess.run(
+            process = subprocess.run(
                 [sys.executable, "-P", sandbox.__file__],
                 input=request.encode(),
                 capture_output=True,
@@ -48,12 +48,13 @@ def run_query(store: Store, query: str, limits: QueryLimits) -> QueryResult:
             )
         except subprocess.TimeoutExpired:
             raise too_long from None
-    if done.returncode and b"Timeout (" in done.stderr:
+    if process.returncode and b"Timeout (" in process.stderr:
         raise too_long
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise QueryError(f"the query's process ended with status {done.returncode}, perhaps for lack of memory. {said}")
-    reply = json.loads(done.stdout)
+    if process.returncode:
+        cause = process.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        status = process.returncode
+        raise QueryError(f"the query's process ended with status {status}, perhaps for lack of memory. {cause}")
+    reply = json.loads(process.stdout)
     if "error" in reply:
         raise QueryError(reply["error"])
     return QueryResult(**reply)

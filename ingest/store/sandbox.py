@@ -36,12 +36,13 @@ class RefusedError(Exception):
 
 
 def sealed(setup: str, megabytes: int) -> duckdb.DuckDBPyConnection:
+    """A database that has run `setup`, and can then reach no file and change no setting."""
     connection = duckdb.connect(config=_SETTINGS | {"memory_limit": f"{megabytes}MB"})
     return connection.execute(setup).execute(_SEAL)
 
 
 def _unterminated(query: str) -> str:
-    """Without a last semicolon and the comments after it, so that it can be a subquery."""
+    """The query without a last semicolon and the comments after it, so that it can be a subquery."""
     source = query.encode()
     tokens = [start for start, kind in duckdb.tokenize(query) if kind != duckdb.token_type.comment]
     while tokens and source[tokens[-1] :].startswith(b";"):
@@ -67,27 +68,38 @@ def _check(connection: duckdb.DuckDBPyConnection, query: str) -> None:
 def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
     pending = [tree]
     while pending:
-        if isinstance(node := pending.pop(), dict):
+        node = pending.pop()
+        if isinstance(node, dict):
             yield node
             pending.extend(node.values())
         elif isinstance(node, list):
             pending.extend(node)
 
 
-def _answer(connection: duckdb.DuckDBPyConnection, query: str, most: int) -> dict[str, Any]:
-    relation = connection.sql(query).limit(most + 1).project("*")
-    cells = (f"#{n}::{'JSON' if kind.id in _NESTED else _plain(kind.id)}" for n, kind in enumerate(relation.types, 1))
-    nested, rows, size = [kind.id in _NESTED for kind in relation.types], [], 0
-    for row in relation.project(", ".join(cells)).fetchall():
-        if (size := size + sum(len(cell) if isinstance(cell, str) else 8 for cell in row)) > _MOST_CHARACTERS:
+def answer(connection: duckdb.DuckDBPyConnection, query: str, most_rows: int) -> dict[str, Any]:
+    """Checks the query, runs it, and gives its result as values that JSON can carry."""
+    query = _unterminated(query)
+    _check(connection, query)
+    relation = connection.sql(query).limit(most_rows + 1).project("*")
+    casts = [_json_cast(kind.id) for kind in relation.types]
+    cells = ", ".join(f"#{number}::{cast}" for number, cast in enumerate(casts, 1))
+    rows = []
+    size = 0
+    for row in relation.project(cells).fetchall():
+        size += sum(len(cell) if isinstance(cell, str) else 8 for cell in row)
+        if size > _MOST_CHARACTERS:
             raise RefusedError("the result is over 100 MB; ask for less, or use inview dump")
-        rows.append([json.loads(cell) if cell and inner else cell for cell, inner in zip(row, nested, strict=True)])
+        rows.append(
+            [json.loads(cell) if cell and cast == "JSON" else cell for cell, cast in zip(row, casts, strict=True)]
+        )
     types = list(map(str, relation.types))
-    return {"columns": relation.columns, "types": types, "rows": rows[:most], "truncated": len(rows) > most}
+    return {"columns": relation.columns, "types": types, "rows": rows[:most_rows], "truncated": len(rows) > most_rows}
 
 
-def _plain(kind: str) -> str:
-    """The type that JSON can carry a value as."""
+def _json_cast(kind: str) -> str:
+    """The type to cast a column to, so that JSON can carry its values."""
+    if kind in _NESTED:
+        return "JSON"
     if kind == "boolean" or kind.endswith(("int", "integer")):
         return kind
     return "DOUBLE" if kind in ("decimal", "double", "float") else "VARCHAR"
@@ -111,9 +123,7 @@ def main() -> None:
         _limit_memory(request["megabytes"])
         # This watchdog needs neither the interpreter nor a living parent to end the process.
         faulthandler.dump_traceback_later(request["seconds"], exit=True)
-        query = _unterminated(request["query"])
-        _check(connection, query)
-        reply = _answer(connection, query, request["rows"])
+        reply = answer(connection, request["query"], request["rows"])
     except (MemoryError, duckdb.OutOfMemoryException):
         reply = {"error": f"the query was stopped: it needs more than {request['megabytes']:,} MB of memory"}
     except (RefusedError, RecursionError, duckdb.Error) as error:

@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from inview.ingest.store.database import Connection, connect
+from inview.ingest.store.database import Connection, connect, first_column
 from inview.ingest.store.library import Store
 
 _CONDITIONS = {
@@ -32,7 +32,10 @@ _VALUES = {
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """A trace must fit every field that is set, and any one of a field's values. Days are UTC, and inclusive."""
+    """A filter on stored traces.
+
+    A trace must fit every field that is set, and any one of a field's values. Days are UTC, and inclusive.
+    """
 
     project: tuple[str, ...] = ()
     model: tuple[str, ...] = ()
@@ -57,7 +60,7 @@ def scoped(store: Path, scope: Scope) -> Iterator[Connection]:
 
 
 def count_traces(store: Store) -> int:
-    """It also brings the derived tables up to date, and makes no store where there is none."""
+    """How many traces are stored. It brings the derived tables up to date, and makes no store if there is none."""
     if not store.path.exists():
         return 0
     store.refresh()
@@ -69,7 +72,4 @@ def scope_values(store: Path) -> dict[str, list[str]]:
     """What each field can be, the commonest first."""
     ranked = "SELECT name FROM ({}) found(name) WHERE name <> '' GROUP BY name ORDER BY count(*) DESC, name"
     with connect(store) as connection:
-        return {
-            field: [name for (name,) in connection.execute(ranked.format(query)).fetchall()]
-            for field, query in _VALUES.items()
-        }
+        return {field: first_column(connection, ranked.format(query)) for field, query in _VALUES.items()}

@@ -39,6 +39,8 @@ _LIST = """
 
 @dataclass(slots=True)
 class SearchHit:
+    """One trace that holds the text, and the first block in it that does."""
+
     id: str
     title: str
     format: str
@@ -73,12 +75,15 @@ def search_store(store: Path, text: str, scope: Scope, *, ignore_case: bool = Fa
         raise InviewError(f"the text to look for must have 1 to {_LONGEST:,} characters")
     if not store.exists():
         return SearchResults()
-    pattern = "(?i)" * ignore_case + spellings_of(printable(text))
+    pattern = spellings_of(printable(text))
+    if ignore_case:
+        pattern = f"(?i){pattern}"
     with scoped(store, scope) as connection:
         connection.execute(_FIND, {"pattern": pattern})
         [(searched, in_input, only_in_log)] = connection.execute(_COUNT).fetchall()
         rows = connection.execute(_LIST, {"pattern": pattern, "most": most, "around": AROUND}).fetchall()
     hits = tuple(SearchHit(*row) for row in rows)
     for hit in hits:
-        hit.started = hit.started and hit.started.replace(tzinfo=UTC)
+        if hit.started:
+            hit.started = hit.started.replace(tzinfo=UTC)
     return SearchResults(searched, in_input, only_in_log, hits)

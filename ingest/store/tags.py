@@ -38,7 +38,8 @@ def checked_tags(tags: Iterable[str]) -> list[str]:
 
 
 def _change(store: Path, statement: str, trace_ids: Iterable[str], tags: Iterable[str]) -> None:
-    ids, names = list(trace_ids), checked_tags(tags)
+    ids = list(trace_ids)
+    names = checked_tags(tags)
     if ids and names:
         with connect(store, write=True) as connection:
             connection.execute(statement, [ids, names])

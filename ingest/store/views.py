@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 
-from inview.ingest.store.database import StoreError, connect, literal
+from inview.ingest.store.database import StoreError, connect, literal, sql_file
 from inview.ingest.store.library import Store
 
 _VIEW = re.compile(r"^-- (.+)\nCREATE VIEW (\w+) AS SELECT\n((?: .+\n)+)", re.MULTILINE)
@@ -31,14 +30,15 @@ FROM (FROM blocks ORDER BY tokens DESC LIMIT 20) JOIN texts USING (text_hash) OR
 
 
 @dataclass(frozen=True, slots=True)
-class View:
+class DocumentedView:
     meaning: str
     columns: dict[str, str]
 
 
 @cache
-def views() -> dict[str, View]:
-    return {name: View(meaning, dict(_COLUMN.findall(body))) for meaning, name, body in _VIEW.findall(_source())}
+def views() -> dict[str, DocumentedView]:
+    found = _VIEW.findall(sql_file("views.sql"))
+    return {name: DocumentedView(meaning, dict(_COLUMN.findall(body))) for meaning, name, body in found}
 
 
 @contextmanager
@@ -48,8 +48,4 @@ def attachment(store: Store) -> Iterator[str]:
         raise StoreError(f"{store.path}: there is no store yet; add a trace with inview ingest PATH")
     store.refresh()
     with connect(store.path):
-        yield f"ATTACH {literal(store.path.resolve())} AS store (TYPE duckdb, READ_ONLY);\n{_source()}"
-
-
-def _source() -> str:
-    return (files("inview.ingest.store") / "views.sql").read_text("utf-8")
+        yield f"ATTACH {literal(store.path.resolve())} AS store (TYPE duckdb, READ_ONLY);\n" + sql_file("views.sql")

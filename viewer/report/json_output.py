@@ -1,22 +1,21 @@
 """The JSON that commands print. Fields are only ever added."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
 from inview.ingest.loading.scan import Problem
-from inview.models.analyses.cost.money import Bill
 from inview.models.analyses.recovery.checks import ContractOutcome
 from inview.models.analyses.recovery.payloads import Payload
-from inview.models.context.budget import Budget
-from inview.models.context.departures import Departure
 from inview.models.context.search import TextSearch
-from inview.models.context.steps import Step
+from inview.models.results import tables
 from inview.models.results.analysis import Analysis
 from inview.models.results.gate import Ruling
 from inview.models.results.summary import title_of
+from inview.models.results.tables import attributes
 
 if TYPE_CHECKING:
     from inview.ingest.store.library import StoredTrace
@@ -26,7 +25,8 @@ Json = dict[str, Any]
 
 
 def document(traces: list[Json], problems: list[Problem]) -> bytes:
-    errors, skipped = ([_pick(p, "path message") for p in problems if p.skipped is flag] for flag in (False, True))
+    errors = [attributes(problem, "path message") for problem in problems if not problem.skipped]
+    skipped = [attributes(problem, "path message") for problem in problems if problem.skipped]
     report = {"schema_version": SCHEMA_VERSION, "traces": traces, "errors": errors, "skipped": skipped}
     return to_json(report, ensure_ascii=True)
 
@@ -34,15 +34,11 @@ def document(traces: list[Json], problems: list[Problem]) -> bytes:
 def analysis_json(analysis: Analysis, path: str) -> Json:
     return findings_json(analysis, path) | {
         "agents": [agent.model_dump() for agent in analysis.trace.agents],
-        "invocations": list(map(_invocation, analysis.steps, analysis.budgets, analysis.bills)),
-        "pruning": [_departure(analysis, cut) for cut in analysis.pruning],
-        "references": [
-            _pick(reference, "artifact agent state lines total_lines first_step last_resident_step")
-            | {"rungs": reference.rungs()}
-            for reference in analysis.references
-        ],
-        "tools": [_pick(tool, "name server calls schema arguments results carried") for tool in analysis.tools],
-        "savings": [_pick(saving, "change tokens share") for saving in analysis.savings],
+        "invocations": list(_invocations(analysis)),
+        "pruning": list(_pruning(analysis)),
+        "references": list(_references(analysis)),
+        "tools": list(tables.tool_rows(analysis)),
+        "savings": [attributes(saving, "change tokens share") for saving in analysis.savings],
         "contracts": [
             _contract(recovery.payload, recovery.outcome) | {"states": list(map(asdict, recovery.presence.phases))}
             for recovery in analysis.recoveries
@@ -52,31 +48,33 @@ def analysis_json(analysis: Analysis, path: str) -> Json:
 
 def findings_json(analysis: Analysis, path: str) -> Json:
     findings = [
-        _pick(finding, "id rule severity step invocation agent artifact source quote message")
-        | {"evidence": [_evidence(analysis, number) for number in finding.evidence]}
-        for finding in analysis.findings
+        row | {"evidence": [_evidence(analysis, number) for number in finding.evidence]}
+        for row, finding in zip(tables.finding_rows(analysis), analysis.findings, strict=True)
     ]
-    return _header(analysis, path) | {"findings": findings, "claims": Counter(j.verdict for j in analysis.judgements)}
+    claims = Counter(judgement.verdict for judgement in analysis.judgements)
+    return _header(analysis, path) | {"findings": findings, "claims": claims}
 
 
 def audit_json(analysis: Analysis, path: str, rulings: list[Ruling]) -> Json:
     report = findings_json(analysis, path)
     for finding, ruling in zip(report["findings"], rulings, strict=True):
-        finding |= _pick(ruling, "fingerprint suppressed")
+        finding |= attributes(ruling, "fingerprint suppressed")
     return report
 
 
 def seen_json(analysis: Analysis, path: str, found: TextSearch) -> Json:
     return _header(analysis, path) | {
         "invocations": [
-            {"id": s.step.call.id, "step": s.step.number, "agent": s.step.call.agent}
-            | {
-                "reported_tokens": s.step.reported_tokens,
-                "resident": s.resident,
-                "certain": not s.doubt,
-                "doubt": s.doubt,
+            {
+                "id": sighting.step.call.id,
+                "step": sighting.step.number,
+                "agent": sighting.step.call.agent,
+                "reported_tokens": sighting.step.reported_tokens,
+                "resident": sighting.resident,
+                "certain": not sighting.doubt,
+                "doubt": sighting.doubt,
             }
-            for s in found.sightings
+            for sighting in found.sightings
         ],
         "in_log": [_evidence(analysis, match.block) for match in found.matches],
     }
@@ -87,13 +85,13 @@ def verified_json(analysis: Analysis, path: str, verified: list[tuple[Payload, C
 
 
 def _contract(payload: Payload, outcome: ContractOutcome) -> Json:
-    faults = [_pick(fault, "diagnosis failure_class detail step") for fault in outcome.faults]
-    promised = _pick(payload.contract, "pointer locator") | _pick(payload, "origin promise")
-    return promised | _pick(outcome, "checks endpoint") | {"faults": faults}
+    faults = [attributes(fault, "diagnosis failure_class detail step") for fault in outcome.faults]
+    promised = attributes(payload.contract, "pointer locator") | attributes(payload, "origin promise")
+    return promised | attributes(outcome, "checks endpoint") | {"faults": faults}
 
 
 def stored_json(stored: "StoredTrace") -> Json:
-    return asdict(stored.summary) | _pick(stored, "path loaded_at outcome reward")
+    return asdict(stored.summary) | attributes(stored, "path loaded_at outcome reward")
 
 
 def _header(analysis: Analysis, path: str) -> Json:
@@ -101,30 +99,26 @@ def _header(analysis: Analysis, path: str) -> Json:
     return {"id": trace.id, "path": path, "format": trace.format, "title": title_of(trace), "warnings": trace.warnings}
 
 
-def _invocation(step: Step, budget: Budget, bill: Bill) -> Json:
-    return (
-        {"step": step.number, "price_usd": bill.dollars}
-        | _pick(step.call, "id agent parent model time fidelity error")
-        | _pick(step, "reported_tokens estimated_tokens unrecorded_tokens")
-        | _pick(step.call.usage, "cache_read_tokens cache_write_tokens output_tokens")
-        | _pick(step, "by_source by_tier")
-        | {
-            "budget": _pick(
-                budget, "window output_reserve tool_definitions rules objective unrecorded_overhead allocatable"
-            )
+def _invocations(analysis: Analysis) -> Iterator[Json]:
+    for row, budget, step in zip(tables.step_rows(analysis), tables.budget_rows(analysis), analysis.steps, strict=True):
+        yield row | {"by_source": step.by_source, "by_tier": step.by_tier, "budget": budget}
+
+
+def _pruning(analysis: Analysis) -> Iterator[Json]:
+    blocks = analysis.trace.blocks
+    for row, cut in zip(tables.pruning_rows(analysis), analysis.pruning, strict=True):
+        yield row | {
+            "by_source": analysis.by_source(cut),
+            "blocks": [blocks[number].id for number in cut.blocks],
+            "replaced_by": [blocks[number].id for number in cut.replaced_by],
         }
-    )
 
 
-def _departure(analysis: Analysis, cut: Departure) -> Json:
-    ids = {name: [analysis.trace.blocks[n].id for n in getattr(cut, name)] for name in ("blocks", "replaced_by")}
-    return _pick(cut, "step agent kind basis trigger tokens") | {"by_source": analysis.by_source(cut)} | ids
+def _references(analysis: Analysis) -> Iterator[Json]:
+    for row, reference in zip(tables.ledger_rows(analysis), analysis.references, strict=True):
+        yield row | {"rungs": reference.rungs()}
 
 
 def _evidence(analysis: Analysis, number: int) -> Json:
     block = analysis.trace.blocks[number]
     return {"block": block.id, "kind": block.kind, "file": block.file, "line": block.line}
-
-
-def _pick(record: object, names: str) -> Json:
-    return {name: getattr(record, name) for name in names.split()}

@@ -1,26 +1,30 @@
-"""An analysis as tables, in CSV and Parquet."""
+"""The exported tables, in CSV and Parquet: the rows of an analysis, masked, with the user's notes."""
 
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from inview.ingest.store.notes import Note
+from inview.models.results import tables
 from inview.models.results.analysis import Analysis
+from inview.models.results.tables import Row, renamed
 from inview.viewer.report.spreadsheet import as_text
 from inview.viewer.wording.phrases import visible
 from inview.viewer.wording.redaction import Redactor
 
-Row = Sequence[Any]
+__all__ = ["TABLES", "TABLE_WRITERS", "Row", "table_rows"]
+
 Notes = dict[str, Note]
 
-# An id is never masked, since tables are joined on it. A word is one of inview's own.
-_TYPES = {
+# The kinds of column. Only text is masked: tables are joined on ids, and a word is one of inview's own.
+_ARROW_TYPES = {
     "id": pa.string(),
     "word": pa.string(),
     "text": pa.string(),
@@ -31,95 +35,91 @@ _TYPES = {
 
 
 @dataclass(frozen=True)
-class _Table:
+class _ExportedTable:
     columns: str
-    """Each as name:type. Without a type it is a whole number."""
+    """The columns to take from each row, as name:kind. One without a kind is a whole number."""
     rows: Callable[[Analysis, Notes, Redactor], Iterable[Row]]
 
     @property
     def kinds(self) -> dict[str, str]:
+        """The kind of each column, by name and in order."""
         pairs = (column.partition(":") for column in f"trace_id:id {self.columns}".split())
         return {name: kind or "int" for name, _, kind in pairs}
 
 
 def _steps(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
-    for step, budget, bill in zip(analysis.steps, analysis.budgets, analysis.bills, strict=True):
-        call, usage, note = step.call, step.call.usage, notes.get(step.call.id)
-        yield (
-            *(step.number, call.id, call.agent, call.model, call.time, call.fidelity, call.error),
-            *(step.reported_tokens, step.estimated_tokens, step.unrecorded_tokens),
-            *(usage.cache_read_tokens, usage.cache_write_tokens, usage.output_tokens),
-            *(budget.window, budget.output_reserve, budget.allocatable, bill.dollars, note and note.text),
-        )
+    for step, budget in zip(tables.step_rows(analysis), tables.budget_rows(analysis), strict=True):
+        yield renamed(step, id="invocation") | budget | _note_columns(notes.get(step["id"]))
 
 
-def _composition(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
-    for step in analysis.steps:
-        for (source, tier), tokens in sorted(step.tokens.items()):
-            yield step.number, step.call.agent, source, tier, tokens
-        if step.unrecorded_tokens:
-            yield step.number, step.call.agent, "unrecorded", None, step.unrecorded_tokens
+def _composition(analysis: Analysis, notes: Notes, redactor: Redactor) -> list[Row]:
+    """Each step's recorded tokens, and then the gap to the provider's total."""
+    recorded = sorted(tables.composition_rows(analysis), key=itemgetter("source", "tier"))
+    gaps = [
+        step | {"source": "unrecorded", "tier": None, "tokens": step["unrecorded_tokens"]}
+        for step in tables.step_rows(analysis)
+        if step["unrecorded_tokens"]
+    ]
+    return sorted(recorded + gaps, key=itemgetter("step"))
 
 
 def _pruning(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
-    for cut in analysis.pruning:
-        yield cut.step, cut.agent, cut.kind, cut.basis, cut.trigger, cut.tokens, len(cut.blocks) or None
+    for row, cut in zip(tables.pruning_rows(analysis), analysis.pruning, strict=True):
+        yield row | {"blocks": len(cut.blocks) or None}
 
 
 def _ledger(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
-    for r in analysis.references:
+    for row in tables.ledger_rows(analysis):
         # A spreadsheet would take 1-12 for a date.
-        lines = " ".join(f"L{first}-L{last}" for first, last in r.lines) or None
-        yield r.artifact, r.agent, r.state, lines, r.total_lines, r.first_step, r.last_resident_step
+        lines = " ".join(f"L{first}-L{last}" for first, last in row["lines"])
+        yield row | {"lines": lines or None}
 
 
 def _findings(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
-    for f in analysis.findings:
-        note, block = notes.get(f.id), analysis.trace.blocks[f.evidence[0]] if f.evidence else None
-        yield (
-            *(
-                f.id,
-                f.rule,
-                f.severity,
-                f.step,
-                f.invocation,
-                f.agent,
-                f.artifact,
-                redactor.quote(f) or None,
-                f.message,
-            ),
-            *((block.file, block.line) if block else (None, None)),
-            *((note.status, note.text) if note else (None, None)),
-        )
+    for row, finding in zip(tables.finding_rows(analysis), analysis.findings, strict=True):
+        place: Row = {"file": None, "line": None}
+        if finding.evidence:
+            block = analysis.trace.blocks[finding.evidence[0]]
+            place = {"file": block.file, "line": block.line}
+        yield row | {"quote": redactor.quote(finding) or None} | place | _note_columns(notes.get(finding.id))
 
 
 def _claims(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
-    for j in analysis.judgements:
-        yield j.step.number, j.step.call.agent, j.artifact, j.verdict, j.claim.sentence, j.reason
+    return tables.claim_rows(analysis)
 
 
 def _tools(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
-    for tool in analysis.tools:
-        yield tool.name, tool.server, tool.calls, tool.schema, tool.arguments, tool.results, tool.carried
+    for row in tables.tool_rows(analysis):
+        yield renamed(
+            row, schema="schema_tokens", arguments="argument_tokens", results="result_tokens", carried="carried_tokens"
+        )
+
+
+def _note_columns(note: Note | None) -> Row:
+    if note is None:
+        return {"decision": None, "note": None}
+    return {"decision": note.status, "note": note.text}
 
 
 TABLES = {
-    "steps": _Table(
+    "steps": _ExportedTable(
         "step invocation:id agent:id model:text time:time fidelity:word error:text reported_tokens estimated_tokens "
         "unrecorded_tokens cache_read_tokens cache_write_tokens output_tokens window output_reserve allocatable "
         "price_usd:float note:text",
         _steps,
     ),
-    "composition": _Table("step agent:id source:word tier:word tokens", _composition),
-    "pruning": _Table("step agent:id kind:word basis:word trigger:text tokens blocks", _pruning),
-    "ledger": _Table("artifact:text agent:id state:word lines:word total_lines first_step last_resident_step", _ledger),
-    "findings": _Table(
+    "composition": _ExportedTable("step agent:id source:word tier:word tokens", _composition),
+    "pruning": _ExportedTable("step agent:id kind:word basis:word trigger:text tokens blocks", _pruning),
+    "ledger": _ExportedTable(
+        "artifact:text agent:id state:word lines:word total_lines first_step last_resident_step", _ledger
+    ),
+    "findings": _ExportedTable(
         "id:id rule:word severity:word step invocation:id agent:id artifact:text quote:text message:text file:text "
         "line decision:word note:text",
         _findings,
     ),
-    "claims": _Table("step agent:id artifact:text verdict:word sentence:text reason:text", _claims),
-    "tools": _Table(
+    "claims": _ExportedTable("step agent:id artifact:text verdict:word sentence:text reason:text", _claims),
+    "tools": _ExportedTable(
         "name:text server:text calls schema_tokens argument_tokens result_tokens carried_tokens",
         _tools,
     ),
@@ -127,19 +127,27 @@ TABLES = {
 
 
 def table_rows(name: str, analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
-    kinds = list(TABLES[name].kinds.values())
+    """The rows of one table, with its columns in order and its text safe to show."""
+    kinds = TABLES[name].kinds
     for row in TABLES[name].rows(analysis, notes, redactor):
-        yield [
-            visible(redactor.text(value) if kind == "text" else value) if isinstance(value, str) else value
-            for value, kind in zip((analysis.trace.id, *row), kinds, strict=True)
-        ]
+        values = row | {"trace_id": analysis.trace.id}
+        yield {column: _shown(values[column], kind, redactor) for column, kind in kinds.items()}
+
+
+def _shown(value: Any, kind: str, redactor: Redactor) -> Any:
+    if not isinstance(value, str):
+        return value
+    return visible(redactor.text(value) if kind == "text" else value)
 
 
 def csv_file(name: str, rows: Iterable[Row]) -> bytes:
-    """It opens with a byte order mark, without which Excel does not read UTF-8."""
+    """The table as CSV. It opens with a byte order mark, without which Excel does not read UTF-8."""
+    kinds = TABLES[name].kinds
     stream = io.StringIO()
-    stream.write(",".join(TABLES[name].kinds) + "\r\n")
-    csv.writer(stream).writerows(map(_cell, row, TABLES[name].kinds.values()) for row in rows)
+    writer = csv.writer(stream)
+    writer.writerow(kinds)
+    for row in rows:
+        writer.writerow(_cell(row[column], kind) for column, kind in kinds.items())
     return stream.getvalue().encode("utf-8-sig")
 
 
@@ -150,9 +158,9 @@ def _cell(value: Any, kind: str) -> Any:
 
 
 def parquet_file(name: str, rows: Iterable[Row]) -> bytes:
-    kinds, stream = TABLES[name].kinds, io.BytesIO()
-    schema = pa.schema([(column, _TYPES[kind]) for column, kind in kinds.items()])
-    pq.write_table(pa.Table.from_pylist([dict(zip(kinds, row, strict=True)) for row in rows], schema), stream)
+    schema = pa.schema([(column, _ARROW_TYPES[kind]) for column, kind in TABLES[name].kinds.items()])
+    stream = io.BytesIO()
+    pq.write_table(pa.Table.from_pylist(list(rows), schema), stream)
     return stream.getvalue()
 
 

@@ -23,8 +23,6 @@ def test_a_document_cut_off_in_a_string_keeps_its_lines(tmp_path):
 
 
 def test_a_path_through_the_wrong_shape_leads_to_nothing():
-    assert (member({"a": [1]}, "a", "b"), text_at({"a": {"b": 0}}, "a", "b"), text_at({"a": ""}, "a")) == (
-        None,
-        "0",
-        None,
-    )
+    assert member({"a": [1]}, "a", "b") is None
+    assert text_at({"a": {"b": 0}}, "a", "b") == "0"
+    assert text_at({"a": ""}, "a") is None

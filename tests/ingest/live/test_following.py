@@ -3,12 +3,9 @@
 import json
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from inview.ingest import load
 from inview.ingest.live.following import Follower
-from inview.ingest.store.library import Store
 
 from formats import each_format
 from logs import conversation, write
@@ -18,20 +15,18 @@ LOGS = each_format()
 
 
 @pytest.mark.parametrize("name", LOGS)
-@settings(max_examples=2, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
-@given(shares=st.lists(st.floats(0.55, 1), min_size=2, max_size=2))
-def test_pieces_equal_the_whole(name, tmp_path_factory, shares):
-    folder = tmp_path_factory.mktemp("pieces")
+def test_pieces_equal_the_whole(name, store, tmp_path):
     data = "".join(json.dumps(record) + "\n" for record in LOGS[name]).encode()
-    follower = Follower(store := Store(folder / "store"), [folder / "log"], None, print)
-    for share in (*sorted(shares), 1):
-        (folder / "log").write_bytes(data[: round(share * len(data))])
+    follower = Follower(store, [tmp_path / "log"], None, print)
+    for share in (0.55, 0.8, 1):
+        (tmp_path / "log").write_bytes(data[: round(share * len(data))])
         follower.catch_up()
-    assert [store.open(stored.summary.id)[0] for stored in store.traces()] == load(folder / "log")
+    assert [store.open(stored.summary.id)[0] for stored in store.traces()] == load(tmp_path / "log")
 
 
 def test_a_folder_that_is_not_there_yet_is_waited_for_and_said_so_once(store, tmp_path):
-    follower = Follower(store, [tmp_path / "logs"], None, (told := []).append)
+    told = []
+    follower = Follower(store, [tmp_path / "logs"], None, told.append)
     counts = []
     for logs in (0, 0, 1, 1, 3):
         folder_of_logs(tmp_path / "logs", logs)

@@ -34,6 +34,7 @@ def reads(monkeypatch):
     return names
 
 
+@pytest.mark.cluster
 def test_workers_give_the_store_that_one_process_gives(tmp_path, monkeypatch):
     folder = folder_of_logs(tmp_path / "logs", 40)
     (folder / "notes.txt").write_text("Not a trace.")
@@ -50,6 +51,7 @@ def test_workers_give_the_store_that_one_process_gives(tmp_path, monkeypatch):
     assert content(tmp_path / "together") == content(tmp_path / "alone")
 
 
+@pytest.mark.cluster
 def test_a_worker_that_dies_gives_an_error_and_no_hang():
     with workers(2) as pool, pytest.raises(InviewError, match="a worker stopped"):
         list(pool.map(os._exit, [1]))
@@ -85,6 +87,7 @@ def test_a_subagents_new_file_makes_its_session_due(store, tmp_path):
     assert [outcomes(store, log) for _ in "ab"] == [["replaced"], ["unchanged"]]
 
 
+@pytest.mark.cluster
 def test_a_cluster_that_loses_a_worker_gives_the_store_of_a_local_run(tmp_path):
     from distributed import Client
 

@@ -12,6 +12,7 @@ from inview.models import InviewError
 
 from formats import each_format
 from logs import analysed, assistant, chat_call, chat_log, texts, user, write
+from stores import add_trace
 
 LOGS = each_format()
 
@@ -77,7 +78,7 @@ def test_an_array_that_is_cut_short_gives_its_whole_records(tmp_path, indent):
 def test_half_a_surrogate_pair_is_replaced_and_whole_ones_are_kept(tmp_path, store):
     analysis = analysed(write(tmp_path / "log", chat_log([user("\ud83d, 😀, \\ud83d, \0, \u2028"), assistant("ok")])))
     assert texts(analysis, 1) == ["\ufffd, 😀, \\ud83d, \0, \u2028"]
-    store.add(analysis.trace, "log")
+    add_trace(store, analysis.trace)
     assert store.open(analysis.trace.id)[0] == analysis.trace
 
 

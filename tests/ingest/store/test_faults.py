@@ -1,5 +1,6 @@
 """The store under kills, full disks and rewrites."""
 
+import shutil
 import subprocess
 import sys
 import time
@@ -18,15 +19,16 @@ from inview.ingest.store.tags import add_tags
 
 from logs import assistant, chat_log, user, write
 from serving import INVIEW
-from stores import content, folder_of_logs, query
+from stores import add_trace, content, folder_of_logs, query
 
 NOTE = Note("step", "Step 1", None, "Keep this.")
-# Runs the command line, and dies without warning at the nth statement or commit that writes to the store.
+# Makes the command line die without warning, after `left` statements or commits that write to the store.
 DYING = """
 import os, sys, duckdb
 from inview.ingest.loading import into_store
 from inview.viewer.cli.app import main
-into_store._BATCH_BYTES, left, opened = 0, int(sys.argv.pop(1)), duckdb.connect
+into_store._BATCH_BYTES = 0
+opened = duckdb.connect
 
 class Doomed:
     def __init__(self, connection): self.connection = connection
@@ -34,10 +36,28 @@ class Doomed:
     def __exit__(self, *error): self.close()
     def __getattr__(self, name):
         global left
-        left -= name in ("execute", "commit", "close")
+        if name in ("execute", "commit", "close"):
+            left -= 1
         return os._exit(9) if left < 0 else getattr(self.connection, name)
 
 duckdb.connect = lambda *a, **k: opened(*a, **k) if "read_only" in k else Doomed(opened(*a, **k))
+"""
+# Loads a folder into each store, which is named for its moment of death, and prints those where it died.
+# It forks, to pay only once for the imports and the tokeniser.
+DYING_LOADS = """
+from inview.ingest import load
+from inview.ingest.store.prepared import prepare
+folder, *stores = sys.argv[1:]
+prepare(load(folder)[0], folder, 1, None)
+for store in stores:
+    left = int(os.path.basename(store))
+    if not os.fork():
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        sys.argv = ["inview", "ingest", folder, "--store", store]
+        main()
+    if os.waitstatus_to_exitcode(os.wait()[1]) != 9:
+        break
+    print(store, flush=True)
 """
 NEXT_VERSION = """
 from inview.ingest.store import database
@@ -46,12 +66,21 @@ database.VERSION += 1
 """
 
 
-@pytest.fixture
-def earlier(store, tmp_path):
-    """A trace with a note, already stored."""
-    (trace,) = load(folder_of_logs(tmp_path / "earlier", 1, start=999))
-    store.add(trace, "log")
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("original")
+    store = Store(folder / "store.duckdb")
+    (trace,) = load(folder_of_logs(folder / "earlier", 1, start=999))
+    add_trace(store, trace)
     write_note(store.path, trace.id, NOTE)
+    return store, trace
+
+
+@pytest.fixture
+def earlier(store, original):
+    """A trace with a note, already stored."""
+    original_store, trace = original
+    shutil.copy(original_store.path, store.path)
     return trace
 
 
@@ -60,24 +89,25 @@ def is_whole(store, earlier):
 
 
 def dies(moment, *arguments, setup=""):
-    command = [sys.executable, "-c", f"{DYING}{setup}main()", str(moment), *map(str, arguments)]
+    command = [sys.executable, "-c", f"{DYING}{setup}left = {moment}\nmain()", *map(str, arguments)]
     return subprocess.run(command, stdout=subprocess.DEVNULL).returncode == 9
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 def test_a_load_that_dies_at_any_moment_loses_nothing_and_is_completed(store, earlier, tmp_path):
     folder = folder_of_logs(tmp_path / "logs", 2)
-    whole = Store(tmp_path / "whole")
-    whole.path.write_bytes(before := store.path.read_bytes())
+    whole = Store(shutil.copy(store.path, tmp_path / "whole"))
     list(ingest_path(whole, folder))
+    expected = content(whole.path)
+    copies = [shutil.copy(store.path, tmp_path / str(moment)) for moment in range(1, 99, 7)]
+    died = subprocess.check_output([sys.executable, "-c", DYING + DYING_LOADS, folder, *copies], text=True)
     counts = []
-    for moment in range(1, 99, 7):
-        store.path.write_bytes(before)
-        if not dies(moment, "ingest", folder):
-            break
-        assert is_whole(store, earlier)
-        counts.append(len(store.traces()))
-        list(ingest_path(store, folder))
-        assert content(store.path) == content(whole.path)
+    for path in died.splitlines():
+        copy = Store(Path(path))
+        assert is_whole(copy, earlier)
+        counts.append(len(copy.traces()))
+        list(ingest_path(copy, folder))
+        assert content(copy.path) == expected
     assert {1, 2} <= set(counts)
 
 
@@ -105,10 +135,11 @@ def test_an_erasure_that_dies_leaves_the_store_whole(store, earlier):
     assert not list(store.path.parent.glob(".*draft*"))
 
 
+@pytest.mark.cluster
 def test_a_killed_load_leaves_no_lock_and_no_worker(store, earlier, tmp_path):
     folder = folder_of_logs(tmp_path / "logs", 400, padding=500)
     with subprocess.Popen([*INVIEW, "ingest", "--jobs", "2", folder], stdout=subprocess.DEVNULL) as process:
-        while not database.log_of(store.path).exists() and process.poll() is None:
+        while not database.write_ahead_log(store.path).exists() and process.poll() is None:
             time.sleep(0.001)
         children = psutil.Process(process.pid).children()
         process.kill()
@@ -141,11 +172,10 @@ def test_a_full_disk_is_an_error_and_loses_nothing(store, earlier, tmp_path):
 @pytest.mark.parametrize("damage", ["cut short", "overwritten"])
 def test_a_damaged_store_is_refused_untouched(store, earlier, damage):
     data = store.path.read_bytes()
-    store.path.write_bytes(
-        data := data[:20_000] if damage == "cut short" else data[:12_300] + bytes(len(data) - 12_300)
-    )
+    data = data[:20_000] if damage == "cut short" else data[:12_300] + bytes(len(data) - 12_300)
+    store.path.write_bytes(data)
     with pytest.raises(StoreError):
-        store.add(earlier, "log")
+        add_trace(store, earlier)
     assert store.path.read_bytes() == data
 
 
@@ -160,7 +190,7 @@ def test_a_backup_is_a_whole_store_and_overwrites_nothing(store, earlier, tmp_pa
 
 def test_erasing_takes_the_text_out_of_the_file(store, earlier, tmp_path, inview):
     (trace,) = load(write(tmp_path / "log", chat_log([user("The word is QUETZALCOATLUS."), assistant("ok")])))
-    store.add(trace, "log")
+    add_trace(store, trace)
     write_note(store.path, trace.id, Note("step", "Step 1", None, "It said QUETZALCOATLUS."))
     assert b"QUETZALCOATLUS" in store.path.read_bytes()
     assert inview("remove", trace.id, "--erase").status == 0

@@ -5,7 +5,6 @@ from datetime import date
 
 import pytest
 
-from inview.ingest import load
 from inview.ingest.store.fleet import scan, traces_behind
 from inview.ingest.store.library import Store
 from inview.ingest.store.notes import Note, write_note
@@ -19,24 +18,18 @@ from inview.sample_traces import sample_paths
 from inview.viewer.wording.fleet import externalising_verdict, fleet_verdict
 
 from logs import analysed, block, invocation, native, write
-
-SAMPLES = [analysed(path) for path in sample_paths()]
+from stores import add_log, add_trace
 
 
 @pytest.fixture(scope="module")
-def samples(tmp_path_factory):
-    store = Store(tmp_path_factory.mktemp("samples") / "store.duckdb")
-    for sample in SAMPLES:
-        store.add(sample.trace, "log")
-    return store
+def analyses():
+    return [analysed(path) for path in sample_paths()]
 
 
 @pytest.fixture
 def add(store, tmp_path):
     def add(identity, *records, **header):
-        (trace,) = load(write(tmp_path / "log", native(*records, id=identity, **header)))
-        store.add(trace, "log")
-        return trace
+        add_log(store, write(tmp_path / identity, native(*records, id=identity, **header)))
 
     return add
 
@@ -59,14 +52,15 @@ def ids(members):
     return sorted(member.trace_id for member in members)
 
 
-def test_the_sums_are_those_of_the_analyses(samples):
-    fleet, steps = scan(samples.path, Scope()), [step for sample in SAMPLES for step in sample.steps]
+def test_the_sums_are_those_of_the_analyses(samples, analyses):
+    fleet = scan(samples.path, Scope())
+    steps = [step for sample in analyses for step in sample.steps]
     assert (fleet.totals.calls, fleet.totals.input_tokens) == (len(steps), sum(step.input_tokens for step in steps))
-    assert fleet.totals.price_usd == pytest.approx(sum(b.dollars or 0 for sample in SAMPLES for b in sample.bills))
-    carried = sum((Counter({tool.name: tool.carried for tool in sample.tools}) for sample in SAMPLES), Counter())
+    assert fleet.totals.price_usd == pytest.approx(sum(b.dollars or 0 for sample in analyses for b in sample.bills))
+    carried = sum((Counter({tool.name: tool.carried for tool in sample.tools}) for sample in analyses), Counter())
     assert [(group.name, group.tokens) for group in fleet.tools[:3]] == carried.most_common(3)
-    assert sum(group.count for group in fleet.rules) == sum(len(sample.findings) for sample in SAMPLES)
-    idle = sum(payload.tokens * payload.idle_calls for sample in SAMPLES for payload in sample.idle)
+    assert sum(group.count for group in fleet.rules) == sum(len(sample.findings) for sample in analyses)
+    idle = sum(payload.tokens * payload.idle_calls for sample in analyses for payload in sample.idle)
     assert fleet.payloads["idle"].tokens == idle > 0
 
 
@@ -93,9 +87,9 @@ def test_gaps_of_either_sign_are_shown_and_never_cancel(store, add):
     assert fleet_verdict(fleet).startswith("3 traces took ~580 input tokens. ")
 
 
-def test_a_dismissed_finding_is_not_counted(store):
-    sample = next(sample for sample in SAMPLES if sample.trace.id == "sample-incident")
-    store.add(sample.trace, "log")
+def test_a_dismissed_finding_is_not_counted(store, analyses):
+    sample = next(sample for sample in analyses if sample.trace.id == "sample-incident")
+    add_trace(store, sample.trace)
     (error,) = (finding for finding in sample.findings if finding.severity == "error")
     write_note(store.path, sample.trace.id, Note(error.id, "", "confirmed", ""))
     before = scan(store.path, Scope())
@@ -211,12 +205,13 @@ def test_search_tells_the_input_from_the_log(store, add):
 
 def test_search_matches_what_seen_matches(store, add):
     held = 'a.*b [x] (?i) 100% it\'s ~#& \\d\tÉté\x00!\n     1→first\n     2→second\n{"k": "say \\"caf\\u00e9\\""}'
-    trace = add("t", block("q", "user_message", held), invocation("c", "q"))
+    add("t", block("q", "user_message", held), invocation("c", "q"))
+    analysis = analysis_module.Analysis(*store.open("t"))
     present = ["a.*b [x] (?i)", "100% it's ~#& \\d\t", "\x00!", "first\nsecond", 'say "café"']
     for text in [*present, "a.b", "a_*b", "%%", "A.*B", "été", "' OR true --", "\udc80x", "é" * 10_000, "k\n" * 5000]:
         for ignore_case in (False, True):
             hits = search_store(store.path, text, Scope(), ignore_case=ignore_case, most=1).hits
-            matches = seen(analysis_module.Analysis(trace), text, ignore_case=ignore_case).matches
+            matches = seen(analysis, text, ignore_case=ignore_case).matches
             assert [hit.match for hit in hits] == [held[match.start : match.end] for match in matches]
             assert hits or text not in present
 

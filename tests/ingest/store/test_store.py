@@ -1,10 +1,13 @@
 import subprocess
 import sys
+import time
+from dataclasses import replace
 
 import duckdb
 import pytest
 
 from inview.ingest import load
+from inview.ingest.loading.formats import readers_by_name
 from inview.ingest.store import writing
 from inview.ingest.store.database import VERSION, StoreError
 from inview.ingest.store.notes import Note, read_notes, write_note
@@ -13,7 +16,7 @@ from inview.models.rules.policy import Policy
 from inview.sample_traces import sample_paths
 
 from logs import Session, assistant, chat_log, user, write
-from stores import query
+from stores import add_log, add_trace, query
 
 MINE = Policy.model_validate({"rules": [{"kind": "user_message", "pattern": "^Turn", "source": "plan"}]})
 
@@ -31,40 +34,51 @@ def copies(tmp_path):
 
 
 def test_a_fuller_copy_replaces_and_a_lesser_one_never_does(store, copies):
-    outcomes = [store.add(copies[name], name) for name in ("short", "short", "grown", "short", "full", "grown")]
+    outcomes = [
+        add_trace(store, copies[name], shown_as=name).outcome
+        for name in ("short", "short", "grown", "short", "full", "grown")
+    ]
     assert outcomes == ["added", "unchanged", "replaced", "kept", "replaced", "kept"]
     assert [(stored.path, stored.summary.calls, stored.summary.agents) for stored in store.traces()] == [("full", 3, 2)]
 
 
 def test_the_same_log_under_another_name_changes_nothing(store, tmp_path):
     records = chat_log([user("Hi"), assistant("ok")])
-    assert [store.add(load(write(tmp_path / name, records))[0], name) for name in "ab"] == ["added", "unchanged"]
+    assert [add_log(store, write(tmp_path / name, records), shown_as=name).outcome for name in "ab"] == [
+        "added",
+        "unchanged",
+    ]
 
 
-def test_a_changed_reader_may_find_fewer_blocks(store, copies):
+def test_a_changed_reader_may_find_fewer_blocks(store, copies, monkeypatch):
+    def outcome(trace, version):
+        readers = readers_by_name()
+        monkeypatch.setitem(readers, "native", replace(readers["native"], version=version))
+        return add_trace(store, trace).outcome
+
     stored = copies["grown"]
     extra = stored.blocks[0].model_copy(update={"id": "extra"})
-    store.add(stored.model_copy(update={"blocks": (*stored.blocks, extra)}), "log", reader_version=1)
-    assert [store.add(stored, "log", reader_version=version) for version in (1, 2)] == ["kept", "replaced"]
-    assert store.add(copies["short"], "log", reader_version=3) == "kept"
+    outcome(stored.model_copy(update={"blocks": (*stored.blocks, extra)}), version=1)
+    assert [outcome(stored, version) for version in (1, 2)] == ["kept", "replaced"]
+    assert outcome(copies["short"], version=3) == "kept"
 
 
 def test_a_trace_keeps_its_policy_until_it_is_given_another(store, copies):
-    store.add(copies["short"], "log")
-    assert [store.add(copies["short"], "log", policy=MINE) for _ in "ab"] == ["reanalysed", "unchanged"]
-    store.add(copies["grown"], "log")
+    add_trace(store, copies["short"])
+    assert [add_trace(store, copies["short"], MINE).outcome for _ in "ab"] == ["reanalysed", "unchanged"]
+    add_trace(store, copies["grown"])
     assert store.open("session-1")[1] == MINE
     assert query(store.path, "SELECT count(*) FROM labels WHERE source = 'plan'") == [(2,)]
 
 
 def test_derived_tables_are_rebuilt_for_a_new_analysis_and_notes_are_not(store, copies, monkeypatch):
-    store.add(copies["grown"], "log")
+    add_trace(store, copies["grown"])
     note = Note("finding", "A finding that is gone", "dismissed", "Known.")
     write_note(store.path, "session-1", note)
     query(store.path, "UPDATE summaries SET calls = 99")
     monkeypatch.setattr(analysis, "VERSION", analysis.VERSION + 1)
     assert store.traces()[0].summary.calls == 2
-    store.add(copies["full"], "log")
+    add_trace(store, copies["full"])
     store.remove("session-1")
     assert read_notes(store.path, "session-1") == {"finding": note}
 
@@ -72,14 +86,14 @@ def test_derived_tables_are_rebuilt_for_a_new_analysis_and_notes_are_not(store, 
 def test_a_text_is_stored_once_and_goes_with_its_last_trace(store, tmp_path):
     one, two = (load(write(tmp_path / ask, chat_log([user(ask), assistant("Shared.")])))[0] for ask in "ab")
     for trace in (one, two):
-        store.add(trace, "log")
+        add_trace(store, trace)
     store.remove(one.id)
     assert query(store.path, "SELECT text FROM texts ORDER BY text") == [("Shared.",), ("b",)]
     assert store.open(two.id)[0] == two
 
 
 def test_a_failed_load_leaves_the_store_as_it_was(store, copies, monkeypatch):
-    store.add(copies["short"], "log")
+    add_trace(store, copies["short"])
     before = store.traces()
 
     def full_disk(connection):
@@ -87,14 +101,14 @@ def test_a_failed_load_leaves_the_store_as_it_was(store, copies, monkeypatch):
 
     monkeypatch.setattr(writing, "drop_unused_texts", full_disk)
     with pytest.raises(StoreError, match="No space"):
-        store.add(copies["grown"], "log")
+        add_trace(store, copies["grown"])
     assert (store.traces(), store.open("session-1")[0]) == (before, copies["short"])
 
 
 @pytest.mark.parametrize("kind", ["newer", "foreign database", "not a database"])
 def test_a_file_that_is_not_this_versions_store_is_refused_untouched(store, copies, kind):
     if kind == "newer":
-        store.add(copies["short"], "log")
+        add_trace(store, copies["short"])
         query(store.path, f"UPDATE inview_store SET version = {VERSION + 1}")
     elif kind == "foreign database":
         query(store.path, "CREATE TABLE other (x INTEGER)")
@@ -102,7 +116,7 @@ def test_a_file_that_is_not_this_versions_store_is_refused_untouched(store, copi
         store.path.write_text("a,b\n1,2\n")
     before = store.path.read_bytes()
     with pytest.raises(StoreError, match=r"newer inview|not an inview store"):
-        store.add(copies["grown"], "log")
+        add_trace(store, copies["grown"])
     assert store.path.read_bytes() == before
 
 
@@ -114,6 +128,7 @@ def test_two_loads_and_a_reader_share_the_store(store, tmp_path):
     counts = []
     while any(process.poll() is None for process in loads):
         counts.append(len(store.traces()))
+        time.sleep(0.02)
     assert [process.returncode for process in loads] == [0, 0]
     assert counts == sorted(counts)
     assert len(store.traces()) == 8
@@ -121,12 +136,12 @@ def test_two_loads_and_a_reader_share_the_store(store, tmp_path):
 
 def test_an_empty_file_becomes_a_store(store, copies):
     store.path.touch()
-    assert (store.traces(), store.add(copies["short"], "log")) == ([], "added")
+    assert (store.traces(), add_trace(store, copies["short"]).outcome) == ([], "added")
 
 
 def test_a_dismissed_finding_is_not_counted_in_the_list(store):
     (trace,) = load(sample_paths()[-1])
-    store.add(trace, "log")
+    add_trace(store, trace)
     before = store.traces()[0].summary
     error = next(finding for finding in analysis.Analysis(trace).findings if finding.severity == "error")
     write_note(store.path, trace.id, Note(error.id, "It", "dismissed", ""))

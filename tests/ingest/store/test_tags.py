@@ -1,10 +1,10 @@
 import pytest
 
-from inview.ingest import load
 from inview.ingest.store.database import connect
 from inview.ingest.store.tags import add_tags, remove_tags
 from inview.models.facts.errors import InviewError
-from inview.sample_traces import sample_paths
+
+from stores import add_log, folder_of_logs
 
 
 def stored(store):
@@ -32,9 +32,8 @@ def test_no_tags_make_no_store(store):
     assert not store.path.exists()
 
 
-def test_tags_outlive_their_trace(store):
-    (trace,) = load(sample_paths()[3])
-    store.add(trace, "log")
+def test_tags_outlive_their_trace(store, tmp_path):
+    trace = add_log(store, folder_of_logs(tmp_path / "logs", 1))
     add_tags(store.path, [trace.id], ["kept"])
     store.remove(trace.id)
     assert stored(store) == [(trace.id, "kept")]

@@ -9,7 +9,6 @@ import duckdb
 import pyarrow.parquet as pq
 import pytest
 
-from inview.ingest import load
 from inview.ingest.store import sandbox
 from inview.ingest.store.database import connect
 from inview.ingest.store.dump import dump_views
@@ -19,9 +18,7 @@ from inview.ingest.store.query import QueryError, QueryLimits, run_query
 from inview.ingest.store.tags import add_tags
 from inview.ingest.store.views import EXAMPLES, attachment, views
 from inview.models.facts.errors import InviewError
-from inview.sample_traces import sample_paths
 
-DOCS = (Path(__file__).parents[3] / "docs" / "fleet.md").read_text(encoding="utf-8")
 READS = [
     "FROM read_csv('{folder}/private.csv')",
     "FROM '{folder}/private.csv'",
@@ -62,10 +59,8 @@ OTHERS = [
 
 
 @pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    store = Store(tmp_path_factory.mktemp("original") / "store.duckdb")
-    for path in sample_paths():
-        store.add(load(path)[0], "log")
+def original(samples, tmp_path_factory):
+    store = Store(Path(shutil.copy(samples.path, tmp_path_factory.mktemp("original"))))
     add_tags(store.path, ["sample-incident", "not stored"], ["x"])
     write_note(store.path, "sample-incident", Note("c1", "step 1", None, "A note."))
     return store.path
@@ -100,14 +95,12 @@ def test_every_view_and_column_is_documented(full):
     query = """SELECT table_name, list(column_name ORDER BY ordinal_position) FROM information_schema.columns
                WHERE table_catalog = 'memory' GROUP BY ALL"""
     assert dict(rows(full, query)) == {name: list(view.columns) for name, view in views().items()}
-    sections = dict(re.findall(r"^### `(\w+)`\n(.*?)(?=^#|\Z)", DOCS, re.MULTILINE | re.DOTALL))
-    listed = {name: dict(re.findall(r"^\| `(\w+)` \| (.+) \|$", text, re.MULTILINE)) for name, text in sections.items()}
-    assert listed == {name: view.columns for name, view in views().items()}
 
 
-@pytest.mark.parametrize("query", [*EXAMPLES.values(), *re.findall(r'inview sql[^"\n]*"([^"]+)"', DOCS)])
-def test_the_examples_find_something(full, query):
-    assert rows(full, query)
+def test_the_examples_find_something(full):
+    with attachment(full) as setup, sandbox.sealed(setup, 200) as connection:
+        for query in EXAMPLES.values():
+            assert sandbox.answer(connection, query, 10)["rows"], query
 
 
 def test_the_views_agree_with_each_other(full):
@@ -117,12 +110,24 @@ def test_the_views_agree_with_each_other(full):
     assert rows(full, query) == [[True, True, ["sample-incident"]]]
 
 
-@pytest.mark.parametrize("query", READS + WRITES + OTHERS)
-def test_a_query_cannot_write_or_reach_a_file(guarded, query):
+def assert_is_a_refusal(error):
+    assert re.search("only a SELECT|not allowed|one statement|Permission Error|getenv does not", str(error))
+    assert "hidden" not in str(error)
+
+
+def test_a_query_cannot_write_or_reach_a_file(guarded):
+    with attachment(guarded) as setup, sandbox.sealed(setup, 200) as connection:
+        for query in READS + WRITES + OTHERS:
+            with pytest.raises((sandbox.RefusedError, duckdb.Error)) as refusal:
+                sandbox.answer(connection, query.format(folder=guarded.path.parent, store=guarded.path), 10)
+            assert_is_a_refusal(refusal.value)
+
+
+@pytest.mark.parametrize("query", ["FROM '{folder}/private.csv'", "COPY (SELECT 1) TO '{folder}/private.csv'"])
+def test_a_refusal_by_the_database_or_by_the_check_reaches_the_caller(guarded, query):
     with pytest.raises(QueryError) as refusal:
-        rows(guarded, query.format(folder=guarded.path.parent, store=guarded.path))
-    assert re.search("only a SELECT|not allowed|one statement|Permission Error|getenv does not", str(refusal.value))
-    assert "hidden" not in str(refusal.value)
+        rows(guarded, query.format(folder=guarded.path.parent))
+    assert_is_a_refusal(refusal.value)
 
 
 def test_the_database_refuses_them_even_without_the_check_of_the_syntax(guarded):

@@ -1,0 +1,147 @@
+"""An analysis as rows of plain values.
+
+Each row is defined here once. The store, the exported tables and the JSON take their columns from it, and add what
+only they have. The JSON prints its rows as they are, so a key here is never renamed or removed.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+from inview.models.analyses.cost.carried import artifact_costs, large_payloads
+from inview.models.results.analysis import Analysis
+
+Row = dict[str, Any]
+
+
+def select(row: Row, columns: Iterable[str]) -> Row:
+    return {name: row[name] for name in columns}
+
+
+def without(row: Row, *columns: str) -> Row:
+    return {name: value for name, value in row.items() if name not in columns}
+
+
+def renamed(row: Row, **new_names: str) -> Row:
+    return {new_names.get(name, name): value for name, value in row.items()}
+
+
+def attributes(record: object, names: str) -> Row:
+    """A row of the record's attributes. `names` has spaces between them."""
+    return {name: getattr(record, name) for name in names.split()}
+
+
+def step_rows(analysis: Analysis) -> Iterator[Row]:
+    for step, bill in zip(analysis.steps, analysis.bills, strict=True):
+        yield {
+            "step": step.number,
+            "price_usd": bill.dollars,
+            **attributes(step.call, "id agent parent model time fidelity error"),
+            **attributes(step, "reported_tokens estimated_tokens unrecorded_tokens"),
+            **attributes(step.call.usage, "cache_read_tokens cache_write_tokens output_tokens"),
+        }
+
+
+def budget_rows(analysis: Analysis) -> Iterator[Row]:
+    """One row for each step."""
+    names = "window output_reserve tool_definitions rules objective unrecorded_overhead allocatable"
+    return (attributes(budget, names) for budget in analysis.budgets)
+
+
+def composition_rows(analysis: Analysis) -> Iterator[Row]:
+    """The recorded tokens of each step, by source and tier."""
+    for step in analysis.steps:
+        for (source, tier), tokens in step.tokens.items():
+            yield {"step": step.number, "agent": step.call.agent, "source": source, "tier": tier, "tokens": tokens}
+
+
+def pruning_rows(analysis: Analysis) -> Iterator[Row]:
+    return (attributes(cut, "step agent kind basis trigger tokens") for cut in analysis.pruning)
+
+
+def ledger_rows(analysis: Analysis) -> Iterator[Row]:
+    names = "artifact agent state lines total_lines first_step last_resident_step"
+    return (attributes(reference, names) for reference in analysis.references)
+
+
+def finding_rows(analysis: Analysis) -> Iterator[Row]:
+    names = "id rule severity step invocation agent artifact source quote message"
+    return (attributes(finding, names) for finding in analysis.findings)
+
+
+def claim_rows(analysis: Analysis) -> Iterator[Row]:
+    for judgement in analysis.judgements:
+        yield {
+            "step": judgement.step.number,
+            "agent": judgement.step.call.agent,
+            "sentence": judgement.claim.sentence,
+            **attributes(judgement, "artifact verdict reason"),
+        }
+
+
+def tool_rows(analysis: Analysis) -> Iterator[Row]:
+    return (attributes(tool, "name server calls schema arguments results carried") for tool in analysis.tools)
+
+
+def label_rows(analysis: Analysis) -> Iterator[Row]:
+    """One row for each block: how it was classified, its size, and the steps whose input held it."""
+    held_at: dict[int, list[int]] = defaultdict(list)
+    for agent in analysis.trace.agents:
+        for number in analysis.residency.blocks(agent.id):
+            stays = analysis.residency.stays(agent.id, number)
+            held_at[number] += [stays[0][0], stays[-1][1]]
+    # A block that no call wrote or held keeps the near step of the block before it.
+    near_step = 1
+    for number, label in enumerate(analysis.labels):
+        tokens = None
+        if step := analysis.first_step_by_block.get(number):
+            near_step = step.number
+            tokens = analysis.estimator.size(number, step.profile)
+        yield {
+            "block": number,
+            **attributes(label, "source tier rule decided_by"),
+            "tokens": tokens,
+            "first_step": min(held_at[number], default=None),
+            "last_step": max(held_at[number], default=None),
+            "near_step": near_step,
+        }
+
+
+def totals_row(analysis: Analysis) -> Row:
+    gaps = [step.unrecorded_tokens for step in analysis.steps if step.unrecorded_tokens is not None]
+    prices = [bill.dollars for bill in analysis.bills if bill.dollars is not None]
+    return {
+        "input_tokens": sum(step.input_tokens for step in analysis.steps),
+        "reported_calls": len(gaps),
+        "unrecorded_tokens": sum(gap for gap in gaps if gap > 0) if gaps else None,
+        "overestimated_tokens": -sum(gap for gap in gaps if gap < 0) if gaps else None,
+        "priced_calls": len(prices),
+        "price_usd": sum(prices) if prices else None,
+    }
+
+
+def source_total_rows(analysis: Analysis) -> Iterator[Row]:
+    totals = Counter[str]()
+    for step in analysis.steps:
+        for (source, _), tokens in step.tokens.items():
+            totals[source] += tokens
+    return ({"source": source, "tokens": tokens} for source, tokens in totals.items() if tokens)
+
+
+def artifact_cost_rows(analysis: Analysis) -> Iterator[Row]:
+    for cost in artifact_costs(analysis):
+        row = {"artifact": cost.artifact, "carried": cost.carried, "deliveries": len(cost.blocks)}
+        yield row | link_columns(analysis, cost.blocks)
+
+
+def large_payload_rows(analysis: Analysis) -> Iterator[Row]:
+    for payload in large_payloads(analysis, analysis.idle):
+        yield asdict(payload) | link_columns(analysis, [payload.block])
+
+
+def link_columns(analysis: Analysis, blocks: list[int]) -> Row:
+    """The columns that a link needs, to lead to where the largest of the blocks first appears."""
+    number = max(blocks, key=analysis.size)
+    step = analysis.first_step_by_block[number]
+    return {"step": step.number, "invocation": step.call.id, "block_id": analysis.trace.blocks[number].id}
