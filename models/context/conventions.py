@@ -79,6 +79,10 @@ def _wrapper(header: str, *footers: str) -> Wrapper:
     return Wrapper(re.compile(header), [re.compile(footer) for footer in footers])
 
 
+# Rules and memory files that a harness puts in the system prompt, which its log may leave out.
+LOADED_UNLOGGED = re.compile(
+    r"(?:^|/)(?:(?:CLAUDE|AGENTS|GEMINI|MEMORY)(?:\.local)?\.md|\.claude/rules/.*|\.cursorrules)$"
+)
 # One tool that views, creates and edits says which in its `command` argument.
 EDITOR_COMMANDS: dict[str, Action] = {
     "view": "read",

@@ -13,8 +13,6 @@ from inview.viewer.report.display_table import DisplayTable, TableColumn
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.glossary import MEANINGS
 
-Html = Markup
-
 
 def join(parts: Iterable[object]) -> Markup:
     return Markup("".join(map(_escaped, parts)))

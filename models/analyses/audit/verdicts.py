@@ -8,6 +8,7 @@ from typing import Literal
 
 from inview.models.analyses.audit.claims import Claim
 from inview.models.analyses.audit.hearsay import Hearsay
+from inview.models.context.conventions import LOADED_UNLOGGED
 from inview.models.context.deliveries.delivery import Delivery, How, is_whole
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
@@ -19,9 +20,6 @@ from inview.models.facts.lines import merged, uncovered
 
 Verdict = Literal["misquoted", "partial", "supported", "secondhand", "unknown", "evicted", "unread"]
 
-_LOADED_UNLOGGED = re.compile(
-    r"(?:^|/)(?:(?:CLAUDE|AGENTS|GEMINI|MEMORY)(?:\.local)?\.md|\.claude/rules/.*|\.cursorrules)$"
-)
 # A citation often points a little before or after the lines that it means.
 _LINE_SLACK = 3
 
@@ -241,7 +239,7 @@ class _Case:
         return f" Its author had {had}.", [delivery.block for delivery in content[:5]]
 
     def _unknown(self) -> _Decision | None:
-        if "system" in self.step.call.unrecorded and _LOADED_UNLOGGED.search(self.name):
+        if "system" in self.step.call.unrecorded and LOADED_UNLOGGED.search(self.name):
             return "unknown", "The harness loads such files without logging them.", []
         for number in filter(self._holds, self.judge.unreadable):
             # A summary can tell only of what came before it.

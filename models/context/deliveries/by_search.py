@@ -14,7 +14,7 @@ from inview.models.context.tools.programs import FileAccess
 
 _PATH_LIKE = re.compile(r"(?=.*[./\\]|[A-Z]\w+file$)(?=.*[A-Za-z])\S+")
 _IN_FOLDER = re.compile(r"(?:[\w.@-]*+/)++[\w-]++\.[a-z]{1,8}")
-_CONTENT_KEYS = {"text", "content", "snippet", "body", "passage", "chunk", "excerpt", "page_content", "highlights"}
+_CONTENT_KEYS = ("text", "content", "body", "snippet", "passage", "chunk", "excerpt", "page_content", "highlights")
 _LISTED_ID = re.compile(
     r"^(?:[-*] |\d+[.)] )?\[?(?:id[:=] ?)?([A-Za-z][\w/-]{0,60}\d\w{0,20})\]?(?= ?[|:–—-] |\t| \()", re.MULTILINE
 )

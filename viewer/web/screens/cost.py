@@ -2,6 +2,7 @@
 
 import plotly.graph_objects as go
 import streamlit as st
+from markupsafe import Markup
 
 from inview.models.analyses.cost.idle import IDLE_CALLS, LARGE, externalised, totals_by_form
 from inview.models.analyses.cost.tools import ToolCost, by_server, never_called, total_of
@@ -78,7 +79,7 @@ def _tools(selection: Selection) -> None:
         layout.show(_tool_table(selection, servers))
 
 
-def _tool_table(selection: Selection, costs: list[ToolCost]) -> markup.Html:
+def _tool_table(selection: Selection, costs: list[ToolCost]) -> Markup:
     rows = (
         (
             block_link(selection, max(cost.blocks, key=selection.analysis.size), cost.name),
