@@ -6,7 +6,7 @@ INSTALL := PYTHONWARNINGS=ignore $(BIN)/pip install --quiet --disable-pip-versio
 PYTEST := $(BIN)/pytest --numprocesses auto
 PACKAGES := ingest models sample_traces viewer
 
-.PHONY: run test quick lint format bench samples schema
+.PHONY: run test quick lint format bench docs samples schema
 
 run: $(VENV)/.product
 	$(BIN)/inview view --demo $(ARGS)
@@ -32,6 +32,9 @@ format: $(VENV)/.tools
 
 bench: $(VENV)/.tools
 	$(BIN)/python tests/benchmarks/run.py $(ARGS)
+
+docs: $(VENV)/.tools
+	$(BIN)/python docs/generate.py
 
 samples: $(VENV)/.product
 	$(BIN)/python -m inview.sample_traces.make

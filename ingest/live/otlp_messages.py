@@ -100,7 +100,7 @@ def encode(message: Message, media_type: str) -> bytes:
     return message.SerializeToString() if media_type == PROTOBUF else json_format.MessageToJson(message).encode()
 
 
-def sort_out(signal: Signal, request: Json) -> SplitRequest:
+def split_by_trace(signal: Signal, request: Json) -> SplitRequest:
     """Splits a request by OpenTelemetry trace, and leaves out HTTP headers, metrics and items without valid ids."""
     resources, scopes, items = signal.levels
     found: dict[str, list[Json]] = defaultdict(list)

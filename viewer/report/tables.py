@@ -19,8 +19,6 @@ from inview.viewer.report.spreadsheet import as_text
 from inview.viewer.wording.phrases import visible
 from inview.viewer.wording.redaction import Redactor
 
-__all__ = ["TABLES", "TABLE_WRITERS", "Row", "table_rows"]
-
 Notes = dict[str, Note]
 
 # The kinds of column. Only text is masked: tables are joined on ids, and a word is one of inview's own.

@@ -58,9 +58,10 @@ def export(
 ) -> None:
     """Write traces in the native format, unmasked, or one of their tables as CSV or Parquet."""
     from inview.ingest.assembly.native.writer import native_lines
+    from inview.models.results.tables import Row
     from inview.viewer.cli.outputs import STANDARD_OUTPUT, Outputs
     from inview.viewer.cli.workspace import Workspace
-    from inview.viewer.report.tables import TABLE_WRITERS, Row, table_rows
+    from inview.viewer.report.tables import TABLE_WRITERS, table_rows
     from inview.viewer.wording.redaction import Redactor
 
     output = output or STANDARD_OUTPUT

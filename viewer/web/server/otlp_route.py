@@ -13,7 +13,7 @@ from starlette.routing import Route
 
 from inview.ingest.files import limits
 from inview.ingest.live.inbox import Inbox
-from inview.ingest.live.otlp_messages import JSON, PROTOBUF, SIGNALS, BadRequest, Signal, decode, encode, sort_out
+from inview.ingest.live.otlp_messages import JSON, PROTOBUF, SIGNALS, BadRequest, Signal, decode, encode, split_by_trace
 from inview.ingest.store.database import StoreError
 
 _METHODS = ["GET", "POST", "PUT"]
@@ -60,7 +60,7 @@ def _take(inbox: Inbox, signal: Signal, body: bytes, media_type: str, packed: bo
     if len(body) > limits.OTLP_BODY_BYTES:
         return failure(413, _TOO_LARGE, media_type)
     try:
-        found = sort_out(signal, decode(signal, body, media_type))
+        found = split_by_trace(signal, decode(signal, body, media_type))
         inbox.take(found.requests)
     except BadRequest as error:
         return failure(400, str(error), media_type)
