@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from inview.ingest import load
-from inview.ingest.store.database import VERSION
 from inview.ingest.store.notes import read_notes
 from inview.ingest.store.tags import read_tags
 from inview.models.results.analysis import Analysis
@@ -14,10 +13,11 @@ from inview.models.rules.policy import load_policy
 
 from stores import query
 
+RELEASED = sorted((Path(__file__).parent / "released").iterdir())
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-def test_a_released_store_opens_whole_and_so_do_its_trace_and_policy(version, store):
-    folder = Path(__file__).parent / "released" / str(version)
+
+@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
+def test_a_released_store_opens_whole_and_so_do_its_trace_and_policy(folder, store):
     store.path.write_bytes(gzip.decompress((folder / "store.duckdb.gz").read_bytes()))
     (trace,), policy = load(folder / "trace.jsonl"), load_policy(folder / "policy.toml")
     assert (trace.warnings, store.open(trace.id)) == ((), (trace, policy))

@@ -20,7 +20,7 @@ from inview.models.facts.errors import InviewError
 Connection = duckdb.DuckDBPyConnection
 
 # Each file takes a store from the version that is its place here to the next. A released file never changes.
-_MIGRATIONS = ("schema.sql",)
+_MIGRATIONS = ("schema.sql", "migration_2.sql")
 
 _WAIT_SECONDS = 300
 OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}

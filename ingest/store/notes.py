@@ -1,11 +1,11 @@
 """The user's notes and decisions. They are keyed by stable ids, and nothing but the user changes them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from inview.ingest.store.database import connect
+from inview.ingest.store.database import Connection, connect
 from inview.models.results.analysis import Analysis
 
 Status = Literal["confirmed", "dismissed"]
@@ -43,8 +43,31 @@ def orphans(notes: dict[str, Note], analysis: Analysis) -> list[Note]:
 def write_note(store: Path, trace_id: str, note: Note) -> None:
     """Replaces the note on its target. A note with no status and no text is deleted."""
     with connect(store, write=True) as connection:
-        connection.execute("DELETE FROM notes WHERE trace_id = ? AND target = ?", [trace_id, note.target])
-        if note.status or note.text.strip():
-            now = datetime.now(UTC).replace(tzinfo=None)
-            values = [trace_id, note.target, note.subject, note.status, note.text, now]
-            connection.execute("INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?)", values)
+        _replace(connection, trace_id, note)
+
+
+def write_status(store: Path, trace_id: str, target: str, subject: str, status: Status | None) -> None:
+    """Sets the decision on a target, and leaves its text as the store has it."""
+    with connect(store, write=True) as connection:
+        _replace(connection, trace_id, replace(_stored(connection, trace_id, target, subject), status=status))
+
+
+def write_text(store: Path, trace_id: str, target: str, subject: str, text: str) -> None:
+    """Sets the text on a target, and leaves its decision as the store has it."""
+    with connect(store, write=True) as connection:
+        _replace(connection, trace_id, replace(_stored(connection, trace_id, target, subject), text=text))
+
+
+def _stored(connection: Connection, trace_id: str, target: str, subject: str) -> Note:
+    """The note on a target, which is empty if there is none yet."""
+    query = "SELECT status, text FROM notes WHERE trace_id = ? AND target = ?"
+    status, text = connection.execute(query, [trace_id, target]).fetchone() or (None, "")
+    return Note(target, subject, status, text)
+
+
+def _replace(connection: Connection, trace_id: str, note: Note) -> None:
+    connection.execute("DELETE FROM notes WHERE trace_id = ? AND target = ?", [trace_id, note.target])
+    if note.status or note.text.strip():
+        now = datetime.now(UTC).replace(tzinfo=None)
+        values = [trace_id, note.target, note.subject, note.status, note.text, now]
+        connection.execute("INSERT INTO notes VALUES (?, ?, ?, ?, ?, ?)", values)
