@@ -34,6 +34,10 @@ class Finding:
     """Positions in `Trace.blocks`, the most important first."""
     source: Source | None = None
     """The source that is over its limit."""
+    measure: float | None = None
+    """How bad it is, in its rule's own unit, such as tokens or dollars. More is worse. None if it has no size."""
+    count: int = 1
+    """How many occurrences of the fault it stands for."""
 
     @classmethod
     def at(
@@ -46,12 +50,23 @@ class Finding:
         quote: str | None = None,
         evidence: tuple[int, ...] = (),
         source: Source | None = None,
+        measure: float | None = None,
+        count: int = 1,
     ) -> Self:
-        call = step.call
-        severity = RULES[rule].severity
-        identity = stable_id(rule, call.id, artifact or source)
         return cls(
-            identity, rule, severity, step.number, call.id, call.agent, message, artifact, quote, evidence, source
+            id=stable_id(rule, step.call.id, artifact or source),
+            rule=rule,
+            severity=RULES[rule].severity,
+            step=step.number,
+            invocation=step.call.id,
+            agent=step.call.agent,
+            message=message,
+            artifact=artifact,
+            quote=quote,
+            evidence=evidence,
+            source=source,
+            measure=measure,
+            count=count,
         )
 
     def once_of(self, times: int, noun: str) -> Self:
@@ -60,7 +75,7 @@ class Finding:
         if later < 1:
             return self
         nouns = noun if later == 1 else f"{noun}s"
-        return replace(self, message=f"{self.message} The same holds for {later:,} later {nouns}.")
+        return replace(self, message=f"{self.message} The same holds for {later:,} later {nouns}.", count=times)
 
     def reaches(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)

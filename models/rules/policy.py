@@ -61,6 +61,13 @@ class ToolPolicy(_PolicyPart):
 class Limits(_PolicyPart):
     peak_tokens: Annotated[int, Field(gt=0, strict=True)] | None = None
     share: dict[Source, Annotated[float, Field(ge=0, le=1, strict=True)]] = {}
+    price_usd: Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)] | None = None
+    calls: Annotated[int, Field(gt=0, strict=True)] | None = None
+
+
+class GatePolicy(_PolicyPart):
+    accept_partial: Annotated[bool, Field(strict=True)] = False
+    """Whether a log that can be judged only in part may pass."""
 
 
 class Policy(_PolicyPart):
@@ -69,6 +76,7 @@ class Policy(_PolicyPart):
     tools: tuple[ToolPolicy, ...] = ()
     rules: tuple[Rule, ...] = ()
     limits: Limits = Limits()
+    gate: GatePolicy = GatePolicy()
     severity: dict[str, Literal[Severity, "off"]] = {}
     """By a finding's rule, or by a shell-style pattern for several."""
 

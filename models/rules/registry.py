@@ -80,6 +80,16 @@ RULES: dict[str, FindingRule] = {
         "A source takes more of an input than the policy allows.",
         "Cut or page that source's largest blocks; the Step page lists them.",
     ),
+    "limit.price": FindingRule(
+        "error",
+        "A run costs more than the policy allows.",
+        "Start with the largest saving on the Cost page, or have the harness stop the run at this price.",
+    ),
+    "limit.calls": FindingRule(
+        "error",
+        "A run makes more model calls than the policy allows.",
+        "Look for a loop on the Timeline page, or have the harness stop the run at this many calls.",
+    ),
     "pruning.protected": FindingRule(
         "warning",
         "Protected content was cut, and nothing mentions it any more.",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from inview.models.analyses.budget.window import input_size
+from inview.models.analyses.cost.money import bills
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.facts import runs
@@ -10,6 +11,8 @@ from inview.models.facts.taxonomy import Source
 from inview.models.rules.findings import Finding
 
 _MOST_EVIDENCE = 3
+# A sum of floats can pass a limit that the prices only reach.
+_PRICE_DIGITS = 9
 
 
 def limit_findings(facts: Reconstruction) -> Iterator[Finding]:
@@ -19,6 +22,10 @@ def limit_findings(facts: Reconstruction) -> Iterator[Finding]:
         yield from _peaks(facts, limits.peak_tokens)
     for source, limit in limits.share.items():
         yield from _share(facts, source, limit)
+    if limits.price_usd:
+        yield from _price(facts, limits.price_usd)
+    if limits.calls:
+        yield from _calls(facts, limits.calls)
 
 
 def _peaks(facts: Reconstruction, limit: int) -> Iterator[Finding]:
@@ -30,7 +37,7 @@ def _peaks(facts: Reconstruction, limit: int) -> Iterator[Finding]:
         worst = max(over, key=lambda step: step.input_tokens)
         size = input_size(worst)
         message = f"The input passed the policy's limit of {limit:,} tokens, and reached {size} at step {worst.number}."
-        yield Finding.at(over[0], "limit.peak", message, evidence=_largest(facts, over[0]))
+        yield Finding.at(over[0], "limit.peak", message, evidence=_largest(facts, over[0]), measure=worst.input_tokens)
 
 
 def _share(facts: Reconstruction, source: Source, limit: float) -> Iterator[Finding]:
@@ -45,7 +52,30 @@ def _share(facts: Reconstruction, source: Source, limit: float) -> Iterator[Find
             f"{source} passed the policy's limit of {100 * limit:g}% of the input, and reached about "
             f"{share(worst):.1%} at step {worst.number}."
         )
-        yield Finding.at(over[0], "limit.share", message, evidence=_largest(facts, over[0], source), source=source)
+        evidence = _largest(facts, over[0], source)
+        yield Finding.at(over[0], "limit.share", message, evidence=evidence, source=source, measure=share(worst))
+
+
+def _price(facts: Reconstruction, limit: float) -> Iterator[Finding]:
+    spent = 0.0
+    first_over = None
+    for bill in bills(facts.steps):
+        spent += bill.dollars or 0
+        if first_over is None and round(spent, _PRICE_DIGITS) > limit:
+            first_over = bill.step
+    if first_over:
+        message = f"The run passed the policy's limit of ${limit:g}, and its priced calls came to ${spent:,.4f}."
+        yield Finding.at(first_over, "limit.price", message, evidence=_largest(facts, first_over), measure=spent)
+
+
+def _calls(facts: Reconstruction, limit: int) -> Iterator[Finding]:
+    """Every call counts: those of subagents, and those that failed."""
+    calls = len(facts.steps)
+    if calls > limit:
+        first_over = facts.steps[limit]
+        message = f"The run made {calls:,} model calls, and the policy's limit is {limit:,}."
+        reply = tuple(runs.members(first_over.call.output))[-1:]
+        yield Finding.at(first_over, "limit.calls", message, evidence=reply, measure=calls)
 
 
 def _largest(facts: Reconstruction, step: Step, source: Source | None = None) -> tuple[int, ...]:
