@@ -15,7 +15,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from inview.ingest.decoders.parts import Part
+from inview.ingest.decoders.parts import Part, as_time
 from inview.ingest.decoders.usage import as_count
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.models.facts import runs
@@ -183,6 +183,14 @@ class TraceBuilder:
             previous_time = queue[-1][0] if queue else _EARLIEST
             queue.append((call.time or previous_time, call))
         return (call for _, call in heapq.merge(*queues.values(), key=lambda entry: entry[0]))
+
+
+def read_time(value: Any, place: Place, anomalies: Anomalies) -> datetime | None:
+    """A logged time. One that is there and cannot be read is counted, and is unknown."""
+    time = as_time(value)
+    if value and time is None:
+        anomalies.note("unreadable time", place)
+    return time
 
 
 def numbered(identity: str, seen: Counter[str]) -> str:

@@ -2,12 +2,17 @@
 
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
 # What a reader runs into when a record has the right type and the wrong shape.
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, OverflowError)
+# Keys under which logs keep what a model is given or gives back, and what it cost.
+_CONTENT_KEYS = {"content", "contents", "text", "message", "messages", "parts", "output", "result", "summary", "prompt"}
+_USAGE_WORDS = ("usage", "tokens")
+# Under any other key, text this long is more than an id, a path or a setting.
+_PROSE_CHARACTERS = 200
 _MOST_WARNINGS = 20
 
 
@@ -23,6 +28,7 @@ class Anomalies:
         self._counts = Counter[tuple[str, str]]()
         self._first: dict[tuple[str, str], Place] = {}
         self._lost: dict[str, list[int]] = defaultdict(list)
+        self._seen: set[Hashable] = set()
 
     def note(self, noun: str, place: Place, detail: str = "") -> None:
         """Counts one fault. `noun` is singular and takes a plain -s; `detail` follows it."""
@@ -44,6 +50,21 @@ class Anomalies:
 
     def unknown(self, noun: str, name: object, place: Place) -> None:
         self.note(noun, place, f"of unknown type {str(name)[:60]!r}")
+
+    def unknown_record(self, name: object, record: object, place: Place, noun: str = "record") -> None:
+        """Counts a record of an unknown type if it carries content or usage. Any other is bookkeeping."""
+        if _carries_content(record):
+            self.unknown(noun, name, place)
+
+    def is_repeat(self, identity: Hashable, place: Place, noun: str = "record") -> bool:
+        """Whether a record with this identity came before, which is counted. None is no identity."""
+        if identity is None:
+            return False
+        if (noun, identity) in self._seen:
+            self.note(f"repeated {noun}", place, "counted once")
+            return True
+        self._seen.add((noun, identity))
+        return False
 
     def circle(self, noun: str, place: Place) -> None:
         self.note(noun, place, "in a circle of parents")
@@ -67,3 +88,16 @@ class Anomalies:
         if len(lines) > _MOST_WARNINGS:
             lines[_MOST_WARNINGS:] = [f"and {len(lines) - _MOST_WARNINGS} more kinds of fault"]
         return tuple(lines)
+
+
+def _carries_content(value: object, key: str = "") -> bool:
+    """Whether a JSON value, which stands under `key`, holds content or usage at any depth."""
+    if not value:
+        return False
+    if key in _CONTENT_KEYS or any(word in key for word in _USAGE_WORDS):
+        return True
+    if isinstance(value, dict):
+        return any(_carries_content(inner, name.lower()) for name, inner in value.items())
+    if isinstance(value, list):
+        return any(map(_carries_content, value))
+    return isinstance(value, str) and len(value) >= _PROSE_CHARACTERS

@@ -34,8 +34,8 @@ class _LogFolder(NamedTuple):
 # OpenCode keeps its sessions in a database, so they have to be exported.
 _LOG_FOLDERS = (
     _LogFolder("Claude Code", "CLAUDE_CONFIG_DIR", ".claude", "projects", "*/*.jsonl"),
-    _LogFolder("Codex", "CODEX_HOME", ".codex", "sessions", "**/rollout-*.jsonl"),
-    _LogFolder("Codex", "CODEX_HOME", ".codex", "archived_sessions", "**/rollout-*.jsonl"),
+    _LogFolder("Codex", "CODEX_HOME", ".codex", "sessions", "**/rollout-*.jsonl*"),
+    _LogFolder("Codex", "CODEX_HOME", ".codex", "archived_sessions", "**/rollout-*.jsonl*"),
     _LogFolder("Gemini CLI", "GEMINI_CLI_HOME", "", ".gemini/tmp", "*/chats/session-*.json*"),
     _LogFolder("pi", "PI_CODING_AGENT_DIR", ".pi/agent", "sessions", "*/*.jsonl"),
     _LogFolder("pi", "PI_CODING_AGENT_SESSION_DIR", ".pi/agent/sessions", "", "*.jsonl"),
@@ -67,4 +67,7 @@ def _is_session(path: Path) -> bool:
     # Gemini CLI leaves backups, and the JSON document that it has copied into a journal.
     if path.suffix == ".json":
         return not path.with_suffix(".jsonl").exists()
+    # Codex packs old rollouts, and unpacks one again to resume it.
+    if path.name.endswith(".jsonl.zst"):
+        return not path.with_suffix("").exists()
     return path.suffix == ".jsonl"

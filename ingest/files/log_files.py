@@ -4,7 +4,9 @@ A LogFile can be pickled, so that another process can read it.
 """
 
 import gzip
+import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -12,7 +14,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, cast
+from typing import IO, Any
 
 from inview.ingest.files import limits
 from inview.models.facts.errors import InviewError
@@ -20,13 +22,16 @@ from inview.models.facts.errors import InviewError
 if sys.version_info >= (3, 14):
     import zipfile
 
-    from compression.zstd import ZstdError
+    from compression.zstd import ZstdError, ZstdFile
 else:
     # Inspect packs its logs with zstd, which older zipfiles cannot read.
-    from backports.zstd import ZstdError, zipfile
+    from backports.zstd import ZstdError, ZstdFile, zipfile
 
 # What opening or unpacking a file can raise. zipfile raises RuntimeError for a password or an unknown method.
 _FAULTS = (OSError, EOFError, zlib.error, ZstdError, zipfile.BadZipFile, RuntimeError, UnicodeDecodeError)
+_GZIP_MARK = b"\x1f\x8b"
+# A zstd stream opens with a frame of data, or with one that is to be skipped.
+_ZSTD_MARK = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
 
 
 class Unreadable(InviewError):
@@ -38,6 +43,10 @@ class Unreadable(InviewError):
 
 class NotATrace(Unreadable):
     """The file is sound, and holds something else."""
+
+
+class UnusableLog(NotATrace):
+    """The file is a run's log, by its name or its content, and no model call can be read from it."""
 
 
 class OverLimit(Unreadable):
@@ -69,26 +78,45 @@ class LogFile:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """The content, unpacked if it is gzipped."""
+        """The content, unpacked if it is packed with gzip or zstd."""
         try:
             with self.opener() as stream:
-                packed = stream.read(2) == b"\x1f\x8b"
+                start = stream.read(4)
                 stream.seek(0)
-                yield cast(IO[bytes], _BoundedGzip(fileobj=stream, mode="rb")) if packed else stream
+                if start.startswith(_GZIP_MARK):
+                    yield UnpackedStream(_Bounded(gzip.GzipFile(fileobj=stream, mode="rb"), stream))
+                elif _ZSTD_MARK.match(start):
+                    yield UnpackedStream(_Bounded(ZstdFile(stream), stream))
+                else:
+                    yield stream
         except _FAULTS as error:
             raise Unreadable(cause(error)) from None
 
 
-class _BoundedGzip(gzip.GzipFile):
-    """A gzip stream that checks its size as it is read, since gzip does not declare it. Text streams call `read1`."""
+class UnpackedStream(io.BufferedReader):
+    """The content of a packed file. It can go back to its start, and nowhere else."""
 
-    unpacked = 0
 
-    def read1(self, size: int = -1) -> bytes:
-        data = super().read1(size)
-        self.unpacked += len(data)
-        _check_unpacked(self.unpacked, cast(IO[bytes], self.fileobj).tell())
-        return data
+class _Bounded(io.RawIOBase):
+    """Checks the size of a packed stream as it is read, since the stream need not declare it."""
+
+    def __init__(self, content: io.BufferedIOBase, packed: IO[bytes]) -> None:
+        self._content = content
+        self._packed = packed
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        return self._content.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        size = self._content.readinto1(buffer)
+        check_unpacked(self._content.tell(), self._packed.tell())
+        return size
 
 
 class _Archive:
@@ -120,8 +148,18 @@ def printable(name: object) -> str:
     return str(name).encode(errors="replace").decode()
 
 
-def walk(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+def walk(
+    folder: Path,
+    on_error: Callable[[OSError], None],
+    on_skip: Callable[[Path, str], None] = lambda path, reason: None,
+) -> Iterator[Path]:
+    """The files in and below a folder. `on_skip` is told of each folder that is not entered, and why."""
     for parent, folders, names in os.walk(folder, onerror=on_error):
+        for name in sorted(folders):
+            if name == ".git":
+                on_skip(Path(parent, name), "Git's own folder")
+            elif Path(parent, name).is_symlink():
+                on_skip(Path(parent, name), "a link to a folder; name it to open it")
         folders[:] = sorted(set(folders) - {".git"})
         yield from (Path(parent, name) for name in sorted(names))
 
@@ -166,13 +204,13 @@ def _members(archive: _Archive, name: str, size: int, stamp: str) -> list[LogFil
     if len(members) > limits.ARCHIVE_MEMBERS:
         raise OverLimit(f"holds more than the limit of {limits.ARCHIVE_MEMBERS:,} members for an archive")
     # zipfile never gives more than a member declares.
-    _check_unpacked(sum(member.file_size for member in members), size)
+    check_unpacked(sum(member.file_size for member in members), size)
     # Windows PowerShell writes backslashes.
     names = sorted((member.filename.replace("\\", "/"), index) for index, member in enumerate(members))
     return [
         LogFile(printable(f"{name}/{inner}"), members[index].file_size, partial(archive.open, index), stamp=stamp)
         for inner, index in names
-        if not inner.endswith("/") and not inner.startswith("__MACOSX/")
+        if not inner.endswith("/")
     ]
 
 
@@ -180,7 +218,7 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def _check_unpacked(unpacked: int, packed: int) -> None:
+def check_unpacked(unpacked: int, packed: int) -> None:
     if unpacked > limits.FILE_BYTES:
         raise OverLimit(f"unpacks to more than the limit of {limits.in_words(limits.FILE_BYTES)}")
     if unpacked > max(limits.ANY_EXPANSION_BYTES, limits.EXPANSION * packed):

@@ -1,16 +1,21 @@
-"""Streams the JSON objects of a file: JSON Lines, one array, or pretty-printed documents one after another."""
+"""Streams the JSON objects of a file: JSON Lines, one array, or pretty-printed documents one after another.
 
+The rows of a CSV or Parquet file come as such objects too.
+"""
+
+import codecs
 import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import chain, islice
+from typing import IO, Any, NamedTuple, cast
 
 from pydantic_core import from_json, to_json
 
-from inview.ingest.files import limits
+from inview.ingest.files import limits, tables
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.log_files import LogFile, OverLimit, Unreadable
 
@@ -18,6 +23,11 @@ Json = dict[str, Any]
 
 _ESCAPE = re.compile(r"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w")
 _OPENS_DOCUMENT = re.compile(r'\s*(?:\[\s*(?:\{|$)|\{\s*(?:"|$))')
+_PREFIX = re.compile(r'[^{]{1,200}(?=\{\s*")')
+# No decoder gives half a surrogate pair, so one can mark the bytes that could not be decoded.
+_BAD_BYTES = "\udcff"
+_MARK_BAD_BYTES = "inview.mark"
+codecs.register_error(_MARK_BAD_BYTES, lambda error: (_BAD_BYTES, cast(UnicodeDecodeError, error).end))
 _PIECE = 2**24
 _DECODER = json.JSONDecoder()
 _BETWEEN = re.compile(r"[\s,]*")
@@ -32,6 +42,8 @@ class Record(NamedTuple):
     """The line of the top-level array that holds it, if one does."""
     text: str = ""
     """Its source, if that spans lines."""
+    is_row: bool = False
+    """It is a row of a table."""
 
 
 def parse(text: str, *, cut_off: bool = False) -> Any:
@@ -49,36 +61,84 @@ def read_records(
 
     With `salvage`, a file whose one document is cut off gives what comes before the cut.
     """
-    found = False
-    place = Place(file.name, 0)
+    last = None
     try:
         with file.open() as stream:
-            encoding = json.detect_encoding(stream.read(4))
-            stream.seek(0)
-            text = io.TextIOWrapper(stream, encoding, errors="replace", newline="\n")
-            for number, line in enumerate(islice(_lines(text), most_lines), 1):
-                if line.isspace():
-                    continue
-                file.on_read(len(line))
-                place = Place(file.name, number)
-                try:
-                    value = parse(line.removeprefix("\ufeff"))
-                except ValueError as error:
-                    if not found and _OPENS_DOCUMENT.match(line):
-                        rest = iter(partial(text.read, _PIECE), "")
-                        whole = _joined(line, rest, limits.DOCUMENT_CHARACTERS, "document")
-                        yield from _documents(whole, place, anomalies, salvage)
-                        return
-                    _lose(place, anomalies, error)
-                    continue
-                for record in _objects(value, place, anomalies):
-                    found = True
-                    yield record
+            for last in _records(stream, file, anomalies, most_lines, salvage):
+                yield last
     except Unreadable as error:
-        if not found or isinstance(error, OverLimit):
+        if last is None or isinstance(error, OverLimit):
             error.file = file.name
             raise
-        anomalies.note("file", place, f"cut short ({error})")
+        anomalies.note("file", last.place, f"cut short ({error})")
+
+
+def after_prefix(line: str) -> Json | None:
+    """The object that ends a line, if text stands before it, such as the time that a log collector adds."""
+    if prefix := _PREFIX.match(line):
+        with suppress(ValueError):
+            return cast(Json, parse(line[prefix.end() :]))
+    return None
+
+
+def _records(
+    stream: IO[bytes], file: LogFile, anomalies: Anomalies, most_lines: int | None, salvage: bool
+) -> Iterator[Record]:
+    start = stream.read(4)
+    stream.seek(0)
+    if tables.is_parquet(start):
+        rows = tables.parquet_rows(stream, file)
+    else:
+        text = io.TextIOWrapper(stream, json.detect_encoding(start), errors=_MARK_BAD_BYTES, newline="\n")
+        lines = islice(_numbered_lines(text, file, anomalies), most_lines)
+        first = list(islice(lines, 1))
+        separator = tables.csv_separator(first[0][0]) if first else None
+        if not separator:
+            yield from _json_records(chain(first, lines), text, anomalies, salvage)
+            return
+        rows = tables.csv_rows((line for line, _ in chain(first, lines)), separator, file, anomalies)
+    for row, place in rows:
+        yield Record(row, place, is_row=True)
+
+
+def _json_records(
+    lines: Iterable[tuple[str, Place]], text: io.TextIOWrapper, anomalies: Anomalies, salvage: bool
+) -> Iterator[Record]:
+    """The records of the lines. If the first record spans lines, the rest of `text` is read with it."""
+    found = False
+    for line, place in lines:
+        if line.isspace():
+            continue
+        try:
+            value = parse(line.removeprefix("\ufeff"))
+        except ValueError as error:
+            if not found and _OPENS_DOCUMENT.match(line):
+                rest = iter(partial(text.read, _PIECE), "")
+                whole = _joined(line, rest, limits.DOCUMENT_CHARACTERS, "document")
+                yield from _documents(_without_bad_bytes(whole, place, anomalies), place, anomalies, salvage)
+                return
+            _lose(place, anomalies, error, "with text before the JSON" if after_prefix(line) else "")
+            continue
+        for record in _objects(value, place, anomalies):
+            found = True
+            yield record
+
+
+def _numbered_lines(text: io.TextIOWrapper, file: LogFile, anomalies: Anomalies) -> Iterator[tuple[str, Place]]:
+    for number, line in enumerate(_lines(text), 1):
+        file.on_read(len(line))
+        place = Place(file.name, number)
+        yield _without_bad_bytes(line, place, anomalies), place
+
+
+def _without_bad_bytes(text: str, place: Place, anomalies: Anomalies) -> str:
+    """The text with U+FFFD for the bytes that could not be decoded. The lines that had any are counted."""
+    if _BAD_BYTES not in text:
+        return text
+    for number, line in enumerate(text.split("\n"), place.line):
+        if _BAD_BYTES in line:
+            anomalies.note("line", Place(place.file, number), "with bytes that are not valid UTF-8, shown as \ufffd")
+    return text.replace(_BAD_BYTES, "\ufffd")
 
 
 def _lines(text: io.TextIOWrapper) -> Iterator[str]:
@@ -107,11 +167,11 @@ def _joined(start: str, rest: Iterable[str], limit: int, noun: str) -> str:
     return "".join(pieces)
 
 
-def _lose(place: Place, anomalies: Anomalies, error: Exception | None = None) -> None:
+def _lose(place: Place, anomalies: Anomalies, error: Exception | None = None, detail: str = "") -> None:
     if isinstance(error, RecursionError) or "recursion limit" in str(error):
         anomalies.lose("line", place, f"nested deeper than the limit of {limits.NESTING} levels")
     else:
-        anomalies.lose("unreadable line", place)
+        anomalies.lose("unreadable line", place, detail)
     if anomalies.losses(place.file) > limits.DAMAGED_LINES:
         raise OverLimit(f"holds more than the limit of {limits.DAMAGED_LINES:,} unreadable lines")
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
@@ -13,13 +13,14 @@ from inview.ingest.files.log_files import (
     NotATrace,
     OverLimit,
     Unreadable,
+    UnusableLog,
     cause,
     is_within,
     printable,
     unpack,
     walk,
 )
-from inview.ingest.loading.formats import readers_by_name, recognise
+from inview.ingest.loading.formats import EMPTY, log_suffix, readers_by_name, recognise
 from inview.ingest.readers import Reader
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import Trace
@@ -47,6 +48,8 @@ class Problem:
     message: str
     skipped: bool = False
     """It is only a file that is no trace, in a folder or archive."""
+    lost_run: bool = False
+    """It is a run's log that is empty, is damaged or holds no call, unlike a README. It may be `skipped` as well."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,8 @@ class InputPath:
 
     def refusal(self, name: str, error: Unreadable) -> Problem:
         path = printable(self.root / name)
-        return Problem(path, str(error), isinstance(error, NotATrace) and path != printable(self.path))
+        skipped = isinstance(error, NotATrace) and path != printable(self.path)
+        return Problem(path, str(error), skipped, isinstance(error, UnusableLog))
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ class FileGroup:
                     yield LoadedTrace(trace, reader.version)
                 warning = f"; {trace.warnings[0]}" if trace.warnings else ""
             if not usable:
-                raise NotATrace(f"holds no model call (read as {reader.name}{warning})")
+                raise UnusableLog(f"holds no model call (read as {reader.name}{warning})")
         except Unreadable as error:
             yield self.refusal(error)
         except MemoryError:
@@ -104,11 +108,14 @@ class FileGroup:
         return self.given.refusal(error.file or self.files[0].name, error)
 
 
-def load(path: str | PathLike[str]) -> list[Trace]:
-    """The traces in a file, folder or archive. Raises InviewError if any of it is damaged, or none is a trace."""
+def load(path: str | PathLike[str], *, skip_empty: bool = False) -> list[Trace]:
+    """The traces in a file, folder or archive. Raises InviewError if any of it is damaged, or none is a trace.
+
+    It also raises for a log in a folder that gives no model call, as a crashed run's does, unless `skip_empty` is set.
+    """
     results = list(read_path(Path(path)))
     for result in results:
-        if isinstance(result, Problem) and not result.skipped:
+        if isinstance(result, Problem) and (not result.skipped or (result.lost_run and not skip_empty)):
             raise Unreadable(f"{result.path}: {result.message}")
     return [result.trace for result in results if isinstance(result, LoadedTrace)]
 
@@ -136,6 +143,7 @@ class PathScan:
         self.problems: list[Problem] = []
         self._found: dict[Reader, list[LogFile]] = defaultdict(list)
         self._find(path)
+        self._mark_empty_logs()
         self.groups = [
             FileGroup(reader.name, group, self.given)
             for reader, files in self._found.items()
@@ -156,7 +164,7 @@ class PathScan:
             return
         if is_folder:
             self.given = InputPath(path, path)
-            for member in walk(path, self._unlisted):
+            for member in walk(path, self._unlisted, self._not_entered):
                 self._detect(member)
         else:
             self._detect(path)
@@ -178,7 +186,7 @@ class PathScan:
         try:
             # The user chose a folder, links and all. A companion is chosen by a log.
             if companion and not is_within(path, self.given.root):
-                raise NotATrace("a link that leads out of the folder; name it to open it")
+                raise UnusableLog("a link that leads out of the folder; name it to open it")
             files = unpack(path, name)
         except Unreadable as error:
             self.problems.append(self.given.refusal(name, error))
@@ -192,6 +200,16 @@ class PathScan:
                 self.problems.append(self.given.refusal(file.name, error))
             except MemoryError:
                 self.problems.append(self.given.refusal(file.name, OverLimit(_NO_MEMORY)))
+
+    def _mark_empty_logs(self) -> None:
+        """Takes an empty file for a log if it has the suffix of the logs that were found, whatever that is."""
+        suffixes = {log_suffix(file.name) for files in self._found.values() for file in files} - {None}
+        for index, problem in enumerate(self.problems):
+            if problem.message == EMPTY and log_suffix(Path(problem.path).name) in suffixes:
+                self.problems[index] = replace(problem, lost_run=True)
+
+    def _not_entered(self, folder: Path, reason: str) -> None:
+        self.problems.append(Problem(printable(folder), reason, skipped=True))
 
     def _unlisted(self, error: OSError) -> None:
         self.problems.append(Problem(printable(error.filename), cause(error)))
@@ -217,7 +235,7 @@ def _watch(group: FileGroup, start: int, total: int, progress: Progress) -> None
         read += characters
         if read - shown > 2**20:
             shown = read
-            # A gzipped file gives more characters than it has bytes.
+            # A packed file gives more characters than it has bytes.
             progress(min(read, start + group.size) / total, name)
 
     for file in group.files:
