@@ -25,10 +25,17 @@ class Budget:
     objective_blocks: tuple[int, ...]
     objective_guessed: bool
     unrecorded_overhead: int | None
+    input_tokens: int
+    """The provider's total. Where it gave none, as for a refused call, the estimate and the overhead."""
 
     @property
     def fixed(self) -> int:
         return sum(part or 0 for part in (self.tool_definitions, self.rules, self.objective, self.unrecorded_overhead))
+
+    @property
+    def used(self) -> int:
+        """The input beside the fixed parts. Their sizes are estimates, and can add up to more than the input."""
+        return max(0, self.input_tokens - self.fixed)
 
     @property
     def allocatable(self) -> int | None:
@@ -54,16 +61,22 @@ def build_budgets(
         objective = declared or guesses[step.number]
         tools = step.by_source.get("tool_definitions", 0)
         rules = sum(step.tokens["system_instructions", tier] for tier in ("SYSTEM", "ORGANIZATION"))
+        objective_tokens = estimator.total(objective, step.profile)
+        overhead = overheads.get(call.agent) if call.unrecorded else 0
+        if overhead and step.reported_tokens is not None:
+            # A later call can be smaller than the first one's overhead, as when the harness sends it no tools.
+            overhead = max(0, min(overhead, step.input_tokens - tools - rules - objective_tokens))
         budgets.append(
             Budget(
                 *_window(window, call, peaks[call.model]),
                 *_given_or_declared(output_reserve, call.output_reserve),
                 tool_definitions=None if not tools and "tools" in call.unrecorded else tools,
                 rules=None if not rules and "system" in call.unrecorded else rules,
-                objective=estimator.total(objective, step.profile),
+                objective=objective_tokens,
                 objective_blocks=objective,
                 objective_guessed=not declared,
-                unrecorded_overhead=overheads.get(call.agent) if call.unrecorded else 0,
+                unrecorded_overhead=overhead,
+                input_tokens=step.reported_tokens or step.estimated_tokens + (overhead or 0),
             )
         )
     return budgets
@@ -74,7 +87,7 @@ def _first_unrecorded_tokens(steps: list[Step]) -> dict[str, int]:
     overheads: dict[str, int] = {}
     for step in steps:
         if step.call.agent not in overheads and step.unrecorded_tokens is not None:
-            overheads[step.call.agent] = step.unrecorded_tokens
+            overheads[step.call.agent] = max(0, step.unrecorded_tokens)
     return overheads
 
 

@@ -46,6 +46,7 @@ CutKind = Literal["dropped", "cleared", "compacted", "externalised", "truncated"
 Rung = Literal["rendered", "attempted", "checked", "returned", "admitted"]
 Shrink = Literal["debug", "refetchable", "unused_summary", "indirect", "history", "working_memory", "protected"]
 PruningRule = Literal["never", "drop", "truncate", "summarise", "externalise"]
+Retention = Literal["pinned", "task", "turn", "refetchable"]
 Severity = Literal["note", "warning", "error"]
 
 SOURCES: tuple[Source, ...] = get_args(Source)

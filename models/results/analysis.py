@@ -28,7 +28,7 @@ from inview.models.facts.taxonomy import SEVERITIES
 from inview.models.rules.findings import Finding
 
 # Raise it when the same facts would give other results, and stores then rebuild their derived tables.
-VERSION = 1
+VERSION = 2
 
 _DEPEND_ON_LIMITS = ("budgets", "findings")
 

@@ -3,15 +3,13 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 
 from inview.models.analyses.audit import grammar
 from inview.models.analyses.audit.prose import Sentence, read_sentences
 from inview.models.context.text.names import Mention
 from inview.models.facts.trace import Lines
 
-# Each name is read against its whole sentence, and one with more than this is a list.
-_MOST_NAMES = 30
+_LIST_LINKS = ("§, ", "§ and ", "§, and ", "§ or ", "§, or ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +54,7 @@ def find_claims(text: str, ids: re.Pattern[str] | None = None) -> Iterator[Claim
             continue
         admits = sentence.paragraph in admitting
         confined = admits or bool(grammar.CONFINED.search(sentence.skeleton))
-        for place, mention in islice(sentence.names.items(), _MOST_NAMES):
+        for place, mention in sentence.names.items():
             if claim := _NameInSentence(sentence, place, mention).claim():
                 yield replace(claim, confined=confined, firm=claim.firm and not admits)
         if not sentence.names and not admits and (sweep := _sweep_in(sentence)):
@@ -88,6 +86,13 @@ def _with_pronoun_resolved(sentence: Sentence, before: Sentence | None) -> Sente
     return replace(sentence, skeleton="§" + sentence.skeleton[pronoun.end() :], names=names, quoted=quoted)
 
 
+def _without_list(words: str) -> str:
+    """The words, less the list of names that they end with."""
+    while words.endswith(_LIST_LINKS):
+        words = words[: words.rindex("§")]
+    return words
+
+
 class _NameInSentence:
     """One name in one sentence, and the claim that the words around it make.
 
@@ -112,7 +117,7 @@ class _NameInSentence:
             self.rest = self.rest[1:]
         self.clause = f"{self.before}§{self.after}"
         # In "a.py, b.py and c.py", each name stands where the first does.
-        self.lead_in = re.sub(r"(?:§(?:,? and|,? or|,) ){1,30}$", "", self.before)
+        self.lead_in = _without_list(self.before)
         self.specific = bool(grammar.SPECIFIC.search(skeleton))
         self.proposed = bool(grammar.PROPOSAL.search(sentence.lead))
         self.predicate = self._predicate()

@@ -15,7 +15,6 @@ from inview.models.facts.trace import Trace
 # The agent's own words are no evidence for its later ones.
 _NOT_EVIDENCE = {"reply", "reasoning", "tool_call", "tool_definition", "raw_output"}
 _REACH_CHARACTERS = 700
-_MOST_PLACES = 200
 _MOST_TITLE_TERMS = 12
 _NEXT_ITEM = re.compile(
     r"\n\s*\n|\n(?:[-*+•]|\d{1,3}[.)]|#{1,6}|\|) |\}, ?\{|\n(?=[^\s:]{0,200}\w\.[a-z]\w{0,7}(?:[:\n]|$))"
@@ -87,10 +86,7 @@ def _places(text: str, artifact: str) -> Iterator[tuple[int, int]]:
     """The start and end of each place where the text names the artifact."""
     end = _end_of(artifact)
     position = 0
-    for _ in range(_MOST_PLACES):
-        start = text.find(end, position)
-        if start < 0:
-            return
+    while end and (start := text.find(end, position)) >= 0:
         position = start + len(end)
         folders = re.split(r"[^\w./\\~:-]|\\n", text[max(0, start - 200) : start])[-1]
         path = re.sub(r"^.*:(?![/\\])", "", folders) + end

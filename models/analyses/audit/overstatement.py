@@ -23,8 +23,8 @@ _FINDING = re.compile(
     r"|culprit|driver|traced to|result(?:s|ed) (?:from|of)|found)\b",
     re.IGNORECASE,
 )
-_LONGEST_SENTENCE = 400
-_MOST_FINDINGS = 100
+# More than this without a stop is data, such as a line of JSON, and no sentence.
+_LONGEST_PROSE = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,7 @@ class OverstatementFinder:
         """The first overstatement of the source blocks in the text."""
         # A cue is a bare phrase, so it asserts by having no hedge. Longer text has to call something a finding.
         asserted = [text] if is_cue else [sentence for sentence in _sentences(text) if _FINDING.search(sentence)]
-        stated = [sentence for sentence in asserted if not _DOUBT.search(sentence)][:_MOST_FINDINGS]
+        stated = [sentence for sentence in asserted if not _DOUBT.search(sentence)]
         if not stated:
             return None
         numbers = [n for n in sources if self._blocks[n].kind not in ("tool_definition", "system_prompt", "tool_call")]
@@ -81,4 +81,4 @@ class OverstatementFinder:
 
 
 def _sentences(text: str) -> list[str]:
-    return [sentence[-_LONGEST_SENTENCE:] for sentence in plain_sentences(text, shortest=12)]
+    return [sentence for sentence in plain_sentences(text, shortest=12) if len(sentence) <= _LONGEST_PROSE]

@@ -13,7 +13,8 @@ from inview.models.context.text.sentences import MARKDOWN_SPAN, markdown_sentenc
 
 _FENCE = re.compile(r"\s*(```|~~~)")
 _ITEM = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)]|#{1,6})\s+")
-_LONGEST_LINE = 3000
+# Each name is read against its whole sentence, so a longer one is read in pieces.
+_LONGEST_SENTENCE = 3000
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +65,7 @@ def read_sentences(text: str, ids: re.Pattern[str] | None = None) -> list[Senten
 
         body = line[item.end() :] if item else line.strip()
         lead = f"{heading} {introduction}"
-        for place, piece in enumerate(markdown_sentences(body[:_LONGEST_LINE])):
+        for place, piece in enumerate(_pieces(body)):
             opens_item = place == 0 and (bool(item) or body.startswith("|"))
             skeleton = _Skeleton(piece, ids)
             found.append(Sentence(piece, skeleton.text, skeleton.names, skeleton.quoted, paragraph, lead, opens_item))
@@ -73,6 +74,22 @@ def read_sentences(text: str, ids: re.Pattern[str] | None = None) -> list[Senten
         if not item and body.rstrip("* ").endswith(":"):
             introduction = found[-1].skeleton
     return found
+
+
+def _pieces(line: str) -> Iterator[str]:
+    """The line's sentences. One that runs on is parted at a stop, or else between two words."""
+    for sentence in markdown_sentences(line):
+        start = 0
+        while len(sentence) - start > _LONGEST_SENTENCE:
+            limit = start + _LONGEST_SENTENCE
+            end = max(sentence.rfind(stop, start, limit) for stop in (". ", "; "))
+            if end <= start:
+                end = sentence.rfind(" ", start, limit)
+            if end <= start:
+                end = limit
+            yield sentence[start : end + 1].strip()
+            start = end + 1
+        yield sentence[start:].strip()
 
 
 def _lines(text: str) -> Iterator[tuple[str, bool]]:

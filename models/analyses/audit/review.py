@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 
-from inview.models.analyses.audit.claims import Claim, Sweep, find_claims
+from inview.models.analyses.audit.claims import Claim, find_claims
 from inview.models.analyses.audit.sweeps import swept_names
 from inview.models.analyses.audit.verdicts import Judge, Judgement, Verdict
 from inview.models.context.deliveries.delivery import Delivery
@@ -15,10 +14,6 @@ from inview.models.facts import runs
 from inview.models.rules.findings import Finding
 
 _WORST_FIRST: tuple[Verdict, ...] = ("misquoted", "unread", "evicted", "partial", "secondhand")
-# Each claim is looked for in the whole input, so their number is bounded.
-_MOST_CLAIMS = 300
-_MOST_SWEEPS = 10
-_LARGEST_SWEEP = 200
 
 
 def review(facts: Reconstruction) -> list[Judgement]:
@@ -43,13 +38,11 @@ def _prose_of(facts: Reconstruction, number: int) -> str | None:
 
 def _claims_in(text: str, known_names: re.Pattern[str] | None, step: Step, facts: Reconstruction) -> Iterator[Claim]:
     """The text's claims. A sweep gives one for each member of its set."""
-    sweeps = set[Sweep]()
-    for found in islice(find_claims(text, known_names), _MOST_CLAIMS):
+    for found in dict.fromkeys(find_claims(text, known_names)):
         if isinstance(found, Claim):
             yield found
-        elif found not in sweeps and len(sweeps) < _MOST_SWEEPS:
-            sweeps.add(found)
-            for name in swept_names(found, step, facts)[:_LARGEST_SWEEP]:
+        else:
+            for name in swept_names(found, step, facts):
                 yield Claim(name, found.sentence, assertion="")
 
 

@@ -8,7 +8,11 @@ from inview.models.context.steps import Step
 from inview.models.context.text.names import is_url, mentions
 from inview.models.facts import runs
 
-_NUMBERS = {"two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9, "ten": 10}
+_NUMBER_WORDS = (
+    "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen "
+    "nineteen twenty"
+)
+_NUMBERS = {word: number for number, word in enumerate(_NUMBER_WORDS.split(), 2)}
 _ANY_ARTIFACT = re.compile(r"\b(?:files?|documents?|docs|articles?|pages?|results?|sources?|them)\b", re.IGNORECASE)
 _LISTER = re.compile(r"\b(?:ls|find|fd|tree|dir|ls-files|--files|--name-only)\b|\b(?:rg|grep) -\w*l")
 _FOLDER = re.compile(r"\b(?:in|under|inside|from|of) (?:the )?`?([\w.-]+(?:/[\w.-]+)*)(?:/`?|`| (?:folder|directory))")
@@ -37,7 +41,7 @@ def swept_names(sweep: Sweep, step: Step, facts: Reconstruction) -> list[str]:
 
 
 def _count_of(sweep: Sweep) -> int | None:
-    """How many members the sentence gives the set. A number word above ten is -1, which fits no listing."""
+    """How many members the sentence gives the set. An unknown number word is -1, which fits no listing."""
     if not sweep.count:
         return None
     return int(sweep.count) if sweep.count.isdecimal() else _NUMBERS.get(sweep.count.lower(), -1)

@@ -22,6 +22,9 @@ Verdict = Literal["misquoted", "partial", "supported", "secondhand", "unknown", 
 
 # A citation often points a little before or after the lines that it means.
 _LINE_SLACK = 3
+# How a conversation that is retold as text shows a call's argument, and then the result.
+_ARGUMENT = r"""(?:[=(]|": ?)["'][^"'\n]{0,300}"""
+_RESULT_LABEL = re.compile(r"\n.{0,20}(?:tool.?(?:result|output|response)|observation)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +107,8 @@ class _Case:
         """The first verdict that fits."""
         content = [delivery for delivery in self.resident if delivery.has_content]
         if not content:
-            return self._searched() or self._secondhand() or self._unknown() or self._evicted() or self._unread()
+            had_it = self._searched() or self._retold()
+            return had_it or self._secondhand() or self._unknown() or self._evicted() or self._unread()
         if is_whole(content):
             return self._with_whole(content)
         return self._with_part(content)
@@ -205,6 +209,20 @@ class _Case:
     def _searched(self) -> _Decision | None:
         if self.claim.of_absence and (searches := self._searches()):
             return "supported", "A search of it, which found nothing, was in the input.", searches
+        return None
+
+    def _retold(self) -> _Decision | None:
+        """Whether a message holds a conversation as text, as a request for a summary does, with the read in it."""
+        messages = [n for n in self._naming if self.blocks[n].kind in ("user_message", "task") and self._holds(n)]
+        for number in messages:
+            text = self.blocks[number].text
+            for delivery in self.deliveries:
+                opening = self.blocks[delivery.block].text.strip()[:200]
+                if delivery.has_content and len(opening) > 20 and opening in text:
+                    return "supported", "A message in the input repeats what a read of it gave.", [number]
+            call = re.search(rf"""{_ARGUMENT}{re.escape(self.file_name)}["']""", text)
+            if call and _RESULT_LABEL.search(text, call.end()):
+                return "unknown", "A message in the input retells a tool call on it, and a result.", [number]
         return None
 
     def _secondhand(self) -> _Decision | None:

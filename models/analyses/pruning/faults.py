@@ -92,12 +92,20 @@ def _protected(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> Fin
     step = facts.steps[cut.step - 1]
     survival = Survival(facts, cut)
     objective = _objective_before(facts, step)
-    openings = {facts.trace.blocks[number].text[:30] for number in runs.members(step.call.input)}
+    still_held = {facts.trace.blocks[number].text for number in runs.members(step.call.input)} - {""}
+    openings = {text[:30] for text in still_held}
 
     def loss_in(number: int) -> tuple[str, str | None] | None:
         """What was lost with the block, and a quote of it."""
         block = facts.trace.blocks[number]
         label = facts.labels[number]
+        retention = shrinker.chosen_retention(number)
+        if retention in ("turn", "refetchable") or block.text in still_held:
+            return None
+        if retention == "pinned":
+            return "Content that your policy pins", None
+        if retention == "task" and cut.kind in ("dropped", "cleared"):
+            return "Content that your policy keeps for the whole task", None
         if block.kind == "user_message" and shrinker.is_approval(number):
             for item in survival.instructions_in(number):
                 if item.mentioned is False and decisions(item.text):

@@ -10,8 +10,8 @@ from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.context.text.sentences import sentences_at_every_stop
 from inview.models.facts import runs
-from inview.models.facts.taxonomy import SHRINK_ORDER, PruningRule, Shrink
-from inview.models.rules.policy import in_force
+from inview.models.facts.taxonomy import SHRINK_ORDER, PruningRule, Retention, Shrink
+from inview.models.rules.policy import default_policy, in_force
 
 # What each pruning rule is assumed to leave of a block.
 TRUNCATED_TOKENS = 200
@@ -25,6 +25,16 @@ _DECIDES = re.compile(
     r"|mind|see))",
     re.IGNORECASE,
 )
+_FORBIDS = re.compile(
+    r"\b(?:must(?: never| not|n't)|under no circumstances|on no account|(?:is|are) (?:forbidden|off.limits))\b",
+    re.IGNORECASE,
+)
+_CLASS_BY_RETENTION: dict[Retention, Shrink] = {
+    "pinned": "protected",
+    "task": "history",
+    "turn": "indirect",
+    "refetchable": "refetchable",
+}
 _REFUSED_CALL = re.compile(
     r"The user (?:doesn't want to|rejected|denied|declined)|(?:rejected|denied) by (?:the )?user"
 )
@@ -63,7 +73,9 @@ class ShrinkPlan:
 
 def decisions(text: str) -> list[str]:
     """The sentences in which a person allows or refuses something."""
-    return [sentence for sentence in sentences_at_every_stop(text[:4000]) if _DECIDES.match(sentence)]
+    return [
+        sentence for sentence in sentences_at_every_stop(text) if _DECIDES.match(sentence) or _FORBIDS.search(sentence)
+    ]
 
 
 class Shrinker:
@@ -96,23 +108,34 @@ class Shrinker:
         block = self.facts.trace.blocks[number]
         call = self.facts.tool_calls.get(number)
         source = self.sources[label.source]
-        if self.is_approval(number) or (not label.shrink and source.pruning == "never"):
+        if self.is_approval(number) or source.pruning == "never" or source.retention == "pinned":
             return "protected"
+        retention = self.chosen_retention(number)
+        if retention and not label.shrink and source.shrink == default_policy().sources[label.source].shrink:
+            return _CLASS_BY_RETENTION[retention]
         is_summary_result = block.kind == "tool_result" and call and call.action in ("digest", "delegate")
         digest = block.kind == "report" or is_summary_result
         if digest and not label.shrink and not self.use.used_later(number):
             return "unused_summary"
         return label.shrink or source.shrink or "indirect"
 
+    def chosen_retention(self, number: int) -> Retention | None:
+        """How long the user's policy says that a block must stay, where that differs from the default."""
+        name = self.facts.labels[number].source
+        source = self.sources[name]
+        default = default_policy().sources[name]
+        if source.pruning == "never" and default.pruning != "never":
+            return "pinned"
+        return None if source.retention == default.retention else source.retention
+
     def what_if(self, step: Step, window: int, output_reserve: int) -> ShrinkPlan:
         """A plan that cuts class by class, and oldest first, until the call fits."""
         room = window - output_reserve
         classes = self.classes(step)
-        sizes = {number: self.facts.size(number, step) for number in classes}
-        removable = [number for number in classes if classes[number] != "protected" and sizes[number]]
-        removable.sort(key=lambda number: SHRINK_ORDER.index(classes[number]))
-        before = max(step.input_tokens, step.estimated_tokens)
-        protected = before - sum(sizes[number] for number in removable)
+        sizes = self._removable_sizes(step, classes)
+        removable = sorted(sizes, key=lambda number: SHRINK_ORDER.index(classes[number]))
+        before = self.facts.budgets[step.number - 1].input_tokens
+        protected = before - sum(sizes.values())
         if protected > room:
             return ShrinkPlan(room, before, protected, [])
 
@@ -130,6 +153,17 @@ class Shrinker:
                 removals[place] = replace(removal, rule="drop", kept=0)
                 excess -= removal.kept
         return ShrinkPlan(room, before, protected, removals)
+
+    def _removable_sizes(self, step: Step, classes: dict[int, Shrink]) -> dict[int, int]:
+        """What removing each block would free. In all, that is at most the input beside its fixed parts."""
+        sizes = {number: self.facts.size(number, step) for number in classes if classes[number] != "protected"}
+        estimated = sum(sizes.values())
+        budget = self.facts.budgets[step.number - 1]
+        staying = (budget.unrecorded_overhead or 0) + step.estimated_tokens - estimated
+        available = max(0, budget.input_tokens - staying)
+        if estimated > available:
+            sizes = {number: size * available // estimated for number, size in sizes.items()}
+        return {number: size for number, size in sizes.items() if size}
 
     def _removal(self, number: int, shrink: Shrink, tokens: int) -> Removal:
         rule = self.sources[self.facts.labels[number].source].pruning or "drop"

@@ -1,8 +1,11 @@
 """Which of the user's instructions and constraints, and which artifacts, are still mentioned after a cut."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Literal
 
 from inview.models.analyses.pruning.shrinking import decisions
@@ -17,7 +20,8 @@ from inview.models.facts import runs
 _CONSTRAINS = re.compile(
     r"\b(?:must|never|always|only|without|do not|don't|at (?:most|least)|make sure|avoid)\b", re.IGNORECASE
 )
-_MOST_SENTENCES = 6
+_FENCED = re.compile(r"^```.*?(?:^```|\Z)", re.MULTILINE | re.DOTALL)
+_TAG = re.compile(r"</?[\w-]+>")
 _MOST_SEARCHES = 1000
 
 
@@ -53,18 +57,14 @@ class Survival:
         return items + self._artifacts()
 
     def instructions_in(self, number: int) -> list[CutItem]:
-        """A message's opening sentences and its decisions. The rest of a long one is mostly pasted material."""
-        text = self.facts.trace.blocks[number].text
-        opening = []
-        if not text.lstrip().startswith("<"):
-            opening = plain_sentences(text[:4000], shortest=8, longest=400)[:_MOST_SENTENCES]
-        decided = [decision for decision in decisions(text) if not any(decision in sentence for sentence in opening)]
+        """Every sentence of a message, apart from the code that it fences."""
+        prose = _TAG.sub("\n", _FENCED.sub("\n", self.facts.trace.blocks[number].text))
         items = []
-        for sentence in opening + decided:
+        for sentence in dict.fromkeys(plain_sentences(prose, shortest=8)):
             terms = Terms.of(sentence)
             if len(terms) > 1:
                 constrains = _CONSTRAINS.search(sentence) or decisions(sentence)
-                mentioned = self._answer(is_mentioned(terms, self._passages))
+                mentioned = self._answer(is_mentioned(terms, self._passages_near(terms)))
                 items.append(
                     CutItem("constraint" if constrains else "instruction", sentence.strip(), number, mentioned)
                 )
@@ -90,7 +90,18 @@ class Survival:
     def _answer(self, found: bool) -> bool | None:
         return None if self._has_unreadable_summary and not found else found
 
+    def _passages_near(self, terms: Terms) -> Iterator[Terms]:
+        """A passage with more than half of the terms has one of the rarer half, so only those are compared."""
+        holders = sorted((self._passages_by_term.get(term, []) for term in terms.words | terms.identifiers), key=len)
+        return chain.from_iterable(holders[: len(holders) // 2 + 1])
+
     @cached_property
-    def _passages(self) -> list[Terms]:
-        by_block = [[line for line in block.text.split("\n") if line.strip()] for block in self._reminders]
-        return [Terms.of(" ".join(lines[start : start + 3])) for lines in by_block for start in range(len(lines))]
+    def _passages_by_term(self) -> dict[str, list[Terms]]:
+        index = defaultdict(list)
+        for block in self._reminders:
+            lines = [line for line in block.text.split("\n") if line.strip()]
+            for start in range(len(lines)):
+                passage = Terms.of(" ".join(lines[start : start + 3]))
+                for term in passage.words | passage.identifiers:
+                    index[term].append(passage)
+        return index

@@ -26,7 +26,7 @@ _DIAGNOSIS_BY_FAILURE = {
 }
 _DIAGNOSIS_BY_ERROR = {
     r"denied|forbidden|unauthori[sz]ed|not permitted|\b40[13]\b": "permission denied",
-    r"not found|no such|does not exist|ENOENT|\b404\b": "missing object",
+    r"not found|no such|does not exist|ENOENT|\b(?:404|410|gone|deleted|purged|expired)\b": "missing object",
     r"ambiguous": "ambiguous alias",
 }
 
@@ -88,6 +88,9 @@ def _declared(payload: Payload, events: list[ReferenceEvent], trace: Trace, step
             and fields.get("version", payload.contract.version) != payload.contract.version
         ):
             declared = "wrong version"
+        unexplained = not (declared or returned or fields.keys() & {"candidates", "locator", "sha256", "failure"})
+        if unexplained and not all(event.ok for event in group):
+            declared = _diagnosis_of(fields.get("detail", ""))
         yield Observation(
             found=True if returned or fields.get("sha256") else None,
             moved_to=fields.get("locator") if fields.get("locator") != payload.contract.locator else None,
@@ -112,12 +115,12 @@ def _from_ledger(references: list[Reference], trace: Trace, steps: list[Step]) -
         asked = {entry.block: entry.step for entry in reference.history if entry.rung == "attempted"}
         for entry in reference.history:
             if entry.delivery and entry.delivery.asked in asked:
-                error = trace.blocks[entry.delivery.block].text[:600] if entry.delivery.failed else ""
+                error = trace.blocks[entry.delivery.block].text if entry.delivery.failed else ""
                 step = steps[asked[entry.delivery.asked] - 1]
                 yield Observation(
                     found=True if entry.ok else None,
                     admitted=entry.rung == "admitted",
-                    declared=_diagnosis_of(error),
+                    declared=_diagnosis_of(error) if entry.delivery.failed else None,
                     detail=" ".join(error.split())[:200] or None,
                     agent=step.call.agent,
                     time=step.call.time,
@@ -126,11 +129,11 @@ def _from_ledger(references: list[Reference], trace: Trace, steps: list[Step]) -
                 )
 
 
-def _diagnosis_of(error: str) -> str | None:
+def _diagnosis_of(error: str) -> str:
     for pattern, diagnosis in _DIAGNOSIS_BY_ERROR.items():
         if re.search(pattern, error, re.IGNORECASE):
             return diagnosis
-    return None
+    return "failed fetch"
 
 
 def recovery_findings(facts: Reconstruction, recoveries: list[Recovery]) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ ENDPOINTS: tuple[Endpoint, ...] = get_args(Endpoint)
 # Each diagnosis, with its class of failure and the field that it fails.
 DIAGNOSES: dict[str, tuple[str, Field | None]] = {
     "missing object": ("resolution", "locator"),
+    "failed fetch": ("resolution", "locator"),
     "moved locator": ("resolution", "locator"),
     "past its horizon": ("resolution", "horizon"),
     "ambiguous alias": ("identity", "object"),

@@ -18,7 +18,6 @@ PayloadOrigin = Literal[
 
 _POINTER = "artifact://"
 # Each pointer is followed through the whole trace, and a block with more than this is a catalogue.
-_MOST_POINTERS = 100
 _NOTE = re.compile(
     r"(?:note|plan|memor|scratch|todo|progress|handoff|journal|finding)[^\n]{0,200}\.(?:md|txt)$", re.IGNORECASE
 )
@@ -81,7 +80,7 @@ def _pointers_in(block: Block, call: ToolCall | None) -> list[str]:
     if (call and call.action in ("read", "search", "shell")) or _POINTER not in block.text:
         return []
     names = dict.fromkeys(mention.name for mention in mentions(block.text))
-    return [name for name in names if name.startswith(_POINTER) and not name.endswith("/")][:_MOST_POINTERS]
+    return [name for name in names if name.startswith(_POINTER) and not name.endswith("/")]
 
 
 def _notes(trace: Trace, deliveries: list[Delivery]) -> Iterator[Payload]:

@@ -17,7 +17,6 @@ from inview.models.rules.findings import Finding
 _HEADING = re.compile(r"^(?:#{1,6} [^\n]{1,120}|<\w{2,40}>)$", re.MULTILINE)
 # Aligning lines, and looking for each heading's text, take quadratic time.
 _MOST_ALIGNED = 4000
-_MOST_HEADINGS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +63,7 @@ class RulesChange:
         missing = [(heading, body) for heading, body in sections if heading not in kept]
         new_words = " ".join(self.new.split())
         lost = []
-        for heading, body in missing[:_MOST_HEADINGS]:
+        for heading, body in missing:
             opening = " ".join(body.split()[:6])
             if heading not in self.new and opening and opening in new_words:
                 lost.append(f"the heading “{heading}”")

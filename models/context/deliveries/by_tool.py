@@ -76,6 +76,8 @@ def _reads(call: ToolCall, named: list[ArtifactName], block: int | None, result:
 
 def _read(call: ToolCall, result: ToolOutput, asked: Delivery, alone: bool) -> Delivery:
     """How much of an artifact a read gave. `alone` means that the call named no other."""
+    if _is_the_json_file(call, result, asked):
+        return _read_in_range(call, result, replace(asked, extent="part"))
     if result.failed or result.is_error:
         return replace(asked, how=How.FAILED_READ, failed=True)
     if result.is_stand_in:
@@ -100,6 +102,14 @@ def _read(call: ToolCall, result: ToolOutput, asked: Delivery, alone: bool) -> D
     if _has_query(call):
         return replace(part, how=How.SEARCH_HITS, lines=())
     return _read_in_range(call, result, part)
+
+
+def _is_the_json_file(call: ToolCall, result: ToolOutput, asked: Delivery) -> bool:
+    """Whether a read gave a JSON file's own text, in which members such as `has_more` are not the tool speaking."""
+    if call.action != "read" or result.failed or not asked.artifact.endswith(".json") or result.data is None:
+        return False
+    wraps_it = isinstance(result.data, dict) and result.data.keys() & {"content", "text", "path", "error"}
+    return not wraps_it
 
 
 def _read_in_range(call: ToolCall, result: ToolOutput, part: Delivery) -> Delivery:

@@ -9,7 +9,6 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import islice
 
 from inview.models.context.text.line_prefixes import without_line_numbers
 from inview.models.context.text.terms import Terms
@@ -18,14 +17,13 @@ _GAP = re.compile(r"\.\.\.|…|\[[^\]\n]{0,40}\]|\n")
 _ESCAPE = re.compile(r"\\[nrt]|\\u([0-9a-fA-F]{4})")
 _REMARK = re.compile(r"\s(?://|#|<-|←)\s.*")
 _IDENTIFIER = re.compile(r"\b(?=\w*?(?:\d|_|[a-z][A-Z]))\w{4,60}\b")
-_MOST_PIECES = 1000
 
 
 def is_quoted_from(quotation: str, texts: list[str]) -> bool:
     """Whether the texts hold the quotation, apart from case, spacing, punctuation, line numbers, gaps and remarks."""
     sources = [form for text in texts for form in _forms(text)]
     pieces = (_letters(_REMARK.sub("", piece)) for piece in _GAP.split(without_line_numbers(quotation)))
-    return all(any(piece in source for source in sources) for piece in islice(pieces, _MOST_PIECES) if len(piece) > 2)
+    return all(any(piece in source for source in sources) for piece in set(pieces) if len(piece) > 2)
 
 
 def is_restatement(sentence: Terms, source: Terms) -> bool:

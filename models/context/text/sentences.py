@@ -12,12 +12,12 @@ _MARKDOWN_END = re.compile(
 )
 
 
-def plain_sentences(text: str, shortest: int, longest: int | None = None) -> list[str]:
+def plain_sentences(text: str, shortest: int) -> list[str]:
     """The usual way: a sentence ends with its line, or at a stop before white space.
 
-    Lengths are in characters. A sentence that is too short joins the next, and one that is too long loses its start.
+    A sentence of fewer characters than `shortest` joins the next.
     """
-    return re.findall(rf"[^\n]{{{shortest},{longest or ''}}}?(?:[.!?](?=\s|$)|$)", text, re.MULTILINE)
+    return re.findall(rf"[^\n]{{{shortest},}}?(?:[.!?](?=\s|$)|$)", text, re.MULTILINE)
 
 
 def sentences_at_every_stop(text: str) -> list[str]:

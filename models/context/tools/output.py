@@ -8,20 +8,23 @@ from typing import Any
 from pydantic_core import from_json
 
 from inview.models.context import conventions
-from inview.models.context.text.line_prefixes import hit_numbers, line_numbers, starts_as_listing
+from inview.models.context.text.line_prefixes import hit_numbers, line_numbers, starts_as_listing, without_line_numbers
 from inview.models.context.text.names import NameIndex, canonical
 from inview.models.context.tools.wrappers import unwrap
 from inview.models.facts.lines import as_lines
 from inview.models.facts.trace import Lines
 
-_GONE = r"truncat|omit|elid|clipp|cut off|shortened|not shown|more (?:lines|rows|bytes|char)"
+_GONE = r"truncat|omit|elid|clipp|cut off|shortened|not shown|\d more (?:lines|rows|bytes|char)"
+_GIVEN = r"\b(?:output|result|response|content|file|lines|characters|bytes|tokens)"
 _CUT = re.compile(
     rf"\A{conventions.PREVIEW_TAG}"
     r"|…\d+ \w+ truncated…|\"(?:is_)?truncated\": ?true"
-    rf"|^[ \t]{{0,8}}(?:\.\.\.|…|\[|<|\(|--|Warning:|Note:|Output )[^\n]{{0,80}}?(?:{_GONE})[^\n]{{0,200}}$"
+    rf"|^[ \t]{{0,8}}(?:\.\.\.|…|\[|<(?!!--)|\(|--(?=-|[^\n]{{0,200}}--$|[^\n]{{0,20}}{_GIVEN})|Output "
+    rf"|(?:Warning|Note):(?=[^\n]{{0,80}}{_GIVEN}))[^\n]{{0,80}}?(?:{_GONE})[^\n]{{0,200}}$"
     rf"|(?:\.\.\.|…) ?[\[(<][^\n]{{0,40}}?(?:{_GONE})[^\n]{{0,60}}\s*\Z|[\[(<](?:{_GONE})\w*[\])>]\s*\Z",
     re.MULTILINE | re.IGNORECASE,
 )
+_CUT_MARKS = re.compile("|".join(map(re.escape, conventions.CUT_MARKS)))
 _MORE = re.compile(r'"(?:has_?more|more)": ?true|"next_?(?:page|cursor|offset)\w*": ?(?:"[^"]|[1-9])', re.IGNORECASE)
 _PAGE = re.compile(
     r'\b(?:page|part|chunk) ([0-9]{1,5}) ?(?:of|/) ?([0-9]{1,5})|"page": ?([0-9]{1,5}),\s*"\w*page(?:s'
@@ -30,7 +33,9 @@ _PAGE = re.compile(
 )
 _SHOWING = re.compile(r"\blines ([0-9]{1,7}) ?(?:-|–|to) ?([0-9]{1,7}) (?:of|out of|/) ([0-9]{1,7})", re.IGNORECASE)
 _ERROR = re.compile(
-    r"\W{0,3}(?:tool_use_error|(?:\w*error|\w*exception)\b(?!\"?: ?(?:null|false))|failed|failure|fatal|traceback"
+    r"\W{0,3}(?:tool_use_error|(?:\w*error|\w*exception)\b(?!\"?: ?(?:null|false)|\w* ?=|\.\w"
+    r"| (?:handl|codes?\b[^:]|messages?\b[^:]|pages?\b|rates?\b|budget))"
+    r"|(?:failed|failure|fatal)(?! (?!to\b|with\b|in\b|on\b|while\b|because\b|due\b|after\b|error)[a-z]| ?=)|traceback"
     r"|ENOENT|EACCES"
     r"|(?:HTTP )?[45]\d\d\b(?![\t→|-]|:(?! (?:forb|unauth|too |bad |internal|service)))"
     r"|(?:could not|couldn't|cannot|can't|unable to) \w+|no (?:such|results?|match\w*|files?) )"
@@ -64,6 +69,14 @@ _SAVED = re.compile(
 _SAVED_WHOLE = re.compile(
     r"(?:ull output(?: see| available at| saved to)|\. Full output|complete output has been saved to)"
     r":? ((?:[/~]|[A-Za-z]:\\)[^\s<]{3,400})"
+)
+# What stands before a phrase that a file only quotes: a comment's mark, or code that opens a string.
+_QUOTING = re.compile(r"""\s*(?:#|//|/\*|\* |<!--)|.*(?:[=(,\[]|\breturn|\becho) ?[a-z]?["'`][^"'`]*$""")
+# A line of code or settings, which can hold an error's words without being one.
+_CODE = re.compile(
+    r"\s*(?:#|//|/\*|<!--|-- |(?:def|class|raise|throw|return|import|export|const|let|var|echo|assert)\s"
+    r"|[\w.\[\]-]+(?:: \w+)? ?:?= ?\S|(?:print|console\.\w+|log\w*\.\w+)\()"
+    r"(?<!error=.)(?<!status=.)(?<!code=.)"
 )
 _BANNER = re.compile(r"^==> (.{1,300}) <==\n", re.MULTILINE)
 
@@ -122,6 +135,8 @@ class ToolOutput:
             return False
         if self.showing or starts_as_listing(self.body):
             return False
+        if _CODE.match(self.body):
+            return False
         return bool(_ERROR.match(self.body) or _REFUSAL.fullmatch(self.body.strip()))
 
     @cached_property
@@ -134,7 +149,7 @@ class ToolOutput:
             return True
         if isinstance(self.data, dict):
             return _reports_removal(self.data)
-        if text.count("\n") >= 2 or not _STAND_IN.search(text):
+        if text.count("\n") >= 2 or not _STAND_IN.search(text) or _CODE.match(text):
             return False
         bracketed = text.startswith(("[", "<", "(")) and text.endswith(("]", ">", ")")) and self.data is None
         return bracketed or bool(_ABOUT_RESULT.search(text[:60]))
@@ -155,7 +170,16 @@ class ToolOutput:
     def is_cut(self) -> bool:
         if self.running or self._shortened or self._unwrapped.cut:
             return True
-        return any(mark in self.body for mark in conventions.CUT_MARKS) or bool(_CUT.search(self.body))
+        marked = any(mark in self.body for mark in conventions.CUT_MARKS) and self._says(_CUT_MARKS, self.body)
+        return bool(marked or self._says(_CUT, self.body))
+
+    def _says(self, marker: re.Pattern[str], text: str) -> re.Match[str] | None:
+        """The first marker that is the tool's own, and not one that code in the output only quotes."""
+        for found in marker.finditer(text):
+            before = text[max(0, found.start() - 300) : found.start()].rpartition("\n")[2]
+            if self.data is not None or not _QUOTING.match(without_line_numbers(before)):
+                return found
+        return None
 
     @cached_property
     def is_summary(self) -> bool:
@@ -176,7 +200,7 @@ class ToolOutput:
             for number, count, json_number, json_count in _PAGE.findall(self._edges)
         }
         # A document's own footers name both its first page and its last.
-        if len(pages) != 1:
+        if len(pages) != 1 or not self._says(_PAGE, self._edges):
             return None
         number, count = pages.pop()
         return (number, count) if count > 1 and number <= count else None
@@ -193,7 +217,7 @@ class ToolOutput:
             return ((stated.first, stated.last),), stated.total
         if stated.first or stated.total:
             return (), stated.total
-        if found := _SHOWING.search(self._edges):
+        if found := self._says(_SHOWING, self._edges):
             first, last, total = map(int, found.groups())
             return ((first, last),), total
         return None

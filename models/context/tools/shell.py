@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Literal
 
-from inview.models.context.text.names import canonical
+from inview.models.context.text.names import canonical, mentions
 from inview.models.context.tools.programs import FileAccess, accesses_of
 
 if TYPE_CHECKING:
@@ -27,10 +27,9 @@ _WORDS = {
 _RedirectMode = Literal["write", "edit", "input"]
 _REDIRECT_MODES: dict[str, _RedirectMode] = {">": "write", ">>": "edit", "<": "input"}
 
-# Bounds on the work that one command can cause.
+# Bounds on the work that one command can cause. Past them, a file that is named counts as used in an unknown way.
 _MOST_DEPTH = 100
-_MOST_STATEMENTS = 2000
-_MOST_LOOP_VALUES = 50
+_MOST_STATEMENTS = 10_000
 _LONGEST_WORD = 8000
 # Of a very long command, this many characters, and this many pipes and brackets, are kept at each end.
 _KEPT_CHARACTERS = 8000
@@ -57,6 +56,10 @@ def _parser() -> "Parser":
 def read_script(command: str, cwd: str | None) -> ShellScript:
     walk = _ScriptWalk(cwd)
     walk.script(command, 0)
+    if not walk.examined_all:
+        known = {access.path for access in walk.accesses}
+        named = dict.fromkeys(canonical(mention.name, walk.cwd) for mention in mentions(command))
+        walk.accesses += [FileAccess(path, "use", cwd=walk.cwd) for path in named if path not in known]
     return ShellScript(walk.accesses, walk.printers)
 
 
@@ -75,13 +78,18 @@ class _ScriptWalk:
         self.accesses: list[FileAccess] = []
         self.printers = 0
         self.statements_left = _MOST_STATEMENTS
+        self.examined_all = True
 
     def script(self, text: str, depth: int) -> None:
-        self._statement(_parser().parse(_shortened(text).encode()).root_node, depth)
+        shortened = _shortened(text)
+        if shortened != text:
+            self.examined_all = False
+        self._statement(_parser().parse(shortened.encode()).root_node, depth)
 
     def _statement(self, node: "Node", depth: int, redirects: tuple[_Redirect, ...] = ()) -> None:
         self.statements_left -= 1
         if depth > _MOST_DEPTH or self.statements_left < 0:
+            self.examined_all = False
             return
         match node.type:
             case "command":
@@ -95,7 +103,10 @@ class _ScriptWalk:
                 name = _source(node.child_by_field_name("name"))
                 self.variables[name] = self._word(node.child_by_field_name("value"))
             case "for_statement":
-                for value in node.children_by_field_name("value")[:_MOST_LOOP_VALUES]:
+                for value in node.children_by_field_name("value"):
+                    if self.statements_left < 0:
+                        self.examined_all = False
+                        break
                     self.variables[_source(node.child_by_field_name("variable"))] = self._word(value)
                     self._statement(node.named_children[-1], depth + 1, redirects)
             case "function_definition":

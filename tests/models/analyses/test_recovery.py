@@ -171,3 +171,10 @@ def test_real_harnesses_externalise_too(analyse):
 def test_a_failed_load_of_a_pointer_is_diagnosed_from_its_error(analyse):
     log = conversation(("load", {"uri": "artifact://a"}, "Error: access denied"), ask="See artifact://a")
     assert diagnoses(analyse(log).recoveries[0].outcome) == [("permission denied", "access or scope")]
+
+
+@pytest.mark.parametrize(("error", "diagnosis"), [("410 Gone", "missing object"), ("Error: timed out", "failed fetch")])
+def test_any_failed_fetch_is_a_failed_recovery(analyse, error, diagnosis):
+    fetch = ("resolve", {"uri": "artifact://run/log"}, error)
+    (recovery,) = analyse(conversation(fetch, ask="The log is at artifact://run/log.")).recoveries
+    assert [fault.diagnosis for fault in recovery.outcome.faults] == [diagnosis]
