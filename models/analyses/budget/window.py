@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from inview.models.context.budget import Budget
 from inview.models.context.steps import Step
@@ -18,14 +19,24 @@ _TOO_LONG = re.compile(
 )
 
 
-def budget_findings(steps: list[Step], budgets: list[Budget]) -> Iterator[Finding]:
+def budget_findings(steps: list[Step], budgets: list[Budget]) -> list[Finding]:
     """One finding for each unbroken series of an agent's calls with the same fault, at its first call."""
-    raised: set[tuple[str, int]] = set()
+    findings: list[Finding] = []
+    # For each rule and step that has the fault, the place in `findings` of its series.
+    places: dict[tuple[str, int], int] = {}
     for step, budget in zip(steps, budgets, strict=True):
-        for rule, message in _faults(step, budget):
-            raised.add((rule, step.number))
-            if not (step.previous and (rule, step.previous.number) in raised):
-                yield Finding.at(step, rule, message, evidence=tuple(runs.members(step.call.output))[-1:])
+        for rule, message, measure in _faults(step, budget):
+            place = places.get((rule, step.previous.number)) if step.previous else None
+            if place is None:
+                place = len(findings)
+                evidence = tuple(runs.members(step.call.output))[-1:]
+                findings.append(Finding.at(step, rule, message, evidence=evidence, measure=measure))
+            else:
+                first = findings[place]
+                worst = max(first.measure or 0, measure) if measure else None
+                findings[place] = replace(first, count=first.count + 1, measure=worst)
+            places[rule, step.number] = place
+    return findings
 
 
 def input_size(step: Step) -> str:
@@ -33,17 +44,18 @@ def input_size(step: Step) -> str:
     return f"about {step.input_tokens:,}" if step.reported_tokens is None else f"{step.input_tokens:,}"
 
 
-def _faults(step: Step, budget: Budget) -> Iterator[tuple[str, str]]:
-    """The rule and the message of each fault."""
+def _faults(step: Step, budget: Budget) -> Iterator[tuple[str, str, int | None]]:
+    """The rule, the message and the size of each fault."""
     call = step.call
     reserve = budget.output_reserve
     size = f"{input_size(step)} tokens of input"
     if budget.window is not None and step.input_tokens + (reserve or 0) > budget.window:
         reserved = f" and {reserve:,} reserved for output" if reserve else ""
-        yield "budget.exceeded", f"{EXCEEDED}: {size}{reserved} do not fit a window of {budget.window:,}."
+        excess = step.input_tokens + (reserve or 0) - budget.window
+        yield "budget.exceeded", f"{EXCEEDED}: {size}{reserved} do not fit a window of {budget.window:,}.", excess
     if call.error and _TOO_LONG.search(call.error):
-        yield "budget.refused", f"The provider refused {size} for its length: {call.error[:300]}"
+        yield "budget.refused", f"The provider refused {size} for its length: {call.error[:300]}", step.input_tokens
     # A limit of a token or so is a probe or a classifier, and is meant to stop there.
     if call.stop_reason in _CUT_OFF and (call.output_reserve is None or call.output_reserve > 5):
         limit = f" of {call.output_reserve:,} tokens" if call.output_reserve else ""
-        yield "budget.starved", f"The reply was cut off by its output reserve{limit} ({call.stop_reason})."
+        yield "budget.starved", f"The reply was cut off by its output reserve{limit} ({call.stop_reason}).", None

@@ -1,7 +1,7 @@
 """Cuts that should not have been made. Each pattern is reported once a trace, where it first shows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inview.models.analyses.pruning.shrinking import Shrinker, decisions
 from inview.models.analyses.pruning.survival import Survival
@@ -68,7 +68,8 @@ def pruning_findings(facts: Reconstruction, shrinker: Shrinker, refetches: list[
     cuts = [cut for cut in facts.cuts if cut.kind != "rewound" and cut.blocks and not _starts_afresh(facts, cut)]
     for find in (_protected, _out_of_order):
         if found := [finding for cut in cuts if (finding := find(facts, shrinker, cut))]:
-            yield found[0].once_of(len(found), "cut")
+            worst = max((finding.measure for finding in found if finding.measure), default=None)
+            yield replace(found[0], measure=worst).once_of(len(found), "cut")
     tokens = sum(refetch.tokens for refetch in refetches)
     if tokens >= _LEAST_TOKENS:
         largest = max(refetches, key=lambda refetch: refetch.tokens)
@@ -77,7 +78,14 @@ def pruning_findings(facts: Reconstruction, shrinker: Shrinker, refetches: list[
             f"{count} fetched again what had been cut, at about {tokens:,} tokens; the largest is {largest.artifact}."
         )
         evidence = tuple(refetch.block for refetch in refetches[:8])
-        yield Finding.at(facts.steps[refetches[0].step - 1], "pruning.refetched", message, evidence=evidence)
+        yield Finding.at(
+            facts.steps[refetches[0].step - 1],
+            "pruning.refetched",
+            message,
+            evidence=evidence,
+            measure=tokens,
+            count=len(refetches),
+        )
 
 
 def _starts_afresh(facts: Reconstruction, cut: Departure) -> bool:
@@ -167,4 +175,4 @@ def _out_of_order(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> 
         return None
     message = f"About {gone:,} tokens of history were cut while {debug:,} of older logs and command output stayed."
     largest = sorted(stayed, key=facts.size)[::-1]
-    return Finding.at(step, "pruning.order", message, evidence=(*history[:3], *largest[:3]))
+    return Finding.at(step, "pruning.order", message, evidence=(*history[:3], *largest[:3]), measure=gone)
