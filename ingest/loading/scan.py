@@ -142,12 +142,15 @@ class PathScan:
         self._progress = progress
         self.problems: list[Problem] = []
         self._found: dict[Reader, list[LogFile]] = defaultdict(list)
+        self._lone_file: LogFile | None = None
+        """The file that was given by itself. Its companions count only where they are read with it."""
         self._find(path)
         self._mark_empty_logs()
         self.groups = [
             FileGroup(reader.name, group, self.given)
             for reader, files in self._found.items()
             for group in reader.group(files)
+            if self._lone_file is None or self._lone_file in group
         ]
 
     def all_problems(self) -> list[Problem]:
@@ -175,17 +178,18 @@ class PathScan:
         for reader, files in list(self._found.items()):
             if files[0].name != path.name:
                 continue
+            self._lone_file = files[0]
             try:
                 for companion in reader.companions(path, files[0].first):
-                    self._detect(companion, companion=True)
+                    self._detect(companion, within=reader.companion_folder(path))
             except OSError as error:
                 self.problems.append(Problem(printable(error.filename or path), cause(error), skipped=True))
 
-    def _detect(self, path: Path, *, companion: bool = False) -> None:
+    def _detect(self, path: Path, *, within: Path | None = None) -> None:
         name = path.relative_to(self.given.root).as_posix()
         try:
             # The user chose a folder, links and all. A companion is chosen by a log.
-            if companion and not is_within(path, self.given.root):
+            if within and not is_within(path, within):
                 raise UnusableLog("a link that leads out of the folder; name it to open it")
             files = unpack(path, name)
         except Unreadable as error:

@@ -26,3 +26,5 @@ class Reader:
     """Records of other formats can look like its own, so it is asked last."""
     version: int = 1
     """Raise it when the same log would give other facts, and a stored copy is then replaced at its next load."""
+    companion_folder: Callable[[Path], Path] = lambda path: path.parent
+    """The folder that a lone file's companions must lie in or below."""
