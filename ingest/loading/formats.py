@@ -3,16 +3,13 @@
 import re
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
 from pathlib import PurePosixPath
-from pkgutil import iter_modules
 
-from inview.ingest import readers
 from inview.ingest.files.anomalies import MALFORMED, Anomalies
 from inview.ingest.files.log_files import LogFile, NotATrace, OverLimit, Unreadable, UnusableLog
 from inview.ingest.files.records import Json, after_prefix, read_records
 from inview.ingest.loading.plugins import plugin_readers
-from inview.ingest.readers import Reader
+from inview.ingest.readers import Reader, built_in_readers
 
 # How much bookkeeping or console output a log can open with. The refusal of a longer file says so.
 _SNIFFED_LINES = 20_000
@@ -35,12 +32,7 @@ _PACKINGS = {
 }
 
 
-def _built_in_readers() -> list[Reader]:
-    modules = [import_module(f"{readers.__name__}.{module.name}") for module in iter_modules(readers.__path__)]
-    return sorted((module.READER for module in modules), key=lambda reader: (reader.loose, reader.name))
-
-
-READERS = _built_in_readers()
+READERS = built_in_readers()
 
 
 @cache

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.files.records import Json
@@ -28,3 +31,10 @@ class Reader:
     """Raise it when the same log would give other facts, and a stored copy is then replaced at its next load."""
     companion_folder: Callable[[Path], Path] = lambda path: path.parent
     """The folder that a lone file's companions must lie in or below."""
+
+
+@cache
+def built_in_readers() -> list[Reader]:
+    """The reader of each module here, in the order that they are asked."""
+    modules = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
+    return sorted((module.READER for module in modules), key=lambda reader: (reader.loose, reader.name))
