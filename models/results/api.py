@@ -8,6 +8,7 @@ from inview.models.facts.errors import InviewError
 from inview.models.facts.taxonomy import Source, Tier
 from inview.models.facts.trace import Trace
 from inview.models.results.analysis import Analysis
+from inview.models.results.coverage import coverage_of
 from inview.models.rules.findings import Finding
 from inview.models.rules.policy import Policy, load_policy
 
@@ -31,8 +32,26 @@ class StepTokens:
 class Result:
     steps: tuple[StepTokens, ...] = field(repr=False)
     peak: StepTokens
-    findings: tuple[Finding, ...]
-    """The most severe first, and then in order of step."""
+    judged_calls: int
+    """How many of the steps could be audited."""
+    not_judged: tuple[str, ...]
+    """Each reason why the audit could have missed a fault."""
+    _findings: tuple[Finding, ...] = field(repr=False)
+    _accept_partial: bool = field(repr=False)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """The most severe first, and then in order of step.
+
+        Raises InviewError if the trace could be judged only in part and that was not accepted, so that no test passes
+        for want of evidence.
+        """
+        if self.not_judged and not self._accept_partial:
+            raise InviewError(
+                f"judged {self.judged_calls:,} of {len(self.steps):,} calls: {'; '.join(self.not_judged)}. "
+                "For the findings all the same, give analyse accept_partial=True"
+            )
+        return self._findings
 
 
 def analyse(
@@ -41,6 +60,7 @@ def analyse(
     policy: str | PathLike[str] | None = None,
     window: int | None = None,
     output_reserve: int | None = None,
+    accept_partial: bool = False,
 ) -> Result:
     """Reads no store, and no policy but the file that is named. Raises InviewError for a mistake in an argument."""
     if not isinstance(trace, Trace):
@@ -63,4 +83,12 @@ def analyse(
         )
         for step in analysis.steps
     )
-    return Result(steps, steps[analysis.peak.number - 1], tuple(analysis.findings))
+    coverage = coverage_of(analysis)
+    return Result(
+        steps=steps,
+        peak=steps[analysis.peak.number - 1],
+        judged_calls=coverage.judged_calls,
+        not_judged=coverage.gaps,
+        _findings=tuple(analysis.findings),
+        _accept_partial=accept_partial or analysis.policy.gate.accept_partial,
+    )

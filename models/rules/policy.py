@@ -12,7 +12,7 @@ import tomli_w
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from inview.models.facts.errors import InviewError, first_problem
-from inview.models.facts.taxonomy import Kind, PruningRule, Role, Severity, Shrink, Source, Tier
+from inview.models.facts.taxonomy import Kind, PruningRule, Retention, Role, Severity, Shrink, Source, Tier
 from inview.models.rules.registry import RULES
 
 T = TypeVar("T")
@@ -31,7 +31,7 @@ class _PolicyPart(BaseModel):
 class SourcePolicy(_PolicyPart):
     origin: str | None = None
     tier: Tier | None = None
-    retention: Literal["pinned", "task", "turn", "refetchable"] | None = None
+    retention: Retention | None = None
     pruning: PruningRule | None = None
     shrink: Shrink | None = None
 

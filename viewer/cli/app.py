@@ -2,9 +2,9 @@
 
 import atexit
 import gc
-import io
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -17,6 +17,7 @@ from inview.viewer.cli.commands.inspection import analyze, print_policy, seen, v
 from inview.viewer.cli.commands.library import backup, ingest, list_traces, remove
 from inview.viewer.cli.commands.report import report
 from inview.viewer.cli.commands.view import view
+from inview.viewer.cli.streams import checked_streams
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "view": view,
@@ -69,16 +70,15 @@ def main() -> None:
     # A load makes millions of objects and next to no cycles. By default the collector takes a fifth of its time.
     gc.set_threshold(200_000, 20, 20)
     atexit.register(gc.freeze)
-    # A console that cannot show a trace's characters should not end the command.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
     try:
-        app()
+        with checked_streams():
+            app()
     except Exception as error:
         from inview.models.facts.errors import InviewError
         from inview.viewer.cli.terminal import tell
 
         if not isinstance(error, InviewError):
             raise
-        tell(f"error: {error}", "red")
+        with suppress(InviewError), checked_streams():
+            tell(f"error: {error}", "red")
         sys.exit(2)

@@ -67,7 +67,10 @@ def _sections(comparison: Comparison) -> Iterator[list[_Row]]:
         sources.append(["unrecorded", *(words.cell(column, "unrecorded_tokens") for column in columns)])
     yield sources
     yield _token_rows(TIERS, [column.by_tier for column in columns])
-    yield [[rule, *(f"{len(column.findings.get(rule, ())):,}" for column in columns)] for rule in comparison.rules]
+    yield [
+        [f"{rule} ({severity})", *(f"{len(column.findings.get(rule, ())):,}" for column in columns)]
+        for rule, severity in comparison.rules.items()
+    ]
     differing = [artifact for artifact, differs in comparison.artifacts.items() if differs]
     yield [_artifact_row(comparison, artifact) for artifact in differing[:_MOST_ARTIFACTS]]
 

@@ -1,7 +1,9 @@
 """What commands share: the store, the user's policy, and the problems met while reading their PATHs."""
 
 import os
+import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +19,7 @@ from inview.viewer.wording.phrases import OUTCOMES
 
 if TYPE_CHECKING:
     from inview.ingest.store.library import Store
+    from inview.ingest.store.notes import Note
     from inview.ingest.store.origins import Receipt
 
 LOCAL_POLICY = Path("inview.toml")
@@ -24,12 +27,17 @@ _NOT_FOUND = "no such file or stored trace"
 
 
 class Workspace:
-    def __init__(self, store: Path | None, policy: Path | None = None, *, with_policy: bool = True) -> None:
+    def __init__(
+        self, store: Path | None, policy: Path | None = None, *, with_policy: bool = True, needs_every_run: bool = False
+    ) -> None:
+        """With `needs_every_run`, a log in a folder that gives no trace is an error, and is not merely skipped."""
+        self._needs_every_run = needs_every_run
         self._store = store
         if not policy and with_policy and LOCAL_POLICY.is_file():
             policy = LOCAL_POLICY
         self.policy = load_policy(policy) if policy else None
         self.problems: list[Problem] = []
+        self._notes_failed = False
 
     @cached_property
     def store(self) -> "Store":
@@ -49,6 +57,20 @@ class Workspace:
         for name in names:
             for trace, stored_policy in self._traces(name):
                 yield printable(name), Analysis(trace, self.policy or stored_policy or Policy(), window, output_reserve)
+
+    def notes(self, trace: Trace) -> dict[str, "Note"]:
+        """The user's notes on a trace. A log can be read without the store, so a faulty one only gets a warning."""
+        from inview.ingest.store.database import StoreError
+        from inview.ingest.store.notes import read_notes
+
+        if self._notes_failed:
+            return {}
+        try:
+            return read_notes(self.store.path, trace.id)
+        except StoreError as error:
+            self._notes_failed = True
+            terminal.warn(f"warning: no notes or dismissals were read: {error}")
+            return {}
 
     def ingest(
         self, names: list[str], jobs: int | None = None, scheduler: str | None = None, tags: Sequence[str] = ()
@@ -86,12 +108,12 @@ class Workspace:
             try:
                 trace_id = self.store.find(name, removed_too=removed_too)
             except InviewError as error:
-                self._report(Problem(name, str(error)))
+                self.report(Problem(name, str(error)))
                 continue
             if trace_id:
                 ids.append(trace_id)
             else:
-                self._report(Problem(name, if_missing))
+                self.report(Problem(name, if_missing))
         return ids
 
     def _traces(self, name: str) -> Iterator[tuple[Trace, Policy | None]]:
@@ -112,12 +134,22 @@ class Workspace:
         """Reports a problem met under a PATH. The PATH itself is spelled as the user gave it."""
         if problem.path == printable(Path(name)):
             problem = Problem(printable(name), problem.message)
-        self._report(problem)
+        elif self._needs_every_run and problem.lost_run and not _is_standard_output(problem.path):
+            problem = replace(problem, skipped=False)
+        self.report(problem)
 
-    def _report(self, problem: Problem) -> None:
+    def report(self, problem: Problem) -> None:
         self.problems.append(problem)
         label, style = ("skipped", "dim") if problem.skipped else ("error", "red")
         terminal.tell(f"{label}: {problem.path}: {problem.message}", style)
+
+
+def _is_standard_output(path: str) -> bool:
+    """Whether it is the file, still empty, that the shell has made for this command's output."""
+    try:
+        return os.path.samestat(Path(path).stat(), os.fstat(sys.stdout.fileno()))
+    except OSError:
+        return False
 
 
 def _warn(name: str, warnings: Sequence[str]) -> None:

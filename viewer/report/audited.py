@@ -8,6 +8,7 @@ from inview.ingest.files.log_files import log_file
 from inview.ingest.loading.scan import Problem
 from inview.ingest.store.notes import Note
 from inview.models.facts.trace import Trace
+from inview.models.results.coverage import Coverage
 from inview.models.results.gate import Ruling
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
@@ -38,7 +39,8 @@ class AuditedFinding:
     def in_full(self) -> str:
         finding = self.ruling.finding
         quote = f"\n“{self.quote}”" if self.quote else ""
-        return f"Step {finding.step}: {self.message}{quote}\n{RULES[finding.rule].advice}"
+        worse = f" {self.ruling.worse}" if self.ruling.worse else ""
+        return f"Step {finding.step}: {self.message}{worse}{quote}\n{RULES[finding.rule].advice}"
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,15 @@ class AuditedTrace:
     title: str
     task: str | None
     findings: list[AuditedFinding]
+    coverage: Coverage
 
     @classmethod
-    def of(cls, origin: Path, rulings: list[Ruling], notes: dict[str, Note], redactor: Redactor) -> Self:
+    def of(
+        cls, origin: Path, rulings: list[Ruling], notes: dict[str, Note], redactor: Redactor, coverage: Coverage
+    ) -> Self:
         findings = [_audited_finding(ruling, origin, notes, redactor) for ruling in rulings]
         task = visible(redactor.text(redactor.trace.task, 200)) or None
-        return cls(visible(redactor.kept(redactor.trace.id)), visible(redactor.title()), task, findings)
+        return cls(visible(redactor.kept(redactor.trace.id)), visible(redactor.title()), task, findings, coverage)
 
 
 def masked_errors(problems: list[Problem]) -> list[Problem]:

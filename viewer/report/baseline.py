@@ -2,23 +2,26 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, NonNegativeInt, ValidationError
+from pydantic import BaseModel, FiniteFloat, NonNegativeInt, ValidationError
 
 from inview.models.facts.errors import InviewError, first_problem
-from inview.models.results.gate import most_in_one_trace
+from inview.models.results.gate import Allowance, baseline_for
 from inview.viewer.report.audited import AuditedTrace
 
 
 class _BaselineEntry(BaseModel):
-    """A known finding. Only the fingerprint and the count are compared; the rest is for whoever reads the file."""
+    """A known finding. Its rule, subject and task are for whoever reads the file. See `Allowance` for the rest."""
 
     rule: str = ""
     subject: str | None = None
     task: str | None = None
     count: NonNegativeInt = 1
+    measure: int | FiniteFloat | None = None
+    repeats: NonNegativeInt | None = None
     fingerprint: str
 
 
@@ -27,8 +30,8 @@ class _Baseline(BaseModel):
     findings: list[_BaselineEntry]
 
 
-def read_baseline(path: Path) -> dict[str, int]:
-    """How many findings of each fingerprint one trace may have."""
+def read_baseline(path: Path) -> dict[str, Allowance]:
+    """What is accepted of each fingerprint."""
     try:
         saved = path.read_bytes()
         baseline = _Baseline.model_validate_json(saved.decode(json.detect_encoding(saved), errors="replace"))
@@ -36,12 +39,12 @@ def read_baseline(path: Path) -> dict[str, int]:
         raise InviewError(f"{path}: {error.strerror}; --write-baseline makes one") from None
     except ValidationError as error:
         raise InviewError(f"{path}: not a baseline: {first_problem(error)}") from None
-    return {entry.fingerprint: entry.count for entry in baseline.findings}
+    return {entry.fingerprint: Allowance(entry.count, entry.measure, entry.repeats) for entry in baseline.findings}
 
 
 def baseline_file(audits: Sequence[AuditedTrace]) -> bytes:
     """The file's content. It is sorted and free of ids and steps, so that it changes only when the findings do."""
-    counts = most_in_one_trace(audited.ruling for audit in audits for audited in audit.findings)
+    allowances = baseline_for(audited.ruling for audit in audits for audited in audit.findings)
     entries = {}
     for audit in audits:
         for audited in audit.findings:
@@ -50,7 +53,7 @@ def baseline_file(audits: Sequence[AuditedTrace]) -> bytes:
                 rule=audited.ruling.finding.rule,
                 subject=audited.subject,
                 task=audit.task,
-                count=counts[fingerprint],
+                **asdict(allowances[fingerprint]),
                 fingerprint=fingerprint,
             )
     findings = sorted(

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from inview.ingest.store.query import QueryResult
 from inview.viewer.report.json_output import SCHEMA_VERSION
 from inview.viewer.report.spreadsheet import as_text
-from inview.viewer.wording.phrases import counted
+from inview.viewer.wording.phrases import counted, visible
 
 
 def result_json(result: QueryResult) -> bytes:
@@ -30,7 +30,7 @@ def result_csv(result: QueryResult) -> str:
 def _csv_field(value: Any, sql_type: str) -> Any:
     if value is None or isinstance(value, int | float):
         return value
-    return as_text(_text(value), figures_too=sql_type == "VARCHAR")
+    return as_text(visible(_text(value)), figures_too=sql_type == "VARCHAR")
 
 
 def _text(value: Any) -> str:

@@ -1,8 +1,13 @@
-"""An audit as SARIF 2.1.0."""
+"""An audit as SARIF 2.1.0.
+
+GitHub's code scanning opens an alert for every result, suppressed or not. It needs a line for each, and follows it from
+build to build by its rule, its file and `primaryLocationLineHash`.
+"""
 
 import json
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
@@ -16,7 +21,9 @@ from inview.viewer.wording.phrases import visible
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 
 
-def sarif_file(audits: Sequence[AuditedTrace], errors: Sequence[Problem], with_baseline: bool) -> bytes:
+def sarif_file(
+    audits: Sequence[AuditedTrace], errors: Sequence[Problem], *, with_baseline: bool, with_suppressed: bool
+) -> bytes:
     rules = [
         {
             "id": name,
@@ -31,12 +38,27 @@ def sarif_file(audits: Sequence[AuditedTrace], errors: Sequence[Problem], with_b
     run = {
         "tool": {"driver": {"name": "inview", "version": version("inview"), "rules": rules}},
         "invocations": [{"executionSuccessful": not errors, "toolExecutionNotifications": notifications}],
-        "results": [_result(audit, audited, with_baseline) for audit in audits for audited in audit.findings],
+        "results": list(_results(audits, with_baseline, with_suppressed)),
+        "properties": {
+            "calls": sum(audit.coverage.calls for audit in audits),
+            "judgedCalls": sum(audit.coverage.judged_calls for audit in audits),
+        },
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2).encode() + b"\n"
 
 
-def _result(audit: AuditedTrace, audited: AuditedFinding, with_baseline: bool) -> Json:
+def _results(audits: Sequence[AuditedTrace], with_baseline: bool, with_suppressed: bool) -> Iterator[Json]:
+    # One file can hold several runs of a task, and their results must not merge into one alert.
+    seen = Counter[tuple[Path, str]]()
+    for audit in audits:
+        for audited in audit.findings:
+            key = audited.places[0].path, audited.ruling.fingerprint
+            seen[key] += 1
+            if with_suppressed or not audited.ruling.suppressed:
+                yield _result(audit, audited, seen[key], with_baseline)
+
+
+def _result(audit: AuditedTrace, audited: AuditedFinding, number_in_file: int, with_baseline: bool) -> Json:
     ruling = audited.ruling
     finding = ruling.finding
     suppression = {"kind": "external", "status": "accepted", "justification": audited.why_suppressed}
@@ -47,10 +69,15 @@ def _result(audit: AuditedTrace, audited: AuditedFinding, with_baseline: bool) -
         "message": _message(audited.in_full),
         "locations": [_location(audited.places[0])],
         "relatedLocations": [{"id": n} | _location(place) for n, place in enumerate(audited.places[1:], 1)],
-        "partialFingerprints": {"inviewFinding/v1": f"{ruling.fingerprint}:{ruling.occurrence}"},
+        "partialFingerprints": {
+            "inviewFinding/v1": f"{ruling.fingerprint}:{ruling.occurrence}",
+            "primaryLocationLineHash": f"{ruling.fingerprint}:{number_in_file}",
+        },
         "suppressions": [suppression] if ruling.suppressed else [],
     }
-    if with_baseline:
+    if ruling.worse:
+        result["baselineState"] = "updated"
+    elif with_baseline:
         result["baselineState"] = "unchanged" if ruling.in_baseline else "new"
     result["properties"] = {"trace": audit.trace_id, "finding": finding.id, "step": finding.step}
     return result
@@ -69,7 +96,4 @@ def _location(place: LogLocation) -> Json:
         uri = quote(path.relative_to(here).as_posix(), errors="surrogateescape")
     else:
         uri = path.as_uri()
-    location: Json = {"artifactLocation": {"uri": uri}}
-    if place.line:
-        location["region"] = {"startLine": place.line}
-    return {"physicalLocation": location}
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": place.line or 1}}}

@@ -7,7 +7,7 @@ from typing import Literal
 
 from inview.models.context.ledger import Standing
 from inview.models.facts.errors import InviewError
-from inview.models.facts.taxonomy import SEVERITIES, SOURCES, TIERS
+from inview.models.facts.taxonomy import SEVERITIES, SOURCES, TIERS, Severity
 from inview.models.results.comparison.divergence import Divergence, diverge
 from inview.models.results.comparison.figures import Figure, mean
 from inview.models.results.comparison.measures import MEASURES, composition, findings_of
@@ -15,7 +15,6 @@ from inview.models.results.comparison.reading import read_by
 from inview.models.results.comparison.rules import RulesDifference, rule_changes, unrecorded
 from inview.models.results.comparison.subjects import Side, Subject, labels_of, pairs_of
 from inview.models.rules.findings import Finding
-from inview.models.rules.registry import RULES
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,13 @@ class Comparison:
     columns: list[Column]
 
     @property
-    def rules(self) -> list[str]:
-        """The rules that any column has a finding of, the most severe first."""
-        found = {rule for column in self.columns for rule in column.findings}
-        return sorted(found, key=lambda rule: (-SEVERITIES.index(RULES[rule].severity), rule))
+    def rules(self) -> dict[str, Severity]:
+        """The rules that any column has a finding of, the most severe first, each with its findings' worst severity."""
+        findings = [finding for column in self.columns for found in column.findings.values() for _, finding in found]
+        severities: dict[str, Severity] = {}
+        for finding in sorted(findings, key=lambda finding: (-SEVERITIES.index(finding.severity), finding.rule)):
+            severities.setdefault(finding.rule, finding.severity)
+        return severities
 
     @property
     def artifacts(self) -> dict[str, bool]:

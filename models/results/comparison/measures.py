@@ -67,6 +67,13 @@ def _verdicts(subject: Subject) -> list[str]:
     return [one.verdict for one in subject.analysis.judgements if subject.covers(one.step.number)]
 
 
+def _unsupported_claims(subject: Subject) -> Figure:
+    """A claim whose finding was dismissed, or whose rule the policy turns off, is not held against the run."""
+    accused = {(one.step, one.artifact) for one in findings_of(subject) if one.rule.startswith("claim.")}
+    unsupported = [one for one in subject.analysis.judgements if one.verdict in _UNSUPPORTED]
+    return Figure(sum((one.step.number, one.artifact) in accused for one in unsupported))
+
+
 def _of_text(measure: Measure) -> Measure:
     """A log of usage alone shows no text, which is not to show that there was none."""
     return lambda subject: measure(subject) if subject.has_text else UNKNOWN
@@ -90,5 +97,5 @@ MEASURES: dict[str, Measure] = {
     "recoveries_admitted": _of_text(lambda subject: Figure(sum(one.admitted for one in keeping.attempts(subject)))),
     "cuts": lambda subject: Figure(sum(subject.covers(cut.step) for cut in subject.analysis.cuts)),
     "claims": _of_text(lambda subject: Figure(len(_verdicts(subject)))),
-    "unsupported_claims": _of_text(lambda subject: Figure(sum(one in _UNSUPPORTED for one in _verdicts(subject)))),
+    "unsupported_claims": _of_text(_unsupported_claims),
 }

@@ -4,7 +4,7 @@ import pytest
 
 from inview.ingest import load
 from inview.models import InviewError, analyse
-from inview.models.results.gate import most_in_one_trace, rule_on
+from inview.models.results.gate import baseline_for, rule_on
 from inview.models.rules.policy import Policy, as_toml, in_force, load_policy
 
 from logs import analysed, block, invocation, native, write
@@ -17,7 +17,8 @@ GROWING = native(
     block("plan", "plan", "p", tokens=300),
     invocation("1", ["ask"]),
     invocation("2", ["ask", "a", "plan"]),
-    invocation("3", ["ask", "a", "plan", "b"]),
+    block("reply", "reply", "Done."),
+    invocation("3", ["ask", "a", "plan", "b"], ["reply"]),
 )
 
 
@@ -112,7 +113,7 @@ def test_limits_and_severities_survive_printing_and_the_store(tmp_path, store):
 )
 def test_a_baseline_holds_for_a_fresh_run(tmp_path, again, suppressed):
     first = analysed(write(tmp_path / "first", claims("old", "a.py", "b.py", task="t")))
-    baseline = most_in_one_trace(rule_on(first, {}, ()))
+    baseline = baseline_for(rule_on(first, {}, ()))
     assert [r.suppressed for r in rule_on(analysed(write(tmp_path / "again", again)), baseline, ())] == suppressed
 
 

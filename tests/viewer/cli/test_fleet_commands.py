@@ -60,7 +60,7 @@ def test_sql_prints_a_table_json_and_csv(inview, filled, monkeypatch):
 )
 def test_text_stays_text_in_a_spreadsheet(text):
     written = result_csv(QueryResult([text], ["VARCHAR"], [[text]], False))
-    assert list(csv.reader(io.StringIO(written, newline=""))) == [["'" + text.replace("\r", "\r'")]] * 2
+    assert list(csv.reader(io.StringIO(written, newline=""))) == [["'" + text.replace("\r", " ")]] * 2
 
 
 def test_other_values_are_left_as_they_are():

@@ -22,7 +22,8 @@ def run_of(tmp_path):
                 block(f"r{n}", "reply", f"`{file}` defines `main`."),
                 invocation(f"{name}{n}", ["ask"], [f"r{n}"]),
             ]
-        write(tmp_path / "runs" / name, native(*records, invocation(f"{name}-end", ["ask"]), id=name))
+        records += [block("end", "reply", "Done."), invocation(f"{name}-end", ["ask"], ["end"])]
+        write(tmp_path / "runs" / name, native(*records, id=name))
         return f"runs/{name}"
 
     return make
@@ -133,7 +134,8 @@ def sarif(inview, *options):
 
 
 def test_sarif_has_places_suppressions_and_fingerprints_that_outlast_a_run(inview, mixed):
-    run = sarif(inview, *mixed)
+    assert [result["suppressions"] for result in sarif(inview, *mixed)["results"]] == [[]]
+    run = sarif(inview, *mixed, "--sarif-suppressed")
     results = run["results"]
     assert {run["tool"]["driver"]["rules"][result["ruleIndex"]]["id"] for result in results} == {"claim.unread"}
     assert [(r["baselineState"], [s["justification"] for s in r["suppressions"]]) for r in results] == [
@@ -155,6 +157,6 @@ def test_sarif_finds_the_log_behind_a_folder_an_id_and_an_archive(inview, run_of
     assert [place["physicalLocation"] for place in places] == [
         in_log,
         in_log,
-        {"artifactLocation": {"uri": "runs.zip"}},
+        {"artifactLocation": {"uri": "runs.zip"}, "region": {"startLine": 1}},
     ]
     assert sarif(inview, "absent")["invocations"][0]["executionSuccessful"] is False

@@ -83,6 +83,7 @@ def every_file(inview, tmp_path):
             for name in TABLES:
                 for suffix in ("csv", "parquet"):
                     assert inview("export", log, "--table", name, "-o", f"out/{name}.{suffix}", *options).status == 0
+            (tmp_path / "inview.toml").write_text("gate.accept_partial = true")
             files = ("--junit", "out/a.xml", "--sarif", "out/a.sarif")
             assert inview("audit", log, *files, *options).status == 1
             assert inview("audit", log, "--write-baseline", "out/baseline.json", *options).status == 0

@@ -1,5 +1,6 @@
 """Puts traces, steps or groups side by side."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -15,6 +16,7 @@ from inview.viewer.cli.commands.options import (
 if TYPE_CHECKING:
     from inview.models.results.analysis import Analysis
     from inview.models.results.comparison.subjects import Side
+    from inview.viewer.cli.workspace import Workspace
 
 
 def compare(
@@ -43,7 +45,7 @@ def compare(
     workspace = Workspace(store, policy)
     steps = step or []
     comparison = None
-    read = [list(workspace.analyses([path])) for path in paths]
+    read = [list(_without_dismissed(workspace, path)) for path in paths]
     try:
         # With a trace missing, several steps would be dealt to the wrong traces.
         if not (workspace.failed and len(steps) > 1):
@@ -54,6 +56,13 @@ def compare(
     if comparison and not as_json:
         show_comparison(comparison)
     finish(workspace)
+
+
+def _without_dismissed(workspace: "Workspace", name: str) -> "Iterator[tuple[str, Analysis]]":
+    from inview.ingest.store.notes import dismissed
+
+    for path, analysis in workspace.analyses([name]):
+        yield path, analysis.without(dismissed(workspace.notes(analysis.trace)))
 
 
 def _sides(read: "list[list[tuple[str, Analysis]]]", steps: list[str], group: bool) -> "list[Side]":

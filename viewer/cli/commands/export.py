@@ -72,7 +72,7 @@ def export(
     if form == "parquet" and output == STANDARD_OUTPUT and sys.stdout.isatty():
         raise typer.BadParameter("Parquet is not for a terminal; name a file", param_hint="--output")
     workspace = Workspace(store, policy, with_policy=form != "native")
-    outputs = Outputs(workspace, paths, policy)
+    outputs = Outputs(workspace, paths, policy, private=form == "native" or no_mask)
     lines: list[bytes] = []
     rows: list[Row] = []
     any_read = False
@@ -83,7 +83,9 @@ def export(
         if form == "native":
             lines += map(_escaped, native_lines(trace))
         else:
-            rows += table_rows(name, analysis, outputs.notes(trace), Redactor(trace, "plain" if no_mask else "masked"))
+            rows += table_rows(
+                name, analysis, workspace.notes(trace), Redactor(trace, "plain" if no_mask else "masked")
+            )
     if any_read:
         outputs.write(output, b"".join(lines) if form == "native" else TABLE_WRITERS[form](name, rows))
     finish(workspace)

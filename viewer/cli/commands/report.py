@@ -65,11 +65,11 @@ def report(
     form = FORMATS[format_]
     output = output or Path(f"inview-report{form.suffix}")
     workspace = Workspace(store, policy)
-    outputs = Outputs(workspace, paths, policy)
+    outputs = Outputs(workspace, paths, policy, private=mode == "plain")
     documents = []
     for path, analysis in workspace.analyses(paths, window, output_reserve):
         outputs.origin(path, analysis.trace)
-        overview = Overview(analysis, outputs.notes(analysis.trace), Redactor(analysis.trace, mode))
+        overview = Overview(analysis, workspace.notes(analysis.trace), Redactor(analysis.trace, mode))
         steps = [_step(analysis, name) for name in step or []]
         documents.append(Postmortem(overview, form.most_rows, steps).document())
     if documents:

@@ -1,0 +1,62 @@
+"""How much of a trace an audit could judge. Having no findings means little where it could not look."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from inview.models.context.steps import Step
+from inview.models.facts.trace import MAIN
+from inview.models.results.analysis import Analysis
+
+# A reader's warning is taken to mean that something was lost, unless it is one of these.
+_HARMLESS_WARNING = re.compile(r"^[\d,]+ [^,']*\b(?:counted once|unreadable times?|time that cannot be read),")
+_LACKING = {"partial": "part of the input", "usage_only": "the input"}
+
+
+@dataclass(frozen=True, slots=True)
+class Coverage:
+    calls: int
+    judged_calls: int
+    """Those whose whole input is known."""
+    gaps: tuple[str, ...]
+    """Each reason why a fault could have been missed."""
+
+
+def coverage_of(analysis: Analysis) -> Coverage:
+    judged = [step for step in analysis.steps if step.call.fidelity not in _LACKING]
+    gaps = [warning for warning in analysis.trace.warnings if not _HARMLESS_WARNING.match(warning)]
+    gaps += _missing_inputs(analysis.steps)
+    gaps += _missing_prices(analysis)
+    # A run whose only call was refused for its length has no reply, and has been judged all the same.
+    found_error = any(finding.severity == "error" for finding in analysis.findings)
+    if not found_error and not any(step.call.output for step in judged):
+        return Coverage(len(analysis.steps), 0, tuple(gaps) or ("no call has a reply to audit",))
+    return Coverage(len(analysis.steps), len(judged), tuple(gaps))
+
+
+def _missing_inputs(steps: list[Step]) -> Iterator[str]:
+    calls_by_agent = Counter(step.call.agent for step in steps)
+
+    def needs_judging(step: Step) -> bool:
+        """False for a call that failed, and for one that the harness made on the side, as to write a summary."""
+        call = step.call
+        is_aside = call.fidelity == "usage_only" and call.agent != MAIN and calls_by_agent[call.agent] == 1
+        return bool(call.output) or not (call.error or is_aside)
+
+    for fidelity, what in _LACKING.items():
+        if lacking := [step for step in steps if step.call.fidelity == fidelity and needs_judging(step)]:
+            yield f"the log lacks {what} of {_calls(lacking)}"
+
+
+def _missing_prices(analysis: Analysis) -> Iterator[str]:
+    if analysis.policy.limits.price_usd is None or analysis.policy.severity_of("limit.price") == "off":
+        return
+    if unpriced := [bill.step for bill in analysis.bills if bill.dollars is None and not bill.step.call.error]:
+        yield f"the policy limits the price, which is unknown for {_calls(unpriced)}"
+
+
+def _calls(steps: list[Step]) -> str:
+    if len(steps) == 1:
+        return f"the call at step {steps[0].number}"
+    return f"{len(steps):,} calls, the first at step {steps[0].number}"
