@@ -4,12 +4,14 @@ from typing import Any
 
 from inview.ingest.decoders.harness import sent_text, split_result
 from inview.ingest.decoders.media import media
-from inview.ingest.decoders.parts import Part
+from inview.ingest.decoders.parts import Part, caller_label
+from inview.ingest.decoders.tools import change_parts, definition_parts, without_credentials
 from inview.ingest.files.records import Json, as_text
 from inview.models.facts.taxonomy import Kind, Role
 from inview.models.facts.trace import Media
 
 _TEXT = {"text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal"}
+THOUGHTS = {"thinking", "redacted_thinking", "incomplete_thinking"}
 _CALLS = {"tool_use", "server_tool_use", "mcp_tool_use"}
 _UNREADABLE_KEYS = {"data", "signature", "encrypted_content", "encrypted_index", "cache_control", "result"}
 _PLAIN_KINDS: dict[Role, Kind] = {"assistant": "reply", "user": "user_message", "tool": "tool_result"}
@@ -31,8 +33,13 @@ def content_parts(content: Any, role: Role, vouched: bool = False) -> list[Part]
     return parts
 
 
-def result_parts(content: Any, call_id: str | None, *, failed: bool = False, tool: str | None = None) -> list[Part]:
-    """A tool's result: its text as one part, then any media, then any reminder that the harness appended."""
+def result_parts(
+    content: Any, call_id: str | None, *, failed: bool = False, tool: str | None = None, reminders: bool = True
+) -> list[Part]:
+    """A tool's result: its text as one part, then any media, then any reminder that the harness appended.
+
+    Pass `reminders=False` where no harness appends any: text that looks like one is then the tool's own.
+    """
     typed = isinstance(content, list) and all(isinstance(item, dict) and "type" in item for item in content)
     found = content_parts(content, "tool") if typed else [Part("tool_result", "tool", as_text(content))]
     if any(part.unfamiliar for part in found) and not any(part.media for part in found):
@@ -47,13 +54,15 @@ def result_parts(content: Any, call_id: str | None, *, failed: bool = False, too
         part._replace(call_id=call_id, failed=failed, tool=tool, continues=position > 0)
         for position, part in enumerate(joined + others)
     ]
-    result, *reminders = split_result(parts[0])
-    return [result, *parts[1:], *reminders]
+    if not reminders:
+        return parts
+    result, *notices = split_result(parts[0])
+    return [result, *parts[1:], *notices]
 
 
 def unfamiliar(item: Json, role: Role) -> Part:
     """Keeps what can be read of a part of unknown type."""
-    readable = {key: value for key, value in item.items() if key not in _UNREADABLE_KEYS}
+    readable = {key: value for key, value in without_credentials(item).items() if key not in _UNREADABLE_KEYS}
     kind = "reasoning" if role == "assistant" else _PLAIN_KINDS.get(role, "system_prompt")
     return Part(kind, role, as_text(readable), str(item.get("type")), opaque=readable != item, unfamiliar=True)
 
@@ -68,18 +77,33 @@ def _typed(item: Json, role: Role, vouched: bool) -> list[Part]:
     kind = item["type"]
     if kind in _TEXT:
         return _text(as_text(item.get("text") or item.get("refusal")), role, vouched)
-    if kind in ("thinking", "redacted_thinking"):
+    if kind in THOUGHTS:
         thought = as_text(item.get("thinking"))
         return [Part("reasoning", role, thought, opaque=not thought)]
     if kind in _CALLS:
-        return [Part("tool_call", role, as_text(item.get("input")), tool=item["name"], call_id=item.get("id"))]
+        return [Part("tool_call", role, as_text(item.get("input")), caller_label(item), item["name"], item.get("id"))]
     if kind in ("tool_result", "mcp_tool_result"):
         return result_parts(item.get("content"), item.get("tool_use_id"), failed=bool(item.get("is_error")))
     if kind.endswith("_tool_result"):
         return _server_result(item)
     if kind == "compaction":
-        return [Part("summary", role, as_text(item["content"]), "compaction")] if item.get("content") else []
+        return _compaction(item, role)
+    if kind in ("tool_addition", "tool_removal"):
+        return change_parts(item)
+    if kind == "mcp_tool_listing":
+        return definition_parts(item["tools"], preamble=False)
+    if kind == "fallback":
+        # It marks where another model took over, and is not shown to any.
+        return []
     return [_attachment(item, role)]
+
+
+def _compaction(item: Json, role: Role) -> list[Part]:
+    """A summary, and the changes of tools in the turns that it replaces. One without content failed."""
+    if not item.get("content"):
+        return []
+    changes = [part for change in item.get("tool_changes") or () for part in change_parts(change)]
+    return [Part("summary", role, as_text(item["content"]), "compaction"), *changes]
 
 
 def _attachment(item: Json, role: Role) -> Part:
@@ -115,6 +139,8 @@ def _media(item: Json) -> Media | None:
             return media(None, "file")
         case "input_audio":
             return media(None, "audio")
+        case "input_video_reference":
+            return media(None, "video")
     return None
 
 
@@ -126,9 +152,10 @@ def _server_result(item: Json) -> list[Part]:
         hits = (f"{hit.get('title')} {hit.get('url')}" for hit in content)
         return [result._replace(text="\n".join(hits), opaque=bool(content))]
     if content.get("type") == "web_fetch_result":
-        return [
-            part._replace(artifact=content.get("url")) for part in result_parts([content["content"]], result.call_id)
-        ]
+        page = result_parts([content["content"]], result.call_id, reminders=False)
+        return [part._replace(artifact=content.get("url")) for part in page]
+    if "encrypted_content" in content:
+        return [result._replace(opaque=True)]
     if "tool_references" in content:
         return result_parts(content["tool_references"], result.call_id)
     return [result._replace(text=as_text(content), failed="error" in content.get("type", ""))]

@@ -8,43 +8,48 @@ from inview.models.facts.taxonomy import Kind, Role
 
 _OPEN, _CLOSE = "<system-reminder>", "</system-reminder>"
 
-_OPENINGS: dict[str, Kind] = {
+# A sentence that opens a harness's message, with what must follow it. Without that it is someone's own words.
+_SENTENCES: list[tuple[re.Pattern[str], Kind]] = [
+    (re.compile(r"Base directory for this skill: ?\S"), "project_rules"),
+    (re.compile(r"This session is being continued from a previous conversation"), "summary"),
+    (re.compile(r"\[Request interrupted[^\]\n]*\]\s*\Z"), "notice"),
+    (re.compile(r"# AGENTS\.md instructions(?: for .+)?(?:\r?\n|\Z)"), "project_rules"),
+    (re.compile(r"Another language model started to solve this problem"), "summary"),
+    (re.compile(r"Observation:|OBSERVATION:"), "tool_result"),
+]
+_TAGS: dict[str, Kind] = {
     # Claude Code
-    "Base directory for this skill": "project_rules",
-    "This session is being continued from a previous conversation": "summary",
-    "<local-command-caveat>": "notice",
-    "[Request interrupted": "notice",
-    "<ide_opened_file>": "notice",
-    "<local-command-stdout>": "command_output",
-    "<local-command-stderr>": "command_output",
-    "<bash-stdout>": "command_output",
-    "<bash-stderr>": "command_output",
-    "<task-notification>": "report",
-    "<teammate-message": "report",
-    "<total_tokens>": "budget_notice",
+    "local-command-caveat": "notice",
+    "ide_opened_file": "notice",
+    "local-command-stdout": "command_output",
+    "local-command-stderr": "command_output",
+    "bash-stdout": "command_output",
+    "bash-stderr": "command_output",
+    "task-notification": "report",
+    "teammate-message": "report",
+    "total_tokens": "budget_notice",
     # Codex
-    "# AGENTS.md instructions": "project_rules",
-    "<user_instructions>": "project_rules",
-    "<skill>": "project_rules",
-    "<skills_instructions>": "project_rules",
-    "<apps_instructions>": "project_rules",
-    "<plugins_instructions>": "project_rules",
-    "<environment_context>": "notice",
-    "<turn_aborted>": "notice",
-    "<recommended_plugins>": "notice",
-    "<user_shell_command>": "command_output",
-    "<subagent_notification>": "report",
-    "<user_action>": "report",
-    "Another language model started to solve this problem": "summary",
+    "user_instructions": "project_rules",
+    "skill": "project_rules",
+    "skills_instructions": "project_rules",
+    "apps_instructions": "project_rules",
+    "plugins_instructions": "project_rules",
+    "environment_context": "notice",
+    "turn_aborted": "notice",
+    "recommended_plugins": "notice",
+    "user_shell_command": "command_output",
+    "subagent_notification": "report",
+    "user_action": "report",
     # Agents that call tools in plain text, and get the result as a user message
-    "Observation:": "tool_result",
-    "OBSERVATION:": "tool_result",
-    "<observation>": "tool_result",
-    "<returncode>": "tool_result",
-    "<tool_response>": "tool_result",
-    "<tool_result>": "tool_result",
+    "observation": "tool_result",
+    "returncode": "tool_result",
+    "tool_response": "tool_result",
+    "tool_result": "tool_result",
 }
-_OPENING = re.compile(r"\s{0,8}(" + "|".join(map(re.escape, _OPENINGS)) + ")")
+_TAG = re.compile(r"<([\w-]+)>|<(teammate-message) ")
+# Harnesses write more after these. Every other tag closes at the end of its message, or before another tag.
+_TAGS_WITH_SEQUEL = {"task-notification", "teammate-message", "total_tokens"}
+_FENCE = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
 
 # What a system reminder holds, by a phrase near its start.
 _REMINDERS: dict[str, Kind] = {
@@ -75,12 +80,49 @@ def sent_text(text: str, role: Role, vouched: bool) -> list[Part]:
         if is_reminder:
             kind = _reminder_kind(piece)
             parts.append(Part(kind, role, piece, "system-reminder", tagged=tagged, author=_author(kind, piece)))
-        elif opening := _OPENING.match(piece):
-            kind = _OPENINGS[opening[1]]
-            parts.append(Part(kind, role, piece, tag_name(opening[1]), tagged=tagged, author=_author(kind, piece)))
-        else:
+            continue
+        marked, tag = _marker(piece.lstrip())
+        # A harness that vouches for its tags calls tools through the API, so the user typed this.
+        if marked is None or (marked == "tool_result" and vouched):
             parts.append(Part(plain, role, piece))
+        else:
+            parts.append(Part(marked, role, piece, tag, tagged=tagged, author=_author(marked, piece)))
     return parts
+
+
+def as_typed(part: Part) -> Part:
+    """Gives the user back a message that only looks like a tool's result. Use it where no result comes as one."""
+    if part.kind == "tool_result" and part.tagged and part.role == "user":
+        return part._replace(kind="user_message", label=None, tagged=False)
+    return part
+
+
+def with_typed_messages(history: list[Part]) -> list[Part]:
+    """A whole history in which a user message is a tool's result only if the model wrote a call in its text.
+
+    It cannot have before its first turn, and does not where it calls tools through the API.
+    """
+    checked = []
+    has_replied = uses_api = False
+    for part in history:
+        has_replied = has_replied or part.role == "assistant"
+        uses_api = uses_api or part.role == "tool"
+        checked.append(part if has_replied and not uses_api else as_typed(part))
+    return checked
+
+
+def _marker(text: str) -> tuple[Kind | None, str | None]:
+    """What a harness's marker at the start says that a text is, and the marker's tag if it is one."""
+    if opening := _TAG.match(text):
+        tag = opening[1] or opening[2]
+        if tag not in _TAGS:
+            return None, None
+        _, closing, sequel = text.rpartition(f"</{tag}>")
+        ends_with_it = not sequel.strip() or sequel.lstrip().startswith("<")
+        if _TAGS[tag] == "tool_result" or (closing and (ends_with_it or tag in _TAGS_WITH_SEQUEL)):
+            return _TAGS[tag], tag
+        return None, None
+    return next((kind for sentence, kind in _SENTENCES if sentence.match(text)), None), None
 
 
 def tag_name(opening: str) -> str | None:
@@ -102,12 +144,14 @@ def split_result(result: Part) -> list[Part]:
 
 
 def _pieces(text: str) -> Iterator[tuple[str, bool]]:
-    """The text, cut around each reminder that starts a line. Nothing is lost: blank gaps go with the reminder."""
-    done = search = 0
+    """The text, cut around each reminder that starts a line outside a code block. Blank gaps go with the reminder."""
+    done = search = fences = 0
     while (start := text.find(_OPEN, search)) >= 0 and (close := text.find(_CLOSE, start)) >= 0:
+        fences += len(_FENCE.findall(text, search, start))
         search = close + len(_CLOSE)
         before = text[done:start]
-        if before.strip() and not before.endswith("\n"):
+        in_code = fences % 2 == 1 and _FENCE.search(text, search)
+        if in_code or (before.strip() and not before.endswith("\n")):
             continue
         if before.strip():
             yield before, False

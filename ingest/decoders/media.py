@@ -3,7 +3,7 @@
 import binascii
 import io
 import warnings
-from base64 import b64decode
+from base64 import urlsafe_b64decode
 from functools import lru_cache
 
 from inview.models.facts.trace import Media
@@ -29,7 +29,7 @@ def _size(encoded: str) -> tuple[int | None, int | None]:
     from PIL import Image
 
     try:
-        header = io.BytesIO(b64decode(encoded[: len(encoded) // 4 * 4]))
+        header = io.BytesIO(urlsafe_b64decode(encoded[: len(encoded) // 4 * 4]))
         with warnings.catch_warnings(action="ignore"):
             return Image.open(header, formats=("PNG", "JPEG", "GIF", "WEBP")).size
     except (OSError, ValueError, binascii.Error, Image.DecompressionBombError):

@@ -1,9 +1,13 @@
-"""One entry of a request's history: a chat message of either provider, or an item of OpenAI's Responses API."""
+"""One entry of a request's history: a chat message of any provider, or an item of OpenAI's Responses API."""
 
+from collections.abc import Callable
 from typing import Any
 
+from inview.ingest.decoders import gemini
 from inview.ingest.decoders.content import content_parts, result_parts, unfamiliar
-from inview.ingest.decoders.parts import Part, one_message
+from inview.ingest.decoders.parts import UNTIL_NEXT_USER_MESSAGE, Part, caller_label, one_message
+from inview.ingest.decoders.tools import definition_parts as definition_parts
+from inview.ingest.decoders.tools import qualified_name, update_parts
 from inview.ingest.files.records import Json, as_text
 from inview.models.facts.taxonomy import Role
 
@@ -19,59 +23,31 @@ ROLES: dict[str, Role] = {
     "function": "tool",
 }
 _ARGUMENT_KEYS = ("arguments", "input", "action", "operation", "queries", "code")
+_TOOL_KINDS = ("tool_definition", "tool_listing")
 _RESULT_KEYS = ("results", "outputs", "output", "error")
 
 
 def message_parts(item: Json, vouched: bool = False) -> list[Part]:
     kind = item.get("type") or "message"
+    if kind == "item_reference" or item.keys() == {"id"}:
+        return [Part("reasoning", "assistant", label="item_reference", call_id=item.get("id"), opaque=True)]
     if kind == "message" or ("role" in item and "content" in item):
         return _message(item, vouched)
-    if kind == "reasoning":
-        written = content_parts([*(item.get("summary") or ()), *(item.get("content") or ())], "assistant")
-        return [
-            Part("reasoning", "assistant", "\n".join(part.text for part in written), opaque=not item.get("content"))
-        ]
-    if kind in ("compaction", "compaction_summary"):
-        return [Part("summary", "assistant", label="compaction", opaque=True)]
-    if kind == "agent_message":
-        parts = content_parts(item["content"], "assistant")
-        is_task = any("NEW_TASK" in part.text[:40] for part in parts)
-        return one_message([part._replace(kind="task" if is_task else "report", role="user") for part in parts])
-    if kind in ("additional_tools", "mcp_list_tools"):
-        return definition_parts(item["tools"], preamble=kind == "additional_tools")
-    if kind == "tool_search_output":
-        return [*result_parts("", item.get("call_id")), *definition_parts(item["tools"], preamble=False, deferred=True)]
+    if kind in _ITEMS:
+        return _ITEMS[kind](item)
     if kind.endswith("_call_output"):
-        output = item.get("output")
-        return result_parts([output] if kind == "computer_call_output" else output, item.get("call_id"))
+        output = [item.get("output")] if kind == "computer_call_output" else item.get("output")
+        # A local shell's output names its call by `id`.
+        call_id = item.get("id") if kind == "local_shell_call_output" else None
+        return result_parts(output, item.get("call_id") or call_id, reminders=False)
     if kind.endswith("_call"):
         return _call_item(item, kind)
-    if kind == "item_reference":
-        return [Part("reasoning", "assistant", label="item_reference", opaque=True)]
     return [unfamiliar(item, "user")]
 
 
-def definition_parts(tools: Any, *, preamble: bool = True, deferred: bool = False) -> list[Part]:
-    """The tools' schemas. A deferred tool reaches the model only once a search has found it: pass `deferred` then."""
-    parts = []
-    for tool in tools or ():
-        if not deferred and is_deferred(tool):
-            continue
-        schema = {key: value for key, value in tool.items() if key != "cache_control"}
-        if not deferred and isinstance(tool.get("tools"), list):
-            schema["tools"] = [inner for inner in tool["tools"] if not is_deferred(inner)]
-        parts.append(Part("tool_definition", "system", as_text(schema), tool=tool_name(tool)))
-    if parts and preamble:
-        parts.insert(0, Part("tool_preamble", "system", label="the provider's instructions for tool use"))
-    return parts
-
-
-def is_deferred(tool: Json) -> bool:
-    return bool(tool.get("defer_loading") or tool.get("deferLoading"))
-
-
-def tool_name(tool: Json) -> str:
-    return as_text((tool.get("function") or tool.get("custom") or tool).get("name") or tool.get("type"))
+def is_item_type(kind: str) -> bool:
+    """Whether this is the type of an item of the Responses API that is no message."""
+    return kind in _ITEMS or kind == "item_reference" or kind.endswith(("_call", "_call_output"))
 
 
 def system_parts(system: Any) -> list[Part]:
@@ -82,9 +58,15 @@ def system_parts(system: Any) -> list[Part]:
 
 def _message(message: Json, vouched: bool) -> list[Part]:
     role = ROLES[message["role"].lower()]
+    if "parts" in message and "content" not in message:
+        return gemini.turn_parts(message, role)
     if role == "tool":
-        return result_parts(message.get("content"), message.get("tool_call_id"), tool=message.get("name"))
+        call_id = message.get("tool_call_id")
+        return result_parts(message.get("content"), call_id, tool=message.get("name"), reminders=False)
     parts = content_parts(message.get("content") or message.get("refusal"), role, vouched)
+    if message.get("clear_at") == "next_user_message":
+        # Only its text is cleared. A change of tools stays.
+        parts = [part if part.kind in _TOOL_KINDS else part._replace(label=UNTIL_NEXT_USER_MESSAGE) for part in parts]
     thought = message.get("reasoning_content") or message.get("reasoning")
     if isinstance(thought, str):
         parts.insert(0, Part("reasoning", role, thought))
@@ -100,14 +82,58 @@ def _message(message: Json, vouched: bool) -> list[Part]:
 
 def _call_item(item: Json, kind: str) -> list[Part]:
     """A call that the client answers has a `call_id`. The server runs the others, and may hide what it found."""
-    tool = item.get("name") or kind.removesuffix("_call")
-    if namespace := item.get("namespace"):
-        tool = f"{namespace}__{tool.lstrip('_')}"
+    tool = qualified_name(item.get("namespace"), item.get("name") or kind.removesuffix("_call"))
     call_id = item.get("call_id") or item.get("id")
     arguments = next((item[key] for key in _ARGUMENT_KEYS if item.get(key) is not None), None)
-    call = Part("tool_call", "assistant", as_text(arguments), tool=tool, call_id=call_id)
+    call = Part("tool_call", "assistant", as_text(arguments), caller_label(item), tool, call_id)
     if item.get("call_id") or kind in ("function_call", "custom_tool_call", "local_shell_call"):
         return [call]
     result = next((item[key] for key in _RESULT_KEYS if item.get(key)), None)
     failed = bool(item.get("error"))
     return [call, Part("tool_result", "tool", as_text(result), call_id=call_id, failed=failed, opaque=not result)]
+
+
+def _reasoning(item: Json) -> list[Part]:
+    written = content_parts([*(item.get("summary") or ()), *(item.get("content") or ())], "assistant")
+    return [Part("reasoning", "assistant", "\n".join(part.text for part in written), opaque=not item.get("content"))]
+
+
+def _compaction(item: Json) -> list[Part]:
+    return [Part("summary", "assistant", label="compaction", opaque=True)]
+
+
+def _agent_message(item: Json) -> list[Part]:
+    parts = content_parts(item["content"], "assistant")
+    is_task = any("NEW_TASK" in part.text[:40] for part in parts)
+    return one_message([part._replace(kind="task" if is_task else "report", role="user") for part in parts])
+
+
+def _found_tools(item: Json) -> list[Part]:
+    return [*result_parts("", item.get("call_id")), *definition_parts(item["tools"], preamble=False, deferred=True)]
+
+
+def _program_output(item: Json) -> list[Part]:
+    return result_parts(item.get("result"), item.get("call_id"), reminders=False)
+
+
+def _notice(item: Json) -> list[Part]:
+    """An item that the server puts into words of its own."""
+    facts = {key: value for key, value in item.items() if key not in ("type", "id", "status") and value is not None}
+    role: Role = "assistant" if item["type"] == "mcp_approval_request" else "developer"
+    return [Part("notice", role, as_text(facts), item["type"], wrapped=True)]
+
+
+_ITEMS: dict[str, Callable[[Json], list[Part]]] = {
+    "reasoning": _reasoning,
+    **dict.fromkeys(("compaction", "compaction_summary", "context_compaction"), _compaction),
+    "compaction_trigger": lambda item: [],
+    "agent_message": _agent_message,
+    "additional_tools": lambda item: definition_parts(item["tools"]),
+    "mcp_list_tools": lambda item: definition_parts(item["tools"], preamble=False),
+    "tool_search_output": _found_tools,
+    "configuration_update": lambda item: update_parts(item.get("tools") or {}),
+    "program": lambda item: _call_item(item, "program"),
+    "program_output": _program_output,
+    **dict.fromkeys(("current_time_reminder", "reasoning_deadline"), _notice),
+    **dict.fromkeys(("mcp_approval_request", "mcp_approval_response"), _notice),
+}

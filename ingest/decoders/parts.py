@@ -7,11 +7,15 @@ from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
 
-from inview.ingest.files.records import as_text
+from inview.ingest.files.records import Json, as_text
 from inview.models.facts.taxonomy import Kind, Role
 from inview.models.facts.trace import Lines, Media, Time
 
 _TIME = TypeAdapter[datetime](Time)
+
+# Labels of parts that a client sends and that the server may keep from the model.
+UNTIL_NEXT_USER_MESSAGE = "shown until the next user message"
+CALLED_BY_PROGRAM = "called by a program"
 
 
 class Part(NamedTuple):
@@ -45,6 +49,12 @@ def written_call(tool: str, arguments: Any, call_id: str) -> Part:
     """A call that the reply before it spells out in its own text, where its tokens are already counted."""
     label = "written in the reply"
     return Part("tool_call", "assistant", as_text(arguments), label, tool, call_id, continues=True, tokens=0)
+
+
+def caller_label(call: Json) -> str | None:
+    """The label of a tool call that the model's program made. Its result goes to the program, not to the model."""
+    caller = call.get("caller")
+    return CALLED_BY_PROGRAM if isinstance(caller, dict) and caller.get("type") != "direct" else None
 
 
 def as_time(value: Any) -> datetime | None:

@@ -1,16 +1,21 @@
 """A provider's response, whole or streamed."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from inview.ingest.decoders import gemini
 from inview.ingest.decoders.messages import message_parts
 from inview.ingest.decoders.parts import Part, as_time
 from inview.ingest.decoders.streams import events_of, fold
 from inview.ingest.decoders.usage import read_usage
-from inview.ingest.files.documents import member
+from inview.ingest.files.documents import member, text_at
 from inview.ingest.files.records import Json, as_text, parse
 from inview.models.facts.trace import Usage
+
+# Unless it is asked for events, Gemini streams one JSON array.
+_CUT_CHUNKS = re.compile(r'\s*\[\s*\{\s*"candidates"')
 
 
 @dataclass(slots=True)
@@ -23,7 +28,11 @@ class Response:
     stop_reason: str | None = None
     error: str | None = None
     edits: list[Json] = field(default_factory=list)
-    """What the server says that it cleared from the request."""
+    """What the server says that it cleared or dropped from the request."""
+    reasoning_context: str | None = None
+    """Which turns' reasoning the server says that it showed to the model."""
+    items: dict[str, list[Part]] = field(default_factory=dict)
+    """The parts of each output item that has an id, by which a later request can refer to it."""
 
 
 def read_response(body: Any, status: Any = None) -> Response:
@@ -34,6 +43,8 @@ def read_response(body: Any, status: Any = None) -> Response:
     if isinstance(body, list):
         body = fold(body)
     body = body or {}
+    if gemini.is_response(body):
+        body = gemini.common_response(body)
     stop = body.get("stop_reason") or (body.get("incomplete_details") or {}).get("reason")
     if body.get("choices"):
         choice = body["choices"][0]
@@ -48,16 +59,26 @@ def read_response(body: Any, status: Any = None) -> Response:
     error = body.get("error")
     if failed and not error:
         error = f"HTTP {status}"
+    decoded = [message_parts(item) for item in items]
     return Response(
         id=as_text(body.get("id")) or None,
         model=body.get("model"),
         time=as_time(body.get("created") or body.get("created_at")),
-        parts=[part for item in items for part in message_parts(item)],
+        parts=[part for parts in decoded for part in parts],
         usage=read_usage(body.get("usage")),
         stop_reason=stop,
         error=error_text(error) if error else None,
-        edits=member(body, "context_management", "applied_edits") or [],
+        edits=edits_of(body),
+        reasoning_context=text_at(body, "reasoning", "context"),
+        items={as_text(item["id"]): parts for item, parts in zip(items, decoded, strict=True) if item.get("id")},
     )
+
+
+def edits_of(body: Json) -> list[Json]:
+    """The changes that an Anthropic response says the server made to its request."""
+    changes = body.get("input_transformations") or ()
+    dropped = [change for change in changes if member(change, "type") == "thinking_dropped"]
+    return dropped + (member(body, "context_management", "applied_edits") or [])
 
 
 def error_text(error: Any) -> str:
@@ -72,4 +93,6 @@ def _from_text(text: str, failed: bool) -> Any:
     try:
         return parse(text)
     except ValueError:
+        if not failed and _CUT_CHUNKS.match(text):
+            return parse(text, cut_off=True)
         return {"error": text[:500]} if failed else {"content": text}

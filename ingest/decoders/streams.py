@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from inview.ingest.decoders import gemini
 from inview.ingest.files.records import Json, parse
 
 
@@ -22,6 +23,8 @@ def fold(events: list[Json]) -> Json:
         response = _anthropic(events)
     elif "response" in kinds:
         response = _responses(events)
+    elif any(map(gemini.is_response, events)):
+        response = gemini.fold(events)
     else:
         response = _chat(events)
     failures = [event.get("error") or event for event in events if event.get("type") == "error" or event.get("error")]
@@ -45,6 +48,8 @@ def _anthropic(events: list[Json]) -> Json:
                 message |= event.get("delta") or {}
                 message["usage"] = (message.get("usage") or {}) | final
                 message["context_management"] = event.get("context_management") or message.get("context_management")
+                if event.get("input_transformations") is not None:
+                    message["input_transformations"] = event["input_transformations"]
     for block in blocks.values():
         if block.get("partial_json"):
             block["input"] = block["partial_json"]
@@ -57,7 +62,7 @@ def _chat(chunks: list[Json]) -> Json:
     calls: dict[Any, Json] = {}
     finish = None
     for chunk in chunks:
-        response |= {key: chunk[key] for key in ("id", "model", "created", "usage") if chunk.get(key)}
+        response |= {key: chunk[key] for key in ("id", "model", "created", "usage", "service_tier") if chunk.get(key)}
         for choice in chunk.get("choices") or ():
             if choice.get("index"):
                 continue

@@ -1,8 +1,10 @@
 """Adds requests and their responses to one trace, reusing the blocks of the call that each continues."""
 
+from collections.abc import Hashable
+from dataclasses import replace
 from itertools import takewhile
 
-from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder, key_of
 from inview.ingest.assembly.episodes import run_id
 from inview.ingest.assembly.requests.exchange import Exchange
 from inview.ingest.assembly.requests.lineage import (
@@ -14,13 +16,23 @@ from inview.ingest.assembly.requests.lineage import (
     last_position_key,
 )
 from inview.ingest.assembly.requests.request import Request
-from inview.ingest.assembly.requests.server_edits import after_compaction, apply_edits
+from inview.ingest.assembly.requests.server_edits import (
+    after_compaction,
+    apply_edits,
+    dropped_thoughts,
+    without_earlier_reasoning,
+    without_expired_messages,
+    without_program_calls,
+)
 from inview.ingest.decoders.parts import Part
+from inview.ingest.decoders.responses import Response
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
 from inview.models.facts.taxonomy import CutKind
 from inview.models.facts.trace import MAIN, Agent, Cut, Trace
+
+_FRAMING_TOKENS = 100
 
 
 class RequestAssembler:
@@ -36,20 +48,16 @@ class RequestAssembler:
 
     def add_once(self, request: Request, exchange: Exchange, place: Place) -> None:
         """Adds a call from a log, unless the log has had it before."""
-        earlier = self.lineage.by_id.get(exchange.response.id or "")
-        if (
-            earlier
-            and self.builder.calls[earlier.id].usage == exchange.response.usage
-            and earlier.last_sent == last_position_key(request.history)
-        ):
-            self.builder.anomalies.note("repeated call", place, "counted once")
-        else:
+        if not self.builder.anomalies.is_repeat(_record_identity(request, exchange), place, "call"):
             self.add(self.lineage.parent_of(request), request, exchange, place)
 
     def add(self, parent: LinkedCall | None, request: Request, exchange: Exchange, place: Place) -> LinkedCall:
         """Adds a call that continues `parent`. Without one it starts an agent."""
         builder = self.builder
         response = exchange.response
+        request = self.lineage.with_stored_items(request)
+        if request.compacts:
+            exchange = replace(exchange, compacts=True)
         agent = parent.agent if parent else self._new_agent(request)
         known_head = _each_once(parent.head, parent.unlogged) if parent else []
         head = builder.align(agent, request.head, known_head, place)
@@ -60,6 +68,9 @@ class RequestAssembler:
         if request.previous and not parent:
             builder.anomalies.note("call", place, "continuing a response that is not in the log")
         partial = _inherits_gap(request, parent, given)
+        if parent is None and _joins_unlogged_conversation(request, response):
+            builder.anomalies.note("call", place, "continuing a conversation whose start is not in the log")
+            partial = True
         shortened = request.fidelity != "exact"
         parent_id = parent.id if parent else None
         invocation = builder.call(
@@ -82,6 +93,7 @@ class RequestAssembler:
         call = LinkedCall(
             id=invocation.id,
             agent=agent,
+            model=request.model,
             head=runs.of(head),
             sent=runs.of(sent),
             seen=runs.of(seen),
@@ -109,7 +121,7 @@ class RequestAssembler:
 
     def _remember(self, call: LinkedCall, request: Request, exchange: Exchange) -> None:
         reply = exchange.response.parts
-        self.lineage.add(call, request, reply, exchange.response.id)
+        self.lineage.add(call, request, exchange.response)
         if any(part.kind == "tool_definition" for part in request.head + request.history[:2]):
             self.agents_with_tools.append(call.agent)
         for part in reply:
@@ -126,7 +138,8 @@ class RequestAssembler:
         """The blocks of the history as the client holds it."""
         only_agent = len(self.builder.agents) == 1
         history = [
-            part if only_agent and part.role != "user" else self._with_author(part, agent) for part in request.history
+            part if only_agent and part.role != "user" else self._with_author(part, agent, request)
+            for part in request.history
         ]
         if parent is None:
             return self.builder.add(agent, history, place)
@@ -142,14 +155,14 @@ class RequestAssembler:
             self.builder.amend_call(parent.id, output=runs.of(parent.output))
         return sent
 
-    def _with_author(self, part: Part, agent: str) -> Part:
+    def _with_author(self, part: Part, agent: str, request: Request) -> Part:
         """Text that another call in the log wrote is that call's summary or report, whatever role it now has."""
         if part.kind == "tool_result" and len(part.text) > DISTINCT_LENGTH:
             author = self._agent_by_reply.get(part.text[:300].strip()[:200])
             return part._replace(author=author) if author and author != agent else part
         if part.kind == "user_message" and (summariser := self.lineage.summariser_of(part)):
             return part._replace(kind="summary", author=summariser.agent)
-        return part._replace(kind="summary") if part.role == "user" and is_recap(part) else part
+        return part._replace(kind="summary") if part.role == "user" and is_recap(part, request.history) else part
 
     def _output(self, exchange: Exchange, sent: list[int], agent: str, place: Place) -> list[int]:
         if exchange.compacts:
@@ -185,7 +198,15 @@ class RequestAssembler:
         seen = after_compaction(held, builder, self._inline_summaries)
         if len(seen) < len(held):
             declare("compacted", "server compaction", held, seen)
-        if edits := exchange.response.edits:
+        if dropped := dropped_thoughts(sent, builder, exchange):
+            kept = [number for number in seen if number not in dropped]
+            declare("dropped", "thinking_dropped", seen, kept)
+            seen = kept
+        current = without_expired_messages(seen, builder)
+        if len(current) < len(seen):
+            declare("cleared", "clear_at", seen, current)
+        seen = without_earlier_reasoning(without_program_calls(current, builder), builder, exchange)
+        if edits := [edit for edit in exchange.response.edits if edit["type"] != "thinking_dropped"]:
             parts = apply_edits([builder.part(number) for number in seen], edits, exchange.body)
             known = _each_once(parent.seen if parent else (), runs.of(seen))
             edited = builder.align(agent, parts, known, place)
@@ -194,6 +215,32 @@ class RequestAssembler:
         if parent and parent.compacts:
             cuts.append(Cut(kind="compacted", trigger="the compact endpoint"))
         return seen, cuts
+
+
+def _record_identity(request: Request, exchange: Exchange) -> Hashable:
+    """What a call that was logged twice has both times. None where equal calls could be two real ones."""
+    response = exchange.response
+    facts = request.model, response.usage, last_position_key(request.history)
+    if response.id:
+        return response.id, facts
+    # Two requests can go out in one second, but not in one microsecond.
+    if exchange.time and exchange.time.microsecond:
+        return exchange.time, facts, len(request.history), response.error, tuple(map(key_of, response.parts))
+    return None
+
+
+def _joins_unlogged_conversation(request: Request, response: Response) -> bool:
+    """Whether the server held earlier items of the conversation that this request is the first in the log to name."""
+    if not request.conversation:
+        return False
+    if request.history and request.history[0].role == "tool":
+        return True
+    parts = request.head + request.history
+    if any(part.opaque for part in parts) or any(part.role == "tool" for part in response.parts):
+        return False
+    # No text has more than a token for each byte, and each part has a few around it.
+    most_tokens = sum(len(part.text.encode()) + _FRAMING_TOKENS for part in parts)
+    return (response.usage.input_tokens or 0) > most_tokens
 
 
 def _each_once(*sequences: runs.Runs) -> list[int]:

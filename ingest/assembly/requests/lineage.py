@@ -7,24 +7,25 @@ begins with, and a summary of an earlier conversation.
 import re
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inview.ingest.assembly.builder import key_of
 from inview.ingest.assembly.requests.request import Request
+from inview.ingest.assembly.requests.summaries import SummaryIndex
 from inview.ingest.decoders.parts import Part
+from inview.ingest.decoders.responses import Response
 from inview.models.facts.runs import Runs
 
 # Two conversations can both get the reply "Done."; they are unlikely to share one of this length.
 DISTINCT_LENGTH = 60
-# A summary is looked for in this many parts at the start of a history, and among this many of the latest summaries.
-_OPENING_PARTS = 8
-_RECENT_SUMMARIES = 8
 _RECAP = re.compile(
-    r"\W{0,3}(?:here is (?:a |the ))?(?:(?:conversation|context|history|chat)[ _](?:summary|so far)|summary ?[:\]>]"
+    r"\W{0,3}(?:here is (?:a |the ))?(?:(?:conversation|context|history|chat)[ _](?:summary|so far)"
     r"|(?:summary|recap) (?:of (?:the |our )?(?:earlier|previous|prior|conversation|chat)|so far)"
     r"|earlier (?:conversation|turns|messages|context))",
     re.IGNORECASE,
 )
+# People open a request so too, as when they paste a ticket.
+_SUMMARY_HEADING = re.compile(r"\W{0,3}(?:here is (?:a |the ))?summary ?[:\]>]", re.IGNORECASE)
 
 
 @dataclass(eq=False)
@@ -33,6 +34,8 @@ class LinkedCall:
 
     id: str
     agent: str
+    model: str | None
+    """The model that the request asked for."""
     head: Runs
     """The tools and the system prompt."""
     sent: Runs
@@ -64,13 +67,16 @@ class Lineage:
         # The length and the last part of each history. Checking these first saves hashing every prefix.
         self._history_ends: set[tuple[int, Hashable]] = set()
         self._failing_agents: set[str] = set()
-        self._summaries: list[tuple[str, LinkedCall]] = []
+        self._summaries = SummaryIndex()
+        self._summarisers: list[LinkedCall] = []
+        self._stored_items: dict[str, list[Part]] = {}
 
     def parent_of(self, request: Request) -> LinkedCall | None:
         if request.previous:
             return self.by_id.get(request.previous)
         if request.conversation:
             return self.by_thread.get(request.conversation)
+        request = self.with_stored_items(request)
         found = self._parent_by_history(request)
         if request.thread:
             latest = self.by_thread.get(request.thread)
@@ -81,14 +87,26 @@ class Lineage:
 
     def summariser_of(self, part: Part) -> LinkedCall | None:
         """The call that was asked for a summary and wrote this text."""
-        for summary, call in reversed(self._summaries[-_RECENT_SUMMARIES:]):
-            if summary in part.text:
-                return call
-        return None
+        number = self._summaries.latest_in(part.text)
+        return None if number is None else self._summarisers[number]
 
-    def add(self, call: LinkedCall, request: Request, reply: list[Part], response_id: str | None) -> None:
+    def with_stored_items(self, request: Request) -> Request:
+        """The request with each reference to an item of an earlier response replaced by that item."""
+        if not self._stored_items or not any(part.label == "item_reference" for part in request.history):
+            return request
+        history: list[Part] = []
+        for part in request.history:
+            if part.label == "item_reference" and part.call_id in self._stored_items:
+                history += self._stored_items[part.call_id]
+            else:
+                history.append(part)
+        return replace(request, history=history)
+
+    def add(self, call: LinkedCall, request: Request, response: Response) -> None:
+        reply = response.parts
         call.number = len(self.by_id)
-        self.by_id[response_id or call.id] = call
+        self.by_id[response.id or call.id] = call
+        self._stored_items |= response.items
         if call.answered:
             self._failing_agents.discard(call.agent)
         else:
@@ -103,11 +121,12 @@ class Lineage:
             if part.kind in ("reply", "tool_call", "summary"):
                 self._by_reply[key_of(part)].append(call)
         if summary := _requested_summary(request, reply):
-            self._summaries.append((summary[:200], call))
+            self._summaries.add(summary)
+            self._summarisers.append(call)
 
     def _parent_by_history(self, request: Request) -> LinkedCall | None:
         keys = list(map(key_of, request.history))
-        writer = self._writer_of_last_reply(request.history, keys)
+        writer = self._writer_of_last_reply(request, keys)
         if writer is None:
             return self._longest_prefix(request, keys)
         if writer.agent in self._failing_agents:
@@ -117,10 +136,11 @@ class Lineage:
                 return attempt
         return writer
 
-    def _writer_of_last_reply(self, history: list[Part], keys: list[Hashable]) -> LinkedCall | None:
+    def _writer_of_last_reply(self, request: Request, keys: list[Hashable]) -> LinkedCall | None:
         """The call that wrote the latest reply in the history which can be traced to one."""
         if not self._by_reply:
             return None
+        history = request.history
         for index in reversed(range(len(keys))):
             writers = self._by_reply.get(keys[index])
             if not writers:
@@ -132,9 +152,15 @@ class Lineage:
                 # A history that opens with a reply has been trimmed, so that reply comes from an earlier call.
                 return writers[-1]
             question = position_key(history[turn_start - 1])
+            # Two models can give one question the same answer, and each then continues its own.
+            other_model = None
             for writer in reversed(writers):
                 if writer.last_sent == question:
-                    return writer
+                    if writer.model == request.model:
+                        return writer
+                    other_model = other_model or writer
+            if other_model:
+                return other_model
             if _is_distinct(history[index]):
                 return writers[-1]
         return None
@@ -156,10 +182,10 @@ class Lineage:
 
     def _parent_by_summary(self, request: Request) -> LinkedCall | None:
         """The call that wrote the request's summary. If none did, the latest call with the same instructions."""
-        for part in request.history[:_OPENING_PARTS]:
+        for part in request.history:
             if summariser := self.summariser_of(part):
                 return summariser
-        if any(map(is_recap, request.head + request.history[:2])):
+        if any(is_recap(part, request.history) for part in request.head + request.history[:2]):
             instructions = instructions_of(request)
             for call in reversed(self.by_id.values()):
                 if call.instructions and call.instructions <= instructions:
@@ -167,11 +193,14 @@ class Lineage:
         return None
 
 
-def is_recap(part: Part) -> bool:
-    """Whether a message introduces itself as a summary of the conversation."""
+def is_recap(part: Part, history: list[Part]) -> bool:
+    """Whether a part of the request with this history introduces itself as a summary of the conversation."""
     if part.kind == "summary":
         return True
-    return part.kind in ("user_message", "system_prompt", "reply") and bool(_RECAP.match(part.text))
+    if part.kind not in ("user_message", "system_prompt", "reply"):
+        return False
+    is_newest = bool(history) and part is history[-1]
+    return bool(_RECAP.match(part.text) or (_SUMMARY_HEADING.match(part.text) and not is_newest))
 
 
 def position_key(part: Part) -> Hashable:

@@ -184,7 +184,7 @@ def _scope(source: ModelCall) -> Hashable:
 def _is_handover(source: ModelCall, writer: ModelCall) -> bool:
     """Whether the writer's reply was put into a new conversation under other instructions, as a planner's is."""
     history = source.prompt.history
-    if not history or history[0].kind != "user_message" or is_recap(history[0]):
+    if not history or history[0].kind != "user_message" or is_recap(history[0], history):
         return False
     if set(map(key_of, history)) & set(map(key_of, writer.prompt.history)):
         return False

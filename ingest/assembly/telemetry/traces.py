@@ -14,7 +14,7 @@ from inview.ingest.files.log_files import LogFile, Unreadable
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import Trace
 
-VERSION = 1
+VERSION = 2
 """The version of every reader that is built on this package."""
 
 _PLAIN_ID = re.compile(r"[0-9a-f-]{16,40}")

@@ -1,4 +1,4 @@
-"""Logged requests and responses of Anthropic Messages, OpenAI Chat Completions and OpenAI Responses."""
+"""Logged requests and responses of Anthropic Messages, OpenAI Chat Completions and Responses, and Gemini."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -33,7 +33,11 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
             request = read_request(logged.exchange.body, cache)
             if request.session not in sessions:
                 sessions[request.session] = RequestAssembler(anomalies)
-            request = replace(request, thread=logged.thread or request.thread, fidelity=logged.fidelity)
+            if request.fidelity != "exact":
+                anomalies.note("call", place, "using cached content that the request does not hold")
+            if logged.fidelity != "exact":
+                request = replace(request, fidelity=logged.fidelity)
+            request = replace(request, thread=logged.thread or request.thread)
             sessions[request.session].add_once(request, logged.exchange, place)
     if not sessions:
         sessions[None] = RequestAssembler(anomalies)
@@ -78,4 +82,4 @@ def _read_entry(entry: Json, place: Place, anomalies: Anomalies) -> LoggedCall |
     return read_pair(har.as_pair(entry) if har.is_entry(entry) else entry, place, anomalies)
 
 
-READER = Reader("api-log", _recognises, _read, loose=True)
+READER = Reader("api-log", _recognises, _read, loose=True, version=2)

@@ -7,18 +7,21 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from inview.ingest.assembly.builder import read_time
 from inview.ingest.assembly.requests.exchange import Exchange
-from inview.ingest.assembly.requests.request import TOOL_CREDENTIALS
-from inview.ingest.decoders.parts import as_time
+from inview.ingest.decoders import gemini
 from inview.ingest.decoders.responses import Response, error_text, read_response
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.records import Json, as_text, parse
 from inview.models.facts.taxonomy import Fidelity
 
 _A_CALL = re.compile(r"(?:/v1/messages|/completions|/responses|/compact|/invoke(?:-with-response-stream)?|Content)$")
-_NOT_A_CALL = re.compile(r"/(?:count[_-]tokens|input_tokens|embeddings|moderations|speech|batches)\b")
+_NOT_A_CALL = re.compile(
+    r"/(?:count[_-]tokens|input_tokens|embeddings|moderations|speech|batches|cachedContents)\b"
+    r"|:(?:countTokens|computeTokens|embedContent|batch\w+|asyncBatch\w+)$"
+)
 _REQUEST_SETTINGS = {"max_tokens", "max_completion_tokens", "max_output_tokens", "stream"}
-_MODEL_IN_PATH = re.compile(r"/(?:models?|deployments)/([^/]{1,300}?)(?:/|:\w{0,20}[pP]redict$)")
+_MODEL_IN_PATH = re.compile(r"/(?:models?|deployments)/([^/]{1,300}?)(?:/|:\w{0,20}(?:[pP]redict|Content)$)")
 _BEDROCK_EVENT = re.compile(r'\{"bytes":"([A-Za-z0-9+/=]++)"')
 # Errors quote the key that they refuse, or the request that failed.
 _KEY = re.compile(
@@ -41,7 +44,7 @@ def read_pair(entry: Json, place: Place, anomalies: Anomalies) -> LoggedCall | N
     """The call in a logged request and response, or None for other traffic."""
     request = entry.get("request", entry)
     sent = request if isinstance(request, dict) else {}
-    path = as_text(sent.get("url") or entry.get("url")).partition("?")[0]
+    path = as_text(sent.get("url") or entry.get("url")).partition("?")[0].replace("%3A", ":")
     if _NOT_A_CALL.search(path) or as_text(sent.get("method")).upper() in ("GET", "HEAD", "OPTIONS", "DELETE"):
         return None
     if not path or _A_CALL.search(path):
@@ -54,16 +57,15 @@ def read_pair(entry: Json, place: Place, anomalies: Anomalies) -> LoggedCall | N
         body = body | {"model": unquote(named[1]).rpartition("/")[2]}
     response = _response(entry, place, anomalies)
     stamps = [sent.get("timestamp"), entry.get("startedDateTime"), entry.get("timestamp"), entry.get("logged_at")]
-    time = next((time for time in map(as_time, stamps) if time), response.time)
+    times = (read_time(stamp, place, anomalies) for stamp in stamps)
+    time = next((time for time in times if time), response.time)
     answer = entry.get("response")
     compacts = path.endswith("/compact") or (isinstance(answer, dict) and answer.get("object") == "response.compaction")
     return LoggedCall(exchange_of(body, response, time, compacts=compacts))
 
 
 def exchange_of(body: Json, response: Response, time: datetime | None, *, compacts: bool = False) -> Exchange:
-    """An exchange without the credentials that bodies can hold outside their messages."""
-    if isinstance(tools := body.get("tools"), list):
-        body = body | {"tools": [{key: tool[key] for key in tool if key not in TOOL_CREDENTIALS} for tool in tools]}
+    """An exchange without any key that its error quotes."""
     response.error = response.error and _KEY.sub("[key]", response.error)
     return Exchange(body, response, time, compacts)
 
@@ -134,6 +136,8 @@ def _body(request: Any) -> Any:
 def _is_request(body: Any) -> bool:
     if not isinstance(body, dict):
         return False
+    if gemini.is_request(body):
+        return True
     if "input" in body or "previous_response_id" in body:
         return "model" in body and "embedding" not in as_text(body["model"])
     return isinstance(body.get("messages"), list)

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from inview.ingest.decoders.parts import as_time
+from inview.ingest.assembly.builder import read_time
 from inview.ingest.decoders.responses import Response, read_response
 from inview.ingest.decoders.usage import read_usage
 from inview.ingest.files.anomalies import Anomalies, Place
@@ -14,7 +14,9 @@ from inview.models.facts.taxonomy import Fidelity
 
 PAGE_KEYS = {"data", "total", "page", "page_size", "total_pages", "total_is_capped"}
 
-_MODEL_CALL = re.compile(r"a?(?:completion|responses|anthropic_messages)|pass_through_endpoint|")
+_MODEL_CALL = re.compile(
+    r"a?(?:completion|responses|anthropic_messages)|pass_through_endpoint|"
+)
 _SHORTENED = re.compile(r"\(litellm_truncated |\.\.\. \(truncated \d{1,12} chars\)|\.\.\.truncated by litellm")
 _REDACTED = "redacted-by-litellm"
 
@@ -45,7 +47,7 @@ def read_row(record: Json, place: Place, anomalies: Anomalies) -> LoggedCall | N
         thread = as_text(row.get("session_id") or row.get("trace_id")) or None
     elif fidelity == "partial":
         anomalies.note("request", place, "shortened by the logger")
-    return LoggedCall(exchange_of(body, response, as_time(row["startTime"])), fidelity, thread)
+    return LoggedCall(exchange_of(body, response, read_time(row["startTime"], place, anomalies)), fidelity, thread)
 
 
 def _unwrapped(record: Json) -> Json:

@@ -75,4 +75,4 @@ def _samples(record: Json) -> list[Json]:
     return []
 
 
-READER = Reader("inspect", _recognises, _read, _group)
+READER = Reader("inspect", _recognises, _read, _group, version=2)
