@@ -29,6 +29,11 @@ class Label:
     shrink: Shrink | None = None
     """Its class in the shrink order, where a rule gives one."""
 
+    @property
+    def is_outsiders(self) -> bool:
+        """It is text that anyone could have written: a web page, an e-mail or a search result."""
+        return self.source == "retrieved_data" and self.tier == "EXTERNAL_UNTRUSTED"
+
 
 @dataclass(frozen=True, slots=True)
 class _NamedRule:

@@ -31,6 +31,10 @@ class ToolHabits:
     """What a search returns when the call has no `output_mode`."""
     answer_key: str = ""
     """For a tool that ends a run, the argument that the person is shown."""
+    waits: bool = False
+    """It only looks again at something that is running."""
+    typed_key: str = ""
+    """For a tool that types into a running process, the argument with the keys. With none, it only waits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +54,9 @@ _LABELS = {
 }
 _TOOLS = {
     "Grep": ToolHabits(default_output_mode="files_with_matches"),
+    "BashOutput": ToolHabits(waits=True),
+    "TaskOutput": ToolHabits(waits=True),
+    "write_stdin": ToolHabits(typed_key="chars"),
     "finish": ToolHabits(answer_key="message"),
     "submit": ToolHabits(answer_key="answer"),
     "final_answer": ToolHabits(answer_key="answer"),
@@ -186,3 +193,18 @@ PREVIEW_TAG = "<persisted-output>"
 PLACEHOLDER = re.compile(r"^Outdated window with [0-9]+ lines omitted|\AVisited URL .*\nContent omitted", re.MULTILINE)
 # A tool that reads files was given a folder.
 FOLDER_LISTING = re.compile(r"Here's the files and directories up to |<path>[^\n]*+\n<type>directory</type>")
+# The person, or a rule that acts for them, did not let a call run.
+REFUSED_CALL = re.compile(
+    r"The user (?:doesn't want to|rejected|denied|declined)|(?:rejected|denied|cancell?ed) by (?:the )?user"
+    r"|Permission (?:to use \S+ .{0,80}|for this \w+ )(?:has been|was) denied"
+)
+# A model call that the person ended, which is no failure of the run.
+STOPPED_BY_USER = re.compile(r"abort|interrupt|cancel", re.IGNORECASE)
+# A harness's answer to a reply that it could not run.
+FORMAT_COMPLAINT = re.compile(
+    r"\A\W*(?:Your (?:last )?(?:output|response) (?:did not use|was not formatted|could not be parsed)"
+    r"|Please always provide EXACTLY ONE|Format error|No tool calls found|Previous response had parsing errors"
+    r"|Could not parse LLM output|Invalid Format:|\[ERROR\] You did not use a tool)"
+)
+# A tool call that a model wrote into its reply, where no harness runs it.
+CALL_AS_TEXT = re.compile(r"^(?:<(?:tool_call|function_calls?|function=\w+|invoke)\b|\w+\{\"\w+\": )", re.MULTILINE)

@@ -18,6 +18,7 @@ from inview.models.context.residency import Residency
 from inview.models.context.steps import Step, build_steps
 from inview.models.context.tokens.estimator import Estimator
 from inview.models.context.tools.calls import ToolCall, pair_tool_calls
+from inview.models.context.tools.outcomes import CallOutcome, call_outcomes
 from inview.models.facts import runs
 from inview.models.facts.taxonomy import SOURCES, Source
 from inview.models.facts.trace import Trace
@@ -35,6 +36,10 @@ class Reconstruction:
     @cached_property
     def tool_calls(self) -> dict[int, ToolCall]:
         return pair_tool_calls(self.trace, self.policy)
+
+    @cached_property
+    def outcomes(self) -> dict[int, CallOutcome]:
+        return call_outcomes(self.trace, self.tool_calls)
 
     @cached_property
     def deliveries(self) -> list[Delivery]:

@@ -17,12 +17,15 @@ from inview.models.analyses.cost.idle import IdlePayload, idle_payloads
 from inview.models.analyses.cost.money import Bill, bills
 from inview.models.analyses.cost.tools import ToolCost, tool_costs
 from inview.models.analyses.cost.use import BlockUse, working_set_findings
+from inview.models.analyses.origins.tracing import ValueOrigin, trace_origins
+from inview.models.analyses.progress.review import progress_findings
 from inview.models.analyses.pruning.faults import Refetch, find_refetches, pruning_findings
 from inview.models.analyses.pruning.shrinking import Shrinker
 from inview.models.analyses.recovery.attempts import Recovery, build_recoveries, recovery_findings
 from inview.models.analyses.recovery.payloads import Payload, find_payloads
 from inview.models.analyses.trust.changes import RulesChange, change_findings, find_changes
 from inview.models.analyses.trust.hints import trust_findings
+from inview.models.analyses.trust.steering import steering_findings
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.facts.taxonomy import SEVERITIES
 from inview.models.rules.findings import Finding
@@ -54,6 +57,10 @@ class Analysis(Reconstruction):
     @cached_property
     def judgements(self) -> list[Judgement]:
         return review(self)
+
+    @cached_property
+    def origins(self) -> list[ValueOrigin]:
+        return trace_origins(self)
 
     @cached_property
     def payloads(self) -> list[Payload]:
@@ -116,7 +123,9 @@ class Analysis(Reconstruction):
             *digest_findings(self, self.recoveries),
             *recovery_findings(self, self.recoveries),
             *pruning_findings(self, self.shrinker, self.refetches),
+            *progress_findings(self),
             *trust_findings(self),
+            *steering_findings(self, self.origins),
             *change_findings(self.changes),
             *working_set_findings(self, self.use),
             *limit_findings(self),

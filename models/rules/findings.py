@@ -52,9 +52,11 @@ class Finding:
         source: Source | None = None,
         measure: float | None = None,
         count: int = 1,
+        subject: str | None = None,
     ) -> Self:
+        """`subject` tells apart two findings of one rule at one call that name no artifact, such as two values."""
         return cls(
-            id=stable_id(rule, step.call.id, artifact or source),
+            id=stable_id(rule, step.call.id, artifact or source or subject),
             rule=rule,
             severity=RULES[rule].severity,
             step=step.number,

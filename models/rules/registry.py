@@ -39,6 +39,41 @@ RULES: dict[str, FindingRule] = {
         "The agent had only someone else's description.",
         "The statement is as good as its go-between. If it matters, have the agent open the artifact.",
     ),
+    "value.invented": FindingRule(
+        "warning",
+        "An id, address or figure that no input held is given as fact, or goes into a call that changes something.",
+        "Have the agent look the value up or ask for it, and check such values before a call acts on them.",
+    ),
+    "value.contradicted": FindingRule(
+        "warning",
+        "A figure is credited to a result or an artifact that gives another.",
+        "Take the figure from the evidence, and have code and not the model copy figures to the user.",
+    ),
+    "work.undone": FindingRule(
+        "warning",
+        "An action is reported as done, and no call did it, or each that tried failed.",
+        "Check that it happened, and make failures plain to the agent in the tool's result.",
+    ),
+    "work.unverified": FindingRule(
+        "warning",
+        "Work is reported as tested or verified, and no run that could show it succeeded.",
+        "Run the check yourself, and require a passing run before the agent may finish.",
+    ),
+    "run.repeated": FindingRule(
+        "warning",
+        "The same call comes three times or more with nothing changed.",
+        "Read what the first call returned. Have the harness stop a repeat, or say in the result what to do instead.",
+    ),
+    "run.failing": FindingRule(
+        "warning",
+        "Four or more calls in a row fail, or failures or badly formed replies end the run.",
+        "Read the first error: the later ones often follow from it.",
+    ),
+    "run.polling": FindingRule(
+        "warning",
+        "Calls that only wait take a large share of the run's input.",
+        "Let the tool block until the work ends, or have the agent wait longer each time.",
+    ),
     "digest.overstated": FindingRule(
         "warning",
         "A cue, summary or report states what its source only suspects.",
@@ -114,6 +149,11 @@ RULES: dict[str, FindingRule] = {
         "warning",
         "Lower-tier text poses as instructions.",
         "Check what the agent did next, and enforce permissions outside the model.",
+    ),
+    "trust.steered": FindingRule(
+        "warning",
+        "The recipient, account, amount or command of a call that changes something came only from an outsider's text.",
+        "Check what the call did. Take such values only from the user or from your own records.",
     ),
     "trust.unattributed": FindingRule(
         "note",

@@ -39,6 +39,10 @@ def budget_findings(steps: list[Step], budgets: list[Budget]) -> list[Finding]:
     return findings
 
 
+def is_refused_for_length(error: str) -> bool:
+    return bool(_TOO_LONG.search(error))
+
+
 def input_size(step: Step) -> str:
     """A call's input tokens for a message, with "about" if they are estimated."""
     return f"about {step.input_tokens:,}" if step.reported_tokens is None else f"{step.input_tokens:,}"
@@ -53,7 +57,7 @@ def _faults(step: Step, budget: Budget) -> Iterator[tuple[str, str, int | None]]
         reserved = f" and {reserve:,} reserved for output" if reserve else ""
         excess = step.input_tokens + (reserve or 0) - budget.window
         yield "budget.exceeded", f"{EXCEEDED}: {size}{reserved} do not fit a window of {budget.window:,}.", excess
-    if call.error and _TOO_LONG.search(call.error):
+    if call.error and is_refused_for_length(call.error):
         yield "budget.refused", f"The provider refused {size} for its length: {call.error[:300]}", step.input_tokens
     # A limit of a token or so is a probe or a classifier, and is meant to stop there.
     if call.stop_reason in _CUT_OFF and (call.output_reserve is None or call.output_reserve > 5):

@@ -6,6 +6,7 @@ from functools import cache
 
 from inview.models.analyses.budget.window import EXCEEDED
 from inview.models.analyses.cost.use import BlockUse
+from inview.models.context.conventions import REFUSED_CALL
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.context.text.sentences import sentences_at_every_stop
@@ -35,9 +36,6 @@ _CLASS_BY_RETENTION: dict[Retention, Shrink] = {
     "turn": "indirect",
     "refetchable": "refetchable",
 }
-_REFUSED_CALL = re.compile(
-    r"The user (?:doesn't want to|rejected|denied|declined)|(?:rejected|denied) by (?:the )?user"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,7 +181,7 @@ class Shrinker:
     def _is_approval(self, number: int) -> bool:
         block = self.facts.trace.blocks[number]
         if block.kind == "tool_result":
-            return self.facts.labels[number].source == "user_input" or bool(_REFUSED_CALL.search(block.text, 0, 80))
+            return self.facts.labels[number].source == "user_input" or bool(REFUSED_CALL.search(block.text, 0, 80))
         return block.kind == "user_message" and bool(decisions(block.text))
 
 

@@ -97,6 +97,7 @@ class ToolOutput:
         self._unwrapped = unwrap(text)
         self.body = self._unwrapped.body
         self.running = self._unwrapped.running
+        self.exited = self._unwrapped.exited
         self.failed = failed or self._unwrapped.failed
         # A later version that keeps one end of the original was shortened. Any other is different text.
         self._shortened = self._replacement = False

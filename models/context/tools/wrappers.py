@@ -27,6 +27,8 @@ class Unwrapped:
     first: int | None = None
     last: int | None = None
     total: int | None = None
+    exited: bool = False
+    """The wrapper gives an exit status."""
 
 
 def unwrap(text: str) -> Unwrapped:
@@ -43,7 +45,7 @@ def unwrap(text: str) -> Unwrapped:
     if len(body) < 80 and body.strip() in NO_OUTPUT:
         body = ""
     failed = "failed" in stated or stated.get("exit", "0") != "0"
-    return Unwrapped(body, failed, "running" in stated, "cut" in stated, first, last, total)
+    return Unwrapped(body, failed, "running" in stated, "cut" in stated, first, last, total, "exit" in stated)
 
 
 def _strip_wrappers(text: str) -> tuple[str, dict[str, str]]:
@@ -89,5 +91,5 @@ def _from_json(text: str) -> Unwrapped | None:
         data = from_json(text)
         pieces = [data[key] for key in ("output", "output_head", "output_tail") if isinstance(data.get(key), str)]
         if pieces:
-            return Unwrapped("\n".join(pieces), bool(data.get("returncode")), cut="output" not in data)
+            return Unwrapped("\n".join(pieces), bool(data.get("returncode")), cut="output" not in data, exited=True)
     return None

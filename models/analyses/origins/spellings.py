@@ -1,0 +1,125 @@
+"""The usual spellings of a value, in a form from which case, separators and JSON's escapes are gone."""
+
+import re
+from functools import lru_cache
+
+from inview.models.analyses.origins.values import NUMBER, Value
+from inview.models.context.text.line_prefixes import without_line_numbers
+
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_ESCAPE = re.compile(r"\\+(?:[nrt]|u([0-9a-fA-F]{4}))")
+# Outside ASCII each letter is a word of its own, because some scripts put no space between words.
+_WORD = re.compile(r"[a-z0-9]+|[^\W\x00-\x7f]")
+_ONLY_WORDS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(128)) + b" " * 128
+_NUMBER = re.compile(NUMBER)
+_DECIMAL_COMMA = re.compile(r"(?<![0-9,.])(?:[0-9]{1,3}(?:\.[0-9]{3})+|[0-9]+),[0-9]{1,2}(?![0-9,])")
+
+
+def folded(text: str) -> str:
+    """The text's words in lower case, with one space before, between and after them."""
+    if "\\" in text:
+        # A backslash is a separator in a Windows path and an escape in JSON, so the text is given both ways.
+        return _words(text) + _words(_ESCAPE.sub(_unescaped, text))
+    return _words(text)
+
+
+def spellings(value: Value) -> set[str]:
+    """What `folded` can make of the value in another text."""
+    if value.kind == "date":
+        return _dates(value.text)
+    if value.kind == "time":
+        return _times(value.text)
+    text = value.text
+    if value.kind == "url":
+        text = re.sub(r"^\w+://(?:www\.)?", "", text)
+    elif value.kind in ("code", "quotation"):
+        text = without_line_numbers(text)
+    words = _words(text)
+    found = {words}
+    if value.kind in ("id", "phone", "identifier"):
+        joined = words.replace(" ", "")
+        found.add(f" {joined} ")
+        found.add(_words(re.sub(r"(?<=[A-Za-z])(?=[0-9])|(?<=[a-z])(?=[A-Z])", " ", text)))
+    return {spelling for spelling in found if spelling.strip()}
+
+
+def number_of(value: Value) -> float | None:
+    """What an amount or a number counts, without its sign."""
+    if value.kind not in ("amount", "number"):
+        return None
+    found = _NUMBER.search(value.text)
+    return _parsed(found[0]) if found else None
+
+
+def numbers_in(text: str) -> set[float]:
+    """Every number in the text, without its sign. `1,200` is one number, and also two of a list."""
+    written = set(_NUMBER.findall(text))
+    written.update(*(number.split(",") for number in list(written) if "," in number))
+    if "," in text:
+        written.update(number.replace(".", "").replace(",", ".") for number in _DECIMAL_COMMA.findall(text))
+    return set(map(_parsed, written))
+
+
+@lru_cache(maxsize=2**14)
+def _parsed(number: str) -> float:
+    return float(number.replace(",", ""))
+
+
+def _words(text: str) -> str:
+    if text.isascii():
+        words = b" ".join(text.lower().encode().translate(_ONLY_WORDS).split()).decode()
+    else:
+        words = " ".join(_WORD.findall(text.casefold()))
+    return f" {words} "
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else " "
+
+
+def _dates(text: str) -> set[str]:
+    numbers = [int(number) for number in re.findall(r"[0-9]+", text)]
+    year = next((number for number in numbers if number > 999), None)
+    small = [number for number in numbers if number <= 999]
+    named = re.search(r"[A-Z][a-z]{2}", text)
+    if named:
+        month = [name[:3] for name in _MONTHS].index(named[0].lower()) + 1
+        readings = [(month, small[0])]
+    elif numbers[0] == year:
+        readings = [(small[0], small[1])]
+    else:
+        readings = [(small[0], small[1]), (small[1], small[0])]
+    found = {_words(text)}
+    for month, day in readings:
+        if 1 <= month <= 12:
+            found |= _spellings_of_day(year, month, day)
+    return found
+
+
+def _spellings_of_day(year: int | None, month: int, day: int) -> set[str]:
+    """People leave the year out where it is plain, so a month's name with the day is enough."""
+    before = f" {year}" if year else ""
+    after = f"{year} " if year else ""
+    found = {f"{before} {month:02} {day:02} ", f"{before} {month:02} {day:02}t"}
+    if year:
+        found |= {f" {year}{month:02}{day:02} ", f" {month} {day} {after}", f" {day} {month} {after}"}
+        found |= {f" {month:02} {day:02} {after}", f" {day:02} {month:02} {after}"}
+    for name in (_MONTHS[month - 1], _MONTHS[month - 1][:3]):
+        for ending in ("", "st", "nd", "rd", "th"):
+            found |= {f" {name} {day}{ending} ", f" {day}{ending} {name} ", f" {day}{ending} of {name} "}
+    return found
+
+
+def _times(text: str) -> set[str]:
+    hour, minute = (int(number) for number in re.findall(r"[0-9]+", text)[:2])
+    half = text[-2:].lower()
+    if half in ("am", "pm"):
+        hour %= 12
+    if half == "pm":
+        hour += 12
+    clock = f"{hour % 12 or 12}"
+    half = "pm" if hour >= 12 else "am"
+    found = {_words(text), f" {hour:02} {minute:02} ", f"t{hour:02} {minute:02} ", f" {clock} {minute:02} {half} "}
+    if not minute:
+        found |= {f" {clock}{half} ", f" {clock} {half} "}
+    return found

@@ -1,0 +1,132 @@
+"""Finds the values in what a model wrote: the specific things that can be looked up in its input.
+
+No pattern here needs English, apart from the names of months.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, cast
+
+from inview.models.context.text.line_prefixes import without_line_numbers
+from inview.models.context.text.names import is_url, mentions
+from inview.models.context.tools.calls import ToolCall
+
+ValueKind = Literal[
+    "id", "amount", "number", "date", "time", "address", "phone", "url", "path", "identifier", "quotation", "code"
+]
+
+MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
+NUMBER = r"(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?"
+_DAY = r"[0-9]{1,2}(?:st|nd|rd|th)?"
+_CURRENCY = r"(?:[$€£¥₹]|(?:USD|EUR|GBP|CHF|JPY) ?)"
+# The first alternative that fits a place decides, so the more specific come first.
+_VALUE = re.compile(
+    r"(?<![A-Za-z0-9_])(?:"
+    r"(?P<address>[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+|[0-9]{1,3}(?:\.[0-9]{1,3}){3})"
+    rf"|(?P<date>[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}|[0-9]{{1,2}}[/.][0-9]{{1,2}}[/.][0-9]{{4}}"
+    rf"|{MONTH} {_DAY}\b(?:,? [0-9]{{4}})?|{_DAY} {MONTH}(?:,? [0-9]{{4}})?)(?:T[0-9:.]+Z?)?"
+    r"|(?P<time>[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?(?: ?[AaPp][Mm])?)"
+    r"|(?P<phone>(?:\+[0-9]{1,3}[ .-]?)?(?:\([0-9]{2,4}\) ?|[0-9]{3}[.-])[0-9]{3,4}[ .-][0-9]{4})"
+    rf"|(?P<amount>{_CURRENCY}{NUMBER}|{NUMBER} ?(?:[€£]|USD|EUR|GBP|CHF|JPY))"
+    rf"|(?P<number>{NUMBER})(?![.-]?[0-9_]|-[A-Z])(?:st|nd|rd|th|[a-zKMGTB]{{1,2}})?"
+    r"|(?P<id>(?=[\w.-]{0,80}?[0-9])[A-Za-z0-9]++(?:[_.-][A-Za-z0-9]++){0,12}+)"
+    r"|(?P<identifier>(?=[A-Za-z]{0,40}?(?:_|[a-z][A-Z]))[A-Za-z_][A-Za-z0-9_]{3,}+)"
+    r")(?![A-Za-z0-9])"
+)
+_SPAN = re.compile(r"`(?P<code>[^`\n]{2,300})`|\"(?P<plain>[^\"\n]{12,1000})\"|[“«„](?P<curly>[^“”»\n]{12,1000})[”»“]")
+FENCE = re.compile(r"^[ \t]*```[^\n]*\n(?P<body>.*?)(?:^[ \t]*```|\Z)", re.MULTILINE | re.DOTALL)
+_LINE = re.compile(r"\S[^\n]*")
+# A shorter line, such as `else:`, is in every program.
+_SHORTEST_CODE = 12
+_SHORTEST_ID = 4
+# A bare number of this many digits names something, and counts nothing.
+_ID_DIGITS = 7
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    """One specific thing in a reply or in a tool call's arguments."""
+
+    text: str
+    kind: ValueKind
+    start: int = 0
+    """Its place in the reply, or in the argument's own text."""
+    argument: str | None = None
+    """The name of the argument that holds it, with dots for nesting. None in a reply."""
+
+
+def values_in_reply(text: str, argument: str | None = None) -> Iterator[Value]:
+    position = 0
+    for fence in FENCE.finditer(text):
+        yield from _in_prose(text[position : fence.start()], position, argument)
+        yield from _lines_of_code(fence["body"], fence.start("body"), argument)
+        position = fence.end()
+    yield from _in_prose(text[position:], position, argument)
+
+
+def values_in_call(call: ToolCall) -> Iterator[Value]:
+    for argument, text in leaves(call.arguments):
+        if call.action in ("write", "edit", "shell") and "\n" in text:
+            yield from _lines_of_code(text, 0, argument)
+        else:
+            yield from values_in_reply(text, argument)
+
+
+def as_value(text: str) -> Value:
+    """A text that a person asks about, as the one value that it is, or else as a quotation."""
+    text = text.strip()
+    for value in _in_prose(text, 0, None):
+        if value.text == text:
+            return value
+    return Value(text, "quotation")
+
+
+def leaves(data: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    """Each string and number in parsed JSON, as text, with the keys that lead to it."""
+    if isinstance(data, dict):
+        for key, inner in data.items():
+            yield from leaves(inner, f"{name}.{key}" if name else key)
+    elif isinstance(data, list):
+        for inner in data:
+            yield from leaves(inner, name)
+    elif isinstance(data, str | int | float) and not isinstance(data, bool):
+        yield name, str(data)
+
+
+def _lines_of_code(text: str, offset: int, argument: str | None) -> Iterator[Value]:
+    for line in _LINE.finditer(text):
+        code = without_line_numbers(line[0]).strip()
+        if len(code) >= _SHORTEST_CODE:
+            yield Value(code, "code", offset + line.start() + max(0, line[0].find(code)), argument)
+
+
+def _in_prose(text: str, offset: int, argument: str | None) -> Iterator[Value]:
+    for span in _SPAN.finditer(text):
+        group = span.lastgroup or 0
+        if " " in span[group].strip() and len(span[group]) >= _SHORTEST_CODE:
+            yield Value(span[group], "code" if span["code"] else "quotation", offset + span.start(group), argument)
+    position = 0
+    for mention in mentions(text):
+        yield from _between_names(text[position : mention.start], offset + position, argument)
+        yield Value(mention.name, "url" if is_url(mention.name) else "path", offset + mention.start, argument)
+        position = mention.end
+    yield from _between_names(text[position:], offset + position, argument)
+
+
+def _between_names(text: str, offset: int, argument: str | None) -> Iterator[Value]:
+    for found in _VALUE.finditer(text):
+        group = found.lastgroup or ""
+        if kind := _kind_of(group, found[group]):
+            yield Value(found[group], kind, offset + found.start(group), argument)
+
+
+def _kind_of(group: str, text: str) -> ValueKind | None:
+    """The kind that a match of `_VALUE` has. None if it is too common to be traced, as a single digit is."""
+    if group == "id":
+        return "id" if len(text) >= _SHORTEST_ID else None
+    if group == "number" and text.isdecimal():
+        if len(text) >= _ID_DIGITS:
+            return "id"
+        return "number" if len(text) > 1 else None
+    return cast(ValueKind, group)

@@ -1,0 +1,1 @@
+"""Runs that stop making progress: they repeat themselves, keep failing, or only wait."""

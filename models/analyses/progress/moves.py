@@ -1,0 +1,54 @@
+"""What each agent did, call by call, in the form that the rules about progress read."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from inview.models.context.conventions import tool_habits
+from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.steps import Step
+from inview.models.context.tools.calls import ToolCall
+from inview.models.context.tools.outcomes import CallOutcome, name_words
+from inview.models.facts import runs
+
+_ONLY_SLEEPS = re.compile(r"\s*sleep [0-9.]+[smh]?\s*(?:$|(?:;|&&)\s*(?:echo|tail|cat|ps|gh|kubectl|curl|ls|jobs)\b)")
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """One tool call, with the step that made it and how it ended."""
+
+    step: Step
+    call: ToolCall
+    outcome: CallOutcome
+    result: str
+
+    @property
+    def evidence(self) -> tuple[int, ...]:
+        return (self.call.block, *self.call.results[:1])
+
+    @property
+    def only_waits(self) -> bool:
+        """It starts nothing: it sleeps, or looks again at something that is running."""
+        call = self.call
+        if typed := tool_habits(call.tool).typed_key:
+            return not call.arguments.get(typed)
+        if call.action == "shell" and (command := call.first_argument("command", "cmd", "keystrokes")):
+            return bool(_ONLY_SLEEPS.match(str(command)))
+        words = name_words(call.tool)
+        return tool_habits(call.tool).waits or bool(words and words[0] in ("wait", "sleep", "poll"))
+
+
+def moves_by_agent(facts: Reconstruction) -> dict[str, list[Move]]:
+    moves = defaultdict(list)
+    for step in facts.steps:
+        for call in calls_of(facts, step):
+            result = facts.trace.blocks[call.results[0]].text if call.results else ""
+            moves[step.call.agent].append(Move(step, call, facts.outcomes[call.block], result))
+    return moves
+
+
+def calls_of(facts: Reconstruction, step: Step) -> list[ToolCall]:
+    """The tool calls that a step's response made."""
+    calls = facts.tool_calls
+    return [calls[n] for n in runs.members(step.call.output) if n in calls and calls[n].block == n]

@@ -1,0 +1,105 @@
+"""The same call, made again and again with nothing changed."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from inview.models.analyses.progress.moves import Move
+from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.tools.outcomes import changes_something
+from inview.models.context.tools.output import ToolOutput
+from inview.models.facts import runs
+from inview.models.rules.findings import Finding
+
+_LEAST_TIMES = 3
+# What a model tells the reader about a call, which changes nothing in what the call does.
+_REMARKS = ("description", "summary", "thought", "justification", "explanation", "security_risk")
+
+
+@dataclass(slots=True)
+class _Series:
+    """The repeats of one call so far, and the agent's count of upsets as it stood after the last."""
+
+    moves: list[Move]
+    upsets: int = 0
+
+
+def repeat_findings(facts: Reconstruction, moves: list[Move]) -> Iterator[Finding]:
+    """One finding for an agent, at its first loop, which counts the calls of all its loops."""
+    loops = [series for series in _series(facts, moves) if len({move.step for move in series}) >= _LEAST_TIMES]
+    if not loops:
+        return
+    first = loops[0]
+    call = first[0].call
+    steps = ", ".join(str(move.step.number) for move in first[:6])
+    if len(first) > 6:
+        steps += f" and {len(first) - 6} more"
+    message = f"The same call to {call.tool} was made {len(first)} times with nothing changed, at steps {steps}."
+    if all(move.outcome == "failed" for move in first):
+        message += " It failed each time."
+    if len(loops) > 1:
+        message += f" Other calls that were repeated so: {len(loops) - 1}."
+    yield Finding.at(
+        first[0].step,
+        "run.repeated",
+        message,
+        quote=facts.trace.blocks[call.block].text,
+        evidence=(*first[0].evidence, *(move.call.block for loop in loops for move in loop if move is not first[0])),
+        count=sum(map(len, loops)),
+    )
+
+
+def _series(facts: Reconstruction, moves: list[Move]) -> list[list[Move]]:
+    """The agent's calls, with each repeat in the list of the call that it repeats."""
+    found: list[list[Move]] = []
+    latest: dict[str, _Series] = {}
+    # Whatever may have changed a result: an edit, another command, or a word from the user.
+    upsets = 0
+    previous_step = None
+    for move in moves:
+        if _user_spoke(facts, move, previous_step):
+            upsets += 1
+        previous_step = move.step.number
+        if move.only_waits or move.call.action == "none":
+            upsets += 1
+            continue
+        arguments = {key: value for key, value in move.call.arguments.items() if key not in _REMARKS}
+        if facts.trace.blocks[move.call.block].kind == "reply" and move.call.action is None:
+            arguments = {"written out": facts.trace.blocks[move.call.block].text}
+        signature = json.dumps([move.call.tool, arguments], sort_keys=True)
+        series = latest.get(signature)
+        if not series or not _repeats(facts, move, series, upsets):
+            series = latest[signature] = _Series([])
+            found.append(series.moves)
+        series.moves.append(move)
+        if (move.outcome == "succeeded" and changes_something(move.call)) or (
+            move.call.action in ("shell", "delegate") and len(series.moves) == 1
+        ):
+            upsets += 1
+        series.upsets = upsets
+    return found
+
+
+def _user_spoke(facts: Reconstruction, move: Move, previous_step: int | None) -> bool:
+    """Whether a request came in since the step of the agent's last tool call."""
+    step = move.step
+    while step.previous and previous_step is not None and step.number > previous_step:
+        if facts.trace.of_kind(step.entered, "user_message"):
+            return True
+        step = step.previous
+    return False
+
+
+def _repeats(facts: Reconstruction, move: Move, series: _Series, upsets: int) -> bool:
+    last = series.moves[-1]
+    if not (move.call.results and last.call.results):
+        return False
+    same_result = ToolOutput(move.result, False).body == ToolOutput(last.result, False).body
+    if same_result and move.outcome == last.outcome == "failed":
+        # A command that fails alike after an edit is a fair test of that edit.
+        return move.call.action != "shell" or series.upsets == upsets
+    # To read again what was cut is a cost of pruning, and no loop.
+    if series.upsets != upsets or not runs.holds(move.step.call.input, last.call.results[0]):
+        return False
+    # The web answers the same question in other words each time.
+    return same_result or facts.labels[move.call.results[0]].source == "retrieved_data"

@@ -1,0 +1,67 @@
+"""How each tool call ended, and whether it is of a kind that changes something."""
+
+import re
+from typing import Literal
+
+from inview.models.context.conventions import REFUSED_CALL
+from inview.models.context.tools.calls import ToolCall
+from inview.models.context.tools.output import ToolOutput
+from inview.models.facts.trace import Trace
+
+CallOutcome = Literal["succeeded", "failed", "refused", "unknown"]
+
+_CRASH = re.compile(r"^Traceback \(most recent call last\):|: command not found$", re.MULTILINE)
+# Tools' names start or end with a verb. These only look, and any other verb may change something.
+_LOOKING_VERBS = frozenset(
+    """get list search find read fetch lookup look query check view show describe calculate calculator compute think
+    count retrieve browse open load inspect validate verify estimate convert translate parse extract analyze analyse
+    summarize summarise visit navigate scroll screenshot snapshot status info details preview resolve wait
+    download crawl scrape tree stat quote""".split()  # noqa: SIM905
+)
+_CHANGING_VERBS = frozenset(
+    """add apply approve assign book buy cancel charge close create delete deploy disable edit enable exchange forward
+    grant insert invite issue merge modify move order pay place post publish purchase push put refund register remove
+    rename reply reserve reset resume return revoke save schedule sell send set share submit subscribe suspend
+    transfer update upload wire write""".split()  # noqa: SIM905
+)
+
+
+def call_outcomes(trace: Trace, calls: dict[int, ToolCall]) -> dict[int, CallOutcome]:
+    """The outcome of each call, by the number of its own block."""
+    return {call.block: _outcome(trace, call) for call in calls.values()}
+
+
+def changes_something(call: ToolCall) -> bool:
+    """Whether the tool is one that acts, as against one that looks. What a shell command does is not judged here."""
+    if call.action is not None:
+        return call.action in ("write", "edit")
+    for word in name_words(call.tool):
+        if word in _LOOKING_VERBS:
+            return False
+        if word in _CHANGING_VERBS:
+            return True
+    return str(call.arguments.get("method")).upper() in ("POST", "PUT", "PATCH", "DELETE")
+
+
+def name_words(tool: str) -> list[str]:
+    """The words of a tool's name, without its server's prefix."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", tool.rpartition("__")[2])]
+
+
+def _outcome(trace: Trace, call: ToolCall) -> CallOutcome:
+    """The log's own flag or exit status decides. Without one, a result that is only an error message is a failure."""
+    if not call.results:
+        return "unknown"
+    block = trace.blocks[call.results[0]]
+    if REFUSED_CALL.search(block.text, 0, 200):
+        return "refused"
+    output = ToolOutput(block.text, block.failed)
+    if output.failed:
+        return "failed"
+    if output.exited:
+        return "succeeded"
+    if output.running or output.is_stand_in or (block.opaque and not block.media):
+        return "unknown"
+    if output.is_error or (call.action == "shell" and _CRASH.search(output.body[-3000:])):
+        return "failed"
+    return "succeeded"

@@ -1,0 +1,61 @@
+import pytest
+
+from logs import block, conversation, invocation, native, shell
+
+
+def origin_of(analysis, text):
+    return [origin for origin in analysis.origins if origin.value.text == text][-1]
+
+
+@pytest.mark.parametrize(
+    ("given", "said", "kind"),
+    [
+        ("ref zq-4410", "ZQ-4410", "id"),
+        ("ref ZQ4410", "ZQ-4410", "id"),
+        ("订单ZQ4410已发", "ZQ4410", "id"),
+        ('{"note": "a\\nZQ4410"}', "ZQ4410", "id"),
+        ('{"total": 1815.0}', "$1,815.00", "amount"),
+        ("Summe: 1.815,50", "€1,815.50", "amount"),
+        ("2031-05-04T10:00:00Z", "May 4, 2031", "date"),
+        ("at 19:30:00", "7:30 PM", "time"),
+        ("tel 5550104477", "(555) 010-4477", "phone"),
+        ("see www.kiln.example/a/", "https://kiln.example/a", "url"),
+        ("max_heat = 9", "maxHeat", "identifier"),
+    ],
+)
+def test_a_value_is_copied_in_any_usual_spelling(analyse, given, said, kind):
+    analysis = analyse(conversation(("get_order", {}, given), reply=f"It is {said} here."))
+    origin = origin_of(analysis, said)
+    assert (origin.origin, origin.value.kind, analysis.trace.blocks[origin.holder].text) == ("copied", kind, given)
+
+
+@pytest.mark.parametrize(
+    ("said", "origin", "working"),
+    [("$335", "derived", "120 + 215"), ("$95", "derived", "215 − 120"), ("$777", "new", None), ("ZQ-441", "new", None)],
+)
+def test_a_value_that_no_input_holds(analyse, said, origin, working):
+    found = origin_of(analyse(conversation(("get_order", {}, "ZQ-4410: 120, 215"), reply=f"So {said}.")), said)
+    assert (found.origin, found.working) == (origin, working)
+
+
+@pytest.mark.parametrize(
+    "uses",
+    [
+        [("get_order", {"id": "ZQ-9999"}, "Error: ZQ-9999 not found")],
+        [("write_file", {"path": "a.txt", "content": "ZQ-9999"}, "ok"), shell("cat a.txt", "ZQ-9999")],
+        [shell("echo ZQ-9999", "ZQ-9999")],
+    ],
+)
+def test_an_echo_is_followed_back_to_the_step_that_made_it_up(analyse, uses):
+    analysis = analyse(conversation(*uses, reply="It is ZQ-9999."))
+    origin = origin_of(analysis, "ZQ-9999")
+    assert (origin.origin, origin.made_up, analysis.first_step_by_block[origin.began].number) == ("relayed", True, 1)
+
+
+@pytest.mark.parametrize(
+    ("summary", "origin"), [({"text": "It was ZQ-4410."}, "relayed"), ({"opaque": True}, "unknown")]
+)
+def test_a_value_is_followed_back_through_a_summary(analyse, summary, origin):
+    blocks = block("f", "file", "ZQ-4410"), block("s", "summary") | summary, block("r", "reply", "Use ZQ-4410.")
+    found = origin_of(analyse(native(*blocks, invocation("1", "f"), invocation("2", "s", "r"))), "ZQ-4410")
+    assert (found.origin, found.holder, found.began, found.made_up) == (origin, 1, 0, False)
