@@ -12,7 +12,7 @@ from inview.models.context.conventions import EDITOR_COMMANDS, tool_habits
 from inview.models.context.text.names import mentions
 from inview.models.context.tools.output import ToolOutput
 from inview.models.facts import runs
-from inview.models.facts.trace import Trace
+from inview.models.facts.trace import Block, Trace
 from inview.models.rules.policy import Action, Policy, default_policy, names_tool
 
 _SUMMARISES = re.compile(r'"description": ?"(?:[^"]{0,40}\b(?:summary|digest)(?: of|\.?")|Summari[sz]e)')
@@ -58,15 +58,23 @@ def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
     calls: dict[int, ToolCall] = {}
     # Some servers number their calls afresh each turn, so the latest call with an id is the one answered.
     latest: dict[str | None, ToolCall] = {}
+    unanswered: list[ToolCall] = []
     for number, block in enumerate(trace.blocks):
+        call_id = block.call_id or None
+        if block.role == "assistant" and number and trace.blocks[number - 1].role != "assistant":
+            unanswered = []
+        if block.kind == "tool_result" and not block.continues and (answered := _answered(trace, block, unanswered)):
+            unanswered[:] = [call for call in unanswered if call is not answered]
+            latest[call_id] = answered
         if block.kind == "tool_call":
             tool = block.tool or ""
             arguments = _arguments(block.text)
             action = action_of(tool) or _editor_action(arguments)
             call = ToolCall(number, tool, action, arguments, folders.get(number) or trace.project)
-            calls[number] = latest[block.call_id] = call
-        elif (block.call_id or block.kind == "tool_result") and block.call_id in latest:
-            call = calls[number] = latest[block.call_id]
+            calls[number] = latest[call_id] = call
+            unanswered.append(call)
+        elif (call_id or block.kind == "tool_result") and call_id in latest:
+            call = calls[number] = latest[call_id]
             if block.kind == "tool_result":
                 call.results.append(number)
                 if call.action == "read" and ToolOutput(block.text[:1200], block.failed).is_listing:
@@ -76,6 +84,16 @@ def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
         elif block.kind == "tool_result" and number and trace.blocks[number - 1].kind == "reply":
             calls[number - 1] = calls[number] = _written_out(trace, number - 1, folders.get(number - 1))
     return calls
+
+
+def _answered(trace: Trace, result: Block, unanswered: list[ToolCall]) -> ToolCall | None:
+    """Which of a response's calls a result answers. Where ids are missing or shared, its tool and the order decide."""
+    ids = [(call, trace.blocks[call.block].call_id) for call in unanswered]
+    fitting = [call for call, call_id in ids if call_id == result.call_id]
+    if not fitting:
+        fitting = [call for call, call_id in ids if not call_id or not result.call_id]
+    same_tool = [call for call in fitting if call.tool == result.tool]
+    return next(iter(same_tool or fitting), None)
 
 
 def _editor_action(arguments: dict[str, Any]) -> Action | None:

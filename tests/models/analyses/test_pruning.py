@@ -88,7 +88,7 @@ def test_a_preflight_that_cannot_be_made_says_why(change, cause):
     ("facts", "found"),
     [
         ({"error": "prompt is too long: 210000 tokens"}, ["budget.refused"]),
-        ({"error": "overloaded"}, []),
+        ({"error": "overloaded"}, ["run.failing"]),
         ({"stop_reason": "max_tokens", "output_reserve": 50}, ["budget.starved"]),
         ({"stop_reason": "length", "output_reserve": 1}, []),
     ],
