@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
+from inview.viewer.wording.masking import masked_title
+from inview.viewer.wording.masking import mask_json
 from inview.ingest.loading.scan import Problem
 from inview.models.analyses.recovery.checks import ContractOutcome
 from inview.models.analyses.recovery.payloads import Payload
@@ -14,7 +16,6 @@ from inview.models.context.search import TextSearch
 from inview.models.results import tables
 from inview.models.results.analysis import Analysis
 from inview.models.results.gate import Ruling
-from inview.models.results.summary import title_of
 from inview.models.results.tables import attributes
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def document(traces: list[Json], problems: list[Problem]) -> bytes:
     errors = [attributes(problem, "path message") for problem in problems if not problem.skipped]
     skipped = [attributes(problem, "path message") for problem in problems if problem.skipped]
     report = {"schema_version": SCHEMA_VERSION, "traces": traces, "errors": errors, "skipped": skipped}
-    return to_json(report, ensure_ascii=True)
+    return to_json(mask_json(report), ensure_ascii=True)
 
 
 def analysis_json(analysis: Analysis, path: str) -> Json:
@@ -96,7 +97,7 @@ def stored_json(stored: "StoredTrace") -> Json:
 
 def _header(analysis: Analysis, path: str) -> Json:
     trace = analysis.trace
-    return {"id": trace.id, "path": path, "format": trace.format, "title": title_of(trace), "warnings": trace.warnings}
+    return {"id": trace.id, "path": path, "format": trace.format, "title": masked_title(trace), "warnings": trace.warnings}
 
 
 def _invocations(analysis: Analysis) -> Iterator[Json]:

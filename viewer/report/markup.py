@@ -1,7 +1,7 @@
 """HTML that is escaped by construction.
 
 Streamlit reads Markdown in nearly every label, and Markdown fetches the images that it names. So trace text reaches a
-page only through here, where any string that is not already `Markup` is escaped.
+page only through here, where any string that is not already `Markup` is masked and escaped.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +9,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from inview.viewer.wording.masking import mask
 from inview.viewer.report.display_table import DisplayTable, TableColumn
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.glossary import MEANINGS
@@ -22,12 +23,14 @@ def _escaped(part: object) -> str:
     if isinstance(part, Markup):
         return part
     # Streamlit dedents what it is given, which would change lines that hold only spaces.
-    return str(escape(part)).replace("\n", "&#10;")
+    return str(escape(mask(str(part)))).replace("\n", "&#10;")
 
 
 def tag(name: str, *children: object, cls: str = "", **attributes: str | None) -> Markup:
     """An element. Children and attributes that are None are left out."""
     pairs = {"class": cls or None, **attributes}
+    if title := pairs.get("title"):
+        pairs["title"] = mask(title)
     # `str` has even `Markup` escaped: its quotation marks would end the attribute.
     written = "".join(f' {key}="{escape(str(value))}"' for key, value in pairs.items() if value is not None)
     content = join(child for child in children if child is not None)

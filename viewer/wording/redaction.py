@@ -1,37 +1,21 @@
 """Decides how a trace's text is shown in a file: as it is, with its secrets masked, or not at all."""
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal
 
 from inview.models.facts.trace import Trace
 from inview.models.results.summary import full_title, title_of
 from inview.models.rules.findings import Finding
-from inview.viewer.wording.known_secrets import KnownSecrets
+from inview.viewer.wording.masking import Masker, secrets_of
 from inview.viewer.wording.phrases import snippet
-from inview.viewer.wording.secrets import Span, find_secrets
 
 Mode = Literal["masked", "plain", "none"]
-MASK = "[masked]"
 
 
 class RedactedText(str):
     """Text from a trace or a note, after redaction. Reports set it apart from inview's own words."""
 
     __slots__ = ()
-
-
-def masked(text: str, secrets: Iterable[Span], start: int, stop: int) -> str:
-    """`text[start:stop]`, with a mask in place of each secret. Secrets that touch or overlap share one mask."""
-    pieces: list[str] = []
-    position = start
-    for first, last in sorted(secrets):
-        if first >= stop or last <= position:
-            continue
-        if not pieces or first > position:
-            pieces += [text[position:first], MASK]
-        position = last
-    return "".join(pieces) + text[position:stop]
 
 
 class Redactor:
@@ -41,7 +25,6 @@ class Redactor:
         self.trace = trace
         self.mode = mode
         self._numbers_by_kind: dict[str, dict[str, int]] = {}
-        self._secrets_by_text: dict[str, list[Span]] = {}
 
     @property
     def shows_text(self) -> bool:
@@ -85,21 +68,11 @@ class Redactor:
 
     def part(self, text: str, start: int, stop: int) -> RedactedText:
         """`text[start:stop]`. Secrets are looked for in the whole text, since one may reach past the slice."""
-        if self.mode == "plain":
-            return RedactedText(text[start:stop])
-        if text not in self._secrets_by_text:
-            self._secrets_by_text[text] = list(find_secrets(text))
-        secrets = [*self._secrets_by_text[text], *self._known_secrets.near(text, start, stop)]
-        return RedactedText(masked(text, secrets, start, stop))
+        return RedactedText(self._masker.part(text, start, stop))
 
     @cached_property
-    def _known_secrets(self) -> KnownSecrets:
-        trace = self.trace
-        texts = [
-            *(block.text for block in trace.blocks),
-            trace.title,
-            trace.description,
-            *(event.detail for event in trace.events),
-            *(call.error for call in trace.invocations),
-        ]
-        return KnownSecrets(dict.fromkeys(text for text in texts if text))
+    def _masker(self) -> Masker:
+        masker = Masker(on=self.mode != "plain")
+        if masker.on:
+            masker.learn(secrets_of(self.trace))
+        return masker

@@ -1,5 +1,6 @@
 """What the Plotly figures share: their look, safe labels, and clicks."""
 
+from inview.viewer.wording.masking import mask
 from html import escape
 from typing import Any
 
@@ -15,7 +16,8 @@ def label(text: str, length: int = 60) -> str:
 
 
 def end_of(text: str, length: int) -> str:
-    """The text, cut at its start if it is too long: paths are alike there, and differ at their ends."""
+    """The text, masked, and cut at its start if it is too long: paths are alike there, and differ at their ends."""
+    text = mask(text)
     return text if len(text) <= length else "…" + text[-length + 1 :]
 
 

@@ -1,0 +1,139 @@
+"""The one step that masks secrets in whatever is shown.
+
+The terminal, JSON, markup, charts' labels and `phrases.snippet` all call it, so a new command or page is masked without
+asking. Patterns work on any text. Once `learn` has seen a trace, its secrets are also found where they are repeated or
+cut short. Analyses, searches and ids never see a mask.
+"""
+
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from inview.models.facts.trace import Trace
+from inview.models.results.summary import full_title, title_of
+from inview.viewer.wording.secrets.escapes import Span, readings
+from inview.viewer.wording.secrets.known import KnownSecrets
+from inview.viewer.wording.secrets.search import MASK, find_secrets
+
+# The fields and columns that programs join on.
+ID_FIELDS = frozenset(
+    {"id", "trace", "trace_id", "invocation", "parent", "agent", "block", "block_id", "blocks", "replaced_by"}
+    | {"finding_id", "fingerprint", "target", "text_hash", "digest"}
+)
+
+
+class Masker:
+    """Masks what the patterns find, and the secrets that it has learned."""
+
+    def __init__(self, *, on: bool = True) -> None:
+        self.on = on
+        self._known = KnownSecrets()
+        self._secrets_by_text: dict[str, list[Span]] = {}
+
+    def learn(self, secrets: KnownSecrets) -> None:
+        self._known.update(secrets)
+        self._secrets_by_text.clear()
+
+    def part(self, text: str, start: int, stop: int) -> str:
+        """`text[start:stop]`, masked. The whole text is searched, since a secret may reach past the slice."""
+        if not self.on:
+            return text[start:stop]
+        pieces: list[str] = []
+        position = start
+        for first, last in self._secrets(text):
+            if first >= stop or last <= position:
+                continue
+            # Secrets that touch or overlap share one mask.
+            if not pieces or first > position:
+                pieces += [text[position:first], MASK]
+            position = last
+        return "".join(pieces) + text[position:stop]
+
+    def _secrets(self, text: str) -> list[Span]:
+        if text not in self._secrets_by_text:
+            self._secrets_by_text[text] = sorted(
+                reading.in_original(span)
+                for reading in readings(text)
+                for span in (*find_secrets(reading.text), *self._known.find(reading.text))
+            )
+        return self._secrets_by_text[text]
+
+
+_in_use: ContextVar[Masker | None] = ContextVar("masker", default=None)
+_secrets_by_trace: dict[int, KnownSecrets] = {}
+
+
+@contextmanager
+def showing(*, masked: bool) -> Iterator[None]:
+    """Surrounds one command, or one drawing of a page. Outside it, masking is on and nothing is learned."""
+    token = _in_use.set(Masker(on=masked))
+    try:
+        yield
+    finally:
+        _in_use.reset(token)
+
+
+def is_on() -> bool:
+    return _masker().on
+
+
+def learn(source: Trace | KnownSecrets) -> None:
+    """Has these secrets masked in all that this command or page goes on to show."""
+    masker = _in_use.get()
+    if masker and masker.on:
+        masker.learn(secrets_of(source) if isinstance(source, Trace) else source)
+
+
+def mask(text: str) -> str:
+    return _masker().part(text, 0, len(text))
+
+
+def mask_part(text: str, start: int, stop: int) -> str:
+    """`text[start:stop]`, with nothing left of a secret that reaches into it."""
+    return _masker().part(text, start, stop) if stop > start else ""
+
+
+def masked_title(trace: Trace) -> str:
+    """A trace's title, masked before it is shortened."""
+    return title_of(trace.model_copy(update={"title": mask(full_title(trace))}))
+
+
+def mask_json(value: Any) -> Any:
+    """A value for JSON, with each string masked but for the ids."""
+    if isinstance(value, str):
+        return mask(value)
+    if isinstance(value, Mapping):
+        fields = (field if name in ID_FIELDS else mask_json(field) for name, field in value.items())
+        return dict(zip(distinct(map(mask_json, value)), fields, strict=True))
+    if isinstance(value, list | tuple):
+        return list(map(mask_json, value))
+    return value
+
+
+def distinct(names: Iterable[Any]) -> list[Any]:
+    """The names, with a number after each that masking has made the same as an earlier one."""
+    taken: dict[Any, None] = {}
+    for name in names:
+        taken[f"{name} ({len(taken) + 1})" if name in taken else name] = None
+    return list(taken)
+
+
+def secrets_of(trace: Trace) -> KnownSecrets:
+    """The secrets anywhere in a trace. They are looked for once, and kept for as long as the trace is."""
+    if id(trace) not in _secrets_by_trace:
+        texts = [
+            *(block.text for block in trace.blocks),
+            trace.title,
+            trace.description,
+            *(event.detail for event in trace.events),
+            *(call.error for call in trace.invocations),
+        ]
+        _secrets_by_trace[id(trace)] = KnownSecrets(dict.fromkeys(text for text in texts if text))
+        weakref.finalize(trace, _secrets_by_trace.pop, id(trace), None)
+    return _secrets_by_trace[id(trace)]
+
+
+def _masker() -> Masker:
+    return _in_use.get() or Masker()

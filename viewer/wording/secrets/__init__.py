@@ -1,0 +1,1 @@
+"""Finds secrets in text. `masking` decides what is done about them."""

@@ -1,0 +1,126 @@
+"""Finds secrets again where no pattern would: repeated with no context, or cut short by an analysis.
+
+Each secret is split into overlapping pieces of a fixed length. A stretch of text made of such pieces is a candidate.
+What a cut leaves may be shorter than a piece. That is known by the characters that stood beside the secret.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from inview.viewer.wording.secrets.escapes import Span, readings
+from inview.viewer.wording.secrets.search import find_secrets
+
+_PIECE_LENGTH = 8
+_CERTAIN_LENGTH = 20
+"""A candidate of this length is no coincidence."""
+_BESIDE = 6
+"""How many characters beside a secret are kept with its ends."""
+_CUT_BEFORE = ("", "…", "“")
+_CUT_AFTER = ("", "…", "”")
+_CUT = re.compile(r"\A|\Z|(?=[…”])|(?<=[…“])")
+_SHORT_WORD = re.compile(r"(?<![A-Za-z0-9])(?=\d*[A-Za-z])(?=[A-Za-z]*\d)[A-Za-z0-9]{6,7}(?![A-Za-z0-9])")
+_BASE64 = re.compile(r"[A-Za-z0-9+/=]{40,}")
+_COOKIE_VALUE = re.compile(r"(?:^|; )[\w.-]+=([^;\s]{12,})")
+# A value that only names a secret or says where it is kept: a path, a variable, a call, a short word.
+_PLACEHOLDER = re.compile(
+    r"[/~.$<{%]|[A-Za-z]:[\\/]|[A-Za-z_][\w.]*+[(\[]|(?:[A-Za-z_.,;)-]{,11}|[A-Z_]+|[a-z]++[_.][A-Za-z_.,;)]*)\Z"
+)
+
+
+class KnownSecrets:
+    """The secrets that the patterns find in some texts."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self._secrets: set[str] = set()
+        self._pieces: set[str] = set()
+        self._first_pieces: set[str] = set()
+        self._last_pieces: set[str] = set()
+        # What came before a secret with its first few characters, and its last few with what came after.
+        self._heads: set[tuple[str, str]] = set()
+        self._tails: set[tuple[str, str]] = set()
+        for text in texts:
+            for reading in readings(text):
+                for start, stop in find_secrets(reading.text):
+                    self._add(reading.text, start, stop)
+
+    def update(self, other: "KnownSecrets") -> None:
+        self._secrets |= other._secrets
+        self._pieces |= other._pieces
+        self._first_pieces |= other._first_pieces
+        self._last_pieces |= other._last_pieces
+        self._heads |= other._heads
+        self._tails |= other._tails
+
+    def find(self, text: str) -> Iterator[Span]:
+        """Where the secrets are, whole or in part."""
+        if self._secrets:
+            yield from (span for span in self._candidates(text) if self._is_secret(text, *span))
+            yield from (word.span() for word in _SHORT_WORD.finditer(text) if word[0] in self._secrets)
+        if self._heads:
+            for cut in _CUT.finditer(text):
+                yield from self._stubs(text, cut.start())
+
+    def _add(self, text: str, start: int, stop: int) -> None:
+        found = text[start:stop]
+        for length in range(1, min(len(found), _CERTAIN_LENGTH) + 1):
+            self._heads.add((_before(text, start), found[:length]))
+            self._tails.add((found[-length:], _after(text, stop)))
+        for secret in set(_secret_values(found)) - self._secrets:
+            self._secrets.add(secret)
+            self._first_pieces.add(secret[:_PIECE_LENGTH])
+            self._last_pieces.add(secret[-_PIECE_LENGTH:])
+            starts = range(len(secret) - _PIECE_LENGTH + 1)
+            self._pieces.update(secret[first : first + _PIECE_LENGTH] for first in starts)
+
+    def _candidates(self, text: str) -> list[Span]:
+        candidates: list[Span] = []
+        pieces = self._pieces
+        for start in [start for start in range(len(text)) if text[start : start + _PIECE_LENGTH] in pieces]:
+            if candidates and start < candidates[-1][1]:
+                candidates[-1] = (candidates[-1][0], start + _PIECE_LENGTH)
+            else:
+                candidates.append((start, start + _PIECE_LENGTH))
+        return candidates
+
+    def _is_secret(self, text: str, start: int, stop: int) -> bool:
+        """False for a short stretch that a secret merely shares with ordinary words."""
+        candidate = text[start:stop]
+        if len(candidate) >= _CERTAIN_LENGTH:
+            return True
+        if text[stop : stop + 1] in _CUT_AFTER and candidate[:_PIECE_LENGTH] in self._first_pieces:
+            return True
+        if text[start - 1 : start] in _CUT_BEFORE and candidate[-_PIECE_LENGTH:] in self._last_pieces:
+            return True
+        slices = (candidate[first:last] for last in range(len(candidate) + 1) for first in range(last))
+        return not self._secrets.isdisjoint(slices)
+
+    def _stubs(self, text: str, cut: int) -> Iterator[Span]:
+        """The start of a secret that ends at the cut, and the end of one that starts there."""
+        for start in range(max(cut - _CERTAIN_LENGTH, 1), cut):
+            if (_before(text, start), text[start:cut]) in self._heads:
+                yield start, cut
+        for stop in range(cut + 1, min(cut + _CERTAIN_LENGTH + 1, len(text))):
+            if (text[cut:stop], _after(text, stop)) in self._tails:
+                yield cut, stop
+
+
+def _before(text: str, position: int) -> str:
+    """The characters just before a place. White space is left out, since a quotation is put on one line."""
+    return "".join(text[max(position - 4 * _BESIDE, 0) : position].split())[-_BESIDE:]
+
+
+def _after(text: str, position: int) -> str:
+    return "".join(text[position : position + 4 * _BESIDE].split())[:_BESIDE]
+
+
+def _secret_values(found: str) -> list[str]:
+    """The parts of a match to hide everywhere. A key's block or the rest of a line can hold ordinary text too."""
+    has_lines = "\n" in found or "\\n" in found
+    has_prose = " " in found and ("/" in found or len(found) > 64)
+    if has_lines or has_prose:
+        return _BASE64.findall(found.replace("\\n", " ")) + _COOKIE_VALUE.findall(found)
+    if _PLACEHOLDER.match(found):
+        return []
+    if len(found) < _PIECE_LENGTH:
+        return _SHORT_WORD.findall(found)
+    return [found, *_COOKIE_VALUE.findall(found)]

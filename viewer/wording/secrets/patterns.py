@@ -1,0 +1,126 @@
+"""The rules that find secrets: Betterleaks' for vendors' tokens (see NOTICE), and inview's for what a name gives away.
+
+They are RE2 expressions, run on ASCII in which any other character is a question mark.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class SecretRule:
+    name: str
+    keywords: Sequence[str]
+    """In lower case. The rule is run only on a text that holds one of them."""
+    regex: str
+    least_entropy: float = 0
+    finds: Literal["token", "value", "word"] = "token"
+    """A token is known by its shape. A value follows a name, and may be code. A word may be ordinary prose."""
+
+
+# A vendor's own rule asks for the exact length, which a token that was cut, or a newer one, does not have.
+_PREFIXED = (
+    ("sk-", r"\bsk-(?:ant|proj|svcacct|admin|or|lf)-[\w-]{8,}|\bsk-[A-Za-z0-9]{20,}"),
+    ("aiza ya29.", r"\bAIza[\w-]{16,}|\bya29\.[\w-]{16,}"),
+    ("ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"\b(?:gh[pousr]_[A-Za-z0-9]{8,}|github_pat_\w{12,})"),
+    ("glpat- gldt- glrt- glptt- glagent-", r"\bgl(?:pat|dt|rt|ptt|agent)-[\w-]{12,}"),
+    ("hf_ gsk_ npm_ whsec_", r"\b(?:hf|gsk|npm|whsec)_[A-Za-z0-9]{24,}"),
+    ("k_live_ k_test_", r"\b[rs]k_(?:live|test)_[A-Za-z0-9]{12,}"),
+    ("xai- pplx-", r"\b(?:xai|pplx)-[A-Za-z0-9]{32,}"),
+    ("xox", r"\bxox[abeoprs]-\d+-[\w-]{4,}"),
+    ("akia asia", r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b"),
+    ("sg.", r"\bSG\.[\w-]{22}\.[\w-]{16,}"),
+    ("eyj", r"\beyJ[\w=-]{8,}\.eyJ[\w=-]*"),
+    ("hooks.slack.com", r"https://hooks\.slack\.com/services/T\w+/B\w+/\w+"),
+)
+
+# Tool calls are JSON, so a quotation mark may be written with a backslash.
+_QUOTE = r"""\\*["']"""
+_QUOTED = r"""\\+"((?:[^"\\\n]|\\+[^"\\\n])+)|"((?:[^"\\\n]|\\[^\n])+)|'([^'\n]+)"""
+_BARE = r"""((?:[^\s"'`\\=]|\\[^\snrt"\\])(?:[^\s"`\\]|\\[^\snrt"\\])*)"""
+_VALUE = f"(?:{_QUOTED}|{_BARE})"
+_REST_OF_LINE = r"""([^\s"'=](?:[^\r\n]*\S)?)"""
+_LINE_START = r"(?m:^)[ \t]*(?:\d+[\t?:][ \t]*)?(?:export |- |[+-])?"
+_VARIABLE = (
+    r"(?:[A-Z0-9_]*(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)|\w*_(?:PASS|PWD|PAT|AUTH)|SSHPASS)"
+    r"(?:_(?:\d+|BASE|PROD|DEV|TEST|LIVE))?"
+)
+_VARIABLE_WORDS = "key token secret pass credential _pwd _pat _auth"
+_PASSWORD = r"pass(?:word|wd|phrase|code)|passwort|contrase\??n?a|mot de passe"
+_KEY = r"(?:api|auth|access|account|client|secret|service|signing|encryption|master|priv|private|db|database)[_-]?key"
+_NAME = rf"(?i:{_PASSWORD}|{_KEY}|(?:db|database|key|smtp|admin|user)[_-]?(?:pass|pwd)|secret|token)"
+_NAME_WORDS = "pass pwd key secret token contrase"
+_SPOKEN = rf"(?i:{_PASSWORD}|\bpwd?|\bpin|token|secret|(?:api|access|secret|license|licence|private) ?key)"
+_IS = r"(?: (?:for|of|to|on) [^\n]{1,60}?)?(?: (?:is|was|will be|should be)(?: now| still)?(?: set to)?|'s|(?: set)? to)"
+_MARKED = r"""\\*["'`]([^\n"'`\\]+)\\*["'`]|\*\*([^\s*]+)\*\*"""
+_WITH_DIGIT = r"""([^\s"'`\\(\[*]*\d[^\s"'`\\]{3,}|[^\s"'`\\(\[*]{5,}\d[^\s"'`\\]*)"""
+# The words of one command up to an option, in a shell's line or in a list of arguments.
+_GAP = r"""(?:[ \t]+|\\*["'], ?\\*["']|[ \t]*\\\n[ \t]*)"""
+_WORDS = rf"(?:{_GAP}[^\s|;&]+)*?{_GAP}"
+
+_VALUES = (
+    ("private", r"(?s)BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-*(.*?)(?:-* ?END [A-Z0-9 ]*PRIVATE KEY|\x00|\z)"),
+    ("private", r"([A-Za-z0-9+/]{40}[\w+/=\s\\?]*)-+END [A-Z0-9 ]*PRIVATE KEY"),
+    ("private-lines", r"(?s)Private-Lines: \d+(.*?)(?:Private-MAC|\z)"),
+    ("://", r"""://[^\s:/"]*:([^\s/"]+)@"""),
+    ("://", r"""://[^\s:/"@]*:([^\s/"@\d][^\s"@]*)@"""),
+    ("://", r"://([A-Za-z0-9_-]{20,})@"),
+    ("key= sig= signature= auth=", r"""[?&](?i:key|sig|[\w-]*signature|auth)=([^\s&"'`\\]+)"""),
+    ("bearer", r"(?i:bearer)[ \t]+([\w.~+/=-]*[\d_][\w.~+/=-]*|[\w.~+/=-]{16,})"),
+    (
+        "authorization",
+        rf"(?i:authorization(?:{_QUOTE})?\]?[ \t]*[:=,][ \t]*\[?(?:{_QUOTE})?)"
+        r"""(?:(?i:basic|bearer|token|bot|api-?key) +([\w.~+/=:-]+)"""
+        r"""|[\w-]+ +(\w+=[^\r\n']*[^\s'"}])|(?:[\w-]+ +)?([\w.~+/=:-]*\d[\w.~+/=:-]{5,}|[\w.~+/=:-]{20,}))""",
+    ),
+    ("cookie", rf"""(?i:cookie)(?:{_QUOTE})?\]?[ \t]*[:=, ][ \t]*\[?(?:{_QUOTE})?([\w.-]+=[^\r\n"'\\]+)"""),
+    ("-key -token -secret", r"""(?i:\bx-[\w-]*(?:key|token|secret)|api-key|private-token): *([^\s"'`\\]+)"""),
+    (_VARIABLE_WORDS, rf"{_LINE_START}{_VARIABLE}={_REST_OF_LINE}"),
+    (_VARIABLE_WORDS, rf"{_VARIABLE}(?:{_QUOTE})?(?:[ \t]*=[ \t]*|: +){_VALUE}"),
+    (_VARIABLE_WORDS, rf"""name"?: "?{_VARIABLE}"?,?\s+"?value"?: {_VALUE}"""),
+    (_VARIABLE_WORDS, rf"""(?i:env|define|setdefault)\(["']{_VARIABLE}["'], *(?:{_QUOTED})"""),
+    (_NAME_WORDS, rf"(?:{_NAME}|\bpwd|\bpass)(?:{_QUOTE})?\]?(?:: ?str)?[ \t]*(?::=|=>|[:=])[ \t]*(?:{_QUOTED})"),
+    ("_key -key", rf"""(?i:[_-]key)(?:{_QUOTE})?\]?[ \t]*[:=][ \t]*{_QUOTE}([\w+/=.-]*\d[\w+/=.-]{{7,}})"""),
+    (_NAME_WORDS, rf"(?:{_NAME}|;(?i:pwd))={_BARE}"),
+    (_NAME_WORDS, rf"(?:--[\w-]*{_NAME}|--pass|-(?:store|key)pass|(?:config|configure) set \S*{_NAME}){_GAP}{_VALUE}"),
+    (_NAME_WORDS, rf"(?m){_LINE_START}[\w.-]*{_NAME}[ \t]*[:=][ \t]*{_BARE}[ \t]*(?:#.*)?\r?$"),
+    (_NAME_WORDS, rf"<[\w:]*{_NAME}>([^<\n]+)</"),
+    ("identified password", r"(?:(?i:identified (?:with \w+ )?by|(?:with|encrypted|login) password)|PASSWORD) '([^'\n]+)"),
+    ("machine", r"\bmachine \S+\s+login \S+\s+password (\S+)"),
+    ("requirepass masterauth", r"(?m:^|--)(?:requirepass|masterauth) (\S+)"),
+    ("_auth", r"\b_auth ?= ?(\S+)"),
+    ('"auth"', r'"auth": ?"([A-Za-z0-9+/]{12,}=*)"'),
+    # Passwords on command lines.
+    ("mysql mariadb 7z rar", rf"\b(?:mysql\w*|mariadb[\w-]*|7z[ar]?|unrar|rar){_WORDS}-p{_VALUE}"),
+    ("sshpass", rf"\bsshpass{_GAP}-p{_GAP}?{_VALUE}"),
+    ("mongo login cqlsh", rf"\b(?:mongo(?:sh|dump|restore|export|import)?|cqlsh|\w login){_WORDS}-p{_GAP}{_VALUE}"),
+    ("redis-cli valkey-cli", rf"\b(?:redis|valkey)-cli{_WORDS}-a{_GAP}{_VALUE}"),
+    ("sqlcmd bcp zip mosquitto ipmitool", rf"\b(?:sqlcmd|bcp|zip|unzip|mosquitto_\w+|ipmitool){_WORDS}-P{_GAP}{_VALUE}"),
+    ("ldap", rf"\bldap[a-z]+{_WORDS}-w{_GAP}{_VALUE}"),
+    ("openssl", rf"\bopenssl{_WORDS}(?:-k{_GAP}|pass:){_VALUE}"),
+    ("htpasswd", rf"\bhtpasswd -\w*b\w* \S+ \S+ {_VALUE}"),
+    ("curl", rf"""\bcurl{_WORDS}(?:-[a-zA-Z]*u|--(?:proxy-)?user=?){_GAP}?(?:{_QUOTE})?[^\s:]+:([^\s"'\\]+)"""),
+    ("smbclient", rf"""\bsmbclient{_WORDS}-U ?[^\s%]+%([^\s"'\\]+)"""),
+    ("sqlplus", r"\bsqlplus (?:-\w+ )*\w+/([^\s@]+)"),
+    ("sudo -stdin chpasswd", rf"\becho (?:-n )?{_VALUE}(?:{_QUOTE})? *\| *(?:sudo -S|(?:sudo )?chpasswd|[^|\n]*-stdin)"),
+)
+
+_WORDS_IN_PROSE = (
+    (_NAME_WORDS + " pw pin", rf"{_SPOKEN}(?:{_IS}:?|\**:\**)[ \t]+(?:{_MARKED})"),
+    (_NAME_WORDS + " pw pin", rf"(?:{_NAME}|{_SPOKEN})(?:\**[ \t]*[:=]\**|{_IS}:? )[ \t]*`?{_WITH_DIGIT}"),
+    ("pass contrase", rf"(?i:{_PASSWORD}) (?:{_MARKED}|{_WITH_DIGIT})"),
+    ("pass contrase", rf"""(?i:{_PASSWORD})(?:{_IS}:?|\**:\**) ([^\s"'`\\(\[]{{4,}})"""),
+)
+
+
+def all_rules() -> list[SecretRule]:
+    vendors = json.loads((files(__package__) / "rules.json").read_bytes())
+    return [
+        *(SecretRule(**rule) for rule in vendors),
+        *(SecretRule("prefix", words.split(), regex) for words, regex in _PREFIXED),
+        *(SecretRule("value", words.split(), regex, finds="value") for words, regex in _VALUES),
+        *(SecretRule("prose", words.split(), regex, finds="word") for words, regex in _WORDS_IN_PROSE),
+    ]

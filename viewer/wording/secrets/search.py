@@ -1,0 +1,100 @@
+"""Runs the rules over a text, in linear time. One pass finds the keywords, and only their rules are compiled and run."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
+from math import log2
+from typing import Any
+
+import re2  # type: ignore[import-untyped]
+
+from inview.viewer.wording.secrets.escapes import Span
+from inview.viewer.wording.secrets.patterns import SecretRule, all_rules
+
+MASK = "[masked]"
+
+_TOKEN_END = re.compile(rb"(?:\.?[\w+=-])*+")
+_LEAST_GROUP = 16
+# What stands where a secret would, and is none: a variable, a template, a call, a type, an earlier mask.
+_STAND_IN = re.compile(
+    rf"{re.escape(MASK)}|\$(?:[{{(]|[A-Z_]+\b|[a-z_]+\Z)|\{{[{{\w.]+\}}|\{{\{{|<[\w -]+>|[A-Za-z_][A-Za-z_.]*+[(\[]"
+    r"|(?:self|this|os|process|settings|config|args|options|env|req|request)\.[A-Za-z_]"
+    r"|(?:None|null|nil|undefined|[Tt]rue|[Ff]alse|str|[Ss]tring|int|bool|bytes|await|new|[A-Za-z_.]+(?=[,)])|\W{1,3})"
+    r"[,;:)]*\Z"
+)
+# What a sentence says of a password, in place of giving it.
+_ORDINARY_WORD = re.compile(
+    r"(?:[a-z-]+(?:ed|ing|ly|ble|ive|ory|ous|less|al|ent|en)|\d{1,3}|(?:in)?(?:correct|valid|secure)|un[a-z]+|wrong|right"
+    r"|empty|blank|null|none|weak|strong|short|long|same|different|also|still|only|just|never|always|already|kept"
+    r"|read|reset|shown|known|held|left|built|part|what|that|this|these|your|their|there|here|from|with|within|inside"
+    r"|where|which|something|some|more|less|very|about|being|fine|good|safe|secret|plain|plaintext|default|necessary"
+    r"|access|login|connect|unlock|enter|continue|make|verify|check|change|protect|authenticate|decrypt|encrypt|hash"
+    r"|store|send|match|sign|string|password|either|neither|please|must|will|should|need|ready|complete)\Z",
+    re.IGNORECASE,
+)
+
+
+def find_secrets(text: str) -> Iterator[Span]:
+    """Where the secrets are, in no order. They may overlap."""
+    # One byte a character keeps the offsets.
+    data = text.encode("ascii", "replace")
+    keywords, rules = _rules()
+    for number in keywords.Match(data.lower()) or ():
+        rule = rules[number]
+        if rule.finds == "token":
+            yield from _tokens(rule, data)
+        else:
+            yield from _values(rule, data, text)
+
+
+def _tokens(rule: SecretRule, data: bytes) -> Iterator[Span]:
+    stop = 0
+    while found := _compiled(rule.regex).search(data, stop):
+        long_groups = [(start, stop) for start, stop in _groups(found) if stop - start >= _LEAST_GROUP]
+        start, stop = long_groups[0] if long_groups else found.span()
+        matched = data[start:stop]
+        start += len(matched) - len(matched.lstrip(b" \t\r\n\"'=:"))
+        stop -= len(matched) - len(matched.rstrip(b" \t\r\n\"'.,;)"))
+        # Many patterns stop once they are sure, before the token does.
+        if rest := _TOKEN_END.match(data, stop):
+            stop = rest.end()
+        if _entropy(matched) >= rule.least_entropy:
+            yield start, stop
+
+
+def _values(rule: SecretRule, data: bytes, text: str) -> Iterator[Span]:
+    for found in _compiled(rule.regex).finditer(data):
+        start, stop = max(_groups(found))
+        is_quoted = text[start - 1 : start] in ("'", '"', "`")
+        if rule.finds == "word" and not is_quoted:
+            stop = start + len(text[start:stop].rstrip(".,;:)”…"))
+            if _ORDINARY_WORD.match(text[start:stop].strip("*_!?")):
+                continue
+        if stop > start and not _STAND_IN.match(text[start:stop]):
+            yield start, stop
+
+
+def _groups(found: Any) -> list[Span]:
+    return [found.span(group) for group in range(1, found.re.groups + 1)]
+
+
+def _entropy(token: bytes) -> float:
+    shares = [count / len(token) for count in Counter(token).values()]
+    return -sum(share * log2(share) for share in shares)
+
+
+@cache
+def _rules() -> tuple[Any, list[SecretRule]]:
+    """A set that says which rules' keywords a text holds, and the rules."""
+    rules = all_rules()
+    keywords = re2.Set.SearchSet()
+    for rule in rules:
+        keywords.Add("|".join(map(re.escape, rule.keywords)).encode())
+    keywords.Compile()
+    return keywords, rules
+
+
+@cache
+def _compiled(regex: str) -> Any:
+    return re2.compile(regex.encode())
