@@ -13,7 +13,6 @@ from inview.models.context.search import TextSearch
 from inview.models.context.steps import Step
 from inview.models.results.analysis import Analysis
 from inview.models.results.gate import Ruling
-from inview.models.results.summary import title_of
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
 from inview.viewer.cli import terminal
@@ -21,6 +20,7 @@ from inview.viewer.cli.terminal import plain, say
 from inview.viewer.report.display_table import DisplayTable, TableColumn
 from inview.viewer.report.query_results import cell, figure_columns, result_verdict
 from inview.viewer.wording import phrases
+from inview.viewer.wording.masking import masked_title
 from inview.viewer.wording.phrases import counted, estimate, figure
 
 if TYPE_CHECKING:
@@ -165,7 +165,7 @@ def _distinct_length(ids: list[str]) -> int | None:
 def _heading(analysis: Analysis) -> None:
     trace = analysis.trace
     kind = f"{trace.format}, constructed" if trace.constructed else trace.format
-    say(plain(title_of(trace), "bold") + plain(f"  {kind}, {trace.id}", "dim"))
+    say(plain(masked_title(trace), "bold") + plain(f"  {kind}, {trace.id}", "dim"))
 
 
 def _composition(step: Step) -> None:

@@ -8,9 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from inview.viewer.wording.masking import mask
 from inview.viewer.report.display_table import DisplayTable
 from inview.viewer.wording import phrases
+from inview.viewer.wording.masking import mask
 
 _PIPE_WIDTH = 1_000_000
 

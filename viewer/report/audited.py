@@ -12,9 +12,9 @@ from inview.models.results.coverage import Coverage
 from inview.models.results.gate import Ruling
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
+from inview.viewer.wording.masking import mask
 from inview.viewer.wording.phrases import visible
-from inview.viewer.wording.redaction import Redactor, masked
-from inview.viewer.wording.secrets import find_secrets
+from inview.viewer.wording.redaction import Redactor
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def masked_errors(problems: list[Problem]) -> list[Problem]:
     for problem in problems:
         text = problem.message
         if text and not problem.skipped:
-            errors.append(Problem(problem.path, masked(text, find_secrets(text), 0, len(text))))
+            errors.append(Problem(problem.path, mask(text)))
     return errors
 
 

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
-from inview.viewer.wording.masking import masked_title
-from inview.viewer.wording.masking import mask_json
 from inview.ingest.loading.scan import Problem
 from inview.models.analyses.recovery.checks import ContractOutcome
 from inview.models.analyses.recovery.payloads import Payload
@@ -17,6 +15,7 @@ from inview.models.results import tables
 from inview.models.results.analysis import Analysis
 from inview.models.results.gate import Ruling
 from inview.models.results.tables import attributes
+from inview.viewer.wording.masking import mask_json, masked_title
 
 if TYPE_CHECKING:
     from inview.ingest.store.library import StoredTrace
@@ -97,7 +96,13 @@ def stored_json(stored: "StoredTrace") -> Json:
 
 def _header(analysis: Analysis, path: str) -> Json:
     trace = analysis.trace
-    return {"id": trace.id, "path": path, "format": trace.format, "title": masked_title(trace), "warnings": trace.warnings}
+    return {
+        "id": trace.id,
+        "path": path,
+        "format": trace.format,
+        "title": masked_title(trace),
+        "warnings": trace.warnings,
+    }
 
 
 def _invocations(analysis: Analysis) -> Iterator[Json]:

@@ -9,10 +9,10 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from inview.viewer.wording.masking import mask
 from inview.viewer.report.display_table import DisplayTable, TableColumn
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.glossary import MEANINGS
+from inview.viewer.wording.masking import mask
 
 
 def join(parts: Iterable[object]) -> Markup:

@@ -26,7 +26,7 @@ from inview.viewer.report.document import (
 from inview.viewer.report.overview import MOST_CUTS, MOST_FINDINGS, Overview
 from inview.viewer.wording import phrases
 from inview.viewer.wording.phrases import counted, estimate, figure
-from inview.viewer.wording.redaction import MASK
+from inview.viewer.wording.secrets.search import MASK
 
 _MOST_EVIDENCE = 3
 _EXCERPT_LEAD = 120

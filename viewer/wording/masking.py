@@ -51,6 +51,13 @@ class Masker:
             position = last
         return "".join(pieces) + text[position:stop]
 
+    def widened(self, text: str, start: int, stop: int) -> Span:
+        """The slice, with the whole of each secret that reaches into it."""
+        for first, last in self._secrets(text) if self.on else ():
+            if first < stop and last > start:
+                start, stop = min(start, first), max(stop, last)
+        return start, stop
+
     def _secrets(self, text: str) -> list[Span]:
         if text not in self._secrets_by_text:
             self._secrets_by_text[text] = sorted(
@@ -90,9 +97,12 @@ def mask(text: str) -> str:
     return _masker().part(text, 0, len(text))
 
 
-def mask_part(text: str, start: int, stop: int) -> str:
-    """`text[start:stop]`, with nothing left of a secret that reaches into it."""
-    return _masker().part(text, start, stop) if stop > start else ""
+def mask_around(before: str, marked: str, after: str) -> tuple[str, str, str]:
+    """A text in three parts, masked as one. A secret that reaches into the marked part is masked there."""
+    text = before + marked + after
+    masker = _masker()
+    start, stop = masker.widened(text, len(before), len(before) + len(marked))
+    return masker.part(text, 0, start), masker.part(text, start, stop), masker.part(text, stop, len(text))
 
 
 def masked_title(trace: Trace) -> str:

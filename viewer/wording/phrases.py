@@ -11,6 +11,7 @@ from inview.models.context.search import TextSearch
 from inview.models.context.steps import Step
 from inview.models.facts.trace import MAIN, Block, Lines, Trace
 from inview.models.results.analysis import Analysis
+from inview.viewer.wording.masking import mask
 
 OUTCOMES = {
     "added": "added",
@@ -67,8 +68,8 @@ def spans(pairs: Lines, most: int = 6) -> str:
 
 
 def snippet(text: str, length: int = 120) -> str:
-    """The text on one line, cut to `length`."""
-    flat = " ".join(text[: 4 * length].split())
+    """The text masked, on one line, and cut to `length`."""
+    flat = " ".join(mask(text)[: 4 * length].split())
     return flat if len(flat) <= length else flat[: length - 1] + "…"
 
 
@@ -84,7 +85,7 @@ def agent_names(trace: Trace) -> dict[str, str]:
     return names
 
 
-def block_name(analysis: Analysis, number: int, masked: Callable[[str], str] = str) -> str:
+def block_name(analysis: Analysis, number: int, masked: Callable[[str], str] = mask) -> str:
     """What a block is, and what it is about: `Read result: src/a.py`. `masked` sees its subject before it is cut."""
     block = analysis.trace.blocks[number]
     kind = block.kind.replace("_", " ")

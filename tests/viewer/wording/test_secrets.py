@@ -21,6 +21,9 @@ TOKENS = [
     "glagent-" + NOISE,
     "sk-ant-api03-" + NOISE + "-x_y",
     "sk-proj-" + NOISE,
+    "apify_api_" + NOISE[:36],
+    "dapi" + "3f2a9c1d4e5b6a7f8091a2b3c4d5e6f7",
+    "lin_api_" + NOISE[:40],
     "sk_live_" + NOISE,
     "xoxb-" + "1234-5678-" + NOISE[:24],
     "AIza" + NOISE[:35],
@@ -75,6 +78,68 @@ def test_a_secret_is_known_by_its_surroundings(redactor, text, shown):
 
 
 @pytest.mark.parametrize(
+    "form",
+    [
+        "The password is {}.",
+        "My password for the staging database was {}, I think",
+        "The passphrase is now **{}**",
+        "I set the password to `{}` there",
+        'log in with password "{}" and wait',
+        "Password: {} (change it)",
+        "mysql -h db -u root -p{} shop",
+        "mysqldump -uroot -p'{}' shop",
+        '["mysql", "-u", "root", "-p{}"]',
+        "sshpass -p {} ssh host",
+        "redis-cli -h cache -a {} ping",
+        "docker login -u me -p {} registry",
+        "sqlcmd -S db -U sa -P {} -Q x",
+        "echo '{}' | sudo -S true",
+        "openssl rsa -passin pass:{} -in a",
+        "aws configure set aws_secret_access_key {} --profile a",
+        "CREATE USER app IDENTIFIED BY '{}';",
+        "ALTER ROLE app WITH PASSWORD '{}';",
+        "machine host login me password {}",
+        "<password>{}</password>",
+        "- name: DB_PASSWORD\n  value: {}",
+        "X-Api-Key: {}",
+        "Authorization: Bot {}",
+        '{{"Cookie": "sid={}"}}',
+    ],
+)
+@pytest.mark.parametrize("secret", ["swordfish", "Tr0ub4dor.x"])
+def test_a_password_is_known_in_prose_and_on_a_command_line(redactor, form, secret):
+    assert redactor().text(form.format(secret)) == form.format("[masked]").replace("sid=", "")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "a\\n{}\\nb",
+        "a\\\\t{}",
+        "\x1b[1;32m{}\x1b[0m",
+        "\\u001b[32m{}\\u001b[0m",
+        "next%3D{}",
+        "&quot;{}&quot;",
+    ],
+)
+def test_no_escape_or_colour_beside_a_token_hides_it(redactor, form):
+    assert redactor().text(form.format(TOKENS[6])) == form.format("[masked]")
+
+
+def test_no_colour_inside_a_secret_or_its_name_hides_it(redactor):
+    assert redactor().text(f"\x1b[31m\x1b[Ksk-\x1b[m\x1b[Kant-{NOISE} ok") == "\x1b[31m\x1b[K[masked] ok"
+    assert redactor().text("\x1b[1mAPI_KEY\x1b[m=abc") == "\x1b[1mAPI_KEY\x1b[m=[masked]"
+
+
+def test_nothing_is_left_wherever_an_analysis_cuts_a_secret(redactor):
+    secret = NOISE[:24]
+    known = redactor(f"Use\n postgres://app:{secret}@db/shop")
+    for cut in range(1, len(secret)):
+        assert known.text(f"Use postgres://app:{secret[:cut]}…") == "Use postgres://app:[masked]…"
+        assert known.text(f"…{secret[cut:]}@db/shop") == "…[masked]@db/shop"
+
+
+@pytest.mark.parametrize(
     "text",
     [PEM, json.dumps(PEM), PEM[:120], PEM[40:], "\n".join(f"{n}→{line}" for n, line in enumerate(PEM.split("\n")))],
     ids=["whole", "in JSON", "without its end", "without its start", "numbered"],
@@ -94,6 +159,11 @@ def test_a_private_key_is_masked(redactor, text):
         "PWD=/home/me/project\nKEY_PATH=keys/a.pem",
         "if API_KEY == other: task-management-for-large-teams",
         "--- PASS: TestThatAVeryLongNameOfATestIsNotTakenForTheKeyOfACloud (0.1s)",
+        "The password is incorrect, and the password was changed.",
+        "mysql -u root -p shop && mkdir -p build",
+        "connect(password=password, token=self.token, api_key=load_key())",
+        "    password: str",
+        "API_KEY=${API_KEY} TOKEN=$CI_TOKEN",
         "commit 3f2a9c1d4e5b6a7f8091a2b3c4d5e6f708192a3b at 203.0.113.9",
     ],
 )

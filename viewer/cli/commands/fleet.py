@@ -1,13 +1,13 @@
 """Commands that work across the stored traces."""
 
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from inview.viewer.cli.commands.options import AsJson, IgnoreCase, SearchText, StorePath, finish
+from inview.viewer.cli.commands.options import AsJson, IgnoreCase, NoMask, SearchText, StorePath, finish
 
 _SHOWN_TRACES = 20
 _SHOWN_ROWS = 200
@@ -22,6 +22,7 @@ def search(
         typer.Option(min=1, max=_MOST, metavar="N", help=f"Traces to list. Default: {_SHOWN_TRACES}, or all as JSON."),
     ] = None,
     store: StorePath = None,
+    no_mask: NoMask = False,
     as_json: AsJson = False,
 ) -> None:
     """Find a text in all stored traces, and say whether a model was given it."""
@@ -29,11 +30,13 @@ def search(
     from inview.ingest.store.search import search_store
     from inview.viewer.cli import summaries
     from inview.viewer.cli.workspace import Workspace
+    from inview.viewer.wording.stored_secrets import masked_hits
 
     workspace = Workspace(store, with_policy=False)
     stored = count_traces(workspace.store)
     most = limit or (_MOST if as_json else _SHOWN_TRACES)
     found = search_store(workspace.store.path, text, Scope(), ignore_case=ignore_case, most=most)
+    found = replace(found, hits=masked_hits(workspace.store, found.hits))
     if as_json:
         finish(workspace, list(map(asdict, found.hits)))
     elif stored:
@@ -52,6 +55,7 @@ def sql(
     ] = None,
     timeout: Annotated[int, typer.Option(min=1, max=100, metavar="SECONDS", help="Stop the query after this.")] = 10,
     store: StorePath = None,
+    no_mask: NoMask = False,
     as_json: AsJson = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")] = False,
 ) -> None:
@@ -61,6 +65,7 @@ def sql(
     from inview.viewer.cli import summaries, terminal
     from inview.viewer.cli.workspace import Workspace
     from inview.viewer.report import query_results
+    from inview.viewer.wording.stored_secrets import masked_result
 
     if as_json and as_csv:
         raise typer.BadParameter("choose one of --json and --csv")
@@ -75,7 +80,8 @@ def sql(
         query = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
     default_rows = QueryLimits().rows if as_json or as_csv else _SHOWN_ROWS
     limits = QueryLimits(limit or default_rows, timeout)
-    result = run_query(Workspace(store, with_policy=False).store, query, limits)
+    library = Workspace(store, with_policy=False).store
+    result = masked_result(library, run_query(library, query, limits))
     if as_json:
         print(query_results.result_json(result).decode())
     elif as_csv and sys.stdout.isatty():

@@ -8,6 +8,7 @@ import typer
 from inview.viewer.cli.commands.options import (
     AsJson,
     IgnoreCase,
+    NoMask,
     Paths,
     PolicyPath,
     Reserve,
@@ -24,6 +25,7 @@ def analyze(
     output_reserve: Reserve = None,
     store: StorePath = None,
     policy: PolicyPath = None,
+    no_mask: NoMask = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what filled the context, what was cut, and the findings."""
@@ -47,6 +49,7 @@ def seen(
     ignore_case: IgnoreCase = False,
     store: StorePath = None,
     policy: PolicyPath = None,
+    no_mask: NoMask = False,
     as_json: AsJson = False,
 ) -> None:
     """Say at which steps a text was in the model's input."""
@@ -75,6 +78,7 @@ def verify(
     ],
     store: StorePath = None,
     policy: PolicyPath = None,
+    no_mask: NoMask = False,
     as_json: AsJson = False,
 ) -> None:
     """Test a trace's recovery contracts against real files."""

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from inview.viewer.cli.commands.options import PolicyPath, StorePath
+from inview.viewer.cli.commands.options import NoMask, PolicyPath, StorePath
 
 
 def view(
@@ -28,6 +28,7 @@ def view(
         list[str] | None, typer.Option(metavar="NAME", help="A name that a proxy serves it under. Needs a token.")
     ] = None,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Only print the address.")] = False,
+    no_mask: NoMask = False,
     store: StorePath = None,
     policy: PolicyPath = None,
 ) -> None:

@@ -1,11 +1,12 @@
 """What the Plotly figures share: their look, safe labels, and clicks."""
 
-from inview.viewer.wording.masking import mask
 from html import escape
 from typing import Any
 
 import plotly.graph_objects as go
 import streamlit as st
+
+from inview.viewer.wording.masking import mask
 
 _CONFIG = {"displayModeBar": False}
 

@@ -53,8 +53,10 @@ _PASSWORD = r"pass(?:word|wd|phrase|code)|passwort|contrase\??n?a|mot de passe"
 _KEY = r"(?:api|auth|access|account|client|secret|service|signing|encryption|master|priv|private|db|database)[_-]?key"
 _NAME = rf"(?i:{_PASSWORD}|{_KEY}|(?:db|database|key|smtp|admin|user)[_-]?(?:pass|pwd)|secret|token)"
 _NAME_WORDS = "pass pwd key secret token contrase"
-_SPOKEN = rf"(?i:{_PASSWORD}|\bpwd?|\bpin|token|secret|(?:api|access|secret|license|licence|private) ?key)"
-_IS = r"(?: (?:for|of|to|on) [^\n]{1,60}?)?(?: (?:is|was|will be|should be)(?: now| still)?(?: set to)?|'s|(?: set)? to)"
+_SPOKEN = rf"(?i:{_PASSWORD}|\bpwd?|(?-i:\bPIN)|token|secret|(?:api|access|secret|license|licence|private) ?key)"
+_IS = (
+    r"(?: (?:for|of|to|on) [^\n]{1,60}?)?(?: (?:is|was|will be|should be)(?: now| still)?(?: set to)?|'s|(?: set)? to)"
+)
 _MARKED = r"""\\*["'`]([^\n"'`\\]+)\\*["'`]|\*\*([^\s*]+)\*\*"""
 _WITH_DIGIT = r"""([^\s"'`\\(\[*]*\d[^\s"'`\\]{3,}|[^\s"'`\\(\[*]{5,}\d[^\s"'`\\]*)"""
 # The words of one command up to an option, in a shell's line or in a list of arguments.
@@ -88,7 +90,10 @@ _VALUES = (
     (_NAME_WORDS, rf"(?:--[\w-]*{_NAME}|--pass|-(?:store|key)pass|(?:config|configure) set \S*{_NAME}){_GAP}{_VALUE}"),
     (_NAME_WORDS, rf"(?m){_LINE_START}[\w.-]*{_NAME}[ \t]*[:=][ \t]*{_BARE}[ \t]*(?:#.*)?\r?$"),
     (_NAME_WORDS, rf"<[\w:]*{_NAME}>([^<\n]+)</"),
-    ("identified password", r"(?:(?i:identified (?:with \w+ )?by|(?:with|encrypted|login) password)|PASSWORD) '([^'\n]+)"),
+    (
+        "identified password",
+        r"(?:(?i:identified (?:with \w+ )?by|(?:with|encrypted|login) password)|PASSWORD) '([^'\n]+)",
+    ),
     ("machine", r"\bmachine \S+\s+login \S+\s+password (\S+)"),
     ("requirepass masterauth", r"(?m:^|--)(?:requirepass|masterauth) (\S+)"),
     ("_auth", r"\b_auth ?= ?(\S+)"),
@@ -96,23 +101,29 @@ _VALUES = (
     # Passwords on command lines.
     ("mysql mariadb 7z rar", rf"\b(?:mysql\w*|mariadb[\w-]*|7z[ar]?|unrar|rar){_WORDS}-p{_VALUE}"),
     ("sshpass", rf"\bsshpass{_GAP}-p{_GAP}?{_VALUE}"),
-    ("mongo login cqlsh", rf"\b(?:mongo(?:sh|dump|restore|export|import)?|cqlsh|\w login){_WORDS}-p{_GAP}{_VALUE}"),
+    ("mongo login cqlsh", rf"\b(?:mongo(?:sh|dump|restore|export|import)?|cqlsh|\w+ login){_WORDS}-p{_GAP}{_VALUE}"),
     ("redis-cli valkey-cli", rf"\b(?:redis|valkey)-cli{_WORDS}-a{_GAP}{_VALUE}"),
-    ("sqlcmd bcp zip mosquitto ipmitool", rf"\b(?:sqlcmd|bcp|zip|unzip|mosquitto_\w+|ipmitool){_WORDS}-P{_GAP}{_VALUE}"),
+    (
+        "sqlcmd bcp zip mosquitto_",
+        rf"\b(?:sqlcmd|bcp|zip|unzip|mosquitto_\w+){_WORDS}-P{_GAP}{_VALUE}",
+    ),
     ("ldap", rf"\bldap[a-z]+{_WORDS}-w{_GAP}{_VALUE}"),
     ("openssl", rf"\bopenssl{_WORDS}(?:-k{_GAP}|pass:){_VALUE}"),
     ("htpasswd", rf"\bhtpasswd -\w*b\w* \S+ \S+ {_VALUE}"),
     ("curl", rf"""\bcurl{_WORDS}(?:-[a-zA-Z]*u|--(?:proxy-)?user=?){_GAP}?(?:{_QUOTE})?[^\s:]+:([^\s"'\\]+)"""),
     ("smbclient", rf"""\bsmbclient{_WORDS}-U ?[^\s%]+%([^\s"'\\]+)"""),
     ("sqlplus", r"\bsqlplus (?:-\w+ )*\w+/([^\s@]+)"),
-    ("sudo -stdin chpasswd", rf"\becho (?:-n )?{_VALUE}(?:{_QUOTE})? *\| *(?:sudo -S|(?:sudo )?chpasswd|[^|\n]*-stdin)"),
+    (
+        "sudo -stdin chpasswd",
+        rf"\becho (?:-n )?{_VALUE}\S? *\| *(?:sudo -S|[^|\n]*(?:chpasswd|-stdin))",
+    ),
 )
 
 _WORDS_IN_PROSE = (
     (_NAME_WORDS + " pw pin", rf"{_SPOKEN}(?:{_IS}:?|\**:\**)[ \t]+(?:{_MARKED})"),
     (_NAME_WORDS + " pw pin", rf"(?:{_NAME}|{_SPOKEN})(?:\**[ \t]*[:=]\**|{_IS}:? )[ \t]*`?{_WITH_DIGIT}"),
     ("pass contrase", rf"(?i:{_PASSWORD}) (?:{_MARKED}|{_WITH_DIGIT})"),
-    ("pass contrase", rf"""(?i:{_PASSWORD})(?:{_IS}:?|\**:\**) ([^\s"'`\\(\[]{{4,}})"""),
+    ("pass contrase", rf"""(?i:{_PASSWORD})(?:{_IS}:?|\**:\**) ([^\s"'`\\(\[*][^\s"'`\\]{{3,}})"""),
 )
 
 

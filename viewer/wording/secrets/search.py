@@ -1,4 +1,4 @@
-"""Runs the rules over a text, in linear time. One pass finds the keywords, and only their rules are compiled and run."""
+"""Runs the rules over a text, in linear time. One pass finds the keywords, and only their rules are run."""
 
 import re
 from collections import Counter
@@ -18,10 +18,11 @@ _TOKEN_END = re.compile(rb"(?:\.?[\w+=-])*+")
 _LEAST_GROUP = 16
 # What stands where a secret would, and is none: a variable, a template, a call, a type, an earlier mask.
 _STAND_IN = re.compile(
-    rf"{re.escape(MASK)}|\$(?:[{{(]|[A-Z_]+\b|[a-z_]+\Z)|\{{[{{\w.]+\}}|\{{\{{|<[\w -]+>|[A-Za-z_][A-Za-z_.]*+[(\[]"
+    rf"{re.escape(MASK)}|\$(?:\{{|\([a-z]|[A-Z][A-Z_]{{2,}}\b|[a-z_]+\Z)|\{{[\w.]+\}}|\{{\{{|<[\w -]+>"
+    r"""|(?:[a-z_]+|(?:[A-Za-z][a-z]+)+|\w+(?:\.\w+)+)[(\[](?:[)"']|:?[A-Za-z_.]*(?:[,()\]]|\Z))"""
     r"|(?:self|this|os|process|settings|config|args|options|env|req|request)\.[A-Za-z_]"
-    r"|(?:None|null|nil|undefined|[Tt]rue|[Ff]alse|str|[Ss]tring|int|bool|bytes|await|new|[A-Za-z_.]+(?=[,)])|\W{1,3})"
-    r"[,;:)]*\Z"
+    r"|(?:None|null|nil|undefined|[Tt]rue|[Ff]alse|str|[Ss]tring|int|bool|bytes|await|new|\W{1,3}"
+    r"|[A-Za-z_.]{0,40}(?i:password|token|key|secret)(?=[,)}]))[,;:)}]*\Z"
 )
 # What a sentence says of a password, in place of giving it.
 _ORDINARY_WORD = re.compile(
