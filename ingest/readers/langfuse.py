@@ -4,7 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from inview.ingest.assembly.telemetry.containers import attributes_of
-from inview.ingest.assembly.telemetry.spans import TelemetrySpan, as_object, first, nanoseconds, objects_in
+from inview.ingest.assembly.telemetry.spans import (
+    TelemetrySpan,
+    as_object,
+    first,
+    nanoseconds,
+    objects_in,
+    without_nulls,
+)
 from inview.ingest.assembly.telemetry.traces import VERSION, Telemetry, together
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.documents import JsonDocument
@@ -42,7 +49,7 @@ def _spans(document: JsonDocument, anomalies: Anomalies) -> Iterator[TelemetrySp
         with anomalies.guard(place := document.at(observation)):
             if observation["type"] not in _TYPES:
                 anomalies.unknown("observation", observation["type"], place)
-            yield _span(observation, trace, place)
+            yield _span(without_nulls(observation), trace, place)
 
 
 def _span(row: Json, trace: Json, place: Place) -> TelemetrySpan:
@@ -64,6 +71,7 @@ def _span(row: Json, trace: Json, place: Place) -> TelemetrySpan:
         "metadata": metadata,
     }
     session = {"session.id": first(row | trace, "sessionId", "session_id")}
+    start = first(row, "startTime", "start_time")
     failure = first(row, "statusMessage", "status_message") or "its level is ERROR"
     return TelemetrySpan(
         trace=as_text(first(row, "traceId", "trace_id") or trace.get("id")) or f"file:{place.file}",
@@ -71,7 +79,8 @@ def _span(row: Json, trace: Json, place: Place) -> TelemetrySpan:
         place=place,
         parent=as_text(first(row, "parentObservationId", "parent_observation_id")),
         name=as_text(row.get("name")),
-        start=nanoseconds(first(row, "startTime", "start_time")),
+        start=nanoseconds(start),
+        bad_time=bool(start) and not nanoseconds(start),
         end=nanoseconds(first(row, "endTime", "end_time")),
         attributes={key: value for key, value in (added | sent | session).items() if value is not None},
         error=as_text(failure) if row.get("level") == "ERROR" else None,

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
-from inview.ingest.assembly.telemetry.spans import TelemetrySpan, as_object, first, nanoseconds, objects_in
+from inview.ingest.assembly.telemetry.spans import (
+    TelemetrySpan,
+    as_object,
+    first,
+    nanoseconds,
+    objects_in,
+    parsed,
+    without_nulls,
+)
 from inview.ingest.assembly.telemetry.traces import VERSION, Telemetry, together
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.log_files import LogFile
@@ -13,7 +21,7 @@ from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers import Reader
 from inview.models.facts.trace import Trace
 
-_HOLDERS = ("post", "patch", "runs", "child_runs")
+_HOLDERS = ("post", "patch", "runs", "items", "child_runs")
 _TOTALS = ("prompt_tokens", "completion_tokens", "prompt_token_details", "completion_token_details")
 
 
@@ -26,8 +34,13 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
     rows: dict[str, list[tuple[Json, Place]]] = defaultdict(list)
     for document, anomalies in telemetry.documents(files):
         with anomalies.guard(document.place):
+            traces = set()
             for run, links in _runs(document.value, {}):
-                rows[_id(run)].append((_merged(links, run), document.at(run)))
+                row = _merged(links, without_nulls(run))
+                place = document.at(run)
+                rows[_id(run)].append((row, place))
+                traces.add(_trace_id(row, place))
+            telemetry.listings.add(document.value, traces)
     for versions in rows.values():
         place = min(place for _, place in versions)
         with telemetry.anomalies[place.file].guard(place):
@@ -39,6 +52,23 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
 
 def _id(run: Json) -> str:
     return as_text(first(run, "id", "run_id"))
+
+
+def _ancestors(run: Json) -> list[str]:
+    """The ids of the runs above this one, from the root down."""
+    listed = parsed(run.get("parent_run_ids"))
+    path = [step.partition("Z")[2] for step in as_text(run.get("dotted_order")).split(".")]
+    if path[:-1] or not isinstance(listed, list):
+        return path[:-1]
+    return [as_text(parent) for parent in listed if parent != _id(run)]
+
+
+def _trace_id(run: Json, place: Place) -> str:
+    if run.get("trace_id"):
+        return as_text(run["trace_id"])
+    if ancestors := _ancestors(run):
+        return ancestors[0]
+    return as_text(run.get("dotted_order")).partition("Z")[2] or f"file:{place.file}"
 
 
 def _runs(node: Any, links: Json) -> Iterator[tuple[Json, Json]]:
@@ -64,9 +94,9 @@ def _merged(old: Json, new: Json) -> Json:
 
 def _span(run: Json, place: Place) -> TelemetrySpan:
     extra = as_object(run.get("extra"))
-    metadata = as_object(extra.get("metadata") or run.get("metadata"))
+    metadata = as_object(run.get("metadata")) | as_object(extra.get("metadata"))
     settings = as_object(extra.get("invocation_params") or metadata.get("ls_invocation_params"))
-    path = [step.partition("Z")[2] for step in as_text(run.get("dotted_order")).split(".")]
+    start = run.get("start_time")
     attributes = {
         "langsmith.span.kind": run.get("run_type") or "chain",
         "input.value": run.get("inputs"),
@@ -74,16 +104,17 @@ def _span(run: Json, place: Place) -> TelemetrySpan:
         "llm.invocation_parameters": settings,
         "gen_ai.request.model": metadata.get("ls_model_name") or first(settings, "model", "model_name"),
         "gen_ai.request.max_tokens": metadata.get("ls_max_tokens"),
-        "session.id": first(metadata, "thread_id", "session_id", "conversation_id"),
+        "session.id": first(metadata, "thread_id", "session_id", "conversation_id") or run.get("thread_id"),
         "metadata": metadata,
     }
     return TelemetrySpan(
-        trace=as_text(run.get("trace_id")) or path[0] or f"file:{place.file}",
+        trace=_trace_id(run, place),
         id=_id(run),
         place=place,
-        parent=as_text(run.get("parent_run_id")) or "".join(path[-2:-1]),
+        parent=as_text(run.get("parent_run_id")) or "".join(_ancestors(run)[-1:]),
         name=as_text(run.get("name")),
-        start=nanoseconds(run.get("start_time")),
+        start=nanoseconds(start),
+        bad_time=bool(start) and not nanoseconds(start),
         end=nanoseconds(run.get("end_time")),
         attributes={key: value for key, value in (attributes | _usage(run, metadata)).items() if value},
         error=_without_traceback(as_text(run.get("error"))) or None,
@@ -100,7 +131,11 @@ def _without_traceback(error: str) -> str:
 
 def _usage(run: Json, metadata: Json) -> Json:
     """Usage attributes, for a run whose output has none. A parent's are totals, but only an innermost run is a call."""
-    columns = {key.replace("_token_", "_"): run.get(key) for key in _TOTALS}
+    columns = {}
+    for key in _TOTALS:
+        value = parsed(run.get(key))
+        # The second version of the API has the details one level down.
+        columns[key.replace("_token_", "_")] = as_object(value).get("raw", value)
     return {
         f"gen_ai.usage.{key}": value for key, value in (columns | as_object(metadata.get("usage_metadata"))).items()
     }

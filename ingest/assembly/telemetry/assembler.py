@@ -32,8 +32,8 @@ from inview.ingest.files.anomalies import Anomalies
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import Trace
 
-# How many agents back a call that shows no history may look for its own.
-_RECENT = 20
+# How many agents back a call that shows no history looks for its own. Beyond that it gets a warning.
+_MOST_NEIGHBOURS = 200
 
 
 @dataclass(eq=False)
@@ -68,7 +68,9 @@ class SpanAssembler:
         name = _name(source)
         source.response.usage = corrected_usage(source)
         gaps = gaps_of(source)
-        request = Request(prompt.tools + prompt.system, prompt.history, previous=prompt.previous)
+        request = Request(
+            prompt.tools + prompt.system, prompt.history, previous=prompt.previous, model=source.response.model
+        )
         parent = self._parent(source, request, bool(gaps))
         short = not gaps and not prompt.previous and _falls_short(source, parent)
         if short:
@@ -83,7 +85,7 @@ class SpanAssembler:
             resumes=parent is not None and _opens_with_result(prompt) and "history" in gaps,
         )
         identity = stable_id(source.id, span.id) if source.id in self._calls else source.id
-        exchange = Exchange({}, source.response, as_time(span.start / 1e9), id=identity)
+        exchange = Exchange(prompt.request, source.response, as_time(span.start / 1e9), id=identity)
         linked = self._requests.add(parent.linked if parent else None, request, exchange, span.place)
         for gap in sorted(gaps):
             self.anomalies.note("call", span.place, advice(gap, producer_of(span)))
@@ -123,7 +125,8 @@ class SpanAssembler:
         """The parent where the messages cannot tell: the call in the same scope whose total is nearest below."""
         prompt = source.prompt
         tokens = source.response.usage.input_tokens
-        recent = islice(reversed(self._latest_by_scope[_scope(source)].values()), _RECENT)
+        neighbours = self._latest_by_scope[_scope(source)]
+        recent = islice(reversed(neighbours.values()), _MOST_NEIGHBOURS)
         answered_ids = {part.call_id for part in prompt.history if part.role == "tool"} - {None}
         has_reply = any(part.role == "assistant" for part in prompt.history)
 
@@ -144,6 +147,9 @@ class SpanAssembler:
             related = both_have_system or _texts(prompt.history[:1]) == _texts(earlier.history[:1])
             if related and (other.short or (not other.linked.shortened and grew_unexplained(source, other.source))):
                 return other
+        if len(neighbours) > _MOST_NEIGHBOURS and (incomplete or has_reply):
+            detail = f"compared with only the latest {_MOST_NEIGHBOURS} conversations; earlier ones were not examined"
+            self.anomalies.note("call", source.span.place, detail)
         return None
 
     def _starter(self, source: ModelCall) -> str | None:

@@ -93,6 +93,8 @@ class ModelCall:
             usage=usage,
             stop_reason=first_stated(response.stop_reason for response in responses),
             error=error,
+            edits=first_stated(response.edits for response in responses) or [],
+            reasoning_context=first_stated(response.reasoning_context for response in responses),
         )
 
     def absorb(self, twin: "ModelCall") -> None:
@@ -115,6 +117,8 @@ def find_calls(forest: SpanForest, anomalies: defaultdict[str, Anomalies]) -> li
         with anomalies[span.place.file].guard(span.place):
             kinds[span] = kind_of(span)
             if kinds[span] == "call":
+                if span.bad_time:
+                    anomalies[span.place.file].note("unreadable time", span.place)
                 accounts[span] = account_of(span)
     calls = _without_twins(_innermost_calls(forest, kinds, accounts))
     calls.sort(key=lambda call: (call.span.start, len(call.prompt.history), _tokens(call), call.span.id))
@@ -175,6 +179,7 @@ def _combined(prompts: list[Prompt]) -> Prompt:
         previous=first_stated(prompt.previous for prompt in ranked),
         kept_by_server=any(prompt.kept_by_server for prompt in ranked),
         output_reserve=first_stated(prompt.output_reserve for prompt in ranked),
+        request=first_stated(prompt.request for prompt in ranked) or {},
     )
 
 

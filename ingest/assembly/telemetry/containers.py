@@ -160,6 +160,7 @@ def _span(node: Json, emitter: _Emitter, place: Place) -> TelemetrySpan:
         name=as_text(first(node, "name", "operationName", "span_name")),
         start=start,
         end=end,
+        bad_time=not start and first(node, "startTimeUnixNano", "start_time_unix_nano", *_STARTS) not in (None, 0, "0"),
         attributes=attributes,
         events=events,
         error=_error(node, attributes, events),
@@ -218,7 +219,9 @@ def _event(node: Json) -> SpanEvent:
 def _time(node: Json, which: str, *others: str) -> int:
     keys = (f"{which}TimeUnixNano", f"{which}_time_unix_nano") if which else ("timeUnixNano", "time_unix_nano")
     exact = first(node, *keys)
-    return int(exact) if exact else nanoseconds(first(node, *others))
+    with suppress(ValueError, TypeError):
+        return int(exact)
+    return nanoseconds(exact or first(node, *others))
 
 
 def _parent(node: Json) -> Any:

@@ -223,7 +223,7 @@ def _heads(attributes: Json) -> Iterator[Prompt]:
                 {name: echo.get(name) for name in ("model", "instructions", "tools", "previous_response_id")}
             )
     reserve = first(attributes, "gen_ai.request.max_tokens", "ai.settings.maxOutputTokens", "ai.settings.maxTokens")
-    previous = as_text(attributes.get("gen_ai.request.previous_response_id"))
+    previous = as_text(first(attributes, "gen_ai.request.previous_response.id", "gen_ai.request.previous_response_id"))
     yield Prompt(output_reserve=as_count(reserve) or None, previous=previous or None)
 
 
@@ -259,6 +259,8 @@ def _response(span: TelemetrySpan, attributes: Json, replies: list[Response], us
         usage=usage,
         stop_reason=stated("stop_reason", "gen_ai.response.finish_reasons", "ai.response.finishReason"),
         error=span.error,
+        edits=first_stated(reply.edits for reply in replies) or [],
+        reasoning_context=first_stated(reply.reasoning_context for reply in replies),
     )
 
 

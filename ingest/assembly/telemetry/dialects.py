@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from inview.ingest.assembly.telemetry.spans import as_object, first, parsed
 from inview.ingest.decoders.content import result_parts
-from inview.ingest.decoders.messages import ROLES, message_parts
+from inview.ingest.decoders.messages import ROLES, is_item_type, message_parts
 from inview.ingest.decoders.parts import Part, one_message
 from inview.ingest.files.records import Json, as_text
 from inview.models.facts.ids import stable_id
@@ -53,11 +53,15 @@ def is_message(value: Any) -> bool:
     kind = as_text(value.get("type"))
     if kind.endswith(("_call", "_call_output")) or kind in ("reasoning", "compaction", "item_reference"):
         return "id" in value or "call_id" in value or "summary" in value
+    if is_item_type(kind):
+        return True
     return bool(value.keys() & {"role", "parts", "lc"}) or _role_name(kind) in ROLES
 
 
 def parts_of(message: Json, usual_role: str = "user") -> list[Part]:
     message = unwrapped(message)
+    if message.get("type") == "additional_tools":
+        return message_parts(message)
     role_name = _role_name(first(message, "role", "type") or usual_role)
     if role_name in _ROLES:
         role = _ROLES[role_name]
@@ -75,12 +79,13 @@ def parts_of(message: Json, usual_role: str = "user") -> list[Part]:
     fields = as_object(message.get("additional_kwargs")) | {key: value for key, value in message.items() if value}
     if role == "tool":
         call_id = as_text(first(fields, *_ANSWERED_IDS)) or None
-        return result_parts(content, call_id, failed=message.get("status") == "error", tool=as_text(tool) or None)
+        failed = message.get("status") == "error"
+        return result_parts(content, call_id, failed=failed, tool=as_text(tool) or None, reminders=False)
     kinds = [_kind(block) for block in blocks]
     if "tool_use" not in kinds:
         blocks = blocks + [_call(call) for call in _listed_calls(fields)]
     thought = None if "thinking" in kinds else first(fields, "reasoning_content", "reasoning")
-    return message_parts({"role": role, "content": blocks, "reasoning": thought})
+    return message_parts({"role": role, "content": blocks, "reasoning": thought, "clear_at": fields.get("clear_at")})
 
 
 def unwrapped(message: Json) -> Json:
@@ -214,6 +219,7 @@ def _call(item: Json) -> Json:
         "name": as_text(first(function, *_TOOL_NAMES)),
         "id": as_text(first(item, *_CALL_IDS)) or None,
         "input": arguments,
+        "caller": item.get("caller"),
     }
 
 

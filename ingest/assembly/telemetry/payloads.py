@@ -7,17 +7,20 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from inview.ingest.assembly.requests.request import count_leading_instructions
+from inview.ingest.assembly.requests.request import count_leading_instructions, previous_id
 from inview.ingest.assembly.telemetry import reprs
 from inview.ingest.assembly.telemetry.dialects import WITHHELD, is_message, paired, parts_of, unwrapped
 from inview.ingest.assembly.telemetry.gaps import Gap
 from inview.ingest.assembly.telemetry.spans import as_object, first, parsed
 from inview.ingest.assembly.telemetry.usage import from_figures, from_provider
-from inview.ingest.decoders.messages import definition_parts, system_parts
+from inview.ingest.decoders.harness import with_typed_messages
+from inview.ingest.decoders.messages import system_parts
 from inview.ingest.decoders.parts import Part
-from inview.ingest.decoders.responses import Response
+from inview.ingest.decoders.responses import Response, edits_of
+from inview.ingest.decoders.tools import definition_parts, without_credentials
 from inview.ingest.decoders.usage import as_count
 from inview.ingest.files.anomalies import MALFORMED
+from inview.ingest.files.documents import text_at
 from inview.ingest.files.records import Json, as_text
 
 _HISTORY = ("messages", "contents", "input", "input_messages", "chat_history")
@@ -28,12 +31,11 @@ _SCHEMAS = ("parameters", "parameters_json_schema", "inputSchema", "input_schema
 _OPENS_JSON = re.compile(r'\[?\s{0,20}\{\s{0,20}"|\[\s{0,20}["\[]')
 # A marker that an application could also have sent to the model counts only when it is the whole text.
 _MASK = re.compile(r"[\[<](?:redacted|filtered|masked|elided|not captured|scrubbed)[^\]>]{0,80}[\]>]|HIDDEN:\S+", re.I)
-_MARKERS: dict[str, Gap] = {
-    WITHHELD: "redacted",
-    "redacted-by-litellm": "redacted",
-    "litellm_truncated": "length",
-    "<truncated due to size exceeding limit>": "length",
-}
+# These stand in for a line or for a value in JSON. Anywhere else they are content, such as code that names them.
+_WITHHELD = re.compile(rf'(?:^|": ?")(?:{WITHHELD}|redacted-by-litellm)(?:$|"[,}}])', re.MULTILINE)
+_CUT_MARKERS = ("(litellm_truncated ", "<truncated due to size exceeding limit>")
+# Under these keys a request asks the server to leave out some of its history.
+_SERVER_EDITS = ("context_management", "reasoning", "thinking")
 
 
 @dataclass(slots=True)
@@ -47,6 +49,8 @@ class Prompt:
     previous: str | None = None
     kept_by_server: bool = False
     output_reserve: int | None = None
+    request: Json = field(default_factory=dict)
+    """The request itself, if it is needed to tell what the server left out."""
 
     @property
     def parts(self) -> list[Part]:
@@ -63,6 +67,8 @@ def read_prompt(given: Any) -> Prompt:
     except MALFORMED:
         prompt.gaps.add("shape")
     prompt.history = paired(prompt.history)
+    if any(part.role == "tool" for part in prompt.history):
+        prompt.history = with_typed_messages(prompt.history)
     _move_instructions_to_system(prompt)
     _note_markers(prompt)
     return prompt
@@ -154,9 +160,10 @@ def _is_only_marker(part: Part) -> bool:
 
 
 def _marked_gap(text: str) -> Gap | None:
-    if _MASK.fullmatch(text):
+    names_withholding = WITHHELD in text or "redacted-by-litellm" in text
+    if _MASK.fullmatch(text) or (names_withholding and _WITHHELD.search(text)):
         return "redacted"
-    return next((gap for marker, gap in _MARKERS.items() if marker in text), None)
+    return "length" if any(marker in text for marker in _CUT_MARKERS) else None
 
 
 def _read_request(body: Json, prompt: Prompt) -> Any:
@@ -168,8 +175,10 @@ def _read_request(body: Json, prompt: Prompt) -> Any:
     prompt.system = instructions.system
     prompt.tools = offered.tools
     prompt.gaps |= instructions.gaps | offered.gaps
-    prompt.previous = as_text(body.get("previous_response_id")) or None
-    prompt.kept_by_server = bool(first(body, "conversation", "cached_content"))
+    prompt.previous = previous_id(body)
+    if any(body.get(key) for key in _SERVER_EDITS):
+        prompt.request = body
+    prompt.kept_by_server = bool(first(body, "conversation", "cached_content", "cachedContent"))
     prompt.output_reserve = as_count(first(body, *_RESERVE)) or None
     messages = first(body, *_HISTORY, "prompts", "prompt")
     if isinstance(messages, str) and "model" not in body and "prompt" not in body:
@@ -177,7 +186,7 @@ def _read_request(body: Json, prompt: Prompt) -> Any:
     if isinstance(messages, str) or (messages and messages is body.get("prompts")):
         return [{"role": "user", "content": messages[:1] if isinstance(messages, list) else messages}]
     if messages is None and not (prompt.system or prompt.tools or prompt.gaps or body.keys() & {"model", *_HISTORY}):
-        return as_text(body) if body else None
+        return as_text(without_credentials(body)) if body else None
     return messages
 
 
@@ -267,6 +276,8 @@ def _reply(value: Any) -> Response:
         parts=found.parts,
         usage=found.usage if found.usage.input_tokens else about.usage,
         stop_reason=about.stop_reason or found.stop_reason,
+        edits=about.edits or found.edits,
+        reasoning_context=about.reasoning_context,
     )
 
 
@@ -298,4 +309,6 @@ def _about(value: Json) -> Response:
         model=as_text(first(facts, "model", "model_name", "model_version", "modelVersion")) or None,
         usage=usage if usage.input_tokens else from_provider(first(facts, "usage", "token_usage", "tokenUsage")),
         stop_reason=as_text(first(facts, *_STOPS)) or None,
+        edits=edits_of(facts),
+        reasoning_context=text_at(facts, "reasoning", "context"),
     )

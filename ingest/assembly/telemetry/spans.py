@@ -39,6 +39,8 @@ class TelemetrySpan:
     project: str | None = None
     exported: bool = False
     """It is a row of a tracing service, which knows its session and may still be filling it in."""
+    bad_time: bool = False
+    """It has a start that cannot be read."""
 
     def first(self, *keys: str) -> Any:
         return first(self.attributes, *keys)
@@ -125,6 +127,11 @@ def parsed(value: Any) -> Any:
 def as_object(value: Any) -> Json:
     found = parsed(value)
     return found if isinstance(found, dict) else {}
+
+
+def without_nulls(row: Json) -> Json:
+    """A table's row without the cells in which an export spells out that there is no value."""
+    return {key: value for key, value in row.items() if value not in ("null", r"\N")}
 
 
 def objects_in(value: Any) -> list[Json]:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
+from inview.ingest.assembly.listings import Listings, as_partial
 from inview.ingest.assembly.telemetry.assembler import SpanAssembler
 from inview.ingest.assembly.telemetry.calls import ModelCall, find_calls
 from inview.ingest.assembly.telemetry.conventions import is_openinference
@@ -25,6 +26,7 @@ class Telemetry:
 
     def __init__(self) -> None:
         self.forest = SpanForest()
+        self.listings = Listings()
         self.anomalies: defaultdict[str, Anomalies] = defaultdict(Anomalies)
         self.refusals: list[Unreadable] = []
 
@@ -41,7 +43,9 @@ class Telemetry:
     ) -> None:
         for document, anomalies in self.documents(files):
             with anomalies.guard(document.place):
-                self.forest.add(items(document, anomalies))
+                batch = list(items(document, anomalies))
+                self.forest.add(batch)
+                self.listings.add(document.value, {item.trace for item in batch})
 
     def traces(self, format_name: str | None = None) -> Iterator[Trace]:
         """Without a name, a trace's format is the convention of its first call."""
@@ -51,8 +55,10 @@ class Telemetry:
             trace = call.home.span.trace
             session = sessions.setdefault(trace, call.session)
             groups[session, "" if session else trace].append(call)
+        unfinished = self.listings.unfinished()
         for (session, _), calls in groups.items():
-            yield self._trace(session, calls, format_name)
+            built = self._trace(session, calls, format_name)
+            yield as_partial(built) if any(call.span.trace in unfinished for call in calls) else built
         # A file that cannot be read costs the others nothing.
         if self.refusals:
             raise self.refusals[0]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from inview.ingest.assembly.listings import Listings, as_partial
 from inview.ingest.assembly.requests.assembler import RequestAssembler
 from inview.ingest.assembly.requests.request import MessageCache, read_request
 from inview.ingest.files.anomalies import Anomalies, Place
@@ -27,8 +28,9 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
     (file,) = files
     anomalies = Anomalies()
     cache = MessageCache()
+    listings = Listings()
     sessions: dict[str | None, RequestAssembler] = {}
-    for logged, place in _in_call_order(file, anomalies):
+    for logged, place in _in_call_order(file, anomalies, listings):
         with anomalies.guard(place):
             request = read_request(logged.exchange.body, cache)
             if request.session not in sessions:
@@ -42,14 +44,15 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
     if not sessions:
         sessions[None] = RequestAssembler(anomalies)
     for name, session in sessions.items():
-        yield session.build(name, READER.name)
+        trace = session.build(name, READER.name)
+        yield as_partial(trace) if listings.unfinished() else trace
 
 
-def _in_call_order(file: LogFile, anomalies: Anomalies) -> Iterable[tuple[LoggedCall, Place]]:
+def _in_call_order(file: LogFile, anomalies: Anomalies, listings: Listings) -> Iterable[tuple[LoggedCall, Place]]:
     """A log of pairs is written as calls are made, and streams. Exports come in any order, often newest first."""
     # Part of a list of calls is worth having. Part of one request would pass for the whole of it.
     listed = isinstance(file.first.get("log"), dict) or file.first.keys() <= litellm.PAGE_KEYS
-    calls = _calls(read_records(file, anomalies, salvage=listed), anomalies)
+    calls = _calls(read_records(file, anomalies, salvage=listed), anomalies, listings)
     if not (listed or litellm.is_row(file.first)):
         return calls
     held = list(calls)
@@ -58,10 +61,11 @@ def _in_call_order(file: LogFile, anomalies: Anomalies) -> Iterable[tuple[Logged
     return held
 
 
-def _calls(records: Iterable[Record], anomalies: Anomalies) -> Iterator[tuple[LoggedCall, Place]]:
+def _calls(records: Iterable[Record], anomalies: Anomalies, listings: Listings) -> Iterator[tuple[LoggedCall, Place]]:
     for record in records:
         document = JsonDocument(record)
         with anomalies.guard(record.place):
+            listings.add(record.value, {record.place.file})
             for entry in _entries(record.value):
                 place = record.place if entry is record.value else document.at(entry)
                 with anomalies.guard(place):

@@ -14,9 +14,7 @@ from inview.models.facts.taxonomy import Fidelity
 
 PAGE_KEYS = {"data", "total", "page", "page_size", "total_pages", "total_is_capped"}
 
-_MODEL_CALL = re.compile(
-    r"a?(?:completion|responses|anthropic_messages)|pass_through_endpoint|"
-)
+_MODEL_CALL = re.compile(r"a?(?:completion|responses|anthropic_messages)|pass_through_endpoint|")
 _SHORTENED = re.compile(r"\(litellm_truncated |\.\.\. \(truncated \d{1,12} chars\)|\.\.\.truncated by litellm")
 _REDACTED = "redacted-by-litellm"
 

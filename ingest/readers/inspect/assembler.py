@@ -10,8 +10,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from itertools import chain
 
-from inview.ingest.assembly.builder import TraceBuilder, key_of
-from inview.ingest.decoders.parts import Part, as_time
+from inview.ingest.assembly.builder import TraceBuilder, key_of, read_time
+from inview.ingest.decoders.parts import Part
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import member
 from inview.ingest.files.records import Json, as_text
@@ -149,7 +149,7 @@ class EventAssembler:
             input=runs.join(head, history),
             output=runs.of(output),
             fidelity="partial" if partial else "exact",
-            time=as_time(event.get("timestamp")),
+            time=read_time(event.get("timestamp"), place, builder.anomalies),
             output_reserve=member(event, "config", "max_tokens"),
             cuts=self._cuts(earlier, parts, rewritten=bool(parent and not extended)),
             **facts,

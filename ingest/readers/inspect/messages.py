@@ -5,8 +5,9 @@ from typing import Any
 
 from inview.ingest.decoders.content import content_parts, result_parts, unfamiliar
 from inview.ingest.decoders.media import media
-from inview.ingest.decoders.messages import ROLES, definition_parts
+from inview.ingest.decoders.messages import ROLES
 from inview.ingest.decoders.parts import Part, one_message
+from inview.ingest.decoders.tools import definition_parts
 from inview.ingest.decoders.usage import read_usage
 from inview.ingest.files.records import Json, as_text
 from inview.models.facts.taxonomy import Kind, Role

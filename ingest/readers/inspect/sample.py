@@ -53,6 +53,8 @@ def _add_events(events: list[Any], assembler: EventAssembler, document: JsonDocu
     # A model event holds its whole input, so no other kind of event, known or not, can add to it.
     for event, scope in scoped(events, EventScope()):
         with anomalies.guard(place := document.at(event)):
+            if anomalies.is_repeat(event.get("uuid") if event["event"] == "model" else None, place, "call"):
+                continue
             match event["event"]:
                 case "model":
                     assembler.add_model_event(event, scope, place)
