@@ -5,13 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from inview.ingest.assembly.builder import TraceBuilder, numbered
+from inview.ingest.decoders.parts import Part
 from inview.ingest.files.anomalies import Anomalies
 from inview.ingest.files.documents import JsonDocument, read_documents
 from inview.ingest.files.log_files import LogFile
-from inview.ingest.files.records import Json
+from inview.ingest.files.records import Json, as_text
 from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
-from inview.models.facts.trace import Trace
+from inview.models.facts.trace import Block, Trace
+
+NO_START = "whose start is not in the log"
 
 
 def as_episodes(traces: Iterable[Trace], damage: Anomalies) -> Iterator[Trace]:
@@ -45,6 +48,8 @@ def read_episodes(
             with damage.guard(document.place):
                 for episode in episodes_of(document.value):
                     with damage.guard(place := document.at(episode)):
+                        if damage.is_repeat(content_id(episode), place, "episode"):
+                            continue
                         trace = read(document, episode, TraceBuilder(Anomalies()))
                         if not trace.invocations:
                             damage.note("episode", place, "with no model call")
@@ -58,6 +63,21 @@ def run_id(builder: TraceBuilder, *marks: object) -> str:
     first = next(iter(builder.calls.values()), None)
     opening = [first.id, *(builder[number].id for number in runs.members(first.input))] if first else []
     return stable_id(*opening, *marks)
+
+
+def content_id(record: object) -> str:
+    """A hash of all that a record holds, to tell when a log has it twice."""
+    return stable_id(as_text(record), length=32)
+
+
+def opens_midway(history: Iterable[Block | Part]) -> bool:
+    """Whether a history opens with a tool's call or result, with nothing before it that could have asked for one."""
+    for block in history:
+        if block.kind in ("tool_call", "tool_result"):
+            return True
+        if block.role != "assistant" and block.kind not in ("tool_preamble", "tool_definition"):
+            return False
+    return False
 
 
 def as_reward(value: object) -> float | None:

@@ -56,12 +56,15 @@ class Anomalies:
         if _carries_content(record):
             self.unknown(noun, name, place)
 
+    def repeated(self, place: Place, noun: str = "record") -> None:
+        self.note(f"repeated {noun}", place, "counted once")
+
     def is_repeat(self, identity: Hashable, place: Place, noun: str = "record") -> bool:
         """Whether a record with this identity came before, which is counted. None is no identity."""
         if identity is None:
             return False
         if (noun, identity) in self._seen:
-            self.note(f"repeated {noun}", place, "counted once")
+            self.repeated(place, noun)
             return True
         self._seen.add((noun, identity))
         return False

@@ -146,18 +146,25 @@ class PathScan:
         """The file that was given by itself. Its companions count only where they are read with it."""
         self._find(path)
         self._mark_empty_logs()
-        self.groups = [
-            FileGroup(reader.name, group, self.given)
-            for reader, files in self._found.items()
-            for group in reader.group(files)
-            if self._lone_file is None or self._lone_file in group
-        ]
+        self.groups = [group for reader in self._found for group in self._groups_of(reader)]
 
     def all_problems(self) -> list[Problem]:
         """The problems so far. It is one too if the path gave neither a trace nor an error."""
         if not self.any_trace and all(problem.skipped for problem in self.problems):
             return [*self.problems, Problem(printable(self.given.path), "holds no trace")]
         return self.problems
+
+    def _groups_of(self, reader: Reader) -> list[FileGroup]:
+        """A reader's files, in the groups that it reads together. A file that it leaves out is named."""
+        groups = list(reader.group(self._found[reader]))
+        taken = {file for group in groups for file in group}
+        for file in self._found[reader]:
+            if file not in taken:
+                left_out = NotATrace(f"a file of {reader.name} that another one replaces")
+                self.problems.append(self.given.refusal(file.name, left_out))
+        if self._lone_file:
+            groups = [group for group in groups if self._lone_file in group]
+        return [FileGroup(reader.name, group, self.given) for group in groups]
 
     def _find(self, path: Path) -> None:
         try:

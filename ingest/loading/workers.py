@@ -5,18 +5,22 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from inview.models.facts.errors import InviewError
 
 Task = TypeVar("Task")
 TaskResult = TypeVar("TaskResult")
+
+# ProcessPoolExecutor refuses more there.
+_MOST_ON_WINDOWS = 61
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Workers:
     count: int
     faults: tuple[type[BaseException], ...] = (BrokenExecutor,)
     remote: bool = False
+    mismatch: str = ""
+    """The versions that differ between here and a cluster. They are then the likely cause of any fault."""
 
     def map(self, function: Callable[[Task], TaskResult], tasks: Iterable[Task]) -> Iterator[TaskResult]:
         """Each task's result, in order. Only a few tasks are under way at once, so that results never pile up."""
@@ -36,7 +42,13 @@ class Workers:
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()
-        except self.faults as error:
+        except Exception as error:
+            if self.mismatch:
+                raise InviewError(
+                    f"the cluster failed ({type(error).__name__}), and its versions do not match: {self.mismatch}"
+                ) from None
+            if not isinstance(error, self.faults):
+                raise
             raise InviewError(
                 f"a worker stopped, perhaps for lack of memory ({type(error).__name__}). What was stored stays, and "
                 "the same command completes the load; --jobs 1 uses the least memory"
@@ -50,6 +62,8 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[W
         yield from _cluster(scheduler)
         return
     jobs = jobs or _usable_cores()
+    if sys.platform == "win32":
+        jobs = min(jobs, _MOST_ON_WINDOWS)
     if jobs == 1:
         yield None
         return
@@ -82,16 +96,47 @@ def _follow_parent(*thresholds: int) -> None:
 
 def _cluster(address: str) -> Iterator[Workers]:
     try:
-        from distributed import Client, KilledWorker
+        from distributed import Client, KilledWorker, __version__
     except ImportError:
         raise InviewError("--scheduler needs Dask: pip install 'inview[dask]'") from None
     logging.getLogger("distributed").setLevel(logging.ERROR)
     try:
         client = Client(address, timeout=15, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InviewError(f"{address}: no Dask scheduler answers there ({error})") from None
+    except Exception as error:
+        # A scheduler of another version can fail the handshake in any way, before it has told its version.
+        raise InviewError(
+            f"{address}: no Dask scheduler answers there, or its version does not match {__version__} ({error})"
+        ) from None
     with client:
         threads = sum(client.nthreads().values())
         if not threads:
             raise InviewError(f"{address}: the scheduler has no workers")
-        yield Workers(client.get_executor(pure=False), threads, (KilledWorker, CancelledError, OSError), remote=True)
+        versions = client.get_versions(packages=["inview"])
+        # Another inview would not fail. It would store other figures under this one's version.
+        if other := _mismatch(versions, ["inview"], missing_counts=False):
+            raise InviewError(f"{address}: the cluster's versions do not match: {other}")
+        mismatch = _mismatch(versions, ["python", "dask", "distributed", "inview"])
+        faults = (KilledWorker, CancelledError, OSError)
+        yield Workers(client.get_executor(pure=False), threads, faults, remote=True, mismatch=mismatch)
+
+
+def _mismatch(versions: dict[str, Any], packages: list[str], *, missing_counts: bool = True) -> str:
+    """Which of the packages have another version in the cluster, given what `Client.get_versions` reports."""
+    nodes = [("a worker", worker) for worker in versions["workers"].values()]
+    differences = []
+    for package in packages:
+        here = _version(versions["client"], package)
+        # Only the workers run inview.
+        users = nodes if package == "inview" else [("the scheduler", versions["scheduler"]), *nodes]
+        for name, node in users:
+            there = _version(node, package)
+            if there != here and (missing_counts or (here and there)):
+                differences.append(f"{package} is {here or 'missing'} here and {there or 'missing'} on {name}")
+    return "; ".join(dict.fromkeys(differences))
+
+
+def _version(node: dict[str, Any], package: str) -> str | None:
+    version: str | None = node["packages"].get(package)
+    if version and package == "python":
+        return ".".join(version.split(".")[:2])
+    return version

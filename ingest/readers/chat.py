@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder, read_time
+from inview.ingest.assembly.episodes import NO_START, content_id, opens_midway
 from inview.ingest.assembly.transcript import Transcript
 from inview.ingest.decoders.messages import ROLES, definition_parts, message_parts, system_parts
-from inview.ingest.decoders.parts import as_time
 from inview.ingest.decoders.usage import read_usage
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.log_files import LogFile
@@ -25,6 +25,17 @@ class _ChatReply(NamedTuple):
     place: Place
 
 
+class _Conversation(NamedTuple):
+    settings: Json
+    messages: list[Record]
+    start: Place
+    """The first line that may have been part of it."""
+
+    @property
+    def end(self) -> Place:
+        return self.messages[-1].place
+
+
 def _recognises(record: Json) -> bool:
     message = (record.get("messages") or [record])[0]
     return str(message.get("role")).lower() in ROLES and ("content" in message or "tool_calls" in message)
@@ -32,31 +43,49 @@ def _recognises(record: Json) -> bool:
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     (file,) = files
+    damage = Anomalies()
+    conversations = [one for one in _conversations(file, damage) if one.messages]
+    for conversation in conversations:
+        trace = _trace(conversation, damage, alone=len(conversations) == 1)
+        # The file's own faults are shown once, and wherever they made a call partial.
+        if conversation is conversations[-1] or damage.lost_between(conversation.start, conversation.end):
+            trace = trace.model_copy(update={"warnings": damage.warnings() + trace.warnings})
+        yield trace
+
+
+def _conversations(file: LogFile, damage: Anomalies) -> Iterator[_Conversation]:
+    line = 1
+    groups = groupby(read_records(file, damage), lambda record: ("messages" in record.value, record.array))
+    for (is_whole_conversation, array), group in groups:
+        records = list(group)
+        if is_whole_conversation:
+            for value, place, *_ in records:
+                with damage.guard(place):
+                    if not damage.is_repeat(_dated(value), place, "conversation"):
+                        yield _Conversation(value, [Record(message, place) for message in value["messages"]], place)
+        elif records[0].value.get("role") in ("system", "developer"):
+            yield _Conversation({}, records, records[0].place)
+        else:
+            # A line that was lost above its first message may have been a message too.
+            yield _Conversation({}, records, Place(file.name, array or line))
+        line = records[-1].place.line + 1
+
+
+def _trace(conversation: _Conversation, damage: Anomalies, alone: bool) -> Trace:
+    settings, messages, start = conversation
     anomalies = Anomalies()
-    conversations: list[tuple[Json, list[Record]]] = []
-    groups = groupby(read_records(file, anomalies), lambda record: ("messages" in record.value, record.array))
-    for (is_whole_conversation, _), records in groups:
-        if not is_whole_conversation:
-            conversations.append(({}, list(records)))
-            continue
-        for value, place, *_ in records:
-            with anomalies.guard(place):
-                conversations.append((value, [Record(message, place) for message in value["messages"]]))
-    for settings, messages in conversations:
-        if messages:
-            yield _conversation(settings, messages, anomalies, alone=len(conversations) == 1)
-
-
-def _conversation(settings: Json, messages: list[Record], anomalies: Anomalies, alone: bool) -> Trace:
     builder = TraceBuilder(anomalies)
     transcript = Transcript(builder)
-    start = messages[0].place
     transcript.begin(start)
     with anomalies.guard(start):
         transcript.add(definition_parts(settings.get("tools")) + system_parts(settings.get("system")), start)
-    replies = _add_messages(transcript, messages) or [_ChatReply(transcript.history, [], {}, start)]
+    replies = _add_messages(transcript, messages) or [_ChatReply(transcript.history, [], {}, messages[0].place)]
+    lacks_start = opens_midway(builder.blocks(transcript.history))
+    if lacks_start:
+        anomalies.note("conversation", messages[0].place, NO_START)
     # Calls are recorded last, since a tool call anywhere shows that the first call had tools too.
     for given, output, message, place in replies:
+        transcript.partial = lacks_start or damage.lost_between(start, place)
         with anomalies.guard(place):
             transcript.record(
                 None,
@@ -64,7 +93,7 @@ def _conversation(settings: Json, messages: list[Record], anomalies: Anomalies, 
                 output,
                 place,
                 model=message.get("model") or settings.get("model"),
-                time=as_time(message.get("timestamp") or message.get("created_at")),
+                time=read_time(_time_of(message), place, anomalies),
                 usage=read_usage(message.get("usage")),
             )
     # Conversations in one file can open alike, and then only their later turns tell them apart.
@@ -74,8 +103,13 @@ def _conversation(settings: Json, messages: list[Record], anomalies: Anomalies, 
 def _add_messages(transcript: Transcript, messages: list[Record]) -> list[_ChatReply]:
     replies: list[_ChatReply] = []
     replying = False
+    anomalies = transcript.builder.anomalies
+    previous: Json = {}
     for message, place, *_ in messages:
-        with transcript.builder.anomalies.guard(place):
+        with anomalies.guard(place):
+            if _is_logged_twice(message, previous, place, anomalies):
+                continue
+            previous = message
             given = transcript.history
             numbers = transcript.add(message_parts(message), place)
             if numbers and transcript.builder[numbers[0]].role == "assistant":
@@ -89,4 +123,22 @@ def _add_messages(transcript: Transcript, messages: list[Record]) -> list[_ChatR
     return replies
 
 
-READER = Reader("chat", _recognises, _read, loose=True)
+def _is_logged_twice(message: Json, previous: Json, place: Place, anomalies: Anomalies) -> bool:
+    """Whether the log repeats a message. The same words prove nothing, since agents do repeat themselves."""
+    if message == previous and any(message.get(key) for key in ("id", "tool_calls", "timestamp", "created_at")):
+        anomalies.repeated(place, "message")
+        return True
+    # Some exporters give every message the same time.
+    return _time_of(message) != _time_of(previous) and anomalies.is_repeat(_dated(message), place, "message")
+
+
+def _time_of(record: Json) -> object:
+    return record.get("timestamp") or record.get("created_at")
+
+
+def _dated(record: Json) -> str | None:
+    """A hash of the record, if it has a time. Without one, two that are alike may be two events."""
+    return content_id(record) if _time_of(record) else None
+
+
+READER = Reader("chat", _recognises, _read, loose=True, version=2)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from inview.ingest.assembly.builder import TraceBuilder
-from inview.ingest.assembly.episodes import read_episodes, run_id
+from inview.ingest.assembly.builder import TraceBuilder, read_time
+from inview.ingest.assembly.episodes import content_id, read_episodes, run_id
 from inview.ingest.assembly.transcript import Transcript
 from inview.ingest.decoders.content import content_parts, result_parts
 from inview.ingest.decoders.messages import message_parts
-from inview.ingest.decoders.parts import Part, as_kind, as_time, written_call
+from inview.ingest.decoders.parts import Part, as_kind, written_call
 from inview.ingest.decoders.responses import Response, read_response
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import JsonDocument, member, text_at
@@ -84,6 +84,8 @@ class _MiniSweAgentReplay:
         extra = message.get("extra")
         if message.get("role") == "exit":
             return
+        if member(extra, "timestamp") and self.builder.anomalies.is_repeat(content_id(message), place, "message"):
+            return
         if message.get("role") == "assistant" or message.get("object") == "response":
             if "output" in message:
                 response = read_response(message)
@@ -108,7 +110,7 @@ class _MiniSweAgentReplay:
             reply,
             place,
             model=as_text(response.model) or self.model,
-            time=response.time or as_time(member(extra, "timestamp")),
+            time=response.time or read_time(member(extra, "timestamp"), place, self.builder.anomalies),
             usage=response.usage,
             stop_reason=as_text(response.stop_reason) or None,
             unrecorded=self.unrecorded,
@@ -159,4 +161,4 @@ def _shows_tool_use(message: Any) -> bool:
     return bool(member(message, "tool_calls")) or member(message, "type") == "function_call_output"
 
 
-READER = Reader("mini-swe-agent", _recognises, _read)
+READER = Reader("mini-swe-agent", _recognises, _read, version=2)

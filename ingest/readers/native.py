@@ -20,4 +20,4 @@ def _recognises(record: Json) -> bool:
     return is_header(record) or (record.get("type") == "block" and {"id", "kind"} <= record.keys())
 
 
-READER = Reader("native", _recognises, _read)
+READER = Reader("native", _recognises, _read, version=2)

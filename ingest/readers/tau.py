@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from inview.ingest.assembly.builder import TraceBuilder
-from inview.ingest.assembly.episodes import as_reward, read_episodes
+from inview.ingest.assembly.builder import TraceBuilder, read_time
+from inview.ingest.assembly.episodes import as_reward, content_id, read_episodes
 from inview.ingest.assembly.transcript import Transcript, unrecorded
 from inview.ingest.decoders.content import result_parts
 from inview.ingest.decoders.messages import definition_parts, message_parts, system_parts
-from inview.ingest.decoders.parts import Part, as_time, written_call
+from inview.ingest.decoders.parts import Part, written_call
 from inview.ingest.decoders.usage import read_usage
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import JsonDocument, member, text_at
@@ -26,7 +26,7 @@ _API_OUTPUT = "API output: "
 
 def _recognises(record: Json) -> bool:
     if isinstance(record.get("simulations"), list):
-        return member(record, "info", "agent_info") is not None or any(map(_is_simulation, record["simulations"][:1]))
+        return member(record, "info", "agent_info") is not None or any(map(_is_simulation, record["simulations"]))
     return _is_simulation(record) or ({"task_id", "reward"} <= record.keys() and isinstance(record.get("traj"), list))
 
 
@@ -86,6 +86,8 @@ def _simulation(document: JsonDocument, simulation: Json, builder: TraceBuilder)
     for number, entry in enumerate(simulation.get("messages") or ()):
         for message in member(entry, "tool_messages") or [entry]:
             with builder.anomalies.guard(place := document.at(message)):
+                if message.get("timestamp") and builder.anomalies.is_repeat(content_id(message), place, "message"):
+                    continue
                 if _is_customers_own(message):
                     text = as_text(message.get("tool_calls") or message.get("content"))
                     builder.unsent(transcript.agent, text, None, place)
@@ -116,7 +118,7 @@ def _call(transcript: Transcript, info: Any, message: Json, place: Place) -> Non
         _parts(message),
         place,
         model=text_at(info, "agent_info", "llm") or text_at(message, "raw_data", "model"),
-        time=as_time(message.get("timestamp")),
+        time=read_time(message.get("timestamp"), place, transcript.builder.anomalies),
         usage=read_usage(message.get("usage")),
         stop_reason=text_at(message, "raw_data", "finish_reason"),
         unrecorded=unrecorded(system=True, tools=not member(info, "environment_info", "tool_defs")),
@@ -161,4 +163,4 @@ def _names(episode: Json) -> dict[str, Any]:
     return {"task": task, "title": f"Task {task}, trial {trial}" if trial else f"Task {task}"}
 
 
-READER = Reader("tau", _recognises, _read)
+READER = Reader("tau", _recognises, _read, version=2)

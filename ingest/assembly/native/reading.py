@@ -28,6 +28,8 @@ class _TraceSection:
         self.agents: dict[str, Agent] = {}
         self.blocks: list[Block] = []
         self.numbers: dict[str, int] = {}
+        self.places: list[Place] = []
+        """Where the record of each block stands."""
         self.calls: dict[str, Invocation] = {}
         self.latest: dict[str, str] = {}
         self.events: list[ReferenceEvent] = []
@@ -40,12 +42,14 @@ class _TraceSection:
             case records.BlockRecord() if record.id not in self.numbers:
                 self.numbers[record.id] = len(self.blocks)
                 self.blocks.append(_fact(Block, record, place))
+                self.places.append(place)
             case records.InvocationRecord() if record.id not in self.calls:
                 self._call(record, place)
             case records.EventRecord():
                 self.events.append(_fact(ReferenceEvent, record, place))
             case records.ContractRecord():
-                self.contracts.append(_fact(Contract, record, place))
+                if not self.anomalies.is_repeat((id(self), record), place):
+                    self.contracts.append(_fact(Contract, record, place))
             case _:
                 self.anomalies.note("record", place, "left out for repeating an id")
 
@@ -66,6 +70,7 @@ class _TraceSection:
     def _runs(self, entries: tuple[str | Span, ...], place: Place) -> tuple[runs.Runs, bool]:
         """The blocks, and whether all were found."""
         found: list[runs.Run] = []
+        has_gap = False
         for entry in entries:
             if isinstance(entry, str):
                 first = last = self.numbers.get(entry)
@@ -75,11 +80,13 @@ class _TraceSection:
                 self.anomalies.note("reference", place, "to a block that no earlier line defines")
             else:
                 found.append((first, last + 1))
+                # A line that was lost inside a range may have been one of its blocks.
+                has_gap |= first < last and self.anomalies.lost_between(self.places[first], self.places[last])
         held = runs.join(found)
         if sum(stop - start for start, stop in held) > sum(stop - start for start, stop in runs.union(held)):
             self.anomalies.note("invocation", place, "naming a block twice")
             held = runs.of(dict.fromkeys(runs.members(held)))
-        return held, len(found) == len(entries)
+        return held, len(found) == len(entries) and not has_gap
 
     def trace(self) -> Trace:
         for event in self.events:
@@ -124,7 +131,8 @@ def _validated(value: Json, place: Place, anomalies: Anomalies) -> NativeRecord 
         if kinds & {"union_tag_invalid", "union_tag_not_found"}:
             anomalies.unknown("record", value.get("type"), place)
         else:
-            anomalies.note("invalid record", place, f"({first_problem(error)})")
+            count = anomalies.lose if value.get("type") == "block" else anomalies.note
+            count("invalid record", place, f"({first_problem(error)})")
         return None
 
 

@@ -48,4 +48,4 @@ def _reward(result: Json | None) -> float | None:
     return as_reward(member(scores, "reward"))
 
 
-READER = Reader("atif", _recognises, _read, group, companions)
+READER = Reader("atif", _recognises, _read, group, companions, version=2)

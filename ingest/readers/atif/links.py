@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from inview.ingest.assembly.episodes import content_id
 from inview.ingest.files.anomalies import Anomalies
 from inview.ingest.files.documents import JsonDocument, member, read_documents, text_at
 from inview.ingest.files.log_files import LogFile, Unreadable, is_within
@@ -82,6 +83,8 @@ class TrajectoryFiles:
         self._taken: set[int] = set()
         for file in files:
             for document in read_documents(file, anomalies):
+                if file.name == self._first and anomalies.is_repeat(content_id(document.value), document.place):
+                    continue
                 if is_trajectory(document.value):
                     self._files.setdefault(file.name, []).append(Trajectory(document.value, document))
                 elif is_trial_result(document.value):
@@ -124,7 +127,9 @@ def _candidates(holder: str, path: str) -> list[str]:
     path = posixpath.normpath(path.replace("\\", "/"))
     inside = not path.startswith(("/", "../")) and ":" not in path
     names = [path, posixpath.basename(path)] if inside else [posixpath.basename(path)]
-    return [posixpath.join(posixpath.dirname(holder), name + packed) for name in names for packed in ("", ".gz")]
+    return [
+        posixpath.join(posixpath.dirname(holder), name + packed) for name in names for packed in ("", ".gz", ".zst")
+    ]
 
 
 def _linked(file: LogFile, find: Callable[[str], LogFile | None]) -> list[LogFile]:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder, read_time
+from inview.ingest.assembly.episodes import content_id
 from inview.ingest.assembly.transcript import Transcript, Unrecorded, unrecorded
 from inview.ingest.decoders.content import content_parts
 from inview.ingest.decoders.messages import definition_parts
-from inview.ingest.decoders.parts import Part, as_time, one_message
+from inview.ingest.decoders.parts import Part, one_message
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import member, text_at
 from inview.ingest.files.records import Json, as_text
@@ -82,7 +83,10 @@ class AtifReplay:
                 self._add(definition_parts(member(value, "agent", "tool_definitions")), self.at(value.get("agent")))
         for step in _without_repeats(entries):
             with self.builder.anomalies.guard(self.at(step)):
-                self._replay_for(step)._step(step)
+                # A continuation copies steps from the trajectory before it, which is no repeat.
+                identity = (id(value), content_id(step)) if step.get("step_id") and step.get("timestamp") else None
+                if not self.builder.anomalies.is_repeat(identity, self.at(step), "step"):
+                    self._replay_for(step)._step(step)
         for replay in (self, *self.sidechains.values()):
             replay._end_turn(last=True)
         for embedded in listed(value, "subagent_trajectories"):
@@ -145,7 +149,7 @@ class AtifReplay:
         elif source == "system":
             self._system(step, place)
         elif source != "agent":
-            self.builder.anomalies.unknown("step", source, place)
+            self.builder.anomalies.unknown_record(source, step, place, "step")
         elif self.turn and steps.is_stray(step, self.turn):
             self.builder.unsent(self.agent, as_text(step["tool_calls"][0].get("arguments")), None, place)
         elif not steps.is_blank(step):
@@ -290,7 +294,7 @@ class AtifReplay:
             reply,
             place,
             model=model,
-            time=as_time(first.get("timestamp")),
+            time=read_time(first.get("timestamp"), place, self.builder.anomalies),
             usage=steps.turn_usage(turn),
             stop_reason=text_at(turn[-1], "extra", "stop_reason"),
             cwd=text_at(first, "extra", "cwd"),

@@ -16,4 +16,4 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
     return as_episodes((OpenHandsReplay(one).trace(READER.name) for one in conversations(files, damage)), damage)
 
 
-READER = Reader("openhands", recognises, _read, group, companions)
+READER = Reader("openhands", recognises, _read, group, companions, version=2)

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from inview.ingest.assembly.episodes import content_id
 from inview.ingest.decoders.content import as_list
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.documents import JsonDocument, read_documents
@@ -17,7 +18,7 @@ from inview.ingest.readers.openhands.conversation import SavedConversation
 # `messages` is how a bare pair of an action and its observation arrives.
 _FRAGMENTS = ("items", "messages")
 _LISTS = ("history", "trajectory", "events", *_FRAGMENTS)
-_EVENT_FILE = re.compile(r"(?:event[-_]([0-9]{1,9})[-_].*|([0-9]{1,9})(?:-[0-9]+)?)\.json(?:\.gz)?")
+_EVENT_FILE = re.compile(r"(?:event[-_]([0-9]{1,9})[-_].*|([0-9]{1,9})(?:-[0-9]+)?)\.json(?:\.gz|\.zst)?")
 _STATE_FILES = ("base_state.json", "meta.json", "metadata.json")
 
 
@@ -63,11 +64,11 @@ def conversations(files: list[LogFile], damage: Anomalies) -> Iterator[SavedConv
         if key in _FRAGMENTS or not (key or _is_result(value)):
             events = _events(document, key, damage) if key else [(value, record.place)]
             lists.setdefault(record.array, SavedConversation(damage)).events += events
-        elif key:
+        elif not key:
+            damage.note("run", record.place, "with no events")
+        elif not damage.is_repeat(content_id(value), record.place, "run"):
             own = Anomalies()
             yield SavedConversation(own, value, _events(document, key, own))
-        else:
-            damage.note("run", record.place, "with no events")
     yield from lists.values() or [SavedConversation(damage)]
 
 
@@ -106,7 +107,7 @@ def _unpaired(entries: list[Any]) -> Iterator[Any]:
 
 def _list_key(record: Json) -> str | None:
     lists = (key for key in _LISTS if isinstance(record.get(key), list))
-    return next((key for key in lists if any(map(_is_event, _unpaired(record[key][:3])))), None)
+    return next((key for key in lists if any(map(_is_event, _unpaired(record[key])))), None)
 
 
 def _is_event(value: Any) -> bool:

@@ -1,8 +1,9 @@
 """The actions and observations of OpenHands before its SDK (V0), rendered as its CodeAct agent renders them."""
 
+from inview.ingest.assembly.builder import read_time
 from inview.ingest.decoders.content import content_parts, result_parts
 from inview.ingest.decoders.messages import definition_parts, system_parts
-from inview.ingest.decoders.parts import Part, as_time, one_message
+from inview.ingest.decoders.parts import Part, one_message
 from inview.ingest.decoders.responses import read_response
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.records import Json, as_text
@@ -70,7 +71,7 @@ class LegacyEvents:
         if (kind in _NOT_IN_HISTORY and not record.get("tool_call_metadata")) or details.get("hidden"):
             return None
         identity = record["id"] if type(record.get("id")) is int else place
-        event = ViewEvent(identity, place, as_time(record.get("timestamp")), type=kind)
+        event = ViewEvent(identity, place, read_time(record.get("timestamp"), place, self.anomalies), type=kind)
         if isinstance(event.id, int):
             self.ids.append(event.id)
         if record.get("action"):
@@ -98,7 +99,7 @@ class LegacyEvents:
         elif kind == "run" and source == "user":
             event.parts = [Part("user_message", "user", f"User executed the command:\n{args['command']}")]
         elif kind not in _NOT_SHOWN and kind not in _TOOLS:
-            self.anomalies.unknown("action", kind, event.place)
+            self.anomalies.unknown_record(kind, record, event.place, "action")
 
     def _response(self, record: Json, args: Json, event: ViewEvent) -> None:
         kind = event.type

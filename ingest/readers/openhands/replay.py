@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.episodes import NO_START, opens_midway
 from inview.ingest.assembly.transcript import Transcript, unrecorded
 from inview.ingest.decoders.parts import Part
 from inview.ingest.files.anomalies import Place
@@ -28,6 +29,8 @@ class _EventNode:
     entry: ViewEntry
     parent: Self | None
     call: str | None
+    cuts: tuple[Cut, ...] = ()
+    """The cuts that were declared between that call and here."""
 
 
 class _ActiveAgent:
@@ -38,6 +41,8 @@ class _ActiveAgent:
         self.view = AgentView(builder, identity)
         self.transcript = Transcript(builder, identity)
         self.leaf: _EventNode | None = None
+        self.latest_call: str | None = None
+        """Its last call in the log, on whichever branch."""
 
 
 class OpenHandsReplay:
@@ -58,6 +63,7 @@ class OpenHandsReplay:
         about = self.conversation
         events = self._events()
         spare = join_metrics(about, events) if events else []
+        self.partial = self._lacks_start(events)
         to_come = {event.id for event in events}
         for event in events:
             if event.parent in to_come:
@@ -95,6 +101,7 @@ class OpenHandsReplay:
         for record, place in self.conversation.events:
             key = stable_id(record.get("id"), record.get("timestamp"))
             if key in met and record.get("id") not in (None, -1):
+                self.anomalies.repeated(place, "event")
                 continue
             met.add(key)
             if start is None or start.file != place.file:
@@ -108,6 +115,18 @@ class OpenHandsReplay:
             lost |= self.anomalies.lost_between(place, place)
         return events
 
+    def _lacks_start(self, events: list[ViewEvent]) -> bool:
+        """Whether the log has lost its first events, as the tail of a file has."""
+        first = next((event for event in events if event.parts), None)
+        if first is None or first.parts[0].role == "system":
+            return False
+        if self.anomalies.lost_between(Place(first.place.file, 1), first.place):
+            return True
+        if opens_midway(part for event in events for part in event.parts):
+            self.anomalies.note("conversation", first.place, NO_START)
+            return True
+        return False
+
     def _play(self, event: ViewEvent) -> None:
         parts = event.parts
         if event.returns and len(self.agents) > 1:
@@ -119,11 +138,11 @@ class OpenHandsReplay:
         blocks = agent.transcript.write(parts, event.place)
         self._record(agent, event, blocks)
         entry = ViewEntry(event, [number for number in blocks if self.builder[number].kind not in event.not_resent])
+        self._note(agent, event)
         if blocks or event.response or event.forgets is not None:
-            agent.leaf = _EventNode(entry, agent.leaf, agent.transcript.parent)
+            agent.leaf = _EventNode(entry, agent.leaf, agent.transcript.parent, tuple(agent.transcript.cuts))
         agent.view.apply(entry)
         self.nodes[event.id] = agent.leaf
-        self._note(agent, event)
 
     def _record(self, agent: _ActiveAgent, event: ViewEvent, blocks: list[int]) -> None:
         """Records the condensation, the call or the further output that an event stands for."""
@@ -162,8 +181,9 @@ class OpenHandsReplay:
         for entry in reversed(path):
             agent.view.apply(entry)
         call = leaf.call if leaf else None
-        if call != agent.transcript.parent:
-            agent.transcript.cuts = [Cut(kind="rewound", trigger="a branch")]
+        agent.transcript.cuts = list(leaf.cuts) if leaf else []
+        if call != agent.latest_call:
+            agent.transcript.cut("rewound", "a branch")
         agent.transcript.parent = call
         agent.leaf = leaf
 
@@ -175,7 +195,7 @@ class OpenHandsReplay:
         lacks_system = "system_prompt" not in transcript.kinds
         # An early delegate builds its prompt in a way of its own, and the log keeps none of it.
         early_delegate = agent.id != MAIN and lacks_system
-        transcript.record(
+        call = transcript.record(
             response.id or stable_id(event.id, event.time),
             agent.view.input(),
             output,
@@ -190,6 +210,7 @@ class OpenHandsReplay:
             window=max(about.limit("max_input_tokens") or 0, 0) or None,
             cwd=self.cwd,
         )
+        agent.latest_call = call.id
 
     def _aside(self, name: str, response: ResponseFacts, place: Place, **facts: Any) -> None:
         """Records a call of which only the usage is saved, under an agent of its own."""

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from hashlib import sha256
 from typing import Any
 
+from inview.ingest.assembly.builder import read_time
 from inview.ingest.decoders.content import as_list, content_parts, result_parts
 from inview.ingest.decoders.messages import definition_parts
-from inview.ingest.decoders.parts import Part, as_kind, as_time, one_message
+from inview.ingest.decoders.parts import Part, as_kind, one_message
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.openhands.conversation import SavedConversation
@@ -63,11 +64,12 @@ class SdkEvents:
     def read(self, record: Json, place: Place) -> ViewEvent:
         kind = record["kind"]
         parent = as_text(record.get("parent_id")) or None
-        event = ViewEvent(as_text(record.get("id")) or place, place, as_time(record.get("timestamp")), parent, kind)
+        time = read_time(record.get("timestamp"), place, self.anomalies)
+        event = ViewEvent(as_text(record.get("id")) or place, place, time, parent, kind)
         if kind in self.readers:
             self.readers[kind](record, event)
         elif kind not in _BOOKKEEPING:
-            self.anomalies.unknown("event", kind, place)
+            self.anomalies.unknown_record(kind, record, place, "event")
         return event
 
     def _message(self, record: Json, event: ViewEvent) -> None:

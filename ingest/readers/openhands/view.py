@@ -23,6 +23,8 @@ class AgentView:
         self.builder = builder
         self.agent = agent
         self.entries: list[ViewEntry] = []
+        self._forgotten_calls: set[str | None] = set()
+        """The tool calls that a condensation listed. A result that it did not list stays without its call."""
         self._sent: Runs = ()
         self._settled = 0
         """How many entries `_sent` stands for."""
@@ -42,6 +44,8 @@ class AgentView:
                 continue
             if earlier.event.pinned or earlier.event.id not in event.forgets:
                 kept.append(earlier)
+            else:
+                self._forgotten_calls.update(part.call_id for part in earlier.event.parts if part.kind == "tool_call")
         if entry.blocks:
             kept.insert(min(max(event.offset, 0), len(kept)), entry)
         self.replace(kept)
@@ -53,7 +57,7 @@ class AgentView:
         self._past = (0, ())
 
     def input(self) -> Runs:
-        """The next call's input. A tool call is sent only with its result, and a result only with its call."""
+        """The next call's input. A tool call is sent only with its result, and a result only if its call was made."""
         return self._settle(len(self.entries))
 
     def _settle(self, stop: int) -> Runs:
@@ -62,7 +66,7 @@ class AgentView:
         if self._settled and answered - asked:
             self.replace(self.entries)
             asked, answered = self._call_ids(stop)
-        paired = asked & answered
+        paired = answered & (asked | self._forgotten_calls)
         sent: list[int] = []
         for entry in self.entries[self._settled : stop]:
             ids = [self.builder[number].call_id for number in entry.blocks]

@@ -18,7 +18,7 @@ def _recognises(record: Json) -> bool:
         return False
     if not steps:
         return "history" in run and member(run, "info") is not None
-    return any(isinstance(step, dict) and step.keys() >= {"action", "observation", "response"} for step in steps[:3])
+    return any(isinstance(step, dict) and step.keys() >= {"action", "observation", "response"} for step in steps)
 
 
 def _attempts(record: Json) -> list[Json]:
@@ -33,4 +33,4 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
     )
 
 
-READER = Reader("swe-agent", _recognises, _read)
+READER = Reader("swe-agent", _recognises, _read, version=2)

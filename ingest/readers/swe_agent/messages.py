@@ -21,6 +21,8 @@ _WINDOW = re.compile(r"^\[File: ([^\n]{1,500}?) \(([0-9]{1,7}) lines total\)\]",
 _WINDOW_LINE = re.compile(r"^([0-9]{1,7}):", re.MULTILINE)
 _MATCHES = re.compile(r'^Found [0-9]{1,7} matches for "[^\n]{0,500}" in ([^\n]{1,500}):\r?\nLine ', re.MULTILINE)
 _MATCH_LINE = re.compile(r"^Line ([0-9]{1,7}):", re.MULTILINE)
+# These print a file as it is, so a header in their output is the file's own text.
+_PRINTS = re.compile(r'(?:\{\s*"command":\s*")?(?:cat|head|tail|sed|grep|nl)\s')
 # A header further down is part of some other output.
 _HEADER_WITHIN = 1200
 
@@ -31,6 +33,7 @@ class HistoryDecoder:
     def __init__(self) -> None:
         self._ids = Counter[str]()
         self._asked: list[str | None] = []
+        self._printing: set[str | None] = set()
         self._replied = False
 
     def parts(self, message: Json) -> list[Part]:
@@ -50,8 +53,10 @@ class HistoryDecoder:
             kind: Kind = "command_output" if any(_WINDOW.search(part.text) for part in said) else "notice"
             return [part._replace(kind=kind, label=RETRY) for part in said]
         first, *rest = result_parts(message["content"], self._asked[0])
+        if first.call_id not in self._printing:
+            first = _with_view(first)
         self._asked = self._asked[1:] or self._asked
-        return [part._replace(role="tool" if role == "tool" else "user") for part in (_with_view(first), *rest)]
+        return [part._replace(role="tool" if role == "tool" else "user") for part in (first, *rest)]
 
     def _reply(self, message: Json) -> list[Part]:
         parts = one_message(content_parts(message.get("thinking_blocks"), "assistant") + message_parts(message))
@@ -63,6 +68,7 @@ class HistoryDecoder:
                 # Replayed runs repeat their ids, and a placeholder finds its call by id long after.
                 parts[position] = part._replace(call_id=numbered(as_text(part.call_id), self._ids))
         self._asked = [part.call_id for part in parts if part.kind == "tool_call"]
+        self._printing = {part.call_id for part in parts if part.kind == "tool_call" and _PRINTS.match(part.text)}
         self._replied = True
         return parts
 

@@ -47,7 +47,7 @@ class SweAgentReplay:
             self._from_history()
         outcome = text_at(self.run, "info", "exit_status")
         self._check_total(outcome or "")
-        file = PurePosixPath(self.document.place.file.removesuffix(".gz"))
+        file = PurePosixPath(self.document.place.file.removesuffix(".gz").removesuffix(".zst"))
         task = text_at(self.config, "problem_statement", "id")
         if not task and file.suffix == ".traj":
             task = file.stem
@@ -89,7 +89,8 @@ class SweAgentReplay:
             with self.builder.anomalies.guard(place := self.document.at(step)):
                 given = step.get("query", following)
                 following = step.get("messages", following)
-                if not any(given) or ("query" not in step and _GIVES_UP.match(as_text(step["response"]))):
+                is_ending = step is self.steps[-1] and "query" not in step
+                if not any(given) or (is_ending and _GIVES_UP.match(as_text(step["response"]))):
                     continue
                 accepted = bool(replies) and _same_turn(replies[0], step)
                 reply = replies.popleft() if accepted else {"role": "assistant", "content": step["response"]}
@@ -128,7 +129,7 @@ class SweAgentReplay:
             with self.builder.anomalies.guard(place := self.document.at(message)):
                 if not _is_reply(message):
                     processors.add(message, decoder.parts(message), place)
-                elif _GIVES_UP.match(text_of(message)):
+                elif message is self.replies[-1] and _GIVES_UP.match(text_of(message)):
                     break
                 else:
                     processors.apply(place)
