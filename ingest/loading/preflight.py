@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from inview.ingest.assembly.builder import TraceBuilder
-from inview.ingest.decoders.messages import definition_parts, message_parts, system_parts
+from inview.ingest.decoders.messages import message_parts, system_parts
+from inview.ingest.decoders.tools import definition_parts
 from inview.ingest.files.anomalies import MALFORMED, Anomalies, Place
 from inview.models.facts import runs
 from inview.models.facts.errors import InviewError

@@ -87,15 +87,20 @@ class FileGroup:
     def read(self) -> Iterator[LoadedTrace | Problem]:
         reader = readers_by_name()[self.reader]
         usable = False
-        warning = ""
+        without_calls = []
         try:
             for trace in reader.read(self.files):
                 if trace.invocations:
                     usable = True
                     yield LoadedTrace(trace, reader.version)
-                warning = f"; {trace.warnings[0]}" if trace.warnings else ""
+                else:
+                    without_calls.append(trace)
             if not usable:
-                raise UnusableLog(f"holds no model call (read as {reader.name}{warning})")
+                warnings = [warning for trace in without_calls for warning in trace.warnings]
+                raise UnusableLog(f"holds no model call (read as {'; '.join([reader.name, *warnings[:1]])})")
+            if without_calls:
+                problem = self.refusal(UnusableLog(f"no model call in {len(without_calls):,} of its runs"))
+                yield replace(problem, skipped=True)
         except Unreadable as error:
             yield self.refusal(error)
         except MemoryError:

@@ -1,13 +1,16 @@
 """A bare list of chat messages: one array, one message a line, or one conversation a line."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from inview.ingest.assembly.builder import TraceBuilder, read_time
 from inview.ingest.assembly.episodes import NO_START, content_id, opens_midway
 from inview.ingest.assembly.transcript import Transcript
-from inview.ingest.decoders.messages import ROLES, definition_parts, message_parts, system_parts
+from inview.ingest.decoders.harness import with_typed_messages
+from inview.ingest.decoders.messages import ROLES, message_parts, system_parts
+from inview.ingest.decoders.parts import Part
+from inview.ingest.decoders.tools import definition_parts
 from inview.ingest.decoders.usage import read_usage
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.log_files import LogFile
@@ -101,17 +104,15 @@ def _trace(conversation: _Conversation, damage: Anomalies, alone: bool) -> Trace
 
 
 def _add_messages(transcript: Transcript, messages: list[Record]) -> list[_ChatReply]:
+    decoded = list(_decoded(messages, transcript.builder.anomalies))
+    # Whether a user message is a tool's result depends on the messages before it.
+    checked = iter(with_typed_messages([part for _, parts in decoded for part in parts]))
     replies: list[_ChatReply] = []
     replying = False
-    anomalies = transcript.builder.anomalies
-    previous: Json = {}
-    for message, place, *_ in messages:
-        with anomalies.guard(place):
-            if _is_logged_twice(message, previous, place, anomalies):
-                continue
-            previous = message
+    for (message, place, *_), parts in decoded:
+        with transcript.builder.anomalies.guard(place):
             given = transcript.history
-            numbers = transcript.add(message_parts(message), place)
+            numbers = transcript.add(list(islice(checked, len(parts))), place)
             if numbers and transcript.builder[numbers[0]].role == "assistant":
                 if not replying:
                     replies.append(_ChatReply(given, [], message, place))
@@ -121,6 +122,15 @@ def _add_messages(transcript: Transcript, messages: list[Record]) -> list[_ChatR
             elif numbers:
                 replying = False
     return replies
+
+
+def _decoded(messages: list[Record], anomalies: Anomalies) -> Iterator[tuple[Record, list[Part]]]:
+    previous: Json = {}
+    for record in messages:
+        with anomalies.guard(record.place):
+            if not _is_logged_twice(record.value, previous, record.place, anomalies):
+                previous = record.value
+                yield record, message_parts(record.value)
 
 
 def _is_logged_twice(message: Json, previous: Json, place: Place, anomalies: Anomalies) -> bool:

@@ -9,8 +9,10 @@ from inview.ingest.assembly.builder import TraceBuilder, read_time
 from inview.ingest.assembly.episodes import as_reward, content_id, read_episodes
 from inview.ingest.assembly.transcript import Transcript, unrecorded
 from inview.ingest.decoders.content import result_parts
-from inview.ingest.decoders.messages import definition_parts, message_parts, system_parts
+from inview.ingest.decoders.harness import as_typed
+from inview.ingest.decoders.messages import message_parts, system_parts
 from inview.ingest.decoders.parts import Part, written_call
+from inview.ingest.decoders.tools import definition_parts
 from inview.ingest.decoders.usage import read_usage
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import JsonDocument, member, text_at
@@ -53,7 +55,7 @@ def _trajectory(document: JsonDocument, episode: Json, builder: TraceBuilder) ->
     asked = None
     for number, message in enumerate(messages):
         with builder.anomalies.guard(place := document.at(message)):
-            parts = message_parts(message)
+            parts = list(map(as_typed, message_parts(message)))
             if message["role"] == "assistant":
                 action = [] if message.get("tool_calls") else _action(as_text(message.get("content")), str(number))
                 transcript.call(None, parts + action, place, unrecorded=lacking)
@@ -152,7 +154,8 @@ def _is_greeting(message: Json) -> bool:
 def _parts(message: Json) -> list[Part]:
     if message["role"] == "tool":
         return result_parts(message.get("content"), message.get("id"), failed=bool(message.get("error")))
-    return message_parts({key: message.get(key) for key in ("role", "content", "tool_calls")})
+    parts = message_parts({key: message.get(key) for key in ("role", "content", "tool_calls")})
+    return list(map(as_typed, parts))
 
 
 def _names(episode: Json) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from inview.ingest.assembly.builder import TraceBuilder, read_time
 from inview.ingest.assembly.episodes import content_id
 from inview.ingest.assembly.transcript import Transcript, Unrecorded, unrecorded
 from inview.ingest.decoders.content import content_parts
-from inview.ingest.decoders.messages import definition_parts
 from inview.ingest.decoders.parts import Part, one_message
+from inview.ingest.decoders.tools import definition_parts
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import member, text_at
 from inview.ingest.files.records import Json, as_text

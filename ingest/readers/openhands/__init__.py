@@ -13,7 +13,15 @@ from inview.models.facts.trace import Trace
 
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     damage = Anomalies()
-    return as_episodes((OpenHandsReplay(one).trace(READER.name) for one in conversations(files, damage)), damage)
+
+    def traces() -> Iterator[Trace]:
+        for conversation in conversations(files, damage):
+            trace = OpenHandsReplay(conversation).trace(READER.name)
+            if conversation.events and not trace.invocations:
+                damage.note("run", conversation.events[0][1], "with no model call")
+            yield trace
+
+    return as_episodes(traces(), damage)
 
 
 READER = Reader("openhands", recognises, _read, group, companions, version=2)

@@ -2,9 +2,10 @@
 
 from inview.ingest.assembly.builder import read_time
 from inview.ingest.decoders.content import content_parts, result_parts
-from inview.ingest.decoders.messages import definition_parts, system_parts
+from inview.ingest.decoders.messages import system_parts
 from inview.ingest.decoders.parts import Part, one_message
 from inview.ingest.decoders.responses import read_response
+from inview.ingest.decoders.tools import definition_parts
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.openhands.conversation import SavedConversation

@@ -7,8 +7,8 @@ from typing import Any
 
 from inview.ingest.assembly.builder import read_time
 from inview.ingest.decoders.content import as_list, content_parts, result_parts
-from inview.ingest.decoders.messages import definition_parts
 from inview.ingest.decoders.parts import Part, as_kind, one_message
+from inview.ingest.decoders.tools import definition_parts
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.openhands.conversation import SavedConversation

@@ -62,6 +62,11 @@ def test_a_lost_run_is_told_from_a_foreign_file(tmp_path, name, content, lost):
     assert [(found.skipped, found.lost_run) for found in problems(tmp_path / "runs")] == [(True, lost)]
 
 
+def test_a_run_without_calls_is_named_beside_one_that_has_some(tmp_path):
+    (found,) = problems(write(tmp_path / "log", [*LOGS["native"], {"type": "trace", "inview": 1}]))
+    assert (found.message, found.skipped, found.lost_run) == ("no model call in 1 of its runs", True, True)
+
+
 def test_load_raises_for_a_lost_run_unless_told_to_skip_it(tmp_path):
     write(tmp_path / "runs" / "a.jsonl", LOGS["chat"])
     (tmp_path / "runs" / "b.jsonl").touch()

@@ -48,7 +48,8 @@ def test_a_log_that_lost_its_start_accuses_nobody(tmp_path, log, in_a_line):
     cut = text.index("RATE")
     (tmp_path / "log").write_text(text[cut:] if in_a_line else text[text.rindex("\n", 0, cut) :])
     analysis = analysed(tmp_path / "log")
-    assert (fidelities(analysis.trace), len(analysis.trace.warnings), analysis.findings) == (["partial"], 1, [])
+    assert (fidelities(analysis.trace), len(analysis.trace.warnings)) == (["partial"], 1)
+    assert [finding.rule for finding in analysis.findings if finding.severity != "note"] == []
 
 
 def test_noise_above_a_system_prompt_costs_nothing(tmp_path):
@@ -146,6 +147,14 @@ def test_a_branch_has_the_cuts_of_its_own_path(tmp_path, from_condensation, cuts
     assert (
         "compacted" in [departure.kind for departure in analysis.pruning if departure.step == 3]
     ) == from_condensation
+
+
+def test_a_user_who_writes_like_a_tool_is_still_the_user(tmp_path):
+    typed = user("Observation: the tax is wrong.")
+    customer = {"task_id": 1, "reward": 0, "traj": [user("Hi"), assistant("Hello"), typed, assistant("Sorry.")]}
+    for log in ([typed, assistant("Yes.")], [*chat(), typed, assistant("Yes.")], [customer]):
+        (trace,) = load(write(tmp_path / "log", log))
+        assert trace.blocks[-2].kind == "user_message"
 
 
 def swe_run(*turns):

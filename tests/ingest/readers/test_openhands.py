@@ -137,7 +137,7 @@ def test_a_branch_goes_on_from_its_parent(sdk, analyse):
 def test_a_refused_request_is_a_failed_call(sdk, analyse):
     sdk.add("ConversationErrorEvent", code="LLMContextWindowExceedError", detail="too long")
     sdk.add("ConversationErrorEvent", code="MaxIterationsReached", detail="9")
-    sdk.add("NovelEvent")
+    sdk.add("NovelEvent", content="Words.")
     trace = analyse(sdk.events).trace
     assert [call.error for call in trace.invocations] == ["LLMContextWindowExceedError: too long"]
     assert trace.outcome == "MaxIterationsReached: 9"

@@ -24,10 +24,10 @@ def reply(content):
 
 def test_each_episode_is_a_trace_with_its_task_and_reward(tmp_path):
     same = reply("On its way.")
-    episodes = [episode(same), episode(same, trial=1, reward=0.0), episode(same, task=0), episode(same)]
+    episodes = [episode(same), episode(same, trial=1, reward=0.0), episode(same, task=0), episode(same, reward=0.5)]
     (tmp_path / "log").write_text(json.dumps(episodes, indent=2))
     traces = load(tmp_path / "log")
-    assert [(trace.task, trace.reward) for trace in traces] == [("3", 1.0), ("3", 0.0), ("0", 1.0), ("3", 1.0)]
+    assert [(trace.task, trace.reward) for trace in traces] == [("3", 1.0), ("3", 0.0), ("0", 1.0), ("3", 0.5)]
     assert len({trace.id for trace in traces}) == 4
     assert traces[1].title == "Task 3, trial 1"
     assert not any("secret" in block.text for block in traces[0].blocks)
