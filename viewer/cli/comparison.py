@@ -8,6 +8,7 @@ from inview.viewer.cli import terminal
 from inview.viewer.cli.terminal import say
 from inview.viewer.report.display_table import DisplayTable, TableColumn
 from inview.viewer.wording import comparison as words
+from inview.viewer.wording.masking import mask
 from inview.viewer.wording.phrases import counted, estimate, snippet
 
 _Row = list[str]
@@ -92,7 +93,9 @@ def _token_rows(names: tuple[str, ...], columns: list[dict[str, int]]) -> list[_
 
 
 def _artifact_row(comparison: Comparison, artifact: str) -> _Row:
-    name = artifact if len(artifact) < 18 else "…" + artifact[-16:]
+    name = mask(artifact)
+    if len(name) >= 18:
+        name = "…" + name[-16:]
     return [f"Read {name}", *(words.read(column, artifact) for column in comparison.columns)]
 
 
@@ -107,7 +110,8 @@ def _show_differences(column: Column, comparison: Comparison) -> None:
             say(f"  {found.other.subject.analysis.trace.task or 'Its trace'}: {words.divergence(found)}")
         elif found.kind == "differs" and len(comparison.columns) == 2:
             for sign, side in (("-", found.first), ("+", found.other)):
-                excerpt = f": {snippet(side.excerpt, 100)}" if side.excerpt else ""
+                text = words.excerpt(side)
+                excerpt = f": {snippet(text, 100)}" if text else ""
                 say(f"  {sign} {words.spot_name(side)}{excerpt}")
     if not column.divergences:
         say("  The groups share no task, so no inputs are lined up.", "dim")

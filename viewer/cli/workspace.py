@@ -15,6 +15,7 @@ from inview.models.facts.trace import Trace
 from inview.models.results.analysis import Analysis
 from inview.models.rules.policy import Policy, load_policy
 from inview.viewer.cli import terminal
+from inview.viewer.wording import masking
 from inview.viewer.wording.phrases import OUTCOMES
 
 if TYPE_CHECKING:
@@ -56,6 +57,8 @@ class Workspace:
         """Each trace's name and analysis. A name is a path or, if there is no such file, a stored trace's id."""
         for name in names:
             for trace, stored_policy in self._traces(name):
+                masking.learn(trace)
+                _warn(name, trace.warnings)
                 yield printable(name), Analysis(trace, self.policy or stored_policy or Policy(), window, output_reserve)
 
     def notes(self, trace: Trace) -> dict[str, "Note"]:
@@ -127,7 +130,6 @@ class Workspace:
                 if isinstance(result, Problem):
                     self._report_reading(name, result)
                 else:
-                    _warn(name, result.trace.warnings)
                     yield result.trace, None
 
     def _report_reading(self, name: str, problem: Problem) -> None:

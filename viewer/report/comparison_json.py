@@ -9,15 +9,15 @@ from inview.models.results.analysis import Analysis
 from inview.models.results.comparison.columns import Column, Comparison
 from inview.models.results.comparison.divergence import Divergence, DivergingSide
 from inview.models.results.comparison.rules import RulesDifference
-from inview.models.results.summary import title_of
 from inview.viewer.report.json_output import Json, document
 from inview.viewer.wording import comparison as words
+from inview.viewer.wording.masking import mask_json, masked_title
 
 
 def comparison_json(comparison: Comparison | None, read: list[tuple[str, Analysis]], problems: list[Problem]) -> str:
     facts = {"id", "format", "warnings", "task", "outcome", "reward", "constructed"}
     traces = [
-        {"path": path, "title": title_of(analysis.trace), **analysis.trace.model_dump(include=facts)}
+        {"path": path, "title": masked_title(analysis.trace), **analysis.trace.model_dump(include=facts)}
         for path, analysis in read
     ]
     compared = comparison and {
@@ -26,7 +26,9 @@ def comparison_json(comparison: Comparison | None, read: list[tuple[str, Analysi
         "same_tasks": comparison.same_tasks,
         "columns": list(map(_column, comparison.columns)),
     }
-    return to_json(from_json(document(traces, problems)) | {"comparison": compared}, ensure_ascii=True).decode()
+    return to_json(
+        from_json(document(traces, problems)) | {"comparison": mask_json(compared)}, ensure_ascii=True
+    ).decode()
 
 
 def _column(column: Column) -> Json:
@@ -73,7 +75,7 @@ def _side(side: DivergingSide) -> Json:
         "block": block and block.id,
         "file": block and block.file,
         "line": block and block.line,
-        "excerpt": side.excerpt,
+        "excerpt": words.excerpt(side),
     }
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from inview.models.results.comparison.columns import Column, Comparison
 from inview.models.results.comparison.divergence import Divergence, DivergingSide
 from inview.models.results.comparison.rules import RulesDifference
+from inview.viewer.wording.masking import mask, mask_around
 from inview.viewer.wording.phrases import block_name, counted, dollars, snippet
 
 
@@ -48,7 +49,18 @@ _PARTS = {"system": "system rules", "project": "project rules", "tools": "tools"
 
 def brief(label: str, length: int) -> str:
     """A label cut to `length`. A title keeps its start, and a path its end."""
+    label = mask(label)
     return snippet(label, length) if " " in label or len(label) <= length else "…" + label[1 - length :]
+
+
+def excerpt(side: DivergingSide) -> str | None:
+    """The side's text around the first difference. It is masked before it is cut."""
+    text = "" if side.block is None else side.subject.analysis.trace.blocks[side.block].text
+    if not text:
+        return None
+    start, stop = side.span
+    before, shown, after = mask_around(text[:start], text[start:stop], text[stop:])
+    return f"{'…' if before else ''}{shown}{'…' if after else ''}"
 
 
 def shown(comparison: Comparison, rows: tuple[Row, ...]) -> list[Row]:

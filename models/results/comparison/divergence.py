@@ -28,6 +28,8 @@ class DivergingSide:
     block: int | None = None
     """None where its input has ended."""
     excerpt: str | None = None
+    span: tuple[int, int] = (0, 0)
+    """The part of the block's text to show, around the first difference."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +55,8 @@ def diverge(first: Subject, other: Subject) -> Divergence:
             blocks = _block(first, one), _block(other, two)
             if _key(blocks[0]) != _key(blocks[1]):
                 left, right = _excerpts(*blocks)
-                sides = DivergingSide(first, mine, one, left), DivergingSide(other, theirs, two, right)
+                span = _around_first_difference(*blocks)
+                sides = DivergingSide(first, mine, one, left, span), DivergingSide(other, theirs, two, right, span)
                 return Divergence("differs", shared, place, *sides)
         before = inputs
     return Divergence("same", len(first.thread), 0, DivergingSide(first, None), DivergingSide(other, None))
@@ -84,6 +87,13 @@ def _key(block: Block | None) -> Hashable:
         with suppress(ValueError, RecursionError):
             text = json.dumps(json.loads(text), sort_keys=True)
     return block.role, block.tool if block.kind == "tool_call" else None, text, block.media
+
+
+def _around_first_difference(*blocks: Block | None) -> tuple[int, int]:
+    texts = [block.text if block else "" for block in blocks]
+    first_difference = next((place for place, (one, two) in enumerate(zip_longest(*texts)) if one != two), 0)
+    start = max(0, first_difference - _BEFORE)
+    return start, start + _BEFORE + _AFTER
 
 
 def _excerpts(*blocks: Block | None) -> list[str | None]:

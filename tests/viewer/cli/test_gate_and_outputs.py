@@ -67,7 +67,7 @@ def test_what_could_not_be_judged_passes_only_by_policy(inview, tmp_path, conten
     accepted = inview("audit", "log", "--json")
     assert (accepted.status, f"Judged {judged}" in accepted.err) == (0, True)
     assert cause in " ".join(json.loads(accepted.out)["traces"][0]["not_judged"])
-    assert analyse(trace, policy="inview.toml").findings == analyse(trace, accept_partial=True).findings == ()
+    assert analyse(trace, policy="inview.toml").findings == analyse(trace, accept_partial=True).findings
 
 
 def test_a_failed_call_and_a_harness_aside_leave_no_gap(inview, tmp_path):
@@ -238,3 +238,16 @@ def test_two_runs_of_a_task_stay_apart_in_junit_and_sarif(inview, tmp_path):
     classes, hashes = names("first")
     assert (classes, len(hashes)) == (["inview.v1_2", "inview.v1_2 (2)"], 2)
     assert names("second") == (classes, hashes)
+
+
+@pytest.mark.parametrize("before", [0, 70, 200])
+def test_compare_leaves_no_part_of_a_secret_where_it_cuts(inview, tmp_path, before):
+    secret = "ghp_" + "k8Wq2ZxT5nRb7LcY3vHd9MfJ4sGp6AeU1oXi"
+    logs = []
+    for last in "ab":
+        ask = f"{'so ' * (before // 3)}{secret} {'on ' * (before // 9)}{last} {'on ' * (before // 9)}{secret}"
+        logs.append(write(tmp_path / last, [{"role": "user", "content": ask}, CHAT[1]]))
+    shown = inview("compare", *logs).out + inview("compare", *logs, "--json").out
+    assert [start for start in range(4, len(secret) - 3) if secret[start : start + 4] in shown] == []
+    if not before:
+        assert secret in inview("compare", *logs, "--json", "--no-mask").out

@@ -232,7 +232,8 @@ def test_no_part_of_a_secret_is_left_wherever_text_is_cut(every_file, before):
 
 def test_masking_can_be_turned_off(every_file):
     files = every_file(everywhere(SECRET), "--no-mask")
-    assert all(SECRET in files[name] for name in ("r.html", "r.md", "a.xml", "a.sarif", "steps.csv", "baseline.json"))
+    assert all(SECRET in files[name] for name in ("r.html", "r.md", "a.xml", "a.sarif", "steps.csv"))
+    assert SECRET not in files["baseline.json"]
 
 
 def test_all_trace_text_can_be_left_out(every_file):

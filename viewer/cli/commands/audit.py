@@ -65,6 +65,7 @@ def audit(
     outputs = Outputs(workspace, paths, policy, private=no_mask)
     rows = []
     audits = []
+    masked_audits = []
     all_rulings = []
     coverages = []
     for path, analysis in workspace.analyses(paths, window, output_reserve):
@@ -76,8 +77,14 @@ def audit(
         coverage = coverage_of(analysis)
         coverages.append(coverage)
         if files:
+            origin = outputs.origin(path, analysis.trace)
             redactor = Redactor(analysis.trace, "plain" if no_mask else "masked")
-            audits.append(AuditedTrace.of(outputs.origin(path, analysis.trace), rulings, notes, redactor, coverage))
+            audits.append(AuditedTrace.of(origin, rulings, notes, redactor, coverage))
+            # A baseline is committed, so it is masked whatever was asked.
+            if write_baseline:
+                masked_audits.append(
+                    AuditedTrace.of(origin, rulings, notes, Redactor(analysis.trace, "masked"), coverage)
+                )
         if as_json:
             rows.append(gate.gate_json(analysis, path, rulings, coverage))
         elif not piped:
@@ -99,7 +106,7 @@ def audit(
     if write_baseline and errors:
         terminal.tell(f"error: {write_baseline}: not written, since it would lack what could not be judged", "red")
     elif write_baseline:
-        outputs.write(write_baseline, baseline_file(audits))
+        outputs.write(write_baseline, baseline_file(masked_audits))
     elif not errors:
         gate.advise_on_baseline(known, all_rulings)
     failing = any(ruling.fails(fail_on.value) for ruling in all_rulings)

@@ -7,6 +7,7 @@ import typer
 
 from inview.viewer.cli.commands.options import (
     AsJson,
+    NoMask,
     Paths,
     PolicyPath,
     StorePath,
@@ -30,6 +31,7 @@ def compare(
         ),
     ] = None,
     group: Annotated[bool, typer.Option("--group", help="Make each PATH one column: the mean of its traces.")] = False,
+    no_mask: NoMask = False,
     store: StorePath = None,
     policy: PolicyPath = None,
     as_json: AsJson = False,
