@@ -9,6 +9,10 @@ from itertools import chain
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
+from inview.viewer.wording.masking import mask
+from inview.viewer.wording.stored_secrets import learn_titles
+from inview.viewer.web.state.switch import as_switched, draw_switch
+from inview.viewer.web.widgets.confirming import disarm
 from inview.ingest.store.library import Store, StoredTrace
 from inview.models.facts.errors import InviewError
 from inview.viewer.web.screens import (
@@ -77,10 +81,17 @@ def main(site: Site) -> None:
     st.html(f"<style>{(files('inview.viewer.report') / 'style.css').read_text('utf-8')}</style>")
     sections = _menu(site)
     register_pages(chain.from_iterable(sections.values()))
-    try:
-        st.navigation(sections, expanded=True).run()
-    except InviewError as error:
-        layout.callout(str(error), "error")
+    page = st.navigation(sections, expanded=True)
+    if page.title != st.session_state.get("page"):
+        st.session_state["page"] = page.title
+        disarm()
+    draw_switch(masked=site.masked)
+    with as_switched():
+        try:
+            learn_titles(site.store)
+            page.run()
+        except InviewError as error:
+            layout.callout(str(error), "error")
 
 
 def _menu(site: Site) -> dict[str, list[StreamlitPage]]:
@@ -136,6 +147,7 @@ def _trace_heading(selection: Selection, library: list[StoredTrace]) -> None:
 
 def _picker(label: str, name: str, options: dict[str, str], current: str, width: int) -> None:
     # A select box tells its options apart by their labels.
+    options = {value: mask(text) for value, text in options.items()}
     uses = Counter(options.values())
     labels = {value: f"{text} ({value[:13]})" if uses[text] > 1 else text for value, text in options.items()}
     key = f"pick-{name}"

@@ -118,7 +118,7 @@ def _add_window(figure: go.Figure, analysis: Analysis, steps: list[Step], bars: 
         heights += [height, height]
     line = {"color": palette.NEUTRAL, "dash": "dash", "width": 1.5}
     figure.add_scatter(name="window", x=edges, y=heights, mode="lines", line=line, hoverinfo="skip")
-    return max(top, *filter(None, heights))
+    return max([top, *filter(None, heights)])
 
 
 def _add_agent_lanes(figure: go.Figure, bars: list[Step], captions: list[str], names: dict[str, str]) -> int:

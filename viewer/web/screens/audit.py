@@ -4,6 +4,7 @@ from collections import Counter
 
 import streamlit as st
 
+from inview.viewer.web.widgets.notes import decision_field, note_field
 from inview.ingest.store.notes import Note, Status, dismissed, orphans
 from inview.models.context.ledger import find_reference
 from inview.models.facts.taxonomy import SEVERITIES
@@ -14,8 +15,6 @@ from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.blocks import block_row
 from inview.viewer.wording import palette, phrases
-
-_DECISIONS: dict[str, Status | None] = {"Open": None, "Confirmed": "confirmed", "Dismissed": "dismissed"}
 
 
 def show(selection: Selection) -> None:
@@ -28,7 +27,7 @@ def show(selection: Selection) -> None:
         "says whether the model had the evidence, not whether it was right."
     )
     for finding in _chosen_findings(selection):
-        with st.container(border=True):
+        with st.container(border=True, key=f"finding-{finding.id}"):
             statement, evidence = st.columns(2, gap="medium")
             with statement:
                 _statement(selection, finding, notes.get(finding.id))
@@ -85,33 +84,10 @@ def _statement(selection: Selection, finding: Finding, note: Note | None) -> Non
 
 
 def _decision(selection: Selection, finding: Finding, note: Note | None) -> None:
-    key = f"{selection.trace.id}-{finding.id}"
-
-    def save() -> None:
-        subject = f"{finding.rule} at step {finding.step}: {finding.quote or finding.message}"
-        status = _DECISIONS[st.session_state[f"decision-{key}"]]
-        selection.save_note(Note(finding.id, subject, status, st.session_state[f"note-{key}"]))
-
-    saved_status = note.status if note else None
-    decision = next(name for name, status in _DECISIONS.items() if status == saved_status)
+    subject = f"{finding.rule} at step {finding.step}: {finding.quote or finding.message}"
     with st.container(horizontal=True):
-        st.segmented_control(
-            "Decision",
-            _DECISIONS,
-            default=decision,
-            required=True,
-            key=f"decision-{key}",
-            on_change=save,
-            label_visibility="collapsed",
-        )
-        st.text_input(
-            "Note",
-            note.text if note else "",
-            key=f"note-{key}",
-            on_change=save,
-            placeholder="Leave a note…",
-            label_visibility="collapsed",
-        )
+        decision_field(selection, finding.id, subject, note)
+        note_field(selection, finding.id, subject, note, label="Note", placeholder="Leave a note…")
 
 
 def _evidence(selection: Selection, finding: Finding) -> None:

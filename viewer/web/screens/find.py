@@ -3,6 +3,7 @@
 import streamlit as st
 from markupsafe import Markup
 
+from inview.viewer.wording.stored_secrets import masked_hits
 from inview.ingest.store.library import Store
 from inview.ingest.store.search import AROUND, SearchHit, search_store
 from inview.viewer.report.markup import badge, dim, link, tag
@@ -43,8 +44,8 @@ def show(store: Store) -> None:
     layout.hint(_TERMS if found.hits else "Try a shorter text, ignore case, or clear a filter.")
     if found.in_input + found.only_in_log > len(found.hits):
         layout.callout(f"The first {_MOST_LISTED} are listed. Narrow the filters, or use inview search --json.")
-    for hit in found.hits[layout.paged(len(found.hits), 20, "hits")]:
-        layout.show(*_description(hit))
+    for hit in masked_hits(store, found.hits[layout.paged(len(found.hits), 20, "hits")]):
+        layout.show(*_description(hit, text.strip("\n"), ignore_case))
 
 
 def _write_url() -> None:
@@ -53,7 +54,7 @@ def _write_url() -> None:
     set_parameter("case", "any" if st.session_state["find-case"] else None)
 
 
-def _description(hit: SearchHit) -> list[Markup]:
+def _description(hit: SearchHit, sought: str, ignore_case: bool) -> list[Markup]:
     tone = palette.STANDINGS["whole"] if hit.in_input else palette.SEVERITIES["warning"]
     title = link(tag("b", hit.title), trace_url(hit.id, hit.invocation, hit.block))
     facts = [hit.format]
@@ -63,7 +64,8 @@ def _description(hit: SearchHit) -> list[Markup]:
     if hit.blocks > 1:
         kind += f" and {counted(hit.blocks - 1, 'more block')}"
     facts.append(kind)
-    steps = link("every match and step", page_url("search", trace=hit.id, text=hit.match[:_LONGEST_IN_URL]))
+    url = page_url("search", trace=hit.id, text=sought[:_LONGEST_IN_URL], case="any" if ignore_case else None)
+    steps = link("every match and step", url)
     return [
         tag("div", title, " ", badge(words.hit_place(hit), tone)),
         dim(*(f"{fact} · " for fact in facts), steps),
@@ -75,6 +77,6 @@ def _excerpt(hit: SearchHit) -> Markup:
     """The match, with up to two lines on each side. An ellipsis shows where the store cut a line."""
     before = "\n".join(hit.before.split("\n")[-2:])
     after = "\n".join(hit.after.split("\n")[:2])
-    opening = "…" if len(before) == AROUND else ""
-    closing = "…" if len(after) == AROUND else ""
+    opening = "…" if len(before) >= AROUND else ""
+    closing = "…" if len(after) >= AROUND else ""
     return tag("pre", tag("span", opening, before.lstrip(), tag("mark", hit.match), after, closing))

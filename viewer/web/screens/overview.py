@@ -6,6 +6,7 @@ from functools import partial
 
 import streamlit as st
 
+from inview.viewer.wording.masking import is_on, showing
 from inview.ingest.store.notes import dismissed
 from inview.models.rules.findings import Finding
 from inview.viewer.report.as_html import Renderer
@@ -28,7 +29,7 @@ _LABELS = {"html": "HTML", "markdown": "Markdown", "csv": "CSV", "parquet": "Par
 def show(selection: Selection) -> None:
     analysis = selection.analysis
     notes = selection.read_notes()
-    overview = Overview(analysis, notes, Redactor(selection.trace, "plain"), selection.agent)
+    overview = Overview(analysis, notes, Redactor(selection.trace, "masked" if is_on() else "plain"), selection.agent)
 
     def address(target: int | Finding) -> str:
         if isinstance(target, int):
@@ -61,9 +62,11 @@ def show(selection: Selection) -> None:
 def _report(selection: Selection) -> None:
     analysis = selection.analysis
     mode = _MODES[st.segmented_control("Trace text", _MODES, default="Secrets masked", required=True)]
-    numbers = st.multiselect(
+    numbers = analysis.trace.step_numbers
+    calls = st.multiselect(
         "Give the budget at steps",
-        range(1, len(analysis.steps) + 1),
+        numbers,
+        format_func=lambda call: str(numbers[call]),
         placeholder="The peak, cuts, findings and notes",
         key=f"report-steps-{selection.trace.id}",
     )
@@ -71,8 +74,9 @@ def _report(selection: Selection) -> None:
     def written(form: Format) -> str:
         notes = selection.read_notes()
         overview = Overview(analysis, notes, Redactor(selection.trace, mode))
-        steps = [analysis.steps[number - 1] for number in numbers]
-        return form.write([Postmortem(overview, form.most_rows, steps).document()])
+        steps = [analysis.steps[numbers[call] - 1] for call in calls]
+        with showing(masked=mode != "plain"):
+            return form.write([Postmortem(overview, form.most_rows, steps).document()])
 
     with st.container(horizontal=True):
         for name, form in FORMATS.items():
@@ -87,7 +91,9 @@ def _tables(selection: Selection) -> None:
 
     def written(form: str) -> bytes:
         notes = selection.read_notes()
-        return TABLE_WRITERS[form](name, table_rows(name, selection.analysis, notes, Redactor(selection.trace, mode)))
+        rows = table_rows(name, selection.analysis, notes, Redactor(selection.trace, mode))
+        with showing(masked=mode != "plain"):
+            return TABLE_WRITERS[form](name, rows)
 
     with st.container(horizontal=True):
         for form in TABLE_WRITERS:

@@ -2,6 +2,8 @@
 
 import streamlit as st
 
+from inview.viewer.wording.masking import learn
+from inview.viewer.web.state.switch import as_switched
 from inview.models.context.ledger import Reference, find_reference
 from inview.viewer.report.markup import badge, link, table, tag
 from inview.viewer.web.figures import charts
@@ -108,6 +110,12 @@ def _coverage(reference: Reference) -> str:
 
 @st.dialog("History", width="large", on_dismiss=_close_history)
 def _history(selection: Selection, reference: Reference) -> None:
+    with as_switched():
+        learn(selection.trace)
+        _draw_history(selection, reference)
+
+
+def _draw_history(selection: Selection, reference: Reference) -> None:
     layout.section(reference.artifact, f"As {phrases.agent_names(selection.trace)[reference.agent]} had it.")
     rungs = []
     for rung, passed in reference.rungs().items():

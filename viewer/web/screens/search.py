@@ -35,7 +35,7 @@ def show(selection: Selection) -> None:
         )
         with st.container(horizontal=True, vertical_alignment="center"):
             st.form_submit_button("Search", type="primary")
-            ignore_case = st.checkbox("Ignore case")
+            ignore_case = st.checkbox("Ignore case", st.query_params.get("case") == "any")
     if not text.strip():
         layout.hint(
             "A log holds more than the model saw: raw tool output, cleared results, a subagent's reads. This "

@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 from markupsafe import Markup
 
+from inview.viewer.wording.stored_secrets import masked_result
 from inview.ingest.store.library import Store
 from inview.ingest.store.query import QueryLimits, QueryResult, run_query
 from inview.ingest.store.views import EXAMPLES, views
@@ -26,7 +27,7 @@ def show(store: Store) -> None:
         _editor(store)
         outcome = st.session_state.get("sql-outcome")
         if isinstance(outcome, QueryResult):
-            _result(outcome)
+            _result(masked_result(store, outcome))
         elif outcome:
             layout.callout(tag("pre", outcome, style="background:none;margin:0;padding:0"), "error")
     layout.section("Views", "A view is a table to query. Times are UTC, and what is not known is null.")
@@ -67,14 +68,16 @@ def _result(result: QueryResult) -> None:
         )
     figures = query_results.figure_columns(result)
     headers = [TableColumn(name, figures=figure) for name, figure in zip(result.columns, figures, strict=True)]
-    records = (dict(zip(result.columns, row, strict=True)) for row in page)
-    rows = ([_cell(record, name) for name in record] for record in records)
+    rows = (_cells(result.columns, row) for row in page)
     layout.show(tag("div", table(headers, rows), style="overflow-x:auto"))
 
 
-def _cell(record: dict[str, Any], name: str) -> object:
-    value = record[name]
-    trace_id = record.get("trace_id")
+def _cells(columns: list[str], row: list[Any]) -> list[object]:
+    trace_id = row[columns.index("trace_id")] if "trace_id" in columns else None
+    return [_cell(name, value, trace_id) for name, value in zip(columns, row, strict=True)]
+
+
+def _cell(name: str, value: Any, trace_id: Any) -> object:
     if name in ("trace_id", "invocation") and isinstance(value, str) and isinstance(trace_id, str):
         url = trace_url(trace_id, value if name == "invocation" else None)
         return tag("span", link(query_results.cell(value, 20), url), cls="keyed", title=value[:200])

@@ -6,6 +6,8 @@ from typing import Any
 import streamlit as st
 from markupsafe import Markup
 
+from inview.viewer.wording.masking import mask
+from inview.viewer.web.widgets.confirming import Removal, ask, show_question_or_outcome
 from inview.ingest.store.library import Store, StoredTrace
 from inview.viewer.report import markup
 from inview.viewer.report.markup import badge, dim, tag
@@ -38,6 +40,8 @@ def show(site: Site) -> None:
     layout.heading("inview")
     layout.verdict("What was in the model's context at each step, what was cut, and whether it read what it cites.")
     show_loading(site, store_is_empty=not library)
+    with st.container():
+        show_question_or_outcome()
     if library:
         _library(site.store, library)
     else:
@@ -60,16 +64,26 @@ def _library(store: Store, library: list[StoredTrace]) -> None:
         layout.hint("No trace fits. Try fewer words, or Find text to search inside the traces.")
     for stored in page:
         summary = stored.summary
-        with st.container(horizontal=True, vertical_alignment="center", border=True):
+        with st.container(horizontal=True, vertical_alignment="center", border=True, key=f"trace-{summary.id}"):
             layout.show(*_description(stored))
             if st.button("Open", key=f"open-{summary.id}"):
                 go_to("overview", trace=summary.id)
-            with st.popover("Remove", type="tertiary"):
-                st.caption("This takes it out of the store. Its log is not touched.")
-                if st.button("Remove it", key=f"remove-{summary.id}"):
-                    store.remove(summary.id)
-                    choose(trace=None)
-                    st.rerun()
+            st.button("Remove", type="tertiary", key=f"remove-{summary.id}", on_click=ask, args=[_removal(store, stored)])
+
+
+def _removal(store: Store, stored: StoredTrace) -> Removal:
+    trace_id = stored.summary.id
+    subject = f"“{mask(stored.summary.title)}” ({trace_id})"
+
+    def carry_out() -> str:
+        if store.find(trace_id) != trace_id:
+            return f"{subject} was no longer in the store."
+        store.remove(trace_id)
+        choose(trace=None)
+        return f"Removed {subject}."
+
+    consequence = "A log that it was read from is not touched. Telemetry that was received cannot be had back."
+    return Removal(subject, consequence, "Remove it", carry_out)
 
 
 def _fits(stored: StoredTrace, words: list[str]) -> bool:

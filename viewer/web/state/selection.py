@@ -8,14 +8,16 @@ from functools import cached_property
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
+from inview.viewer.wording import masking
 from inview.ingest.store.library import Store, StoredTrace
-from inview.ingest.store.notes import Note, read_notes, write_note
+from inview.ingest.store.notes import Note, Status, read_notes, write_status, write_text
 from inview.models.context.steps import Step
 from inview.models.facts.trace import Trace
 from inview.models.results.analysis import Analysis
 from inview.viewer.web.state.urls import page_url
 
 ALL_AGENTS = "*"
+_SAVED = "Saved. It goes in the report."
 _LIMITS = ("window", "reserve")
 _PARAMETERS = ("trace", "agent", "step", *_LIMITS)
 _LIMIT_VALUE = re.compile(r"[1-9][0-9]{0,8}|0")
@@ -63,9 +65,13 @@ class Selection:
     def read_notes(self) -> dict[str, Note]:
         return read_notes(self.store.path, self.trace.id)
 
-    def save_note(self, note: Note) -> None:
-        write_note(self.store.path, self.trace.id, note)
-        st.toast("Saved. It goes in the report.")
+    def save_decision(self, target: str, subject: str, status: Status | None) -> None:
+        write_status(self.store.path, self.trace.id, target, subject, status)
+        st.toast(_SAVED)
+
+    def save_note(self, target: str, subject: str, text: str) -> None:
+        write_text(self.store.path, self.trace.id, target, subject, text)
+        st.toast(_SAVED)
 
 
 def selection_from_url(store: Store, library: list[StoredTrace]) -> Selection | None:
@@ -75,6 +81,7 @@ def selection_from_url(store: Store, library: list[StoredTrace]) -> Selection | 
     if stored is None:
         return None
     analysis = _analysis(store, str(store.path), stored.summary.id, stored.revision)
+    masking.learn(analysis.trace)
     limits = {name: parameters[name] for name in _LIMITS if _LIMIT_VALUE.fullmatch(parameters.get(name, ""))}
     if limits:
         window = int(limits.get("window", 0)) or None

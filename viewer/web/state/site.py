@@ -1,7 +1,8 @@
 """How the viewer was started, for the pages that depend on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from inview.viewer.wording.masking import is_on
 from inview.ingest.store.library import Store
 from inview.models.rules.policy import Policy
 
@@ -14,6 +15,8 @@ class Site:
     """Whether other people can visit. If so, no page may read the machine's disk for them."""
     following: bool = False
     receiving: bool = False
+    masked: bool = field(default_factory=is_on)
+    """Whether pages open with secrets masked. By default, as the command that serves them has it."""
 
     @property
     def live(self) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
+from inview.viewer.wording.masking import mask, mask_around
 from inview.models.context.steps import Step
 from inview.models.facts import runs
 from inview.viewer.report.markup import dim, join, link, swatch, tag
@@ -53,7 +54,7 @@ def block_row(
     if note:
         body.append(tag("p", note))
     if block.text:
-        body.append(_excerpt(block.text, *mark) if mark else _whole_text(block.text))
+        body.append(_excerpt(block.text, *mark) if mark else _whole_text(mask(block.text)))
     return tag(
         "details",
         summary,
@@ -90,15 +91,14 @@ def _provenance(selection: Selection, number: int) -> Markup:
 
 
 def _excerpt(text: str, start: int, end: int) -> Markup:
-    before = text[max(0, start - _CHARACTERS_AROUND) : start]
-    before = "\n".join(before.split("\n")[-_LINES_AROUND:])
-    if len(before) < start:
+    all_before, marked, all_after = mask_around(text[:start], text[start:end], text[end:])
+    before = "\n".join(all_before[-_CHARACTERS_AROUND:].split("\n")[-_LINES_AROUND:])
+    if before != all_before:
         before = "…" + before
-    after = text[end : end + _CHARACTERS_AROUND]
-    after = "\n".join(after.split("\n")[:_LINES_AROUND])
-    if end + len(after) < len(text):
+    after = "\n".join(all_after[:_CHARACTERS_AROUND].split("\n")[:_LINES_AROUND])
+    if after != all_after:
         after += "…"
-    return tag("pre", before, tag("mark", text[start:end]), after)
+    return tag("pre", before, tag("mark", marked), after)
 
 
 def _whole_text(text: str) -> Markup:

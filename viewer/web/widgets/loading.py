@@ -129,7 +129,9 @@ def _offer_found_logs(site: Site) -> None:
         }
         for log in logs
     ]
-    ticked = st.dataframe(rows, hide_index=True, on_select="rerun", selection_mode="multi-row").selection.rows
+    # A tick is a row's place, so the ticks must go when the list changes.
+    key = f"found-{hash(tuple(log.path for log in logs))}"
+    ticked = st.dataframe(rows, hide_index=True, on_select="rerun", selection_mode="multi-row", key=key).selection.rows
     chosen = [logs[row] for row in ticked] or logs[:10]
     if st.button(f"Load the {len(chosen)} {'ticked' if ticked else 'newest'}", type="primary"):
         _load(site, [log.path for log in chosen])

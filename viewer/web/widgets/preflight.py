@@ -48,7 +48,7 @@ def preflight_table(selection: Selection) -> Markup:
         ),
         (
             tag("b", "Used"),
-            tag("b", estimate(step.input_tokens - budget.fixed)),
+            tag("b", estimate(budget.used)),
             link("The input, less the four parts above", selection.url("step", view="Input")),
         ),
     ]
@@ -57,7 +57,7 @@ def preflight_table(selection: Selection) -> Markup:
 
 def waterfall(step: Step, budget: Budget) -> go.Figure:
     level = budget.window or 0
-    used = step.input_tokens - budget.fixed
+    used = budget.used
     bars = [("Window", 0, level, palette.NEUTRAL)]
     for name, tokens, colour in (
         ("Output reserve", budget.output_reserve, palette.NEUTRAL),

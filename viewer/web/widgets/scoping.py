@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from inview.viewer.wording.masking import mask
 from inview.ingest.store.library import Store
 from inview.ingest.store.scope import Scope, count_traces, scope_values
 from inview.viewer.web.state.urls import page_url, set_parameter
@@ -52,7 +53,7 @@ def show_filters(store: Store, scope: Scope) -> None:
             st.session_state[key] = list(chosen)
             # A value that no trace has stays chosen, so that a stale link shows nothing and not everything.
             options = list(dict.fromkeys([*stored_values[name], *chosen]))
-            column.multiselect(name.title(), options, placeholder="Any", **shared)
+            column.multiselect(name.title(), options, format_func=mask, placeholder="Any", **shared)
 
 
 def scope_url(page: str, scope: Scope, **more: object) -> str:

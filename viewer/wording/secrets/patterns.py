@@ -91,8 +91,8 @@ _VALUES = (
     (_NAME_WORDS, rf"(?m){_LINE_START}[\w.-]*{_NAME}[ \t]*[:=][ \t]*{_BARE}[ \t]*(?:#.*)?\r?$"),
     (_NAME_WORDS, rf"<[\w:]*{_NAME}>([^<\n]+)</"),
     (
-        "identified password",
-        r"(?:(?i:identified (?:with \w+ )?by|(?:with|encrypted|login) password)|PASSWORD) '([^'\n]+)",
+        "identified",
+        r"(?i:identified (?:with \w+ )?by) '([^'\n]+)",
     ),
     ("machine", r"\bmachine \S+\s+login \S+\s+password (\S+)"),
     ("requirepass masterauth", r"(?m:^|--)(?:requirepass|masterauth) (\S+)"),

@@ -2,6 +2,8 @@
 
 import streamlit as st
 
+from inview.viewer.wording.masking import learn
+from inview.ingest.store.notes import dismissed, read_notes
 from inview.ingest.store.library import Store, StoredTrace
 from inview.models.facts.errors import InviewError
 from inview.models.results.analysis import Analysis
@@ -35,6 +37,9 @@ def show(store: Store) -> None:
 
 
 def _show_comparison(comparison: Comparison, choice: Choice, library: list[StoredTrace]) -> None:
+    for column in comparison.columns:
+        for subject in column.subjects:
+            learn(subject.analysis.trace)
     step_numbers = []
     if choice.mode == "steps":
         subjects = [column.subjects[0] for column in comparison.columns]
@@ -72,15 +77,17 @@ def _try_comparing(store: Store, library: list[StoredTrace], choice: Choice) -> 
     revision_by_id = {stored.summary.id: stored.revision for stored in library}
     revisions = tuple(revision_by_id[member.trace] for member in choice.members)
     try:
-        return _comparison(store, str(store.path), choice, revisions)
+        ids = trace_ids(choice.members)
+        dismissals = {trace_id: sorted(dismissed(read_notes(store.path, trace_id))) for trace_id in ids}
+        return _comparison(store, str(store.path), choice, revisions, dismissals)
     except InviewError as error:
         layout.callout(str(error), "error")
         return None
 
 
 @st.cache_resource(max_entries=2, show_spinner="Comparing…")
-def _comparison(_store: Store, path: str, choice: Choice, revisions: tuple[str, ...]) -> Comparison:
-    analyses = {trace_id: Analysis(*_store.open(trace_id)) for trace_id in trace_ids(choice.members)}
+def _comparison(_store: Store, path: str, choice: Choice, revisions: tuple[str, ...], dismissals: dict[str, list[str]]) -> Comparison:
+    analyses = {trace_id: Analysis(*_store.open(trace_id)).without(set(ids)) for trace_id, ids in dismissals.items()}
     sides = []
     for place, column in enumerate(choice.columns, 1):
         if column:

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from inview.viewer.wording.masking import mask
 from inview.ingest.store.library import StoredTrace
 from inview.viewer.report.markup import link, tag
 from inview.viewer.web.state.comparison_choice import (
@@ -70,10 +71,10 @@ def _batches(library: list[StoredTrace]) -> dict[str, list[str]]:
 
 def _titles(library: list[StoredTrace]) -> dict[str, str]:
     """Each trace's title and the start of its id. Whole ids are used if two would look alike."""
-    titles = {stored.summary.id: f"{stored.summary.title} ({stored.summary.id[:8]})" for stored in library}
+    titles = {stored.summary.id: f"{mask(stored.summary.title)} ({stored.summary.id[:8]})" for stored in library}
     if len(set(titles.values())) == len(titles):
         return titles
-    return {stored.summary.id: f"{stored.summary.title} ({stored.summary.id})" for stored in library}
+    return {stored.summary.id: f"{mask(stored.summary.title)} ({stored.summary.id})" for stored in library}
 
 
 def _trace_picker(choice: Choice, library: list[StoredTrace]) -> None:

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from inview.viewer.web.widgets.notes import note_field
 from inview.ingest.store.notes import Note, dismissed
 from inview.models.facts import runs
 from inview.viewer.report.markup import composition, dim, tag
@@ -99,17 +100,12 @@ def _figures(selection: Selection) -> None:
 
 def _note(selection: Selection, note: Note | None) -> None:
     step = selection.step
-    key = f"step-note-{selection.trace.id}-{step.call.id}"
-
-    def save() -> None:
-        selection.save_note(Note(step.call.id, f"step {step.number}", None, st.session_state[key]))
-
-    st.text_input(
-        "Note on this step",
-        note.text if note else "",
-        key=key,
-        on_change=save,
+    note_field(
+        selection,
+        step.call.id,
+        f"step {step.number}",
+        note,
+        label="Note on this step",
         placeholder="Leave a note on this step, for the report…",
         icon=":material/edit_note:",
-        label_visibility="collapsed",
     )
