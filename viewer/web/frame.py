@@ -9,10 +9,6 @@ from itertools import chain
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
-from inview.viewer.wording.masking import mask
-from inview.viewer.wording.stored_secrets import learn_titles
-from inview.viewer.web.state.switch import as_switched, draw_switch
-from inview.viewer.web.widgets.confirming import disarm
 from inview.ingest.store.library import Store, StoredTrace
 from inview.models.facts.errors import InviewError
 from inview.viewer.web.screens import (
@@ -35,10 +31,14 @@ from inview.viewer.web.screens import (
 )
 from inview.viewer.web.state.selection import ALL_AGENTS, Selection, choose, register_pages, selection_from_url
 from inview.viewer.web.state.site import Site
+from inview.viewer.web.state.switch import as_switched, draw_switch
 from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets.confirming import disarm
 from inview.viewer.web.widgets.live import keep_up, stored_traces
 from inview.viewer.web.widgets.notices import offer_loading
 from inview.viewer.wording import phrases
+from inview.viewer.wording.masking import mask
+from inview.viewer.wording.stored_secrets import learn_titles
 
 _MOST_OFFERED = 200
 _ICON = (

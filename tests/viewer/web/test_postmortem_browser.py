@@ -44,6 +44,7 @@ def test_from_a_finding_to_its_evidence_a_note_and_the_report(page, tmp_path):
         leave_note(page, page.get_by_label("Note on this step"), "Read here, with API_KEY=abc123 set.")
         page.get_by_role("button", name="Next").click()
         expect(page.get_by_text("Step 6 of 26")).to_be_visible()
+        settle(page)
         expect(page.get_by_label("Note on this step")).to_have_value("")
         open_page(page, "Audit")
         expect(page.get_by_text("Supported claims")).to_be_visible()

@@ -4,8 +4,7 @@ from collections import Counter
 
 import streamlit as st
 
-from inview.viewer.web.widgets.notes import decision_field, note_field
-from inview.ingest.store.notes import Note, Status, dismissed, orphans
+from inview.ingest.store.notes import Note, dismissed, orphans
 from inview.models.context.ledger import find_reference
 from inview.models.facts.taxonomy import SEVERITIES
 from inview.models.rules.findings import Finding
@@ -14,7 +13,10 @@ from inview.viewer.report.markup import badge, dim, link, table, tag
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.blocks import block_row
+from inview.viewer.web.widgets.notes import decision_field, note_field
 from inview.viewer.wording import palette, phrases
+
+_MOST_EVIDENCE = 9
 
 
 def show(selection: Selection) -> None:
@@ -92,7 +94,7 @@ def _decision(selection: Selection, finding: Finding, note: Note | None) -> None
 
 def _evidence(selection: Selection, finding: Finding) -> None:
     rows = []
-    for place, number in enumerate(finding.evidence[:9]):
+    for place, number in enumerate(finding.evidence[:_MOST_EVIDENCE]):
         mark = _span_to_mark(finding, selection.trace.blocks[number].text)
         rows.append(block_row(selection, number, mark=mark, opened=place == 1 and mark is not None))
     if finding.rule.startswith("claim."):
@@ -101,6 +103,10 @@ def _evidence(selection: Selection, finding: Finding) -> None:
         caption = "Evidence"
     else:
         caption = "The step's budget is the evidence."
+    if len(finding.evidence) > _MOST_EVIDENCE:
+        rows.append(
+            dim(f"The first {_MOST_EVIDENCE} of {len(finding.evidence):,} blocks; inview audit --json has all.")
+        )
     layout.show(dim(caption), *rows)
 
 

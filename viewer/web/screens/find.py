@@ -3,7 +3,6 @@
 import streamlit as st
 from markupsafe import Markup
 
-from inview.viewer.wording.stored_secrets import masked_hits
 from inview.ingest.store.library import Store
 from inview.ingest.store.search import AROUND, SearchHit, search_store
 from inview.viewer.report.markup import badge, dim, link, tag
@@ -13,6 +12,7 @@ from inview.viewer.web.widgets.scoping import has_traces, scope_from_url, show_f
 from inview.viewer.wording import fleet as words
 from inview.viewer.wording import palette
 from inview.viewer.wording.phrases import counted
+from inview.viewer.wording.stored_secrets import masked_hits
 
 _MOST_LISTED = 500
 _LONGEST_IN_URL = 1000

@@ -6,7 +6,6 @@ from functools import partial
 
 import streamlit as st
 
-from inview.viewer.wording.masking import is_on, showing
 from inview.ingest.store.notes import dismissed
 from inview.models.rules.findings import Finding
 from inview.viewer.report.as_html import Renderer
@@ -20,6 +19,7 @@ from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.timeline import timeline_figure
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import layout
+from inview.viewer.wording.masking import is_on, showing
 from inview.viewer.wording.redaction import Mode, Redactor
 
 _MODES: dict[str, Mode] = {"Secrets masked": "masked", "As it is": "plain", "Left out": "none"}

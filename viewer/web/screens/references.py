@@ -2,16 +2,16 @@
 
 import streamlit as st
 
-from inview.viewer.wording.masking import learn
-from inview.viewer.web.state.switch import as_switched
 from inview.models.context.ledger import Reference, find_reference
 from inview.viewer.report.markup import badge, link, table, tag
 from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.spans import span_figure
 from inview.viewer.web.state.selection import Selection
+from inview.viewer.web.state.switch import as_switched
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.blocks import block_list
 from inview.viewer.wording import palette, phrases
+from inview.viewer.wording.masking import learn
 from inview.viewer.wording.phrases import counted
 
 _OBSERVED = "Observed"

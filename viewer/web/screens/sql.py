@@ -5,7 +5,6 @@ from typing import Any
 import streamlit as st
 from markupsafe import Markup
 
-from inview.viewer.wording.stored_secrets import masked_result
 from inview.ingest.store.library import Store
 from inview.ingest.store.query import QueryLimits, QueryResult, run_query
 from inview.ingest.store.views import EXAMPLES, views
@@ -16,6 +15,7 @@ from inview.viewer.report.markup import dim, link, table, tag
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.folds import folded
 from inview.viewer.web.widgets.scoping import has_traces, trace_url
+from inview.viewer.wording.stored_secrets import masked_result
 
 _LIMITS = QueryLimits(rows=10_000)
 

@@ -6,17 +6,17 @@ from typing import Any
 import streamlit as st
 from markupsafe import Markup
 
-from inview.viewer.wording.masking import mask
-from inview.viewer.web.widgets.confirming import Removal, ask, show_question_or_outcome
 from inview.ingest.store.library import Store, StoredTrace
 from inview.viewer.report import markup
 from inview.viewer.report.markup import badge, dim, tag
 from inview.viewer.web.state.selection import choose, go_to
 from inview.viewer.web.state.site import Site
 from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets.confirming import Removal, ask, show_question_or_outcome
 from inview.viewer.web.widgets.live import keep_up, stored_traces
 from inview.viewer.web.widgets.loading import show_loading
 from inview.viewer.wording import palette, phrases
+from inview.viewer.wording.masking import mask
 from inview.viewer.wording.phrases import counted
 
 _ORDERS: dict[str, Callable[[StoredTrace], Any]] = {
@@ -68,7 +68,9 @@ def _library(store: Store, library: list[StoredTrace]) -> None:
             layout.show(*_description(stored))
             if st.button("Open", key=f"open-{summary.id}"):
                 go_to("overview", trace=summary.id)
-            st.button("Remove", type="tertiary", key=f"remove-{summary.id}", on_click=ask, args=[_removal(store, stored)])
+            st.button(
+                "Remove", type="tertiary", key=f"remove-{summary.id}", on_click=ask, args=[_removal(store, stored)]
+            )
 
 
 def _removal(store: Store, stored: StoredTrace) -> Removal:

@@ -78,8 +78,9 @@ def _unknown_tools(selection: Selection) -> None:
     layout.section(
         title, "No rule names these tools, so their results count as intermediate_results of tier EXTERNAL_UNTRUSTED."
     )
-    most_used = sorted(results_by_tool.items(), key=lambda entry: -len(entry[1]))[:50]
-    rows = ((block_link(selection, results[0], tool), len(results)) for tool, results in most_used)
+    most_used = sorted(results_by_tool.items(), key=lambda entry: -len(entry[1]))
+    page = most_used[layout.paged(len(most_used), 50, "unknown-tools")]
+    rows = ((block_link(selection, results[0], tool), len(results)) for tool, results in page)
     layout.show(table(["Tool", ">Results"], rows))
 
 

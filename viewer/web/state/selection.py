@@ -8,13 +8,13 @@ from functools import cached_property
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
-from inview.viewer.wording import masking
 from inview.ingest.store.library import Store, StoredTrace
 from inview.ingest.store.notes import Note, Status, read_notes, write_status, write_text
 from inview.models.context.steps import Step
 from inview.models.facts.trace import Trace
 from inview.models.results.analysis import Analysis
 from inview.viewer.web.state.urls import page_url
+from inview.viewer.wording import masking
 
 ALL_AGENTS = "*"
 _SAVED = "Saved. It goes in the report."

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from inview.viewer.wording.masking import is_on
 from inview.ingest.store.library import Store
 from inview.models.rules.policy import Policy
+from inview.viewer.wording.masking import is_on
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from markupsafe import Markup
 
-from inview.viewer.wording.masking import mask, mask_around
 from inview.models.context.steps import Step
 from inview.models.facts import runs
 from inview.viewer.report.markup import dim, join, link, swatch, tag
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.wording import palette, phrases
+from inview.viewer.wording.masking import mask, mask_around
 
 _MOST_CHARACTERS = 300_000
 _CHARACTERS_AROUND = 400

@@ -7,7 +7,7 @@ from markupsafe import Markup
 from inview.viewer.report.markup import tag
 from inview.viewer.wording import palette
 
-MOST_DIFF_LINES = 400
+_MOST_DIFF_LINES = 400
 _DIFF_CLASSES = {"+": "added", "-": "removed"}
 
 
@@ -23,6 +23,8 @@ def folded(title: Sequence[object], *body: object, opened: bool = False) -> Mark
 
 
 def coloured_diff(diff: Sequence[str]) -> Markup:
-    """The first MOST_DIFF_LINES lines of a unified diff."""
-    lines = (tag("span", line + "\n", cls=_DIFF_CLASSES.get(line[:1], "dim")) for line in diff[:MOST_DIFF_LINES])
+    """A unified diff, or the start of a long one."""
+    lines = [tag("span", line + "\n", cls=_DIFF_CLASSES.get(line[:1], "dim")) for line in diff[:_MOST_DIFF_LINES]]
+    if len(diff) > _MOST_DIFF_LINES:
+        lines.append(tag("b", f"The first {_MOST_DIFF_LINES} of {len(diff):,} lines."))
     return tag("pre", *lines)

@@ -37,10 +37,14 @@ def findings_of(selection: Selection, *prefixes: str) -> list[Finding]:
 
 
 def show_findings(selection: Selection, findings: Iterable[Finding]) -> None:
-    for finding in list(findings)[:_MOST_FINDINGS]:
+    findings = list(findings)
+    for finding in findings[:_MOST_FINDINGS]:
         name = link(finding.rule, selection.url("audit", finding=finding.id))
         where = link(f"step {finding.step}", selection.step_url(finding.step))
         layout.callout(markup.join([name, " at ", where, f". {finding.message}"]), finding.severity)
+    if len(findings) > _MOST_FINDINGS:
+        more = phrases.counted(len(findings) - _MOST_FINDINGS, "more finding")
+        layout.hint(link(f"And {more}", selection.url("audit")))
 
 
 def show_cuts(selection: Selection, cuts: list[Departure]) -> None:

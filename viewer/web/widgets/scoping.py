@@ -6,11 +6,11 @@ from typing import Any
 
 import streamlit as st
 
-from inview.viewer.wording.masking import mask
 from inview.ingest.store.library import Store
 from inview.ingest.store.scope import Scope, count_traces, scope_values
 from inview.viewer.web.state.urls import page_url, set_parameter
 from inview.viewer.web.widgets.notices import offer_loading
+from inview.viewer.wording.masking import mask
 
 _CHOICES = ("project", "model", "format", "tag")
 _DAYS = {"since": "From", "until": "To"}

@@ -2,9 +2,8 @@
 
 import streamlit as st
 
-from inview.viewer.wording.masking import learn
-from inview.ingest.store.notes import dismissed, read_notes
 from inview.ingest.store.library import Store, StoredTrace
+from inview.ingest.store.notes import dismissed, read_notes
 from inview.models.facts.errors import InviewError
 from inview.models.results.analysis import Analysis
 from inview.models.results.comparison.columns import Comparison, compare
@@ -15,6 +14,7 @@ from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.live import stored_traces
 from inview.viewer.web.widgets.notices import offer_loading
 from inview.viewer.wording import comparison as words
+from inview.viewer.wording.masking import learn
 from inview.viewer.wording.phrases import snippet
 
 _EXAMPLE = "python -m inview.sample_traces.examples.six_ways six-ways\ninview view six-ways"
@@ -86,7 +86,9 @@ def _try_comparing(store: Store, library: list[StoredTrace], choice: Choice) -> 
 
 
 @st.cache_resource(max_entries=2, show_spinner="Comparing…")
-def _comparison(_store: Store, path: str, choice: Choice, revisions: tuple[str, ...], dismissals: dict[str, list[str]]) -> Comparison:
+def _comparison(
+    _store: Store, path: str, choice: Choice, revisions: tuple[str, ...], dismissals: dict[str, list[str]]
+) -> Comparison:
     analyses = {trace_id: Analysis(*_store.open(trace_id)).without(set(ids)) for trace_id, ids in dismissals.items()}
     sides = []
     for place, column in enumerate(choice.columns, 1):

@@ -9,7 +9,7 @@ from inview.models.results.comparison.subjects import Subject
 from inview.viewer.report.markup import dim, link, tag
 from inview.viewer.web.screens.compare.links import subject_url
 from inview.viewer.web.widgets import layout
-from inview.viewer.web.widgets.folds import MOST_DIFF_LINES, coloured_diff, folded
+from inview.viewer.web.widgets.folds import coloured_diff, folded
 from inview.viewer.wording import comparison as words
 from inview.viewer.wording.phrases import counted, snippet
 
@@ -70,16 +70,13 @@ def show_rule_changes(comparison: Comparison) -> None:
 
 def _change_row(difference: RulesDifference) -> Markup:
     change = difference.change
-    diff = change.diff
     caption: list[object] = []
     if change.before:
         caption += [link("Before", _block_url(difference.first, change.before[0])), " "]
     if change.after:
         caption += [link("After", _block_url(difference.other, change.after[0])), " "]
-    if len(diff) > MOST_DIFF_LINES:
-        caption.append(f"The first {MOST_DIFF_LINES} lines of the difference.")
     lost = dim(f" (lost {', '.join(change.lost)})") if change.lost else None
-    return folded([words.change(difference), lost], tag("p", *caption, cls="dim"), coloured_diff(diff))
+    return folded([words.change(difference), lost], tag("p", *caption, cls="dim"), coloured_diff(change.diff))
 
 
 def _block_url(subject: Subject, block: int) -> str:

@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from inview.viewer.wording.masking import mask
 from inview.ingest.store.library import StoredTrace
 from inview.viewer.report.markup import link, tag
 from inview.viewer.web.state.comparison_choice import (
@@ -17,6 +16,7 @@ from inview.viewer.web.state.comparison_choice import (
     trace_ids,
 )
 from inview.viewer.web.widgets import layout
+from inview.viewer.wording.masking import mask
 
 _MOST_SUGGESTIONS = 8
 _MOST_SUGGESTED_COLUMNS = 12

@@ -128,8 +128,7 @@ def show_findings(comparison: Comparison) -> None:
         return
     layout.section("Findings", "Each count leads to the first of them.")
     rows = []
-    for rule in comparison.rules:
-        severity = RULES[rule].severity
+    for rule, severity in comparison.rules.items():
         name = join([badge(severity, palette.SEVERITIES[severity]), " ", rule, tag("small", RULES[rule].advice)])
         rows.append([name, *(_findings_cell(column, rule) for column in comparison.columns)])
     _show_table(comparison, rows)

@@ -2,13 +2,13 @@
 
 import streamlit as st
 
-from inview.viewer.web.widgets.notes import note_field
 from inview.ingest.store.notes import Note, dismissed
 from inview.models.facts import runs
 from inview.viewer.report.markup import composition, dim, tag
 from inview.viewer.web.screens.step.views import VIEWS, linked_block
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets.notes import note_field
 from inview.viewer.web.widgets.notices import show_findings
 from inview.viewer.web.widgets.stepping import show_stepper
 from inview.viewer.wording import palette, phrases
