@@ -29,6 +29,6 @@ def _texts(store: Path, query: str, parameters: dict[str, object]) -> Iterator[s
     if not store.exists():
         return
     with connect(store) as connection:
-        table = connection.execute(query, parameters).to_arrow_table()
+        table = connection.sql(query, params=parameters).to_arrow_table()
     for text in table.column(0):
         yield text.as_py()

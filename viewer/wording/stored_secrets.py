@@ -21,7 +21,7 @@ _NAME_COLUMNS |= {"state", "status", "tag", "tier", "title", "tool"}
 
 def learn_titles(store: Store) -> None:
     if masking.is_on():
-        masking.learn(_in_titles(store.path, store.stamp()))
+        masking.learn(_in_titles(store.path, _shortened_titles(store.path, store.stamp())))
 
 
 def masked_hits(store: Store, hits: tuple[SearchHit, ...]) -> tuple[SearchHit, ...]:
@@ -61,8 +61,14 @@ def _has_free_text(result: QueryResult) -> bool:
 
 
 @lru_cache(maxsize=1)
-def _in_titles(store: Path, stamp: object) -> KnownSecrets:
-    return KnownSecrets(title_sources(store))
+def _shortened_titles(store: Path, stamp: object) -> frozenset[str]:
+    return frozenset(stored.summary.title for stored in Store(store).traces() if stored.summary.title.endswith("…"))
+
+
+@lru_cache(maxsize=1)
+def _in_titles(store: Path, titles: frozenset[str]) -> KnownSecrets:
+    """`titles` is the cache's key, so that a log that only grows is not searched again."""
+    return KnownSecrets(title_sources(store) if titles else ())
 
 
 @lru_cache(maxsize=2)

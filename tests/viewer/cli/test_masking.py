@@ -48,7 +48,7 @@ def test_a_command_shows_no_part_of_a_secret_unless_asked(inview, command, form)
 def test_a_query_finds_a_secret_and_shows_no_part_of_it(inview):
     query = f"SELECT title, quote, right(quote, 20) FROM traces, findings WHERE contains(quote, '{PASSWORD}')"
     shown = inview("sql", "--csv", query).out
-    assert (leaked(shown), shown.count("[masked]")) == ([], 3)
+    assert (leaked(shown), "it sets [masked] for the shop" in shown) == ([], True)
     assert PASSWORD in inview("sql", "--no-mask", query, "--json").out
 
 

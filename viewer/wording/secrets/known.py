@@ -7,6 +7,8 @@ What a cut leaves may be shorter than a piece. That is known by the characters t
 import re
 from collections.abc import Iterable, Iterator
 
+import re2  # type: ignore[import-untyped]
+
 from inview.viewer.wording.secrets.escapes import Span, readings
 from inview.viewer.wording.secrets.search import find_secrets
 
@@ -15,6 +17,8 @@ _CERTAIN_LENGTH = 20
 """A candidate of this length is no coincidence."""
 _BESIDE = 6
 """How many characters beside a secret are kept with its ends."""
+_LONGEST, _SOUGHT_AT_ONCE = 500, 200
+"""They keep the pattern for repeats within RE2's memory. A longer secret is still known by its pieces."""
 _CUT_BEFORE = ("", "…", "“")
 _CUT_AFTER = ("", "…", "”")
 _CUT = re.compile(r"\A|\Z|(?=[…”])|(?<=[…“])")
@@ -38,10 +42,14 @@ class KnownSecrets:
         # What came before a secret with its first few characters, and its last few with what came after.
         self._heads: set[tuple[str, str]] = set()
         self._tails: set[tuple[str, str]] = set()
+        texts = list(texts)
         for text in texts:
             for reading in readings(text):
                 for start, stop in find_secrets(reading.text):
-                    self._add(reading.text, start, stop)
+                    self._add_ends(reading.text, start, stop)
+                    self._add_values(reading.text[start:stop])
+        for text, start, stop in _repeats(self._secrets, texts):
+            self._add_ends(text, start, stop)
 
     def update(self, other: "KnownSecrets") -> None:
         self._secrets |= other._secrets
@@ -60,11 +68,13 @@ class KnownSecrets:
             for cut in _CUT.finditer(text):
                 yield from self._stubs(text, cut.start())
 
-    def _add(self, text: str, start: int, stop: int) -> None:
+    def _add_ends(self, text: str, start: int, stop: int) -> None:
         found = text[start:stop]
         for length in range(1, min(len(found), _CERTAIN_LENGTH) + 1):
             self._heads.add((_before(text, start), found[:length]))
             self._tails.add((found[-length:], _after(text, stop)))
+
+    def _add_values(self, found: str) -> None:
         for secret in set(_secret_values(found)) - self._secrets:
             self._secrets.add(secret)
             self._first_pieces.add(secret[:_PIECE_LENGTH])
@@ -102,6 +112,16 @@ class KnownSecrets:
         for stop in range(cut + 1, min(cut + _CERTAIN_LENGTH + 1, len(text))):
             if (text[cut:stop], _after(text, stop)) in self._tails:
                 yield cut, stop
+
+
+def _repeats(secrets: set[str], texts: list[str]) -> Iterator[tuple[str, int, int]]:
+    """Each place where a text holds one of the secrets."""
+    needles = sorted(re2.escape(secret.encode("ascii", "replace")) for secret in secrets if len(secret) <= _LONGEST)
+    for first in range(0, len(needles), _SOUGHT_AT_ONCE):
+        pattern = re2.compile(b"|".join(needles[first : first + _SOUGHT_AT_ONCE]))
+        for text in texts:
+            for found in pattern.finditer(text.encode("ascii", "replace")):
+                yield text, *found.span()
 
 
 def _before(text: str, position: int) -> str:
