@@ -121,7 +121,7 @@ def _repeats(secrets: set[str], texts: list[str]) -> Iterator[tuple[str, int, in
         pattern = re2.compile(b"|".join(needles[first : first + _SOUGHT_AT_ONCE]))
         for text in texts:
             for found in pattern.finditer(text.encode("ascii", "replace")):
-                yield text, *found.span()
+                yield text, found.start(), found.end()
 
 
 def _before(text: str, position: int) -> str:
