@@ -13,8 +13,10 @@ from threading import Event
 
 from inview.ingest.files.log_files import stamp_of, walk
 from inview.ingest.loading.into_store import ingest_path
+from inview.ingest.store.database import connect
 from inview.ingest.store.library import Store
 from inview.ingest.store.origins import Receipt
+from inview.ingest.store.writing import delete_traces, drop_unused_texts
 from inview.models.rules.policy import Policy
 
 _PAUSE_SECONDS = 1
@@ -77,7 +79,9 @@ class Follower:
         current_ids = {receipt.id for receipt in receipts}
         false_starts = [old.id for old in before.values() if old.id not in current_ids and old.size < receipts[0].size]
         if false_starts:
-            self.store.remove(*false_starts)
+            with connect(self.store.path, write=True) as connection:
+                delete_traces(connection, false_starts)
+                drop_unused_texts(connection)
         added_here = [receipt for receipt in receipts if receipt.outcome == "added" or receipt.id in before]
         self._unsettled[source] = {new.id: new for new in added_here if new.calls == 1 or new.warnings}
 

@@ -1,8 +1,9 @@
 """Keeps telemetry as it arrives, and makes traces of it.
 
-Taking a request is one small write, after which it is safe. Traces are made later, from all that was ever received
-for their conversations, so a span that is late, repeated or out of order gives what it would have given on time.
-What was received and not yet made into traces is picked up after a restart.
+Taking a request writes one small file and takes no lock, and it is then safe.
+Traces are made later, from all that was ever received for their conversations, so a span that is late, repeated or
+out of order gives what it would have given on time. What was received and not yet made into traces is picked up
+after a restart, and so is what an older reader made.
 """
 
 from collections import defaultdict
@@ -17,18 +18,22 @@ from pydantic_core import from_json, to_json
 
 from inview.ingest.assembly.telemetry.otlp import conversation_keys, traces_from
 from inview.ingest.assembly.telemetry.traces import VERSION
+from inview.ingest.files.anomalies import MALFORMED
 from inview.ingest.files.records import Json
 from inview.ingest.store import writing
 from inview.ingest.store.database import Connection, connect, first_column
 from inview.ingest.store.facts import table
 from inview.ingest.store.library import Store
-from inview.ingest.store.prepared import PreparedTrace, prepare
+from inview.ingest.store.prepared import PreparedTrace, TraceSource, prepare
+from inview.ingest.store.received import spool, unspool
 from inview.models.facts.ids import stable_id
 from inview.models.rules.policy import Policy
 
 _SOURCE = "otlp"
 _PAUSE_SECONDS = 0.5
-_WAIT_SECONDS = 20
+_READER = "otel-genai"
+_DUE = f"""SELECT digest, keys FROM received WHERE traces IS NULL OR list_has_any(traces, (
+               SELECT list(id) FROM traces WHERE path = '{_SOURCE}' AND reader_version < {VERSION}))"""
 
 
 @dataclass
@@ -56,6 +61,12 @@ class Inbox:
         self.tell = tell
         self._due = Event()
         self._due.set()
+        self._told: set[str] = set()
+
+    def tell_once(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            self.tell(message)
 
     def take(self, requests: list[Json]) -> None:
         """Stores the requests. When this returns, they are safe."""
@@ -64,36 +75,32 @@ class Inbox:
         rows = table(
             {
                 "digest": stable_id(text, length=32),
-                "keys": sorted(conversation_keys(request)),
+                "keys": sorted(_keys(request)),
                 "request": text,
                 "received_at": now,
             }
             for text, request in by_text.items()
         )
         if rows:
-            with connect(self.store.path, write=True, wait=_WAIT_SECONDS) as connection:
-                connection.register("incoming", rows)
-                connection.execute(
-                    "INSERT INTO received BY NAME FROM incoming WHERE digest NOT IN (SELECT digest FROM received)"
-                )
+            spool(self.store.path, rows)
             self._due.set()
 
     def run(self, stop: Event) -> None:
-        """Makes traces of what arrives, until stopped. An error that repeats is told once."""
-        last_error = None
-        while not stop.wait(_PAUSE_SECONDS):
+        """Makes traces of what arrives, until stopped and once more then. An error that repeats is told once."""
+        stopped = False
+        while not stopped:
+            stopped = stop.wait(_PAUSE_SECONDS)
             if not self._due.is_set():
                 continue
             self._due.clear()
             try:
                 self.make_traces()
             except Exception as error:
-                if str(error) != last_error:
-                    last_error = str(error)
-                    self.tell(f"error: {error}")
+                self.tell_once(f"error: {error}")
                 self._due.set()
 
     def make_traces(self) -> None:
+        unspool(self.store.path)
         with connect(self.store.path) as connection:
             groups = _due_groups(connection)
         if not groups:
@@ -114,7 +121,7 @@ class Inbox:
         try:
             return [
                 _BuiltTrace(
-                    prepare(trace, _SOURCE, VERSION, self.policy),
+                    prepare(trace, _SOURCE, TraceSource(_READER, _SOURCE), VERSION, self.policy),
                     {otel_traces[call.line - 1] for call in trace.invocations if call.line},
                 )
                 for trace in traces_from(map(from_json, group.requests.values()), _SOURCE)
@@ -122,6 +129,14 @@ class Inbox:
         except Exception as error:
             self.tell(f"warning: some telemetry is stored and cannot be read: {error!r}"[:300])
             return []
+
+
+def _keys(request: Json) -> set[str]:
+    """The request's conversation keys. One that cannot be read has none, and is kept all the same."""
+    try:
+        return conversation_keys(request)
+    except (*MALFORMED, RecursionError):
+        return set()
 
 
 def _write(connection: Connection, built: list[tuple[_RequestGroup, list[_BuiltTrace]]]) -> None:
@@ -170,7 +185,7 @@ def _due_keys(connection: Connection) -> dict[str, list[str]]:
     wider = """SELECT digest, keys FROM received WHERE traces IS NULL OR digest IN (
                    SELECT digest FROM (SELECT digest, unnest(keys) AS key FROM received)
                    WHERE key IN (SELECT unnest(?)))"""
-    found = dict(connection.execute("SELECT digest, keys FROM received WHERE traces IS NULL").fetchall())
+    found = dict(connection.execute(_DUE).fetchall())
     searched: set[str] = set()
     while True:
         keys = set(chain.from_iterable(found.values()))

@@ -23,7 +23,11 @@ from inview.models.facts.errors import InviewError
 
 PROTOBUF = "application/x-protobuf"
 JSON = "application/json"
-_IDS = ("traceId", "spanId", "parentSpanId")
+_IDS = ("traceId", "spanId", "parentSpanId", "trace_id", "span_id", "parent_span_id")
+_ID_BYTES = (8, 16)
+# What OTLP called these before version 0.15.
+_OLD_KEYS = {"instrumentationLibrarySpans": "scopeSpans", "instrumentationLibraryLogs": "scopeLogs"}
+_UNPARSED = (json_format.Error, ValueError, TypeError, OverflowError)
 _HEADER = re.compile(r"headers?(?:\.|$)", re.IGNORECASE)
 _SETTINGS = re.compile(r"invocation|settings|request|options|config")
 _CLIENT_HEADERS = ("extra_headers", "default_headers", "additional_headers")
@@ -84,16 +88,57 @@ def decode(signal: Signal, body: bytes, media_type: str) -> Json:
         if media_type == PROTOBUF:
             message.ParseFromString(body)
         else:
-            request = parse(body.decode("utf-8-sig"))
-            if not isinstance(request, dict):
-                raise ValueError("it is not an object")
-            _convert_ids(request, _from_hex)
-            json_format.ParseDict(request, message, ignore_unknown_fields=True)
+            _parse_json(signal, body, message)
         decoded = json_format.MessageToDict(message, use_integers_for_enums=True)
-    except (DecodeError, json_format.Error, ValueError, TypeError, OverflowError) as error:
+    except (DecodeError, *_UNPARSED) as error:
         raise BadRequest(f"the body is not an OTLP request: {str(error)[:200]}") from None
     _convert_ids(decoded, lambda text: b64decode(text).hex())
     return decoded
+
+
+def _parse_json(signal: Signal, body: bytes, message: Message) -> None:
+    request = parse(body.decode("utf-8-sig", errors="replace"))
+    if not isinstance(request, dict):
+        raise ValueError("it is not an object")
+    (field,) = signal.request.DESCRIPTOR.fields
+    if request and not request.keys() & {field.name, field.json_name}:
+        raise ValueError(f"it has no {field.json_name}")
+    for holder in _objects(request):
+        for old_key in holder.keys() & _OLD_KEYS.keys():
+            holder.setdefault(_OLD_KEYS[old_key], holder.pop(old_key))
+    _convert_ids(request, _from_hex)
+    try:
+        json_format.ParseDict(request, message, ignore_unknown_fields=True)
+    except _UNPARSED:
+        for holder in _objects(request):
+            if isinstance(items := holder.get(signal.levels[2]), list):
+                holder[signal.levels[2]] = [_salvaged(signal, item) for item in items]
+        message.Clear()
+        json_format.ParseDict(request, message, ignore_unknown_fields=True)
+
+
+def _salvaged(signal: Signal, item: Any) -> Json:
+    """A span or log record without its malformed fields and attributes, so that they cost the batch nothing else."""
+    resources, scopes, items = signal.levels
+
+    def is_valid(part: Any) -> bool:
+        try:
+            json_format.ParseDict({resources: [{scopes: [{items: [part]}]}]}, signal.request(), True)
+        except _UNPARSED:
+            return False
+        return True
+
+    if not isinstance(item, dict):
+        return {}
+    if is_valid(item):
+        return item
+    kept = {}
+    for key, value in item.items():
+        if isinstance(value, list):
+            value = [member for member in value if is_valid({key: [member]})]
+        if is_valid({key: value}):
+            kept[key] = value
+    return kept
 
 
 def encode(message: Message, media_type: str) -> bytes:
@@ -155,11 +200,13 @@ def _is_id(text: str | None, digits: int) -> bool:
 
 
 def _from_hex(text: str) -> str:
-    """The id in base64. One that is not hex becomes empty, and costs only its own span."""
-    try:
+    """The id in base64, as some senders already have it. Any other becomes empty, and costs only its own span."""
+    with suppress(ValueError):
         return b64encode(bytes.fromhex(text)).decode()
-    except ValueError:
-        return ""
+    with suppress(ValueError):
+        if len(b64decode(text, validate=True)) in _ID_BYTES:
+            return text
+    return ""
 
 
 def _convert_ids(request: Json, convert: Callable[[str], str]) -> None:

@@ -3,19 +3,21 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from inview.ingest.files.anomalies import MALFORMED
-from inview.ingest.files.log_files import Unreadable, printable
+from inview.ingest.files.log_files import Unreadable
+from inview.ingest.loading.joining import GroupLogs, can_add, reads_files_together, settled, with_earlier_files
 from inview.ingest.loading.scan import FileGroup, PathScan, Problem, Progress, with_progress
 from inview.ingest.loading.workers import Workers
 from inview.ingest.store import writing
 from inview.ingest.store.database import connect
 from inview.ingest.store.library import Store
-from inview.ingest.store.origins import Receipt, already_stored, remember
+from inview.ingest.store.origins import Receipt, Relative, already_stored, relatives_of, remember
 from inview.ingest.store.prepared import PreparedTrace, prepare
 from inview.ingest.store.tags import add_tags
 from inview.models.rules.policy import Policy
@@ -41,20 +43,25 @@ class GroupResult:
     problems: list[Problem]
 
 
-def prepare_groups(groups: Iterable[FileGroup], path: str, policy: Policy | None) -> list[GroupResult]:
+def prepare_groups(groups: Iterable[FileGroup], policy: Policy | None) -> list[GroupResult]:
     """The whole work of a load, apart from writing. It depends on nothing but its arguments and their files."""
-    return [_prepare_group(group, path, policy) for group in groups]
+    return [_prepare_group(group, policy) for group in groups]
 
 
-def _prepare_group(group: FileGroup, path: str, policy: Policy | None) -> GroupResult:
+def _prepare_group(group: FileGroup, policy: Policy | None) -> GroupResult:
     traces = []
     problems = []
-    for found in group.read():
+    logs = GroupLogs(group)
+    results = group.read()
+    opening = list(islice(results, 2))
+    alone = len(opening) == 1
+    for found in chain(opening, results):
         if isinstance(found, Problem):
             problems.append(found)
             continue
+        path, source = logs.own_log(found.trace, alone), logs.source(found.trace, alone)
         try:
-            traces.append(prepare(found.trace, path, found.reader_version, policy))
+            traces.append(prepare(found.trace, path, source, found.reader_version, policy))
         except (*MALFORMED, RecursionError, MemoryError) as error:
             problems.append(group.refusal(Unreadable(f"cannot be analysed: {error!r}"[:300])))
     return GroupResult(group.fingerprint, group.size, group.files[0].name, traces, problems)
@@ -71,7 +78,7 @@ def ingest_path(
 ) -> Iterator[Receipt | Problem]:
     """Stores the path's traces. It gives a receipt for each once it is safely stored, and the problems last.
 
-    `shown_as` is stored in place of the path.
+    `shown_as` is stored in place of the path, for files that will not stay there.
     """
     scan = PathScan(path, progress)
     known = already_stored(store.path, [group.fingerprint for group in scan.groups], policy)
@@ -83,29 +90,32 @@ def ingest_path(
 
     yield from tagged([receipt for group in scan.groups for receipt in known.get(group.fingerprint, ())])
     due = [group for group in scan.groups if group.fingerprint not in known]
-    results = _prepared(due, shown_as or printable(path.absolute()), policy, workers, progress)
-    for batch in _batches(results):
+    by_fingerprint = {group.fingerprint: group for group in due}
+    for batch in _batches(_prepared(due, policy, workers, progress)):
         scan.problems += [problem for result in batch for problem in result.problems]
         if any(result.traces for result in batch):
             scan.any_trace = True
-            yield from tagged(_write(store, batch))
+            joined = _joined(store, batch, by_fingerprint, policy)
+            if shown_as:
+                joined = [_shown_as(result, shown_as) for result in joined]
+            yield from tagged(_write(store, joined))
     if due and scan.any_trace:
         store.refresh()
     yield from scan.all_problems()
 
 
 def _prepared(
-    groups: list[FileGroup], path: str, policy: Policy | None, workers: Workers | None, progress: Progress
+    groups: list[FileGroup], policy: Policy | None, workers: Workers | None, progress: Progress
 ) -> Iterator[GroupResult]:
     """What each group gives, in order. Local workers are used only when there is enough to read."""
     worth_workers = len(groups) > 1 and sum(map(_weight, groups)) > _WORTH_WORKERS
     if not workers or not (workers.remote or worth_workers):
         for group in with_progress(groups, progress):
-            yield _prepare_group(group, path, policy)
+            yield _prepare_group(group, policy)
         return
     total = max(1, sum(group.size for group in groups))
     so_far = 0
-    for results in workers.map(partial(prepare_groups, path=path, policy=policy), _tasks(groups)):
+    for results in workers.map(partial(prepare_groups, policy=policy), _tasks(groups)):
         for result in results:
             so_far += result.size
             progress(so_far / total, result.name)
@@ -140,6 +150,47 @@ def _batches(results: Iterable[GroupResult]) -> Iterator[list[GroupResult]]:
             size = 0
             start = time.monotonic()
     yield batch
+
+
+def _joined(
+    store: Store, batch: list[GroupResult], groups: dict[str, FileGroup], policy: Policy | None
+) -> list[GroupResult]:
+    """The batch, with each trace joined to the stored traces that it belongs with."""
+    joinable = [new for result in batch for new in result.traces if reads_files_together(new.source.reader)]
+    relatives = relatives_of(store.path, joinable)
+    joined = []
+    for result in batch:
+        if any(new.id in relatives for new in result.traces):
+            joined.append(replace(result, traces=_join(groups[result.fingerprint], result.traces, relatives, policy)))
+        else:
+            joined.append(result)
+    return joined
+
+
+def _join(
+    group: FileGroup, traces: list[PreparedTrace], relatives: dict[str, list[Relative]], policy: Policy | None
+) -> list[PreparedTrace]:
+    """A group's traces. One is read again with the files of its relatives, if they can add to it."""
+    needed = [relative for new in traces for relative in relatives[new.id] if can_add(relative, new)]
+    larger = with_earlier_files(group, needed)
+    wholes = {whole.id: whole for whole in _prepare_group(larger, policy).traces} if larger else {}
+    if not wholes:
+        return [settled(new, relatives[new.id]) for new in traces]
+    found = {}
+    for new in traces:
+        names = (new.id, *(relative.id for relative in relatives[new.id]))
+        candidates = (wholes[name] for name in names if name in wholes)
+        whole = next((whole for whole in candidates if new.calls.keys() <= whole.calls.keys()), new)
+        found[whole.revision] = settled(whole, relatives[new.id])
+    return list(found.values())
+
+
+def _shown_as(result: GroupResult, name: str) -> GroupResult:
+    traces = [
+        replace(new, path=name, source=replace(new.source, loaded_from=name, files=(), modified=None))
+        for new in result.traces
+    ]
+    return replace(result, traces=traces)
 
 
 class _Written(NamedTuple):

@@ -1,18 +1,24 @@
 """Copies a store row by row. A copy is whole whatever else is running, and holds nothing that was removed."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from inview.ingest.store.database import (
+    Connection,
     StoreError,
     first_column,
-    literal,
+    guarded,
     locked,
     new_store,
     open_migrated,
+    snapshot,
     usable,
-    write_ahead_log,
 )
+from inview.ingest.store.disk import delete_leftovers, write_ahead_log
+
+_ROWS_AT_ONCE = 2048
 
 
 def back_up(store: Path, target: Path) -> None:
@@ -23,22 +29,33 @@ def back_up(store: Path, target: Path) -> None:
             raise StoreError(f"{path}: already exists")
     if not target.parent.is_dir():
         raise StoreError(f"{target.parent}: no such folder")
+    with (
+        snapshot(store) as source,
+        guarded(target),
+        open_migrated(source, write=False) as original,
+        new_store(target) as copy,
+    ):
+        _copy(original, copy)
+
+
+@contextmanager
+def rewriting(store: Path) -> Iterator[Connection]:
+    """A transaction whose result is written to a new file, so that what it deletes cannot be read out of the store.
+
+    The old file never takes the changes. After a failure the store is as it was, and the same can be tried again.
+    """
     with locked(store) as real:
-        _copy(real, target)
+        with open_migrated(real, write=True) as original:
+            original.execute("CHECKPOINT")
+        with new_store(real) as copy, open_migrated(real, write=True) as original:
+            original.begin()
+            yield original
+            _copy(original, copy)
+            original.rollback()
+        delete_leftovers(real)
 
 
-def rewrite(store: Path) -> None:
-    """Replaces the store with a copy of itself, so that no deleted text is left in the file."""
-    with locked(store) as real:
-        _copy(real, real)
-
-
-def _copy(source: Path, target: Path) -> None:
-    with open_migrated(source, write=True) as connection:
-        connection.execute("CHECKPOINT")
-    with new_store(target) as connection:
-        names = first_column(connection, "SELECT table_name FROM duckdb_tables() WHERE table_name <> 'inview_store'")
-        connection.execute(f'ATTACH {literal(source)} AS "the.original" (READ_ONLY)')
-        for name in names:
-            connection.execute(f'INSERT INTO {name} BY NAME FROM "the.original".main.{name}')
-        connection.execute('DETACH "the.original"')
+def _copy(original: Connection, copy: Connection) -> None:
+    for name in first_column(copy, "SELECT table_name FROM duckdb_tables() WHERE table_name <> 'inview_store'"):
+        copy.register("incoming", original.execute(f"FROM {name}").to_arrow_reader(_ROWS_AT_ONCE))
+        copy.execute(f"INSERT INTO {name} BY NAME FROM incoming")

@@ -2,19 +2,23 @@
 
 DuckDB lets one process write, and then no other may even read. So every use takes a file lock and a short
 connection, and callers prepare their tables before they ask for one. The operating system drops the lock of a
-process that dies.
+process that dies. A long read works on a snapshot, and holds no lock.
 """
 
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.resources import files
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
 from filelock import FileLock, Timeout
 
-from inview.ingest.files.log_files import printable
+from inview.ingest.files.log_files import printable, stamp_of
+from inview.ingest.files.private import make_private
+from inview.ingest.store.disk import PRIVATE_FILES, beside, is_read_only, linked, make_writable, write_ahead_log
 from inview.models.facts.errors import InviewError
 
 Connection = duckdb.DuckDBPyConnection
@@ -28,6 +32,9 @@ OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_know
 _SETTINGS = OFFLINE | {"storage_compatibility_version": "v1.2.0"}
 
 VERSION = len(_MIGRATIONS)
+
+# The copies that are read in place of read-only stores, by the stores' stamps. They go when the process ends.
+_stand_ins: dict[str, TemporaryDirectory[str]] = {}
 
 
 class StoreError(InviewError):
@@ -46,28 +53,95 @@ def usable(path: Path) -> Path:
 
 
 @contextmanager
-def connect(path: Path, *, write: bool = False, wait: int = _WAIT_SECONDS) -> Iterator[Connection]:
+def connect(path: Path, *, write: bool = False) -> Iterator[Connection]:
     """A connection under the lock. It is one transaction: all that it writes lands, or none."""
-    with locked(path, wait) as real, open_migrated(real, write=write) as connection:
+    if not write:
+        path = _readable(path)
+    with locked(path) as real, open_migrated(real, write=write) as connection:
         connection.begin()
         yield connection
         connection.commit()
 
 
 @contextmanager
-def locked(path: Path, wait: int = _WAIT_SECONDS) -> Iterator[Path]:
-    """Holds the store's lock, and gives its real path. A link to the store shares the lock."""
-    try:
-        real = path.resolve()
-        real.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with FileLock(real.with_name(real.name + ".lock"), timeout=wait, poll_interval=0.01):
+def snapshot(path: Path) -> Iterator[Path]:
+    """A file that holds the store as it is now, to open read-only for as long as is needed.
+
+    Others go on reading and writing meanwhile, unless the file system has no hard links.
+    """
+    with ExitStack() as reading, ExitStack() as lock:
+        real = lock.enter_context(locked(_readable(path)))
+        if is_read_only(real):
+            lock.close()
             yield real
-    except Timeout:
-        raise StoreError(f"{path}: another inview has held the store for {wait} seconds") from None
+            return
+        open_migrated(real, write=False).close()
+        if write_ahead_log(real).exists():
+            with open_migrated(real, write=True) as connection:
+                connection.execute("CHECKPOINT")
+        link = reading.enter_context(linked(real))
+        if link:
+            lock.close()
+        yield link or real
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[Path]:
+    """Holds the store's lock, and gives its real path. A link to the store shares the lock."""
+    with guarded(path), ExitStack() as stack:
+        real = path.resolve()
+        make_private(real.parent, folder=True)
+        try:
+            lock = FileLock(real.with_name(real.name + ".lock"), timeout=_WAIT_SECONDS, poll_interval=0.01)
+            stack.enter_context(lock)
+        except Timeout:
+            raise StoreError(f"{path}: another inview has held the store for {_WAIT_SECONDS} seconds") from None
+        except OSError:
+            # DuckDB's own lock still keeps a reader and a writer apart.
+            if not is_read_only(real):
+                raise
+        with PRIVATE_FILES:
+            yield real
+
+
+@contextmanager
+def guarded(path: Path) -> Iterator[None]:
+    """Turns the faults of the disk and of DuckDB into a StoreError that names the path."""
+    try:
+        yield
     except OSError as error:
-        raise StoreError(f"{path}: {error.strerror}") from None
+        raise StoreError(f"{path}: {error.strerror or str(error).splitlines()[0]}") from None
     except duckdb.Error as error:
         raise StoreError(f"{path}: {str(error).splitlines()[0]}") from None
+
+
+def updatable(path: Path) -> Path:
+    """Where the store is brought up to date: in itself or, if it is read-only, in a copy that is read from then on."""
+    if not is_read_only(path.resolve()):
+        return path
+    with locked(path) as real:
+        stamp = stamp_of(real)
+        if stamp not in _stand_ins:
+            folder = TemporaryDirectory(prefix="inview-")
+            copy = Path(folder.name, real.name)
+            shutil.copyfile(real, copy)
+            if write_ahead_log(real).exists():
+                shutil.copyfile(write_ahead_log(real), write_ahead_log(copy))
+            _stand_ins[stamp] = folder
+        return Path(_stand_ins[stamp].name, real.name)
+
+
+def _readable(path: Path) -> Path:
+    """The store, or the copy that stands in for it if it is read-only and was out of date."""
+    with guarded(path):
+        real = path.resolve()
+        if not is_read_only(real):
+            return path
+        if stamp_of(real) not in _stand_ins:
+            with locked(path), _open_to_read(real) as connection:
+                if _version(connection, real) == VERSION:
+                    return path
+    return updatable(path)
 
 
 def open_migrated(path: Path, *, write: bool) -> Connection:
@@ -75,33 +149,39 @@ def open_migrated(path: Path, *, write: bool) -> Connection:
 
     It looks without writing first, so that a file that is refused is left as it was.
     """
+    if write and is_read_only(path):
+        raise StoreError(f"{path}: the store or its folder is read-only, so it cannot be changed")
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         with new_store(path):
             pass
-    # DuckDB would open a CSV, JSON or SQLite file too, as a database of its own kind.
-    if not is_database(path):
-        raise StoreError(f"{path}: not an inview store")
     with ExitStack() as stack:
-        connection = stack.enter_context(duckdb.connect(path, read_only=True, config=_SETTINGS))
+        connection = stack.enter_context(_open_to_read(path))
         version = _version(connection, path)
         if write or version < VERSION:
             connection.close()
+            make_writable(path)
             connection = stack.enter_context(duckdb.connect(path, config=_SETTINGS))
             _migrate(connection, version)
         stack.pop_all()
         return connection
 
 
+def _open_to_read(path: Path) -> Connection:
+    # DuckDB would open a CSV, JSON or SQLite file too, as a database of its own kind.
+    if not is_database(path):
+        raise StoreError(f"{path}: not an inview store")
+    return duckdb.connect(path, read_only=True, config=_SETTINGS)
+
+
 @contextmanager
 def new_store(path: Path) -> Iterator[Connection]:
     """An empty store to fill. It takes the path's place only when it is whole and on disk."""
-    draft = path.with_name(f".{path.name}.inview-draft")
+    draft = beside(path, "draft")
     leftovers = (draft, write_ahead_log(draft))
     try:
         for leftover in leftovers:
             leftover.unlink(missing_ok=True)
-        with duckdb.connect(draft, config=_SETTINGS) as connection:
-            draft.chmod(path.stat().st_mode if path.exists() else 0o600)
+        with PRIVATE_FILES, duckdb.connect(draft, config=_SETTINGS) as connection:
             _migrate(connection, 0)
             yield connection
             connection.execute("CHECKPOINT")
@@ -110,11 +190,6 @@ def new_store(path: Path) -> Iterator[Connection]:
     finally:
         for leftover in leftovers:
             leftover.unlink(missing_ok=True)
-
-
-def write_ahead_log(path: Path) -> Path:
-    """Where DuckDB keeps what is committed and not yet in the file."""
-    return path.with_name(path.name + ".wal")
 
 
 def is_database(path: Path) -> bool:

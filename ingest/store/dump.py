@@ -10,6 +10,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from inview.ingest.files.private import make_private
 from inview.ingest.store.database import OFFLINE, literal
 from inview.ingest.store.library import Store
 from inview.ingest.store.views import attachment, views
@@ -23,7 +24,8 @@ _SETTINGS: dict[str, Any] = OFFLINE | {"memory_limit": "2GB", "preserve_insertio
 def dump_views(store: Store, folder: Path, names: Sequence[str] = ()) -> dict[Path, int]:
     """Writes one file for each view, and gives each file's number of rows.
 
-    The files show one state of the store, and appear only once all are written.
+    The files show one state of the store, and appear only once all are written. They are not masked, so
+    only their owner can read them.
     """
     if unknown := [name for name in names if name not in views()]:
         raise InviewError(f"there is no view {unknown[0]}; the views are {', '.join(views())}")
@@ -33,11 +35,11 @@ def dump_views(store: Store, folder: Path, names: Sequence[str] = ()) -> dict[Pa
             if os.path.lexists(target) and not _is_dump(target):
                 raise InviewError(f"{target}: inview dump did not write this file, so it will not replace it")
         with attachment(store) as setup:
-            folder.mkdir(parents=True, exist_ok=True)
+            make_private(folder, folder=True)
             with TemporaryDirectory(prefix=".inview-", dir=folder) as scratch:
                 counts = _write(setup, Path(scratch).absolute(), list(targets))
                 for name, target in targets.items():
-                    Path(scratch, name).replace(target)
+                    make_private(Path(scratch, name)).replace(target)
     except OSError as error:
         raise InviewError(f"{folder}: {error.strerror}") from None
     return {target: counts[name] for name, target in targets.items()}

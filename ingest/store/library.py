@@ -1,5 +1,6 @@
 """Lists, opens and removes stored traces."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
@@ -7,24 +8,25 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
+from inview.ingest.readers import built_in_readers
 from inview.ingest.store import writing
-from inview.ingest.store.copies import rewrite
-from inview.ingest.store.database import StoreError, connect, first_column, usable, write_ahead_log
+from inview.ingest.store.copies import rewriting
+from inview.ingest.store.database import StoreError, connect, first_column, updatable, usable
 from inview.ingest.store.derived import DERIVED, derived_tables
+from inview.ingest.store.disk import write_ahead_log
 from inview.ingest.store.facts import fetch_facts, trace_from
+from inview.ingest.store.received import delete_received, unspool
 from inview.models.facts.trace import Trace
 from inview.models.results import analysis
 from inview.models.results.summary import Summary
-from inview.models.results.tables import Row
+from inview.models.results.tables import Row, select
 from inview.models.rules.policy import Policy
 
 _SHORTEST_PREFIX = 4
 _REBUILT_AT_ONCE = 50
-# Deletes the telemetry of some traces, and what has since arrived for their sessions and is not yet part of a trace.
-_FORGET_RECEIVED = """
-    DELETE FROM received WHERE list_has_any(traces, $1::VARCHAR[]) OR traces IS NULL AND list_has_any(keys, (
-        SELECT list(key) FROM (SELECT unnest(keys) AS key FROM received WHERE list_has_any(traces, $1::VARCHAR[]))
-        WHERE NOT starts_with(key, 'call:')))"""
+OUTDATED = "stored by an older version of inview, so its figures may be wrong; load its log again (your notes stay)"
+# A note's subject quotes its trace.
+_FORGET_SUBJECTS = "UPDATE notes SET subject = 'a part of this trace' WHERE trace_id NOT IN (SELECT id FROM traces)"
 _LISTING = """
     WITH dismissed AS (
         SELECT f.trace_id, count(*) FILTER (severity = 'error') AS errors,
@@ -33,7 +35,8 @@ _LISTING = """
         WHERE n.status = 'dismissed' GROUP BY ALL)
     SELECT s.* REPLACE (error_findings - coalesce(d.errors, 0) AS error_findings,
                         warning_findings - coalesce(d.warnings, 0) AS warning_findings),
-           t.id, t.format, t.project, t.constructed, t.path, t.loaded_at, t.outcome, t.reward,
+           t.id, t.format, t.project, t.constructed, t.path, t.loaded_from, t.loaded_at, t.outcome,
+           t.reward, t.reader, t.reader_version,
            t.analysis_version, t.revision || md5(t.policy) AS revision
     FROM traces t LEFT JOIN summaries s ON s.trace_id = t.id LEFT JOIN dismissed d ON d.trace_id = t.id
     ORDER BY t.loaded_at DESC, t.id"""
@@ -47,11 +50,16 @@ class NoSuchTrace(StoreError):
 class StoredTrace:
     summary: Summary
     path: str
+    """Its own log."""
+    loaded_from: str
+    """The file, folder or archive that the user named."""
     loaded_at: datetime
     revision: str
     """Changes whenever the trace or its policy does."""
     outcome: str | None
     reward: float | None
+    outdated: bool
+    """Its reader has changed since, so it should be loaded again."""
 
 
 def _stored_trace(row: Row) -> StoredTrace:
@@ -59,7 +67,16 @@ def _stored_trace(row: Row) -> StoredTrace:
         if row[name]:
             row[name] = row[name].replace(tzinfo=UTC)
     summary = Summary(**{field.name: row[field.name] for field in fields(Summary)})
-    return StoredTrace(summary, row["path"], row["loaded_at"], row["revision"], row["outcome"], row["reward"])
+    columns = select(row, ("path", "loaded_from", "loaded_at", "revision", "outcome", "reward"))
+    return StoredTrace(summary, **columns, outdated=_is_outdated(row))
+
+
+def _is_outdated(row: Row) -> bool:
+    """Whether a row of `traces` is from an older reader. Version 1 of the store kept only the trace's format."""
+    if row["constructed"]:
+        return False
+    name = row["reader"] or row["format"]
+    return any(reader.name == name and reader.version > row["reader_version"] for reader in built_in_readers())
 
 
 def default_path() -> Path:
@@ -115,21 +132,26 @@ class Store:
             tables = fetch_facts(connection, trace_id)
         if not tables["traces"]:
             raise NoSuchTrace(f"no stored trace has the id {trace_id}")
-        return trace_from(tables), Policy.model_validate_json(tables["traces"]["policy"][0].as_py())
+        trace = trace_from(tables)
+        (header,) = tables["traces"].to_pylist()
+        if _is_outdated(header):
+            trace = trace.model_copy(update={"warnings": (*trace.warnings, OUTDATED)})
+        return trace, Policy.model_validate_json(header["policy"])
 
-    def remove(self, *ids: str, erase: bool = False) -> None:
-        """Removes traces. Their notes and tags stay, and are there again if the trace is loaded again.
+    def remove(self, *ids: str, erase: bool = False, unused_spans: Sequence[str] = ()) -> None:
+        """Removes traces, and rewrites the file so that nothing that was ever removed can be read out of it.
 
-        `erase` takes them too, and rewrites the file so that nothing that was ever removed can be read out of it.
+        Their notes and tags stay, and are there again if the trace is loaded again; `erase` takes them too.
+        `unused_spans` are the ids of received spans, in no trace, to remove as well.
         """
-        with connect(self.path, write=True) as connection:
+        unspool(self.path)
+        with rewriting(self.path) as connection:
             writing.delete_traces(connection, list(ids))
             if erase:
                 writing.delete_rows(connection, list(ids), ("notes", "tags"))
-            connection.execute(_FORGET_RECEIVED, [list(ids)])
+            connection.execute(_FORGET_SUBJECTS)
+            delete_received(connection, ids, unused_spans)
             writing.drop_unused_texts(connection)
-        if erase:
-            rewrite(self.path)
 
     def refresh(self) -> None:
         """Rebuilds the derived tables of the traces that another version of the analysis made."""
@@ -144,7 +166,7 @@ class Store:
         for trace_id in loaded_at:
             with suppress(NoSuchTrace):
                 tables[trace_id] = derived_tables(analysis.Analysis(*self.open(trace_id)))
-        with connect(self.path, write=True) as connection:
+        with connect(updatable(self.path), write=True) as connection:
             # Another process may have removed, replaced or rebuilt one meanwhile.
             update = """UPDATE traces SET analysis_version = $1
                         WHERE analysis_version <> $1 AND (id, loaded_at) IN (SELECT unnest($2), unnest($3))

@@ -1,8 +1,14 @@
 -- Version 2 of the store.
 
--- The files that each trace was read from, so that one which is loaded later can be read together with them.
-CREATE TABLE trace_files (
-    trace_id VARCHAR NOT NULL,
-    path VARCHAR NOT NULL,             -- the file on disk: the log itself, or the archive that holds it
-    name VARCHAR NOT NULL              -- the log's name in the trace's facts
-);
+-- `path` is now the trace's own log, and this is the file, folder or archive that the user named.
+ALTER TABLE traces ADD COLUMN loaded_from VARCHAR;
+-- The reader that `reader_version` is of. Null in a trace that version 1 stored.
+ALTER TABLE traces ADD COLUMN reader VARCHAR;
+-- The files on disk that it was read from, and the ids in their first records. They let a file that is loaded later
+-- be read together with these.
+ALTER TABLE traces ADD COLUMN files VARCHAR[];
+ALTER TABLE traces ADD COLUMN mentions VARCHAR[];
+
+UPDATE traces SET loaded_from = path;
+-- So that every file is read again at its next load, and its trace gets these columns.
+DELETE FROM origins;

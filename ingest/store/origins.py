@@ -1,4 +1,4 @@
-"""Remembers which files gave which traces, so that a file that has not changed is not read again."""
+"""Remembers which files gave which traces, so that one is not read twice, and a later one finds its session."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -6,7 +6,9 @@ from pathlib import Path
 
 from inview.ingest.store.database import Connection, connect
 from inview.ingest.store.facts import table
-from inview.ingest.store.writing import Outcome, insert
+from inview.ingest.store.identity import Outcome
+from inview.ingest.store.prepared import PreparedTrace
+from inview.ingest.store.writing import insert
 from inview.models.rules.policy import Policy
 
 
@@ -23,6 +25,45 @@ class Receipt:
     """The first of the files that it was read from; empty if they were not read again."""
     size: int = 0
     """The bytes in all those files."""
+
+
+@dataclass(frozen=True, slots=True)
+class Relative:
+    """A stored trace that may belong with a new one."""
+
+    id: str
+    revision: str
+    files: list[str]
+    agents: dict[str, str]
+    """The agent of each call, by the call's id."""
+
+
+def relatives_of(store: Path, traces: list[PreparedTrace]) -> dict[str, list[Relative]]:
+    """For each new trace's id, the stored traces of its reader that have that id, mention it, or are mentioned by it.
+
+    A reader may put a dash and more after the id that a log gives.
+    """
+    found: dict[str, list[Relative]] = defaultdict(list)
+    if not traces or not store.exists():
+        return found
+    rows = ({"id": new.id, "reader": new.source.reader, "mentions": new.source.mentions} for new in traces)
+    query = """
+        WITH both_sides AS (
+            SELECT true AS is_new, id, reader, mentions::VARCHAR[] AS mentions FROM incoming
+            UNION ALL SELECT false, id, coalesce(reader, format), mentions FROM traces),
+        named AS (SELECT is_new, id, reader, unnest([id, regexp_replace(id, '-[^-]*$', '')]) AS name FROM both_sides),
+        naming AS (SELECT is_new, id, reader, unnest(list_append(mentions, id)) AS name FROM both_sides),
+        pairs AS (
+            SELECT DISTINCT if(a.is_new, a.id, b.id) AS new_id, if(a.is_new, b.id, a.id) AS id
+            FROM named a JOIN naming b USING (reader, name) WHERE a.is_new <> b.is_new)
+        SELECT new_id, id, revision, coalesce(files, []),
+               (SELECT map(list(i.id), list(i.agent)) FROM invocations i WHERE i.trace_id = pairs.id)
+        FROM pairs JOIN traces USING (id) ORDER BY id"""
+    with connect(store) as connection:
+        connection.register("incoming", table(rows))
+        for new_id, *relative in connection.execute(query).fetchall():
+            found[new_id].append(Relative(*relative))
+    return found
 
 
 def already_stored(store: Path, fingerprints: list[str], policy: Policy | None) -> dict[str, list[Receipt]]:

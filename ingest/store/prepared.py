@@ -1,7 +1,8 @@
 """A trace read and analysed into Arrow tables. Making one touches no store, so any process or machine can."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from datetime import datetime
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
@@ -12,6 +13,30 @@ from inview.models.results.analysis import Analysis
 from inview.models.rules.policy import Policy
 
 
+class CallMarks(NamedTuple):
+    """What tells one call from another that has its id."""
+
+    agent: str
+    model: str | None
+    time: datetime | None
+    input_tokens: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class TraceSource:
+    """Where a trace came from."""
+
+    reader: str
+    loaded_from: str
+    """The file, folder or archive that the user named."""
+    files: tuple[str, ...] = ()
+    """The files on disk that it can be read from again."""
+    mentions: tuple[str, ...] = ()
+    """The ids in the first records of those files, and the names of their folders."""
+    modified: datetime | None = None
+    """When the last of the files was written."""
+
+
 @dataclass(frozen=True, slots=True)
 class PreparedTrace:
     id: str
@@ -19,15 +44,28 @@ class PreparedTrace:
     """Its own columns of the `traces` table."""
     revision: str
     path: str
+    """Its own log."""
+    source: TraceSource
     reader_version: int
     policy: Policy | None
     """None leaves a stored trace the policy that it has."""
-    calls: dict[str, str]
-    """The agent of each call, by the call's id and in order."""
+    calls: dict[str, CallMarks]
+    """By id, in order."""
     file: str | None
-    """The file of its first call."""
+    line: int | None
+    """Where its first call is."""
     blocks: int
     tables: dict[str, pa.Table]
+    absorbs: tuple[str, ...] = ()
+    """The stored traces that are its subagents, loaded alone. It takes their place."""
+    part_of: str | None = None
+    """The stored session that already holds it as a subagent."""
+
+    @property
+    def texts(self) -> frozenset[str]:
+        """The hashes of its texts."""
+        texts = self.tables["texts"]
+        return frozenset(texts["hash"].to_pylist() if texts else ())
 
     @property
     def size(self) -> int:
@@ -42,17 +80,21 @@ class PreparedTrace:
         return replace(self, id=trace_id, header=self.header | {"id": trace_id}, tables=self.tables | tables)
 
 
-def prepare(trace: Trace, path: str, reader_version: int, policy: Policy | None) -> PreparedTrace:
+def prepare(trace: Trace, path: str, source: TraceSource, reader_version: int, policy: Policy | None) -> PreparedTrace:
     facts, revision = fact_tables(trace)
     return PreparedTrace(
         id=trace.id,
         header={name: getattr(trace, name) for name in HEADER},
         revision=revision,
         path=path,
+        source=source,
         reader_version=reader_version,
         policy=policy,
-        calls={call.id: call.agent for call in trace.invocations},
+        calls={
+            call.id: CallMarks(call.agent, call.model, call.time, call.usage.input_tokens) for call in trace.invocations
+        },
         file=trace.invocations[0].file,
+        line=trace.invocations[0].line,
         blocks=len(trace.blocks),
         tables=facts | derived_tables(Analysis(trace, policy or Policy())),
     )

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
-from inview.ingest.store.database import StoreError, connect, literal, sql_file
+from inview.ingest.store.database import StoreError, literal, snapshot, sql_file
 from inview.ingest.store.library import Store
 
 _VIEW = re.compile(r"^-- (.+)\nCREATE VIEW (\w+) AS SELECT\n((?: .+\n)+)", re.MULTILINE)
@@ -43,9 +43,9 @@ def views() -> dict[str, DocumentedView]:
 
 @contextmanager
 def attachment(store: Store) -> Iterator[str]:
-    """Keeps writers away, and gives the script that makes the views in another, empty database."""
+    """The script that makes the views, of the store as it is now, in another, empty database."""
     if not store.path.exists():
         raise StoreError(f"{store.path}: there is no store yet; add a trace with inview ingest PATH")
     store.refresh()
-    with connect(store.path):
-        yield f"ATTACH {literal(store.path.resolve())} AS store (TYPE duckdb, READ_ONLY);\n" + sql_file("views.sql")
+    with snapshot(store.path) as file:
+        yield f"ATTACH {literal(file)} AS store (TYPE duckdb, READ_ONLY);\n" + sql_file("views.sql")

@@ -1,26 +1,20 @@
-"""Puts prepared traces in the store, and decides which of two copies of a trace stays."""
+"""Puts prepared traces in the store, and deletes stored ones."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from pathlib import PurePath
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from inview.ingest.store.database import Connection
 from inview.ingest.store.derived import DERIVED
 from inview.ingest.store.facts import COLUMNS, table
-from inview.ingest.store.prepared import PreparedTrace
-from inview.models.facts.ids import stable_id
-from inview.models.facts.trace import MAIN
+from inview.ingest.store.identity import Outcome, RunLabels, StoredCopy, as_stored, compare
+from inview.ingest.store.prepared import CallMarks, PreparedTrace
 from inview.models.results import analysis
 from inview.models.results.tables import Row
 from inview.models.rules.policy import Policy
-
-Outcome = Literal["added", "replaced", "unchanged", "reanalysed", "kept"]
-"""What a load did with a trace. `kept` means that the stored copy is fuller, and stays."""
 
 
 class Placement(NamedTuple):
@@ -29,125 +23,115 @@ class Placement(NamedTuple):
     outcome: Outcome
 
 
-@dataclass(frozen=True, slots=True)
-class _StoredCopy:
-    """What is needed of a stored trace to compare it with a new copy. The fields are as in PreparedTrace."""
-
-    revision: str
-    reader_version: int
-    path: str
-    policy: Policy
-    calls: dict[str, str]
-    file: str | None
-    blocks: int
-
-
 def put(connection: Connection, batch: Sequence[PreparedTrace], overruled: Collection[str] = ()) -> list[Placement]:
-    """Stores each trace, unless a fuller copy is there.
+    """Stores each trace, unless a fuller copy is there. Another run with a stored one's id gets an id of its own.
 
     A stored copy whose id is in `overruled` is replaced even by a lesser one, if that comes from the same path.
     """
-    placements: dict[int, Placement] = {}
-    waiting = dict(enumerate(batch))
+    now = datetime.now(UTC)
+    placements = {index: Placement(new.part_of, "kept") for index, new in enumerate(batch) if new.part_of}
+    waiting = {index: new for index, new in enumerate(batch) if not new.part_of}
+    # What each id holds so far, whether it was in the store or is earlier in this batch.
+    copies: dict[str, StoredCopy] = {}
+    stored_ids: set[str] = set()
+    changed: dict[str, PreparedTrace] = {}
+    absorbed: dict[str, str] = {}
     while waiting:
-        # A second copy of a trace waits for the next round, to be compared with the first once that is stored.
-        first_copies: dict[str, int] = {}
+        found = _stored_copies(connection, list({new.id for new in waiting.values()} - copies.keys()))
+        copies |= found
+        stored_ids.update(found)
+        renamed = {}
         for index, new in waiting.items():
-            first_copies.setdefault(new.id, index)
-        stored = _stored_copies(connection, list(first_copies))
-        changed = []
-        for index in first_copies.values():
-            new = waiting[index]
-            outcome = _decide(new, stored[new.id], new.id in overruled) if new.id in stored else "added"
-            if outcome == "kept" and (fork := _fork(new, stored[new.id])):
-                waiting[index] = new.renamed(f"{new.id}-{stable_id(fork, length=8)}")
+            old = copies.get(new.id)
+            outcome = compare(new, old, new.id in overruled) if old else "added"
+            if isinstance(outcome, PreparedTrace):
+                renamed[index] = outcome
                 continue
-            del waiting[index]
             placements[index] = Placement(new.id, outcome)
+            if outcome != "kept":
+                absorbed |= dict.fromkeys(new.absorbs, new.id)
             if outcome not in ("unchanged", "kept"):
-                changed.append(new)
-        _write(connection, changed, stored)
+                changed[new.id] = new
+                # Each gets a time of its own, so that the listing keeps their order.
+                copies[new.id] = as_stored(new, _policy(new, old), now + timedelta(microseconds=index))
+        waiting = renamed
+    replaced = list(changed.keys() & stored_ids)
+    delete_traces(connection, replaced)
+    headers = [_header(new, copies[new.id]) for new in changed.values()]
+    insert(connection, [*(new.tables for new in changed.values()), {"traces": table(headers)}])
+    for subagent_id, session_id in absorbed.items():
+        _hand_over(connection, subagent_id, session_id)
+    if replaced or absorbed:
+        drop_unused_texts(connection)
     return [placements[index] for index in range(len(batch))]
 
 
-def _write(connection: Connection, changed: list[PreparedTrace], stored: dict[str, _StoredCopy]) -> None:
-    now = datetime.now(UTC)
-    # Each gets a time of its own, so that the listing keeps their order.
-    headers = [
-        _header(new, stored.get(new.id), now + timedelta(microseconds=index)) for index, new in enumerate(changed)
-    ]
-    replaced = [new.id for new in changed if new.id in stored]
-    delete_traces(connection, replaced)
-    insert(connection, [*(new.tables for new in changed), {"traces": table(headers)}])
-    if replaced:
-        drop_unused_texts(connection)
+def _policy(new: PreparedTrace, old: StoredCopy | None) -> Policy:
+    if new.policy:
+        return new.policy
+    return old.policy if old else Policy()
 
 
-def _header(new: PreparedTrace, old: _StoredCopy | None, loaded_at: datetime) -> Row:
+def _header(new: PreparedTrace, copy: StoredCopy) -> Row:
     """The trace's row in the `traces` table."""
-    analysed_with = new.policy or Policy()
-    policy = old.policy if old and not new.policy else analysed_with
     return new.header | {
         "path": new.path,
-        "loaded_at": loaded_at,
+        "loaded_from": new.source.loaded_from,
+        "files": new.source.files,
+        "mentions": new.source.mentions,
+        "loaded_at": copy.loaded_at,
         "revision": new.revision,
+        "reader": new.source.reader,
         "reader_version": new.reader_version,
-        "policy": policy.model_dump_json(exclude_defaults=True),
+        "policy": copy.policy.model_dump_json(exclude_defaults=True),
         # One that was prepared without its stored policy is analysed again before it is next listed.
-        "analysis_version": analysis.VERSION if policy == analysed_with else 0,
+        "analysis_version": analysis.VERSION if copy.policy == (new.policy or Policy()) else 0,
     }
 
 
-def _stored_copies(connection: Connection, ids: list[str]) -> dict[str, _StoredCopy]:
-    query = "SELECT id, revision, reader_version, path, policy FROM traces WHERE id IN (SELECT unnest(?))"
-    headers = connection.execute(query, [ids]).fetchall()
+def _hand_over(connection: Connection, subagent_id: str, session_id: str) -> None:
+    """Deletes a subagent that was stored alone. Its session gets its tags, and its notes where it has none."""
+    ids = {"subagent": subagent_id, "session": session_id}
+    for name, key in (("notes", "target"), ("tags", "tag")):
+        connection.execute(
+            f"""UPDATE {name} SET trace_id = $session
+                WHERE trace_id = $subagent AND {key} NOT IN (SELECT {key} FROM {name} WHERE trace_id = $session)""",
+            ids,
+        )
+    delete_traces(connection, [subagent_id])
+
+
+def _stored_copies(connection: Connection, ids: list[str]) -> dict[str, StoredCopy]:
+    query = "FROM traces WHERE id IN (SELECT unnest(?::VARCHAR[]))"
+    headers = connection.execute(query, [ids]).to_arrow_table().to_pylist()
     if not headers:
         return {}
-    query = """SELECT trace_id, map(list(id ORDER BY number), list(agent ORDER BY number)), first(file ORDER BY number)
-               FROM invocations WHERE trace_id IN (SELECT unnest(?)) GROUP BY ALL"""
-    calls_and_file = {trace_id: (calls, file) for trace_id, calls, file in connection.execute(query, [ids]).fetchall()}
-    query = "SELECT trace_id, count(*) FROM blocks WHERE trace_id IN (SELECT unnest(?)) GROUP BY ALL"
-    block_counts = dict(connection.execute(query, [ids]).fetchall())
-    copies = {}
-    for trace_id, revision, version, path, policy_json in headers:
-        calls, file = calls_and_file[trace_id]
-        policy = Policy.model_validate_json(policy_json)
-        copies[trace_id] = _StoredCopy(revision, version, path, policy, calls, file, block_counts.get(trace_id, 0))
-    return copies
-
-
-def _decide(new: PreparedTrace, old: _StoredCopy, overruled: bool) -> Outcome:
-    if old.revision == new.revision:
-        return "unchanged" if new.policy in (None, old.policy) else "reanalysed"
-    if _is_fuller(new, old) or (overruled and old.path == new.path):
-        return "replaced"
-    return "kept"
-
-
-def _is_fuller(new: PreparedTrace, old: _StoredCopy) -> bool:
-    missing = old.calls.keys() - new.calls.keys()
-    latest_by_agent = {agent: call for call, agent in old.calls.items()}
-    latest = set(latest_by_agent.values())
-    if old.reader_version != new.reader_version:
-        # A changed reader may find other calls in the same log.
-        return not missing & latest
-    if not missing:
-        return len(new.calls) > len(old.calls) or new.blocks >= old.blocks
-    # In a log that is being written, an agent's latest call can still change its id.
-    same_log = (old.path, old.file) == (new.path, new.file) and PurePath(new.path).is_absolute()
-    grown = same_log and old.blocks < new.blocks
-    no_agent_has_fewer_calls = Counter(old.calls.values()) <= Counter(new.calls.values())
-    return grown and missing <= latest and no_agent_has_fewer_calls
-
-
-def _fork(new: PreparedTrace, old: _StoredCopy) -> str | None:
-    """The first call at which the new copy goes its own way, if the two are different runs with one id.
-
-    They are when each has calls of the main agent that the other lacks.
-    """
-    only_old = [call for call, agent in old.calls.items() if agent == MAIN and call not in new.calls]
-    only_new = [call for call, agent in new.calls.items() if agent == MAIN and call not in old.calls]
-    return only_new[0] if only_old and only_new else None
+    calls: dict[str, dict[str, CallMarks]] = defaultdict(dict)
+    starts: dict[str, tuple[str | None, int | None]] = {}
+    query = """SELECT trace_id, id, file, line, agent, model, time, (details->>'$.usage.input_tokens')::BIGINT
+               FROM invocations WHERE trace_id IN (SELECT unnest(?)) ORDER BY trace_id, number"""
+    for trace_id, call, file, line, agent, model, time, tokens in connection.execute(query, [ids]).fetchall():
+        calls[trace_id][call] = CallMarks(agent, model, time and time.replace(tzinfo=UTC), tokens)
+        starts.setdefault(trace_id, (file, line))
+    query = "SELECT trace_id, list(text_hash) FROM blocks WHERE trace_id IN (SELECT unnest(?)) GROUP BY ALL"
+    text_hashes = defaultdict(list, connection.execute(query, [ids]).fetchall())
+    return {
+        row["id"]: StoredCopy(
+            revision=row["revision"],
+            reader=row["reader"],
+            reader_version=row["reader_version"],
+            path=row["path"],
+            policy=Policy.model_validate_json(row["policy"]),
+            calls=calls[row["id"]],
+            file=starts[row["id"]][0],
+            line=starts[row["id"]][1],
+            blocks=len(text_hashes[row["id"]]),
+            texts=frozenset(text_hashes[row["id"]]),
+            labels=RunLabels(row["task"], row["reward"]),
+            loaded_at=row["loaded_at"].replace(tzinfo=UTC),
+        )
+        for row in headers
+    }
 
 
 def delete_traces(connection: Connection, ids: list[str]) -> None:

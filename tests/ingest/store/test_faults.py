@@ -46,9 +46,9 @@ duckdb.connect = lambda *a, **k: opened(*a, **k) if "read_only" in k else Doomed
 # It forks, to pay only once for the imports and the tokeniser.
 DYING_LOADS = """
 from inview.ingest import load
-from inview.ingest.store.prepared import prepare
+from inview.ingest.store.prepared import TraceSource, prepare
 folder, *stores = sys.argv[1:]
-prepare(load(folder)[0], folder, 1, None)
+prepare(load(folder)[0], folder, TraceSource("chat", folder), 1, None)
 for store in stores:
     left = int(os.path.basename(store))
     if not os.fork():

@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import zlib
+from base64 import b64encode
 from itertools import permutations
 
 import pytest
@@ -15,7 +17,10 @@ from starlette.testclient import TestClient
 
 from inview.ingest.files import limits
 from inview.ingest.live.inbox import Inbox
+from inview.ingest.loading.into_store import ingest_path
+from inview.ingest.store.database import locked
 from inview.ingest.store.library import Store
+from inview.ingest.store.received import unused_spans
 from inview.models.results.analysis import Analysis
 from inview.viewer.web.server.otlp_route import otlp_routes
 
@@ -143,8 +148,85 @@ def test_a_live_turn_of_a_session_that_came_from_a_file_is_kept_beside_it(client
     assert [(stored.path, stored.summary.calls) for stored in store.traces()] == [("otlp", 2), ("log", 1)]
 
 
-def test_nothing_is_acknowledged_that_could_not_be_stored(client, store):
-    store.path.write_text("Not a store.")
+def test_spans_are_taken_while_the_store_is_locked(client, inbox, store):
+    with locked(store.path):
+        assert client.post("/v1/traces", json=export(span(1, attributes(2)))).status_code == 200
+    (spooled,) = store.path.parent.glob(".*received*")
+    assert spooled.stat().st_mode & 0o077 == 0
+    inbox.make_traces()
+    assert ([stored.summary.calls for stored in store.traces()], spooled.exists()) == ([1], False)
+
+
+@pytest.mark.parametrize("path", ["/v1/traces", "/v1/traces/", "/v1/traces/v1/traces"])
+def test_a_deflated_body_is_taken_with_no_redirect(client, inbox, store, path):
+    body = zlib.compress(json.dumps(export(span(1, attributes(2)))).encode())
+    headers = {"Content-Type": "application/json", "Content-Encoding": "deflate"}
+    assert client.post(path, content=body, headers=headers, follow_redirects=False).status_code == 200
+    inbox.make_traces()
+    assert len(store.traces()) == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status"),
+    [
+        ("/", export(span(1, attributes(2))), 404),
+        ("/traces/", export(span(1, attributes(2))), 404),
+        ("/v1/logs", export(span(1, attributes(2))), 400),
+        ("/v1/traces", export(span(1, attributes(2), "0")), 400),
+    ],
+)
+def test_a_request_of_which_nothing_is_taken_fails(client, path, body, status):
+    assert client.post(path, json=body, follow_redirects=False).status_code == status
+
+
+def test_odd_spans_are_taken_and_cost_their_batch_nothing(client, inbox, store):
+    odd = span(2, attributes(2), "b", kind={"not": "a kind"})
+    odd["attributes"].append({"key": "count", "value": {"intValue": "many"}})
+    in_base64 = span(4, attributes(2), traceId=b64encode(b"\xcc" * 16).decode())
+    request = {"resourceSpans": [{"instrumentationLibrarySpans": [{"spans": [odd, in_base64]}]}]}
+    assert client.post("/v1/traces", json=request).json() == {}
+    inbox.make_traces()
+    assert {stored.summary.id for stored in store.traces()} == {"b" * 32, "c" * 32}
+
+
+def test_spans_that_led_to_no_call_can_be_removed(client, inbox, store, inview):
+    client.post("/v1/traces", json=export(span(1, attributes(2)), span(2, {"db.statement": "QUETZAL"}, "b")))
+    inbox.make_traces()
+    assert len(unused_spans(store.path)) == 1
+    assert inview("remove", "--erase").status == 0
+    assert ("QUETZAL" in repr(content(store.path)), len(store.traces())) == (False, 1)
+
+
+def test_what_an_older_reader_made_of_telemetry_is_made_again(client, inbox, store):
+    client.post("/v1/traces", json=export(span(1, attributes(2))))
+    inbox.make_traces()
+    query(store.path, "UPDATE traces SET reader_version = 0")
+    assert [stored.outdated for stored in store.traces()] == [True]
+    inbox.make_traces()
+    assert [stored.outdated for stored in store.traces()] == [False]
+
+
+def test_files_of_one_session_that_are_loaded_apart_give_one_trace(store, tmp_path):
+    spans = [span(turn, attributes(2 * turn) | {"session.id": "s"}, "ab"[turn - 1]) for turn in (1, 2)]
+    other = span(7, attributes(2), "c")
+    first = write(tmp_path / "monday/spans.jsonl", [export(spans[0], other)])
+    second = write(tmp_path / "tuesday/spans.jsonl", [export(spans[1])])
+    list(ingest_path(store, first))
+    store.remove("c" * 32)
+    assert [add_log(store, second, shown_as=None).outcome for _ in "ab"] == ["replaced", "unchanged"]
+    assert [stored.summary.calls for stored in store.traces()] == [2]
+
+
+def test_a_file_that_is_written_over_with_a_sessions_next_turn_loses_nothing(store, tmp_path):
+    for turn in (1, 2):
+        one = span(turn, attributes(2 * turn) | {"session.id": "s"}, "ab"[turn - 1])
+        add_log(store, write(tmp_path / "spans.jsonl", [export(one)]), shown_as=None)
+    assert [stored.summary.calls for stored in store.traces()] == [1, 1]
+
+
+def test_nothing_is_acknowledged_that_could_not_be_stored(tmp_path):
+    (tmp_path / "file").touch()
+    client = TestClient(Starlette(routes=otlp_routes(Inbox(Store(tmp_path / "file/store"), None, print))))
     answer = client.post("/v1/traces", json=export(span(1, attributes(2))))
     assert (answer.status_code, answer.headers["Retry-After"]) == (503, "5")
 
@@ -170,11 +252,13 @@ def test_metrics_are_declined_and_an_empty_request_succeeds(client):
     [
         (b"\xff\xff\xff", {}, 400, "not an OTLP request"),
         (b"not gzip", {"Content-Encoding": "gzip"}, 400, "cannot be unpacked"),
+        (zlib.compress(bytes(99))[:-5], {"Content-Encoding": "deflate"}, 400, "cut off"),
+        (zlib.compress(bytes(2**20 + 1)), {"Content-Encoding": "deflate"}, 413, "limit of"),
         (b"", {"Content-Encoding": "br"}, 415, "only gzip"),
         (bytes(2**20 + 1), {}, 413, "limit of"),
         (gzip.compress(bytes(2**20 + 1)), {"Content-Encoding": "gzip"}, 413, "limit of"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_bad_body_gets_a_status_message(client, body, headers, status, words, monkeypatch):
     monkeypatch.setattr(limits, "OTLP_BODY_BYTES", 2**20)

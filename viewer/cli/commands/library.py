@@ -41,12 +41,17 @@ def ingest(
 
 def list_traces(store: StorePath = None, as_json: AsJson = False) -> None:
     """List the stored traces."""
-    from inview.viewer.cli import summaries
+    from inview.viewer.cli import summaries, terminal
     from inview.viewer.cli.workspace import Workspace
     from inview.viewer.report import json_output
 
     workspace = Workspace(store, with_policy=False)
     traces = workspace.store.traces()
+    if outdated := [stored for stored in traces if stored.outdated]:
+        terminal.warn(
+            f"warning: an older version of inview stored {len(outdated)} of these, so their figures may be wrong. "
+            f"Load them again, as in: inview ingest {outdated[0].loaded_from}"
+        )
     if as_json:
         finish(workspace, list(map(json_output.stored_json, traces)))
     summaries.show_library(traces)
@@ -57,24 +62,33 @@ def remove(
         list[str] | None, typer.Argument(metavar="ID...", help="Stored traces' ids, or the starts of them.")
     ] = None,
     erase: Annotated[
-        bool, typer.Option("--erase", help="Take their notes too, and rewrite the store with no removed text in it.")
+        bool,
+        typer.Option(
+            "--erase", help="Take their notes and tags too. With no ID, take the received spans that led to no call."
+        ),
     ] = False,
     store: StorePath = None,
 ) -> None:
-    """Remove traces from the store. Their logs are not touched."""
+    """Remove traces from the store, leaving none of their text in it. Their logs are not touched."""
+    from inview.ingest.store.received import unused_spans
     from inview.viewer.cli import terminal
     from inview.viewer.cli.workspace import Workspace
+    from inview.viewer.wording import phrases
 
     if not ids and not erase:
         raise typer.BadParameter("name a trace to remove", param_hint="ID...")
     workspace = Workspace(store, with_policy=False)
     found = workspace.stored_ids(ids or [], removed_too=erase)
-    if found or (not ids and workspace.store.path.exists()):
+    if found:
         workspace.store.remove(*found, erase=erase)
     for trace_id in found:
         terminal.say(f"{trace_id}: {'erased' if erase else 'removed'}")
-    if not ids:
+    if not ids and workspace.store.path.exists():
+        unused = unused_spans(workspace.store.path)
+        workspace.store.remove(unused_spans=[spans.id for spans in unused])
         terminal.say("The store was rewritten. Of the traces that were removed, only their notes and tags are left.")
+        if unused:
+            terminal.say(f"Removed {phrases.counted(len(unused), 'group')} of received spans that led to no call.")
     finish(workspace)
 
 
@@ -84,8 +98,11 @@ def backup(
 ) -> None:
     """Copy the store, with its notes, while it is in use."""
     from inview.ingest.store.copies import back_up
+    from inview.ingest.store.received import unspool
     from inview.viewer.cli import terminal
     from inview.viewer.cli.workspace import Workspace
 
-    back_up(Workspace(store, with_policy=False).store.path, target)
+    path = Workspace(store, with_policy=False).store.path
+    unspool(path)
+    back_up(path, target)
     terminal.say(f"{target}: written")

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from functools import partial
 
@@ -17,12 +18,22 @@ from inview.ingest.live.otlp_messages import JSON, PROTOBUF, SIGNALS, BadRequest
 from inview.ingest.store.database import StoreError
 
 _METHODS = ["GET", "POST", "PUT"]
+_SIGNAL_AT_END = re.compile(rf"/v1/({'|'.join(SIGNALS)})/*$")
+_ENCODINGS = ("identity", "gzip", "deflate")
 _TOO_LARGE = f"the body is larger than the limit of {limits.in_words(limits.OTLP_BODY_BYTES)}, packed or unpacked"
 
 
 def otlp_routes(inbox: Inbox | None) -> list[Route]:
     """One route a signal. Without an inbox they still exist and refuse, or the viewer would answer with its page."""
-    return [Route(f"/v1/{name}", partial(_export, inbox, signal), methods=_METHODS) for name, signal in SIGNALS.items()]
+    routes = [Route(f"/v1/{name}", partial(_export, inbox, SIGNALS[name]), methods=_METHODS) for name in SIGNALS]
+    return [*routes, Route("/{path:path}", partial(_misaddressed, inbox), methods=["POST"])]
+
+
+async def _misaddressed(inbox: Inbox | None, request: Request) -> Response:
+    """Takes or refuses any other POST. The viewer would redirect it, and exporters count a redirect as success."""
+    if found := _SIGNAL_AT_END.search(request.scope["path"]):
+        return await _export(inbox, SIGNALS[found[1]], request)
+    return failure(404, "send spans to /v1/traces, and log records to /v1/logs", media_type_of(request))
 
 
 def media_type_of(connection: HTTPConnection) -> str:
@@ -31,15 +42,15 @@ def media_type_of(connection: HTTPConnection) -> str:
 
 async def _export(inbox: Inbox | None, signal: Signal, request: Request) -> Response:
     media_type = media_type_of(request)
-    encoding = request.headers.get("content-encoding", "identity").lower()
+    encoding = request.headers.get("content-encoding", "").strip().lower() or "identity"
     if request.method != "POST":
         return failure(405, "send a POST", media_type, {"Allow": "POST"})
     if media_type not in (PROTOBUF, JSON):
         return failure(415, f"send {PROTOBUF} or {JSON}", media_type)
     if inbox is None:
         return failure(404, "start inview view with --otlp to receive telemetry", media_type)
-    if encoding not in ("identity", "gzip"):
-        return failure(415, "only gzip is accepted as a content encoding", media_type)
+    if encoding not in _ENCODINGS:
+        return failure(415, "only gzip and deflate are accepted as content encodings", media_type)
     body = bytearray()
     try:
         async for chunk in request.stream():
@@ -48,15 +59,28 @@ async def _export(inbox: Inbox | None, signal: Signal, request: Request) -> Resp
                 return failure(413, _TOO_LARGE, media_type)
     except ClientDisconnect:
         return failure(400, "the body was cut off", media_type)
-    return await run_in_threadpool(_take, inbox, signal, bytes(body), media_type, encoding == "gzip")
+    return await run_in_threadpool(_take, inbox, signal, bytes(body), media_type, encoding)
 
 
-def _take(inbox: Inbox, signal: Signal, body: bytes, media_type: str, packed: bool) -> Response:
-    if packed:
-        try:
-            body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limits.OTLP_BODY_BYTES + 1)
-        except (OSError, EOFError, zlib.error) as error:
-            return failure(400, f"the body cannot be unpacked: {error}", media_type)
+def _unpacked(body: bytes, encoding: str) -> bytes:
+    """The body unpacked, as far as one byte past the limit."""
+    most = limits.OTLP_BODY_BYTES + 1
+    if encoding == "gzip":
+        return gzip.GzipFile(fileobj=io.BytesIO(body)).read(most)
+    if encoding == "deflate":
+        stream = zlib.decompressobj()
+        unpacked = stream.decompress(body, most)
+        if len(unpacked) < most and not stream.eof:
+            raise EOFError("it is cut off")
+        return unpacked
+    return body
+
+
+def _take(inbox: Inbox, signal: Signal, body: bytes, media_type: str, encoding: str) -> Response:
+    try:
+        body = _unpacked(body, encoding)
+    except (OSError, EOFError, zlib.error) as error:
+        return failure(400, f"the body cannot be unpacked: {error}", media_type)
     if len(body) > limits.OTLP_BODY_BYTES:
         return failure(413, _TOO_LARGE, media_type)
     try:
@@ -65,8 +89,13 @@ def _take(inbox: Inbox, signal: Signal, body: bytes, media_type: str, packed: bo
     except BadRequest as error:
         return failure(400, str(error), media_type)
     except StoreError as error:
-        inbox.tell(f"error: {error}")
+        inbox.tell_once(f"error: {error}")
         return failure(503, "it could not be stored; send it again", media_type, {"Retry-After": "5"})
+    # Most exporters never read a partial success. Metrics were never meant for inview, so they are no failure.
+    if found.rejected and signal is not SIGNALS["metrics"]:
+        inbox.tell_once(f"warning: some telemetry was refused: {found.reason}")
+        if not found.requests:
+            return failure(400, f"nothing was taken: {found.reason}", media_type)
     fields = {}
     if found.rejected:
         fields["partial_success"] = {signal.rejected: found.rejected, "error_message": found.reason}

@@ -1,0 +1,124 @@
+"""Joins logs that belong together and are loaded apart: a session and its subagents, or parts of one telemetry session.
+
+Ids only suggest which stored traces may belong with a new one. The reader decides, as it would if all their files
+were in one folder, and the stored traces' files are then read again with the new ones.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from inview.ingest.files.log_files import LogFile, Unreadable, printable, unpack
+from inview.ingest.files.records import Json
+from inview.ingest.loading.formats import readers_by_name, recognise
+from inview.ingest.loading.scan import FileGroup
+from inview.ingest.readers import Reader
+from inview.ingest.store.origins import Relative
+from inview.ingest.store.prepared import PreparedTrace, TraceSource
+from inview.models.facts.trace import MAIN, Trace
+
+# A subagent's log can be in a folder, or in a folder of a folder, that is named after its session.
+_NAMING_FOLDERS = 2
+
+
+class GroupLogs:
+    """Where the files of one group are on disk."""
+
+    def __init__(self, group: FileGroup) -> None:
+        self.group = group
+        self.by_name = {file.name: file for file in group.files}
+        self.root = group.given.root.absolute()
+
+    def own_log(self, trace: Trace, alone: bool) -> str:
+        """The path of a trace's log. `alone` says that the group gave no other trace."""
+        return printable(self.root / self._files_of(trace, alone)[0].name)
+
+    def source(self, trace: Trace, alone: bool) -> TraceSource:
+        files = self._files_of(trace, alone)
+        paths = sorted({self.on_disk(file) for file in files})
+        mentions = set()
+        if reads_files_together(self.group.reader):
+            mentions = {name for file in files for name in _ids_in(file.first)}
+            mentions.update(folder.name for path in paths for folder in path.parents[:_NAMING_FOLDERS])
+        return TraceSource(
+            reader=self.group.reader,
+            loaded_from=printable(self.group.given.path.absolute()),
+            files=tuple(map(printable, paths)),
+            mentions=tuple(sorted(map(printable, mentions))),
+            modified=_last_modified(paths),
+        )
+
+    def on_disk(self, file: LogFile) -> Path:
+        """The file itself, or the archive that holds it."""
+        path = self.root / file.name
+        return next((candidate for candidate in (path, *path.parents) if candidate.is_file()), path)
+
+    def _files_of(self, trace: Trace, alone: bool) -> list[LogFile]:
+        if alone:
+            return self.group.files
+        names = dict.fromkeys(fact.file for fact in (*trace.invocations, *trace.blocks))
+        return [self.by_name[name] for name in names if name and name in self.by_name] or self.group.files
+
+
+def reads_files_together(reader: str) -> bool:
+    return readers_by_name()[reader].group is not Reader.group
+
+
+def can_add(relative: Relative, new: PreparedTrace) -> bool:
+    """Whether a stored trace has calls that the new one lacks, or another account of the very same calls."""
+    return relative.revision != new.revision and not relative.agents.keys() < new.calls.keys()
+
+
+def with_earlier_files(group: FileGroup, relatives: list[Relative]) -> FileGroup | None:
+    """The group with those files of stored traces that its reader would read with it, if there are any."""
+    logs = GroupLogs(group)
+    present = {logs.on_disk(file).resolve() for file in group.files}
+    paths = sorted({Path(name) for relative in relatives for name in relative.files})
+    earlier = [file for path in paths if path.resolve() not in present for file in _logs_at(path, group.reader)]
+    if not earlier:
+        return None
+    for files in readers_by_name()[group.reader].group(earlier + group.files):
+        if len(files) > len(group.files) and set(group.files) <= set(files):
+            return replace(group, files=files)
+    return None
+
+
+def _holds_as_subagents(session: dict[str, str], part: dict[str, str]) -> bool:
+    """Whether every call of the part is a subagent's call in the session. Both give each call's agent, by its id."""
+    return len(part) < len(session) and all(session.get(call, MAIN) != MAIN for call in part)
+
+
+def settled(new: PreparedTrace, relatives: list[Relative]) -> PreparedTrace:
+    """The trace, set to take the place of its subagents that were stored alone, or to yield to its stored session."""
+    others = [relative for relative in relatives if relative.id != new.id]
+    agents = {call: marks.agent for call, marks in new.calls.items()}
+    for relative in others:
+        if _holds_as_subagents(relative.agents, agents):
+            return replace(new, part_of=relative.id)
+    return replace(new, absorbs=tuple(other.id for other in others if _holds_as_subagents(agents, other.agents)))
+
+
+def _logs_at(path: Path, reader: str) -> Iterator[LogFile]:
+    """The reader's logs in a file or archive, under their absolute names. There are none if it is gone."""
+    with suppress(Unreadable):
+        for file in unpack(path, str(path)):
+            with suppress(Unreadable):
+                if recognise(file).name == reader:
+                    yield file
+
+
+def _ids_in(record: Json) -> Iterator[str]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _ids_in(value)
+        elif isinstance(value, str) and key.lower().endswith("id"):
+            yield value
+
+
+def _last_modified(paths: list[Path]) -> datetime | None:
+    try:
+        return datetime.fromtimestamp(max(path.stat().st_mtime for path in paths), UTC)
+    except (OSError, OverflowError, ValueError):
+        return None
