@@ -79,7 +79,9 @@ def with_earlier_files(group: FileGroup, relatives: list[Relative]) -> FileGroup
     earlier = [file for path in paths if path.resolve() not in present for file in _logs_at(path, group.reader)]
     if not earlier:
         return None
-    for files in readers_by_name()[group.reader].group(earlier + group.files):
+    # In one order, whichever of them came last.
+    every_file = sorted(earlier + group.files, key=lambda file: logs.root / file.name)
+    for files in readers_by_name()[group.reader].group(every_file):
         if len(files) > len(group.files) and set(group.files) <= set(files):
             return replace(group, files=files)
     return None

@@ -57,5 +57,5 @@ def rewriting(store: Path) -> Iterator[Connection]:
 
 def _copy(original: Connection, copy: Connection) -> None:
     for name in first_column(copy, "SELECT table_name FROM duckdb_tables() WHERE table_name <> 'inview_store'"):
-        copy.register("incoming", original.execute(f"FROM {name}").to_arrow_reader(_ROWS_AT_ONCE))
+        copy.register("incoming", original.sql(f"FROM {name}").to_arrow_reader(_ROWS_AT_ONCE))
         copy.execute(f"INSERT INTO {name} BY NAME FROM incoming")

@@ -61,7 +61,7 @@ def beside(path: Path, purpose: str) -> Path:
 def all_beside(path: Path, purpose: str) -> list[Path]:
     """The files next to the store whose purpose starts with this, in order."""
     start = beside(path, purpose).name
-    return sorted(path.with_name(name) for name in os.listdir(path.parent) if name.startswith(start))
+    return sorted(file for file in path.parent.iterdir() if file.name.startswith(start))
 
 
 def is_read_only(path: Path) -> bool:

@@ -103,7 +103,7 @@ def _hand_over(connection: Connection, subagent_id: str, session_id: str) -> Non
 
 def _stored_copies(connection: Connection, ids: list[str]) -> dict[str, StoredCopy]:
     query = "FROM traces WHERE id IN (SELECT unnest(?::VARCHAR[]))"
-    headers = connection.execute(query, [ids]).to_arrow_table().to_pylist()
+    headers = connection.sql(query, params=[ids]).to_arrow_table().to_pylist()
     if not headers:
         return {}
     calls: dict[str, dict[str, CallMarks]] = defaultdict(dict)

@@ -119,7 +119,7 @@ def test_a_changed_reader_may_find_other_calls_in_a_log_that_has_not_changed(sto
     log = write(tmp_path / "log", chat_log([user("Go."), assistant("One."), user("And?"), assistant("Two.")]))
     trace_id = load_from_disk(store, log).id
     query(store.path, "UPDATE invocations SET id = 'as it was once named' WHERE number = 1")
-    query(store.path, "UPDATE traces SET revision = 'older'")
+    query(store.path, "UPDATE traces SET revision = 'older'; DELETE FROM origins")
     readers = readers_by_name()
     monkeypatch.setitem(readers, "chat", replace(readers["chat"], version=99))
     assert (load_from_disk(store, log).outcome, listed(store)) == ("replaced", [(trace_id, 2)])

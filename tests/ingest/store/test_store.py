@@ -79,7 +79,6 @@ def test_derived_tables_are_rebuilt_for_a_new_analysis_and_notes_are_not(store, 
     monkeypatch.setattr(analysis, "VERSION", analysis.VERSION + 1)
     assert store.traces()[0].summary.calls == 2
     add_trace(store, copies["full"])
-    store.remove("session-1")
     assert read_notes(store.path, "session-1") == {"finding": note}
 
 

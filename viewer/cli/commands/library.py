@@ -63,9 +63,7 @@ def remove(
     ] = None,
     erase: Annotated[
         bool,
-        typer.Option(
-            "--erase", help="Take their notes and tags too. With no ID, take the received spans that led to no call."
-        ),
+        typer.Option("--erase", help="Take their notes and tags too. With no ID, take spans that led to no call."),
     ] = False,
     store: StorePath = None,
 ) -> None:
