@@ -117,9 +117,9 @@ def test_a_trace_of_an_older_reader_says_so_until_it_is_loaded_again(store, tmp_
 
 def test_a_changed_reader_may_find_other_calls_in_a_log_that_has_not_changed(store, tmp_path, monkeypatch):
     log = write(tmp_path / "log", chat_log([user("Go."), assistant("One."), user("And?"), assistant("Two.")]))
-    trace_id = load_from_disk(store, log).id
+    receipt = load_from_disk(store, log)
     query(store.path, "UPDATE invocations SET id = 'as it was once named' WHERE number = 1")
     query(store.path, "UPDATE traces SET revision = 'older'; DELETE FROM origins")
     readers = readers_by_name()
-    monkeypatch.setitem(readers, "chat", replace(readers["chat"], version=99))
-    assert (load_from_disk(store, log).outcome, listed(store)) == ("replaced", [(trace_id, 2)])
+    monkeypatch.setitem(readers, receipt.format, replace(readers[receipt.format], version=99))
+    assert (load_from_disk(store, log).outcome, listed(store)) == ("replaced", [(receipt.id, 2)])

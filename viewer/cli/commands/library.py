@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from inview.viewer.cli.commands.options import AsJson, PolicyPath, StorePath, finish
+from inview.viewer.cli.commands.options import AsJson, NoMask, PolicyPath, StorePath, finish
 
 
 def ingest(
@@ -20,6 +20,7 @@ def ingest(
     store: StorePath = None,
     policy: PolicyPath = None,
     as_json: AsJson = False,
+    no_mask: NoMask = False,
 ) -> None:
     """Add traces to the store."""
     from inview.ingest.store.tags import checked_tags
@@ -39,14 +40,17 @@ def ingest(
     finish(workspace, rows if as_json else None)
 
 
-def list_traces(store: StorePath = None, as_json: AsJson = False) -> None:
+def list_traces(store: StorePath = None, as_json: AsJson = False, no_mask: NoMask = False) -> None:
     """List the stored traces."""
     from inview.viewer.cli import summaries, terminal
     from inview.viewer.cli.workspace import Workspace
     from inview.viewer.report import json_output
+    from inview.viewer.wording.stored_secrets import learn_titles
 
     workspace = Workspace(store, with_policy=False)
     traces = workspace.store.traces()
+    if traces:
+        learn_titles(workspace.store)
     if outdated := [stored for stored in traces if stored.outdated]:
         terminal.warn(
             f"warning: an older version of inview stored {len(outdated)} of these, so their figures may be wrong. "
