@@ -96,9 +96,7 @@ class Block(LoggedFact):
     """Declares the size, in place of an estimate."""
 
 
-class Usage(Fact):
-    """The provider's figures. What it did not report stays null."""
-
+class TokenCounts(Fact):
     input_tokens: Count | None = None
     """The whole input, cache reads and writes included."""
     cache_read_tokens: Count | None = None
@@ -108,6 +106,37 @@ class Usage(Fact):
     output_tokens: Count | None = None
     """The whole output, reasoning included."""
     reasoning_tokens: Count | None = None
+    input_audio_tokens: Count | None = None
+    """The part of the input that is audio, which has its own price."""
+    output_audio_tokens: Count | None = None
+
+
+class BilledPass(TokenCounts):
+    """A further run of a model that was billed with a call."""
+
+    kind: str
+    """What it was for, such as advisor, compaction, or message for an earlier turn of a server-side tool loop."""
+    model: str | None = None
+    """By default, the call's own."""
+
+
+class Usage(TokenCounts):
+    """The provider's figures. What it did not report stays null. The input is that of one window."""
+
+    passes: tuple[BilledPass, ...] | None = None
+    """What was billed besides. None of their tokens are in the call's own counts."""
+    provider: str | None = None
+    """Who served the call, such as anthropic, aws.bedrock, azure or openrouter, or the address of its API."""
+    service_tier: str | None = None
+    """The provider's word for it, such as priority, flex or batch."""
+    speed: str | None = None
+    """The provider's word for it, such as fast."""
+    region: str | None = None
+    """Where the provider says that the model ran, such as us or global."""
+    web_searches: Count | None = None
+    """Searches of the web that the provider ran, each for a fee."""
+    file_searches: Count | None = None
+    """Searches of stored files that the provider ran, each for a fee."""
 
 
 class Cut(Fact):

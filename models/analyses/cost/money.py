@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from inview.models.context.steps import Step
 from inview.models.facts import runs
+from inview.models.facts.trace import TokenCounts
 
 # Providers cache no prefix shorter than this.
 _LEAST_CACHED = 1024
@@ -49,7 +50,7 @@ def _price(step: Step) -> float | None:
     usage = call.usage
     if not call.model or usage.input_tokens is None:
         return None
-    counts = usage.model_dump(exclude={"reasoning_tokens"}, exclude_none=True)
+    counts = usage.model_dump(include=set(TokenCounts.model_fields) - {"reasoning_tokens"}, exclude_none=True)
     try:
         price = calc_price(Usage(**counts), call.model.rpartition("/")[2], genai_request_timestamp=call.time)
     except (LookupError, ValueError):
