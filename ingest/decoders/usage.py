@@ -160,9 +160,9 @@ def _output_counts(usage: Json, input_tokens: int | None) -> Json:
         details.get("reasoning_tokens"), usage.get("reasoning_output_tokens"), usage.get("reasoning_tokens")
     )
     # Some providers count reasoning beside the output, and only their total shows it.
-    if input_tokens and output is not None and reasoning:
-        if as_count(usage.get("total_tokens")) == input_tokens + output + reasoning:
-            output += reasoning
+    total = as_count(usage.get("total_tokens"))
+    if input_tokens and output is not None and reasoning and total == input_tokens + output + reasoning:
+        output += reasoning
     return {
         "output_tokens": output,
         "reasoning_tokens": reasoning,
