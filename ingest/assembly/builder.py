@@ -16,12 +16,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from inview.ingest.decoders.parts import Part, as_time
-from inview.ingest.decoders.usage import as_count
+from inview.ingest.decoders.usage import in_range
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
 from inview.models.facts.runs import Runs
-from inview.models.facts.trace import MAIN, Agent, Block, Invocation, Trace, Usage
+from inview.models.facts.trace import MAIN, Agent, Block, Invocation, Trace
 
 _LANE_SIZE = 2**32
 # What a call can do without, where the log has a value of the wrong type.
@@ -109,7 +109,7 @@ class TraceBuilder:
         unique = self.unused(identity, self.calls.__contains__)
         facts |= {"id": unique, **place._asdict()}
         if "usage" in facts:
-            facts["usage"] = _in_range(facts["usage"])
+            facts["usage"] = in_range(facts["usage"])
         try:
             call = Invocation(**facts)
         except ValidationError as error:
@@ -211,11 +211,6 @@ def _unchanged_start(old_keys: list[Hashable], new_keys: list[Hashable]) -> int:
     while same and old_keys[same - 1] in later:
         same -= 1
     return same
-
-
-def _in_range(usage: Usage) -> Usage:
-    """The usage without figures that are out of range, as a reader's sum of two counts can be."""
-    return Usage(**{name: as_count(figure) for name, figure in vars(usage).items() if figure is not None})
 
 
 @lru_cache(maxsize=8192)
