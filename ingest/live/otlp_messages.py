@@ -146,7 +146,7 @@ def encode(message: Message, media_type: str) -> bytes:
 
 
 def split_by_trace(signal: Signal, request: Json) -> SplitRequest:
-    """Splits a request by OpenTelemetry trace, and leaves out HTTP headers, metrics and items without valid ids."""
+    """Splits a request by OpenTelemetry trace, and leaves out HTTP headers, metrics, and what no trace could use."""
     resources, scopes, items = signal.levels
     found: dict[str, list[Json]] = defaultdict(list)
     rejected = 0
@@ -161,6 +161,8 @@ def split_by_trace(signal: Signal, request: Json) -> SplitRequest:
                     rejected += sum(len(part.get("dataPoints", ())) for part in item.values() if isinstance(part, dict))
                 elif _is_id(item.get("traceId"), 32) and (items != "spans" or _is_id(item.get("spanId"), 16)):
                     kept[item["traceId"]].append(item)
+                elif items == "logRecords" and _is_model_event(item):
+                    kept[""].append(item)
                 else:
                     rejected += 1
             for trace_id, own_items in kept.items():
@@ -193,6 +195,13 @@ def _drop_entries(value: Json, names: set[str]) -> None:
             if isinstance(settings, dict) and settings.keys() & names:
                 kept = {name: setting for name, setting in settings.items() if name not in names}
                 value["stringValue"] = to_json(kept).decode()
+
+
+def _is_model_event(record: Json) -> bool:
+    """Whether a log record is part of a model call, which it can be outside any span."""
+    named = [pair.get("value", {}) for pair in record.get("attributes", ()) if pair.get("key") == "event.name"]
+    names = [record.get("eventName", ""), *(value.get("stringValue", "") for value in named)]
+    return any(name.startswith("gen_ai.") for name in names)
 
 
 def _is_id(text: str | None, digits: int) -> bool:

@@ -189,6 +189,16 @@ def test_odd_spans_are_taken_and_cost_their_batch_nothing(client, inbox, store):
     assert {stored.summary.id for stored in store.traces()} == {"b" * 32, "c" * 32}
 
 
+def test_a_call_that_is_logged_outside_any_span_is_taken(client, inbox, store):
+    details = span(1, attributes(2))["attributes"]
+    call = {"eventName": "gen_ai.client.inference.operation.details", "timeUnixNano": "1", "attributes": details}
+    records = [call, {"body": {"stringValue": "Listening."}}]
+    answer = client.post("/v1/logs", json={"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]})
+    inbox.make_traces()
+    assert answer.json()["partialSuccess"]["rejectedLogRecords"] == "1"
+    assert [stored.summary.calls for stored in store.traces()] == [1]
+
+
 def test_spans_that_led_to_no_call_can_be_removed(client, inbox, store, inview):
     client.post("/v1/traces", json=export(span(1, attributes(2)), span(2, {"db.statement": "QUETZAL"}, "b")))
     inbox.make_traces()

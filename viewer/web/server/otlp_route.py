@@ -91,9 +91,9 @@ def _take(inbox: Inbox, signal: Signal, body: bytes, media_type: str, encoding: 
     except StoreError as error:
         inbox.tell_once(f"error: {error}")
         return failure(503, "it could not be stored; send it again", media_type, {"Retry-After": "5"})
-    # Most exporters never read a partial success. Metrics were never meant for inview, so they are no failure.
-    if found.rejected and signal is not SIGNALS["metrics"]:
-        inbox.tell_once(f"warning: some telemetry was refused: {found.reason}")
+    # Most exporters never read a partial success. Metrics and plain log lines are not for inview, so are no failure.
+    if found.rejected and signal is SIGNALS["traces"]:
+        inbox.tell_once(f"warning: some spans were refused: {found.reason}")
         if not found.requests:
             return failure(400, f"nothing was taken: {found.reason}", media_type)
     fields = {}
