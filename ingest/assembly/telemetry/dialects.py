@@ -135,7 +135,7 @@ def _with_results(blocks: list[Any], role: str) -> list[Part]:
     parts: list[Part] = []
     for block in blocks:
         if isinstance(block, _ResultBlock):
-            parts += result_parts(block.content, block.call_id, failed=block.failed, tool=block.tool)
+            parts += result_parts(block.content, block.call_id, failed=block.failed, tool=block.tool, reminders=False)
         else:
             parts += message_parts({"role": role, "content": [block]})
     return one_message(parts)

@@ -3,7 +3,6 @@ import json
 import pytest
 from exchanges import GEMINI_URL, candidate, gemini, turn
 
-from inview.ingest.assembly.native.writer import native_lines
 from inview.models.facts import runs
 
 from logs import label_of, texts
@@ -41,7 +40,7 @@ def test_a_tool_loop(analyse):
     sources = [label_of(analysis, words)[0] for words in ("Be exact.", '"read_file"', "sell eggs")]
     assert sources == ["system_instructions", "tool_definitions", "files"]
     assert (list(analysis.findings), analysis.trace.warnings) == ([], ())
-    kept = "".join(native_lines(analysis.trace))
+    kept = analysis.trace.model_dump_json()
     assert "AIza" not in kept
     assert "hunter2" not in kept
 

@@ -5,8 +5,6 @@ import json
 import pytest
 from exchanges import anthropic, openai
 
-from inview.ingest.assembly.native.writer import native_lines
-
 from formats.spans import request, semconv, span
 from logs import assistant, text, texts, tool_result, tool_use, user
 
@@ -204,5 +202,5 @@ SANDBOX = {"type": "shell", "environment": {"network_policy": {"domain_secrets":
 )
 def test_no_credential_is_kept_wherever_a_tool_is_defined(read, item):
     fetch = {"type": "function", "name": "fetch", "parameters": {"properties": {"headers": {"type": "object"}}}}
-    written = "".join(native_lines(read(openai(1, [user("Go."), item], [], tools=[fetch, SANDBOX])).trace))
+    written = read(openai(1, [user("Go."), item], [], tools=[fetch, SANDBOX])).trace.model_dump_json()
     assert ("hunter2" in written, "crm" in written, "headers" in written) == (False, True, True)
