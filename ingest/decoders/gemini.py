@@ -15,6 +15,8 @@ from inview.models.facts.taxonomy import Kind, Role
 
 _MEDIA_KINDS: dict[Role, Kind] = {"assistant": "reply", "tool": "tool_result", "system": "system_prompt"}
 _PATH_STEP = re.compile(r"\.([^.\[]+)|\[(\d+)\]")
+# Vertex names the tier by a type of traffic.
+_TIERS = {"ON_DEMAND_PRIORITY": "priority", "ON_DEMAND_FLEX": "flex"}
 _RESPONSE_KEYS = ("candidates", "usageMetadata", "promptFeedback")
 
 
@@ -65,7 +67,7 @@ def common_response(body: Json) -> Json:
         "model": field(body, "modelVersion"),
         "created": field(body, "createTime"),
         "output": [{"role": "model", "parts": pieces}],
-        "usage": _usage(field(body, "usageMetadata")),
+        "usage": _usage(field(body, "usageMetadata"), candidate),
         "stop_reason": field(candidate, "finishReason"),
         "error": f"the prompt was blocked: {blocked}" if blocked else body.get("error"),
     }
@@ -247,16 +249,21 @@ def _grounding(candidate: Json) -> list[Json]:
     return pieces
 
 
-def _usage(counts: Json | None) -> Json | None:
+def _usage(counts: Json | None, candidate: Json) -> Json | None:
     """The counts under OpenAI's names. Gemini's input includes the cache, and its output leaves out the thoughts."""
     if not counts:
         return None
     written = field(counts, "candidatesTokenCount")
     thoughts = field(counts, "thoughtsTokenCount")
+    by_modality = field(counts, "promptTokensDetails") or ()
+    audio = next((field(one, "tokenCount") for one in by_modality if field(one, "modality") == "AUDIO"), None)
+    queries = field(field(candidate, "groundingMetadata"), "webSearchQueries") or ()
+    tier = as_text(field(counts, "serviceTier")).lower() or _TIERS.get(as_text(field(counts, "trafficType")))
     return {
         "prompt_tokens": field(counts, "promptTokenCount"),
         "completion_tokens": (written or 0) + thoughts if thoughts else written,
         "cached_input_tokens": field(counts, "cachedContentTokenCount"),
         "reasoning_output_tokens": thoughts,
-        "service_tier": field(counts, "serviceTier"),
+        "prompt_tokens_details": {"audio_tokens": audio, "web_search_requests": len(queries)},
+        "service_tier": tier,
     }

@@ -143,6 +143,20 @@ def split_result(result: Part) -> list[Part]:
     return [result._replace(text="".join(text for text, _ in pieces)), *reversed(notices)]
 
 
+def with_whole_results(parts: list[Part]) -> list[Part]:
+    """Undoes `split_result` in one message's parts, where the sender is no harness that appends reminders."""
+    whole: list[Part] = []
+    result = 0
+    for part in parts:
+        if part.role == "tool" and part.tagged:
+            whole[result] = whole[result]._replace(text=whole[result].text + part.text)
+            continue
+        if part.role == "tool" and not part.continues:
+            result = len(whole)
+        whole.append(part)
+    return whole
+
+
 def _pieces(text: str) -> Iterator[tuple[str, bool]]:
     """The text, cut around each reminder that starts a line outside a code block. Blank gaps go with the reminder."""
     done = search = fences = 0

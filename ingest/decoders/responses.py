@@ -9,7 +9,7 @@ from inview.ingest.decoders import gemini
 from inview.ingest.decoders.messages import message_parts
 from inview.ingest.decoders.parts import Part, as_time
 from inview.ingest.decoders.streams import events_of, fold
-from inview.ingest.decoders.usage import read_usage
+from inview.ingest.decoders.usage import read_usage, with_billing
 from inview.ingest.files.documents import member, text_at
 from inview.ingest.files.records import Json, as_text, parse
 from inview.models.facts.trace import Usage
@@ -65,12 +65,26 @@ def read_response(body: Any, status: Any = None) -> Response:
         model=body.get("model"),
         time=as_time(body.get("created") or body.get("created_at")),
         parts=[part for parts in decoded for part in parts],
-        usage=read_usage(body.get("usage")),
+        usage=with_stated_billing(read_usage(body.get("usage")), body),
         stop_reason=stop,
         error=error_text(error) if error else None,
         edits=edits_of(body),
         reasoning_context=text_at(body, "reasoning", "context"),
         items={as_text(item["id"]): parts for item, parts in zip(items, decoded, strict=True) if item.get("id")},
+    )
+
+
+def with_stated_billing(usage: Usage, body: Json) -> Usage:
+    """The usage with what a response says of its bill elsewhere: its tier, and the searches that the server ran."""
+    output = body.get("output")
+    items = [item for item in output if isinstance(item, dict)] if isinstance(output, list) else []
+    # Opening a page and searching within it cost nothing.
+    actions = [member(item, "action", "type") for item in items if item.get("type") == "web_search_call"]
+    return with_billing(
+        usage,
+        service_tier=body.get("service_tier"),
+        web_searches=len([action for action in actions if action in ("search", None)]),
+        file_searches=len([item for item in items if item.get("type") == "file_search_call"]),
     )
 
 

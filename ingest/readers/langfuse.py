@@ -66,6 +66,7 @@ def _span(row: Json, trace: Json, place: Place) -> TelemetrySpan:
         "langfuse.observation.usage_details": None if _is_guess(row, sent, scope) else _usage(row),
         "langfuse.observation.model.name": first(row, "model", "providedModelName", "provided_model_name"),
         "llm.invocation_parameters": settings,
+        "gen_ai.provider.name": metadata.get("ls_provider"),
         "gen_ai.request.tools": metadata.get("tools"),
         "gen_ai.agent.name": row.get("name") if row["type"] == "AGENT" else None,
         "metadata": metadata,

@@ -103,6 +103,7 @@ def _span(run: Json, place: Place) -> TelemetrySpan:
         "output.value": run.get("outputs"),
         "llm.invocation_parameters": settings,
         "gen_ai.request.model": metadata.get("ls_model_name") or first(settings, "model", "model_name"),
+        "gen_ai.provider.name": metadata.get("ls_provider"),
         "gen_ai.request.max_tokens": metadata.get("ls_max_tokens"),
         "session.id": first(metadata, "thread_id", "session_id", "conversation_id") or run.get("thread_id"),
         "metadata": metadata,

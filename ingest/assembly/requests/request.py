@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Literal
 
 from inview.ingest.decoders import gemini
-from inview.ingest.decoders.harness import with_typed_messages
+from inview.ingest.decoders.harness import with_typed_messages, with_whole_results
 from inview.ingest.decoders.messages import message_parts, system_parts
 from inview.ingest.decoders.parts import UNTIL_NEXT_USER_MESSAGE, Part
 from inview.ingest.decoders.tools import definition_parts, is_deferred, tool_name
@@ -66,7 +66,8 @@ class MessageCache:
             if index < len(earlier) and message == earlier[index]:
                 decoded.append(earlier_parts[index])
             else:
-                decoded.append(message_parts(message, vouched))
+                parts = message_parts(message, vouched)
+                decoded.append(parts if vouched else with_whole_results(parts))
         self._recent.appendleft((vouched, messages, decoded))
         return list(chain.from_iterable(decoded))
 

@@ -23,6 +23,7 @@ from inview.ingest.assembly.telemetry.conventions import (
 from inview.ingest.assembly.telemetry.payloads import Prompt
 from inview.ingest.assembly.telemetry.spans import SpanForest, TelemetrySpan
 from inview.ingest.decoders.responses import Response
+from inview.ingest.decoders.usage import filled_from
 from inview.ingest.files.anomalies import Anomalies
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import Usage
@@ -80,7 +81,7 @@ class ModelCall:
         usage = Usage()
         for response in responses:
             if usage.input_tokens in (None, response.usage.input_tokens):
-                usage = response.usage.model_copy(update=usage.model_dump(exclude_none=True))
+                usage = filled_from(usage, response.usage)
         parts = fullest(responses).parts
         error = responses[0].error
         # A wrapper also fails when the application cannot use a sound reply.

@@ -4,7 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
-from inview.ingest.assembly.telemetry.payloads import Prompt, is_cut, read_prompt, read_reply, read_system, read_tools
+from inview.ingest.assembly.telemetry.payloads import (
+    Prompt,
+    combined_usage,
+    is_cut,
+    read_prompt,
+    read_reply,
+    read_system,
+    read_tools,
+)
 from inview.ingest.assembly.telemetry.spans import SpanEvent, TelemetrySpan, as_object, first, parsed
 from inview.ingest.assembly.telemetry.usage import from_attributes, from_buckets
 from inview.ingest.decoders.parts import Part
@@ -126,7 +134,12 @@ def account_of(span: TelemetrySpan) -> SpanAccount:
         if any(len(part.text) == limit for part in prompt.parts):
             prompt.gaps.add("length")
     provider_usage = next((reply.usage for reply in replies if reply.usage.input_tokens), None)
-    response = _response(span, attributes, replies, provider_usage or _usage(attributes))
+    usage = _usage(attributes)
+    if provider_usage:
+        usage = combined_usage(provider_usage, usage)
+    for reply in replies:
+        usage = combined_usage(usage, reply.usage)
+    response = _response(span, attributes, replies, usage)
     own_content = not span.logs and any(prompt.history for prompt in prompts)
     return SpanAccount(span, prompts, response, own_content, doubtful_usage=provider_usage is None)
 
@@ -277,7 +290,7 @@ def fullest(replies: list[Response]) -> Response:
 def _usage(attributes: Json) -> Usage:
     usage = from_attributes(attributes)
     buckets = as_object(attributes.get("langfuse.observation.usage_details"))
-    return from_buckets(buckets) if buckets and not usage.input_tokens else usage
+    return combined_usage(usage, from_buckets(buckets)) if buckets else usage
 
 
 def _indexed(attributes: Json, prefix: str) -> tuple[list[Json], bool]:

@@ -16,12 +16,13 @@ from inview.ingest.assembly.telemetry.usage import from_figures, from_provider
 from inview.ingest.decoders.harness import with_typed_messages
 from inview.ingest.decoders.messages import system_parts
 from inview.ingest.decoders.parts import Part
-from inview.ingest.decoders.responses import Response, edits_of
+from inview.ingest.decoders.responses import Response, edits_of, with_stated_billing
 from inview.ingest.decoders.tools import definition_parts, without_credentials
-from inview.ingest.decoders.usage import as_count
+from inview.ingest.decoders.usage import as_count, filled_from, with_billing
 from inview.ingest.files.anomalies import MALFORMED
 from inview.ingest.files.documents import text_at
 from inview.ingest.files.records import Json, as_text
+from inview.models.facts.trace import TokenCounts, Usage
 
 _HISTORY = ("messages", "contents", "input", "input_messages", "chat_history")
 _SYSTEM = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt")
@@ -108,6 +109,15 @@ def read_reply(given: Any) -> Response:
         parts = [part for part in paired(response.parts) if not _is_only_marker(part)]
         return replace(response, parts=parts)
     return Response()
+
+
+def combined_usage(preferred: Usage, other: Usage) -> Usage:
+    """Two accounts of one call's usage as one. Counts are mixed only if both have the same input."""
+    if not preferred.input_tokens:
+        return filled_from(other, preferred)
+    if other.input_tokens not in (None, preferred.input_tokens):
+        other = other.model_copy(update=dict.fromkeys(TokenCounts.model_fields))
+    return filled_from(preferred, other)
 
 
 def is_cut(text: str) -> bool:
@@ -274,7 +284,7 @@ def _reply(value: Any) -> Response:
         id=about.id or found.id,
         model=about.model or found.model,
         parts=found.parts,
-        usage=found.usage if found.usage.input_tokens else about.usage,
+        usage=combined_usage(found.usage, about.usage),
         stop_reason=about.stop_reason or found.stop_reason,
         edits=about.edits or found.edits,
         reasoning_context=about.reasoning_context,
@@ -303,11 +313,12 @@ def _about(value: Json) -> Response:
     """What one layer of an envelope says of the response, apart from its content."""
     details = as_object(value.get("llm_output")) | as_object(value.get("response_metadata"))
     facts = as_object(value.get("generation_info")) | value | details
-    usage = from_figures(first(facts, "usage_metadata", "usageMetadata"))
+    counted = from_figures(first(facts, "usage_metadata", "usageMetadata"))
+    usage = combined_usage(counted, from_provider(first(facts, "usage", "token_usage", "tokenUsage")))
     return Response(
         id=as_text(first(facts, "response_id", "responseId", "id")) or None,
         model=as_text(first(facts, "model", "model_name", "model_version", "modelVersion")) or None,
-        usage=usage if usage.input_tokens else from_provider(first(facts, "usage", "token_usage", "tokenUsage")),
+        usage=with_billing(with_stated_billing(usage, facts), provider=facts.get("model_provider")),
         stop_reason=as_text(first(facts, *_STOPS)) or None,
         edits=edits_of(facts),
         reasoning_context=text_at(facts, "reasoning", "context"),

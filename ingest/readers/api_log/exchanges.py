@@ -1,16 +1,17 @@
-"""Takes the bodies out of a logged request and response. Headers, URLs and keys go no further than this."""
+"""Takes the bodies out of a logged request and response. Of its headers and URL, only the host goes further."""
 
 import re
 from base64 import b64decode
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from inview.ingest.assembly.builder import read_time
 from inview.ingest.assembly.requests.exchange import Exchange
 from inview.ingest.decoders import gemini
 from inview.ingest.decoders.responses import Response, error_text, read_response
+from inview.ingest.decoders.usage import with_billing
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.records import Json, as_text, parse
 from inview.models.facts.taxonomy import Fidelity
@@ -56,6 +57,8 @@ def read_pair(entry: Json, place: Place, anomalies: Anomalies) -> LoggedCall | N
     if "model" not in body and (named := _MODEL_IN_PATH.search(path)):
         body = body | {"model": unquote(named[1]).rpartition("/")[2]}
     response = _response(entry, place, anomalies)
+    tier = "batch" if as_text(entry.get("id")).startswith("batch_req") else None
+    response.usage = with_billing(response.usage, provider=_host(path), service_tier=tier)
     stamps = [sent.get("timestamp"), entry.get("startedDateTime"), entry.get("timestamp"), entry.get("logged_at")]
     times = (read_time(stamp, place, anomalies) for stamp in stamps)
     time = next((time for time in times if time), response.time)
@@ -68,6 +71,12 @@ def exchange_of(body: Json, response: Response, time: datetime | None, *, compac
     """An exchange without any key that its error quotes."""
     response.error = response.error and _KEY.sub("[key]", response.error)
     return Exchange(body, response, time, compacts)
+
+
+def _host(url: str) -> str | None:
+    with suppress(ValueError):
+        return urlsplit(url).hostname
+    return None
 
 
 def _expected_request(request: Any, path: str, place: Place, anomalies: Anomalies) -> Json | None:

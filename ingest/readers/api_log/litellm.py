@@ -6,7 +6,7 @@ from typing import Any
 
 from inview.ingest.assembly.builder import read_time
 from inview.ingest.decoders.responses import Response, read_response
-from inview.ingest.decoders.usage import read_usage
+from inview.ingest.decoders.usage import filled_from, read_usage, with_billing
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.records import Json, as_text, parse
 from inview.ingest.readers.api_log.exchanges import LoggedCall, exchange_of
@@ -84,10 +84,13 @@ def _response(row: Json, metadata: Json, place: Place, anomalies: Anomalies) -> 
         if not _is_redacted(answer):
             response = read_response(answer.get("response", answer) if isinstance(answer, dict) else answer)
     response.id = as_text(row.get("request_id") or row.get("id")) or response.id
-    if response.usage.input_tokens is None:
-        response.usage = read_usage(metadata.get("usage_object"))
-    if response.usage.input_tokens is None and row.get("prompt_tokens"):
-        response.usage = read_usage({key: row.get(key) for key in ("prompt_tokens", "completion_tokens")})
+    columns = {key: row.get(key) for key in ("prompt_tokens", "completion_tokens") if row.get("prompt_tokens")}
+    for other in map(read_usage, (metadata.get("usage_object"), columns)):
+        if response.usage.input_tokens is None:
+            response.usage = filled_from(other, response.usage)
+        elif response.usage.input_tokens == other.input_tokens:
+            response.usage = filled_from(response.usage, other)
+    response.usage = with_billing(response.usage, provider=row.get("custom_llm_provider"))
     if "failure" in (row.get("status"), metadata.get("status")):
         details = row.get("error_information") or metadata.get("error_information") or {}
         reason = row.get("error_str") or details.get("error_message") or details.get("error_class")

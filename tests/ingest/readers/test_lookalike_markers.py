@@ -1,13 +1,13 @@
 """Content that only looks like a harness's marker, and requests that only look like each other."""
 
 import pytest
-from exchanges import openai
+from exchanges import anthropic, openai
 
 from inview.ingest.assembly.requests.summaries import SummaryIndex
 from inview.ingest.decoders.harness import sent_text
 
 from formats.spans import request, semconv, span
-from logs import assistant, conversation, texts, user
+from logs import assistant, conversation, texts, tool_result, tool_use, user
 
 REMINDER = "<system-reminder>\nBe brief.\n</system-reminder>"
 
@@ -48,6 +48,13 @@ def test_a_file_that_holds_a_marker_is_whole(analyse, content):
     for log in (openai(1, given, [reply]), request(span(1, semconv(given, reply)))):
         analysis = analyse([log])
         assert (texts(analysis, 1)[-1], analysis.steps[0].call.fidelity) == (content, "exact")
+
+
+@pytest.mark.parametrize(("system", "last"), [("You are Claude Code.", "notice"), ("Help.", "tool_result")])
+def test_only_a_harness_that_appends_reminders_has_them_set_apart(analyse, system, last):
+    messages = [user("Look."), assistant([tool_use("t")]), user([tool_result("t", f"An example:\n{REMINDER}")])]
+    analysis = analyse([anthropic(1, messages, [], system=system)])
+    assert (kinds(analysis)[-1], "".join(texts(analysis, 1)).endswith(f"An example:\n{REMINDER}")) == (last, True)
 
 
 def test_a_ticket_that_opens_with_summary_is_a_new_request(analyse):
