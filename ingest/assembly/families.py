@@ -1,8 +1,10 @@
 """Sorts sessions into families: one that a person started, and the subagents' sessions below it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping
 from typing import TypeVar
+
+from inview.ingest.files.anomalies import Anomalies, Place
 
 Member = TypeVar("Member", bound=Hashable)
 
@@ -26,3 +28,10 @@ def families(members: Iterable[Member], parent_of: Callable[[Member], Member | N
         else:
             found[root].append(member)
     return list(found.values())
+
+
+def note_missing_subagents(started: Mapping[str, Place], loaded: Container[str], anomalies: Anomalies) -> None:
+    """Counts the subagents that a session started and whose files were not read with it."""
+    for subagent, place in started.items():
+        if subagent not in loaded:
+            anomalies.note("subagent", place, "whose file is missing")

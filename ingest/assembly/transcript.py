@@ -15,7 +15,7 @@ from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
 from inview.models.facts.runs import Runs
 from inview.models.facts.taxonomy import CutKind, Kind
-from inview.models.facts.trace import MAIN, Block, Cut, Invocation
+from inview.models.facts.trace import MAIN, Agent, Block, Cut, Invocation
 
 Unrecorded = tuple[Literal["system", "tools"], ...]
 
@@ -36,6 +36,8 @@ class Transcript:
         """The history is known to lack something that the model was given."""
         self.kinds: frozenset[Kind] = frozenset()
         """The kinds of block that the transcript has had."""
+        self.subagents: dict[str, Place] = {}
+        """The subagents that its tool results name, each with the place of the first. Branches share it."""
         self.start: Place | None = None
         """Where it starts in the current file. Damage after this place makes later calls partial."""
 
@@ -143,8 +145,22 @@ class Transcript:
         self.cuts = []
         return call
 
+    def aside(self, name: str, identity: str) -> "Transcript":
+        """An empty transcript for a call that the harness makes outside this window, such as one for a summary."""
+        agent = Agent(id=f"{name}-{identity}", name=name, parent=self.agent)
+        self.builder.agents[agent.id] = agent
+        return Transcript(self.builder, agent.id)
+
+    def record_aside(self, name: str, identity: str, place: Place, **facts: Any) -> Invocation:
+        """Records such a call, where the log has its usage and not its input."""
+        return self.aside(name, identity).record(identity, (), [], place, fidelity="usage_only", **facts)
+
     def _saw(self, numbers: list[int], place: Place) -> None:
         self.kinds = self.kinds.union(self.builder[number].kind for number in numbers)
+        for number in numbers:
+            block = self.builder[number]
+            if block.kind == "tool_result" and block.author:
+                self.subagents.setdefault(block.author, place)
         self.begin(place)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from inview.ingest.decoders.parts import Part
+from inview.ingest.files.anomalies import Place
 from inview.ingest.files.records import as_text, parse
 from inview.ingest.readers.claude_code.tree import RecordNode, RecordTree
 
@@ -68,17 +70,21 @@ class RecordLinks:
                 path.broken |= self._lacks_a_result(path.response)
         return path
 
-    def response_before(self, boundary: RecordNode, replayed: Container[RecordNode]) -> RecordNode | None:
-        """The first line of the last replayed response before a compaction."""
+    def path_before(self, boundary: RecordNode, replayed: Container[RecordNode]) -> RecordPath:
+        """The records between a compaction and the last replayed response before it."""
+        path = RecordPath()
         node = self.tree.nodes.get(as_text(boundary.record.get("logicalParentUuid")))
         # The count ends a cycle of parents.
         for _ in self.tree.nodes:
             if node is None:
                 break
             if node.response and node.response[0] in replayed:
-                return node.response[0]
+                path.response = node.response[0]
+                break
+            path.nodes.append(node)
             node = self.tree.nodes.get(node.parent or "")
-        return None
+        path.nodes.reverse()
+        return path
 
     def delegations(self) -> dict[str, Delegation]:
         """The call that started each subagent. It is known by its result, or else by its prompt."""
@@ -88,13 +94,31 @@ class RecordLinks:
         found: dict[str, Delegation] = {}
         for node in nodes:
             for part in node.parts:
-                if part.kind == "tool_call" and part.tool in ("Task", "Agent"):
+                if _delegates(part):
                     with suppress(ValueError, AttributeError):
                         arguments = parse(part.text)
                         if agent := authors.get(part.call_id or "") or prompts.get(as_text(arguments.get("prompt"))):
                             name = as_text(arguments.get("description")) or None
                             found.setdefault(agent, Delegation(part.call_id, node.agent, name))
         return found
+
+    def subagents_started(self) -> dict[str, Place]:
+        """Where each subagent is first named. One that ran and that no record names goes by the id of its call."""
+        nodes = self.tree.nodes.values()
+        known = {start.call_id for start in self.delegations().values()}
+        known.update(part.call_id for node in nodes for part in node.parts if part.author)
+        started: dict[str, Place] = {}
+        for node in nodes:
+            for part in node.parts:
+                if part.kind == "tool_result" and part.author:
+                    started.setdefault(part.author, node.place)
+                elif _delegates(part) and part.call_id and part.call_id not in known and self._succeeded(part.call_id):
+                    started.setdefault(part.call_id, node.place)
+        return started
+
+    def _succeeded(self, call_id: str) -> bool:
+        parts = (part for node in self.tree.results.get(call_id, ()) for part in node.parts)
+        return any(part.kind == "tool_result" and part.call_id == call_id and not part.failed for part in parts)
 
     def _lacks_a_result(self, response: RecordNode) -> bool:
         parts = (part for line in response.response or () for part in line.parts)
@@ -122,6 +146,11 @@ class RecordLinks:
             if node.record["uuid"] == segment.get("headUuid"):
                 break
             node = nodes.get(node.parent or "")
+        for member in kept:
+            # A fork opens with the compaction, and then copies of what it kept. Their calls were made in another file.
+            if member.order > boundary.order and member.response:
+                for line in self.tree.responses.pop(member.response[0], ()):
+                    line.response = None
         if kept and (anchor := nodes.get((listed or segment).get("anchorUuid") or "")):
             self._preserved[boundary] = anchor, kept
             for member in [anchor, *kept]:
@@ -163,3 +192,7 @@ class RecordLinks:
         merged = list(dict.fromkeys(side + walked))
         results = {node for node in merged if any(part.kind == "tool_result" for part in node.parts)}
         return sorted(results, key=lambda node: node.order) + [node for node in merged if node not in results]
+
+
+def _delegates(part: Part) -> bool:
+    return part.kind == "tool_call" and part.tool in ("Task", "Agent")

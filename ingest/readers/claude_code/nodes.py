@@ -19,6 +19,8 @@ def node_parts(record: Json, opens_sidechain: bool) -> list[Part]:
         case "user":
             parts = message_parts({"role": "user", **record["message"]}, vouched=bool(record.get("isMeta")))
             return [_from_user_record(part, record, opens_sidechain) for part in parts]
+        case "unstreamed":
+            return [Part(record["kind"], "user", label="not in the stream", opaque=True)]
         case "attachment":
             return attachment_parts(record)
         case "system" if record.get("subtype") == "local_command":

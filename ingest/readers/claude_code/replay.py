@@ -4,10 +4,10 @@ A call's context is that of the nearest response above it, plus that response, e
 records in between. So each walk is short, and the results of parallel calls, which fork the tree, are not lost.
 """
 
-from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder, read_time
 from inview.ingest.assembly.transcript import Transcript, unrecorded
 from inview.ingest.decoders.content import content_parts
-from inview.ingest.decoders.parts import as_time, cleared
+from inview.ingest.decoders.parts import cleared
 from inview.ingest.decoders.usage import read_usage
 from inview.ingest.files.documents import text_at
 from inview.ingest.files.records import Json, as_text
@@ -18,7 +18,7 @@ from inview.ingest.readers.claude_code.tree import RecordNode, RecordTree
 from inview.models.facts import runs
 from inview.models.facts.runs import Runs
 from inview.models.facts.taxonomy import Fidelity
-from inview.models.facts.trace import MAIN, Agent, Usage
+from inview.models.facts.trace import MAIN, Agent, Cut, Usage
 
 
 class ClaudeCodeReplay:
@@ -34,9 +34,9 @@ class ClaudeCodeReplay:
         """The same, for each agent's latest response."""
 
     def run(self) -> None:
-        for identity, lines in self.tree.responses.items():
+        for lines in self.tree.responses.values():
             with self.builder.anomalies.guard(lines[0].place):
-                self._call(identity, lines)
+                self._call(lines)
         for node in self.tree.nodes.values():
             with self.builder.anomalies.guard(node.place):
                 self._blocks(node)
@@ -45,7 +45,7 @@ class ClaudeCodeReplay:
                     self.builder.unsent(node.agent, text, call_id, node.place)
         self._name_agents()
 
-    def _call(self, identity: str, lines: list[RecordNode]) -> None:
+    def _call(self, lines: list[RecordNode]) -> None:
         first = lines[0]
         messages = [line.record["message"] for line in lines]
         transcript = self._replay_up_to(first)
@@ -58,13 +58,13 @@ class ClaudeCodeReplay:
         kinds = {block.kind for block in self.builder.blocks(transcript.head)}
         lacking = unrecorded(system="system_prompt" not in kinds, tools="tool_definition" not in kinds)
         transcript.record(
-            identity,
+            first.message_id,
             transcript.input,
             output,
             first.place,
             fidelity=_fidelity(transcript, logged),
             unrecorded=() if logged and logged.head is not None else lacking,
-            time=as_time(first.record.get("timestamp")),
+            time=read_time(first.record.get("timestamp"), first.place, self.builder.anomalies),
             output_reserve=logged.output_reserve if logged else None,
             cwd=text_at(first.record, "cwd"),
             **_outcome(first.record, messages),
@@ -105,14 +105,22 @@ class ClaudeCodeReplay:
             return self.after[path.response].branch(agent)
         transcript = Transcript(self.builder, agent)
         if path.boundary:
-            response = self.links.response_before(path.boundary, self.after)
-            earlier = self.after[response] if response else self.latest.get(agent)
+            before = self.links.path_before(path.boundary, self.after)
+            earlier = self.after[before.response] if before.response else self.latest.get(agent)
             if earlier:
                 transcript.head = earlier.head
                 transcript.parent = earlier.parent
+                transcript.cuts = self._cuts_on(before, earlier.branch(agent))
             details = path.boundary.record.get("compactMetadata") or {}
             transcript.cut("compacted", as_text(details.get("trigger")) or None)
         return transcript
+
+    def _cuts_on(self, path: RecordPath, transcript: Transcript) -> list[Cut]:
+        """The clearings that were declared between a response and the compaction after it."""
+        for node in path.nodes:
+            if node.record.get("subtype") == "microcompact_boundary":
+                self._microcompact(transcript, node)
+        return transcript.cuts
 
     def _blocks(self, node: RecordNode) -> list[int]:
         if node not in self.numbers:
@@ -185,11 +193,11 @@ def _outcome(record: Json, messages: list[Json]) -> Json:
         return {"error": " ".join(part.text for part in said) or None}
     return {
         "model": messages[0].get("model"),
-        "usage": max((read_usage(message.get("usage")) for message in messages), key=_completeness),
+        "usage": max((read_usage(message.get("usage")) for message in reversed(messages)), key=_completeness),
         "stop_reason": messages[-1].get("stop_reason"),
     }
 
 
 def _completeness(usage: Usage) -> tuple[int, int]:
-    """Every line of a response repeats its usage, and only the last has the whole output."""
+    """Every line of a response repeats its usage, and only the last has the whole output and every pass."""
     return usage.output_tokens or 0, usage.input_tokens or 0

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from inview.ingest.assembly.builder import TraceBuilder
-from inview.ingest.assembly.families import families
+from inview.ingest.assembly.families import families, note_missing_subagents
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.documents import read_documents
 from inview.ingest.files.log_files import LogFile
@@ -84,10 +84,13 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
             with builder.anomalies.guard(document.place):
                 replay.add(document)
         replay.play()
+    loaded = {file.stem for file in files} | set(map(_session, files))
+    for replay in replays:
+        note_missing_subagents(replay.transcript.subagents, loaded, builder.anomalies)
     # One session can have several recordings: some versions start another after each compression.
     start = stable_id(as_text(files[0].first.get("startTime")) or builder.first_call_id)
     identity = f"{_session(files[0])}-{start[:6]}" if _session(files[0]) else start
     yield builder.build(identity, READER.name, by_time=True, title=replays[0].title, project=replays[0].cwd)
 
 
-READER = Reader("gemini-cli", _recognises, _read, _group, _companions)
+READER = Reader("gemini-cli", _recognises, _read, _group, _companions, version=2)

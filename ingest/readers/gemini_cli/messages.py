@@ -9,10 +9,10 @@ from inview.ingest.decoders.content import as_list
 from inview.ingest.decoders.harness import tag_name
 from inview.ingest.decoders.media import media
 from inview.ingest.decoders.parts import Part, one_message
-from inview.ingest.decoders.usage import read_usage
+from inview.ingest.decoders.usage import as_count, read_usage, with_pass
 from inview.ingest.files.records import Json, as_text
 from inview.models.facts.taxonomy import Kind, Role
-from inview.models.facts.trace import Usage
+from inview.models.facts.trace import TokenCounts, Usage
 
 _OPENINGS: dict[str, Kind] = {
     "<session_context>": "notice",
@@ -86,6 +86,16 @@ def results_in(items: Iterable[Json]) -> list[list[Part]]:
     return results
 
 
+def patched(message: Json, update: Json) -> Json:
+    """The message with the content, and the results of tool calls, that an update gives it."""
+    if "content" in update:
+        message = message | {"content": update["content"]}
+    results = {call["id"]: {"result": call["result"]} for call in update.get("toolCalls") or () if "result" in call}
+    if results and message.get("toolCalls"):
+        message = message | {"toolCalls": [call | results.get(call.get("id"), {}) for call in message["toolCalls"]]}
+    return message
+
+
 def prompt_parts(items: list[Json]) -> list[Part]:
     parts: list[Part] = []
     for is_text, group in groupby(items, lambda item: "text" in item):
@@ -97,7 +107,7 @@ def prompt_parts(items: list[Json]) -> list[Part]:
 
 
 def folder_in(part: Part) -> str | None:
-    found = _FOLDER.search(part.text, 0, 2000) if part.label == "session_context" else None
+    found = _FOLDER.search(part.text) if part.label == "session_context" else None
     return found[1] if found else None
 
 
@@ -113,6 +123,8 @@ def usage_of(message: Json) -> Usage:
     )
     if usage.output_tokens is not None:
         usage = usage.model_copy(update={"output_tokens": usage.output_tokens + (usage.reasoning_tokens or 0)})
+    if tool_input := as_count(tokens.get("tool")):
+        usage = with_pass(usage, "server tool", TokenCounts(input_tokens=tool_input))
     return usage if usage.input_tokens else Usage()
 
 

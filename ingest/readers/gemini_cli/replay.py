@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder, read_time
 from inview.ingest.assembly.transcript import Transcript
-from inview.ingest.decoders.parts import Part, as_task, as_time
+from inview.ingest.decoders.parts import Part, as_task
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import JsonDocument
 from inview.ingest.files.records import Json, as_text
@@ -39,6 +39,7 @@ class GeminiReplay:
         self._played: dict[str, _PlacedMessage] = {}
         self._waiting: dict[str, _PlacedMessage] = {}
         self._called: set[str] = set()
+        self._undone: set[str] = set()
         self._answered: set[str | None] = set()
         self._thoughts: dict[str | None, Part] = {}
 
@@ -49,6 +50,8 @@ class GeminiReplay:
         settings = record.get("$set", record)
         if "$rewindTo" in record:
             self._rewind(record["$rewindTo"], place)
+        elif "$patch" in record:
+            self._patch(record["$patch"], place)
         elif "id" in record:
             self._put(_PlacedMessage(record, place))
         elif "$set" in record or "sessionId" in record:
@@ -61,7 +64,7 @@ class GeminiReplay:
                 with self.builder.anomalies.guard(entry.place):
                     self._put(entry)
         else:
-            self.builder.anomalies.unknown("record", next(iter(record), None), place)
+            self.builder.anomalies.unknown_record(next(iter(record), None), record, place)
 
     def play(self, *, calls_only: bool = False) -> None:
         """Replays the waiting messages. `calls_only` forgets those after the last call, which no model was given."""
@@ -111,11 +114,14 @@ class GeminiReplay:
 
     def _play(self, message: Json, place: Place) -> None:
         if message["type"] not in ("user", "gemini", *_SHOWN_ONLY):
-            self.builder.anomalies.unknown("message", message["type"], place)
+            self.builder.anomalies.unknown_record(message["type"], message, place, "message")
         is_call = self._is_call(message)
         given = self.transcript.history
         not_resent = self._sort_reasoning(message) if is_call else []
         parts = list(self._parts(message))
+        if self._called:
+            # A summary opens a recording or comes with a change of history. In mid-conversation it was typed.
+            parts = list(map(_as_typed, parts))
         numbers = self.transcript.add(parts, place)
         if is_call:
             self._called.add(message["id"])
@@ -127,7 +133,7 @@ class GeminiReplay:
                 output,
                 place,
                 model=message.get("model"),
-                time=as_time(message.get("timestamp")),
+                time=read_time(message.get("timestamp"), place, self.builder.anomalies),
                 usage=messages.usage_of(message),
                 error=messages.text_of(message) if message["type"] == "error" else None,
                 cwd=self.cwd,
@@ -178,15 +184,31 @@ class GeminiReplay:
         return _paired(parts)
 
     def _rewind(self, identity: str, place: Place) -> None:
-        """Undoes a message and all that follow it. An id that is not there undoes everything."""
+        """Undoes a message and all that follow it. An id that was never there undoes everything."""
         self.play()
         order = list(self._played)
+        if identity in self._undone and identity not in order:
+            return
         end = order.index(identity) if identity in order else 0
+        self._undone.update(order[end:])
         self._played = {kept: self._played[kept] for kept in order[:end]}
         before = self.transcript.history
         self.transcript.resend(self._history(), place)
         undone = runs.minus(before, self.transcript.history)
         self.transcript.rewind(lambda call: runs.minus(undone, call.input + call.output) != undone, "rewind")
+
+    def _patch(self, patch: Json, place: Place) -> None:
+        """Changes, removes and reorders messages. Those that it adds were written just before it."""
+        entries = self._played | self._waiting
+        for update in (patch, *(patch.get("updates") or ())):
+            if entry := entries.get(update.get("id")):
+                entries[update["id"]] = entry._replace(message=messages.patched(entry.message, update))
+        for identity in patch.get("removeIds") or ():
+            entries.pop(identity, None)
+        for identity in patch.get("orderIds") or ():
+            if identity in entries:
+                entries[identity] = entries.pop(identity)
+        self._replace(entries, place)
 
     def _replace(self, entries: dict[str, _PlacedMessage], place: Place) -> None:
         """Replaces the whole history. The messages from the first new call on are still to be played."""
@@ -203,6 +225,10 @@ class GeminiReplay:
             self.transcript.cut("externalised", "tool output masking", gone)
         if before and any(block.kind == "summary" for block in entered.values()):
             self.transcript.cut("compacted")
+
+
+def _as_typed(part: Part) -> Part:
+    return part._replace(kind="user_message", label=None) if part.kind == "summary" else part
 
 
 def _is_masked(part: Part) -> bool:

@@ -1,13 +1,17 @@
 """The parts of OpenCode's messages, as what it sends for them."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from inview.ingest.decoders.content import result_parts, unfamiliar
 from inview.ingest.decoders.media import media
 from inview.ingest.decoders.parts import Part, one_message
-from inview.ingest.decoders.usage import read_usage
+from inview.ingest.decoders.usage import read_usage, with_billing
+from inview.ingest.files.anomalies import Anomalies
+from inview.ingest.files.documents import JsonDocument, member
 from inview.ingest.files.records import Json, as_text, parse
+from inview.models.facts.ids import stable_id
 from inview.models.facts.taxonomy import Kind
 from inview.models.facts.trace import Usage
 
@@ -78,7 +82,8 @@ def outcome_parts(item: Json) -> list[Part]:
     return [result, *(shown._replace(media=one) for one in attached), *rest]
 
 
-def usage_of(tokens: Json | None) -> Usage:
+def usage_of(tokens: Json | None, provider: object, *, reasoning_apart: bool = False) -> Usage:
+    """A call's usage. `reasoning_apart` says that its output is known to leave the reasoning out."""
     tokens = tokens or {}
     cache = tokens.get("cache") or {}
     usage = read_usage(
@@ -94,10 +99,21 @@ def usage_of(tokens: Json | None) -> Usage:
     given = usage.input_tokens or 0
     output = usage.output_tokens or 0
     reasoning = usage.reasoning_tokens or 0
+    if not (given or output or reasoning):
+        return Usage()
     # Whether `output` includes the reasoning depends on the version and the provider.
-    if reasoning and (reasoning > output or tokens.get("total") == given + output + reasoning):
-        return usage.model_copy(update={"output_tokens": output + reasoning})
-    return usage if given or output else Usage()
+    if reasoning and (reasoning_apart or reasoning > output or tokens.get("total") == given + output + reasoning):
+        usage = usage.model_copy(update={"output_tokens": output + reasoning})
+    return with_billing(usage, provider=provider)
+
+
+def distinct(entries: list[Json], document: JsonDocument, anomalies: Anomalies) -> Iterator[Json]:
+    """Each message or part once. Redaction can make ids alike, so only an exact copy is a repeat."""
+    for entry in entries:
+        has_id = member(entry, "id") or member(entry, "info", "id")
+        identity = (document.place, stable_id(as_text(entry))) if has_id else None
+        if not anomalies.is_repeat(identity, document.at(entry)):
+            yield entry
 
 
 def _path_read(text: str) -> str | None:

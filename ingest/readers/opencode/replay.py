@@ -1,6 +1,7 @@
 """Replays one exported session. An export is the final state, so pruning is put back in order by its time."""
 
 import heapq
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,17 +9,21 @@ from datetime import datetime
 from itertools import dropwhile
 from typing import NamedTuple
 
-from inview.ingest.assembly.builder import TraceBuilder, numbered
+from inview.ingest.assembly.builder import TraceBuilder, numbered, read_time
 from inview.ingest.assembly.transcript import Transcript
 from inview.ingest.decoders.parts import Part, as_task, as_time, one_message
 from inview.ingest.files.anomalies import Place
-from inview.ingest.files.documents import JsonDocument, member
+from inview.ingest.files.documents import JsonDocument, member, text_at
 from inview.ingest.files.records import Json, as_text
-from inview.ingest.readers.opencode.parts import outcome_parts, prompt_parts, usage_of, written_parts
+from inview.ingest.readers.opencode.parts import distinct, outcome_parts, prompt_parts, usage_of, written_parts
 from inview.models.facts import runs
+from inview.models.facts.runs import Runs
 from inview.models.facts.taxonomy import Kind
 
 _PRUNED = "[Old tool result content cleared]"
+# From this version on, the summariser is given only the start of each result.
+_SHORTENS_SINCE = (1, 14)
+_SUMMARISED_CHARACTERS = 2000
 
 
 @dataclass(eq=False)
@@ -51,11 +56,11 @@ class OpenCodeReplay:
 
     def replay(self) -> None:
         self.transcript.begin(self.document.place)
-        for entry in self.document.value["messages"]:
+        for entry in distinct(self.document.value["messages"], self.document, self.builder.anomalies):
             place = self.document.at(entry)
             with self.builder.anomalies.guard(place):
                 info = entry["info"]
-                items = entry["parts"]
+                items = list(distinct(entry["parts"], self.document, self.builder.anomalies))
                 message = _ReplayedMessage(as_text(info.get("id")))
                 self.messages.append(message)
                 if info["role"] == "user":
@@ -63,7 +68,7 @@ class OpenCodeReplay:
                 elif info["role"] == "assistant":
                     self._reply(message, info, items, place)
                 else:
-                    self.builder.anomalies.unknown("message", info["role"], place)
+                    self.builder.anomalies.unknown_record(info["role"], entry, place, "message")
 
     def _prompt(self, message: _ReplayedMessage, items: list[Json], place: Place) -> None:
         parts = prompt_parts(items)
@@ -74,7 +79,7 @@ class OpenCodeReplay:
         self.request = message
 
     def _reply(self, message: _ReplayedMessage, info: Json, items: list[Json], place: Place) -> None:
-        self._prune(_created(info))
+        self._prune(as_time(member(info, "time", "created")))
         before = self.transcript.history
         self._calls(message, info, list(_steps(items)), place)
         said = any(item["type"] not in ("step-start", "reasoning") for item in items)
@@ -98,22 +103,24 @@ class OpenCodeReplay:
             tokens = finish.get("tokens")
             if not tokens and len(steps) == 1:
                 tokens = info.get("tokens")
-            usage = usage_of(tokens)
+            usage = usage_of(tokens, info.get("providerID"))
             # A shell command or subtask that the user ran is logged as a reply, with no step around it.
             if not (finish or "step-start" in marks or usage.input_tokens or (refused and last)):
                 continue
             stop_reason = finish.get("reason")
             if not stop_reason:
                 stop_reason = info.get("finish") if last else None
-            # A summariser that keeps a tail is given only the rest, shortened in ways that are not logged.
-            self.transcript.partial = _summarises(info) and bool(self._compaction().get("tail_start_id"))
-            self.transcript.record(
+            transcript = self.transcript
+            if _summarises(info) and self._shortens_for_summary():
+                transcript = self._summariser(message, given, place)
+                given = transcript.history
+            transcript.record(
                 f"{message.id}-{number}" if message.id and number > 1 else message.id,
                 given,
                 output,
                 place if number == 1 else self.document.at(step[0]),
                 model=info.get("modelID"),
-                time=_created(info),
+                time=read_time(member(info, "time", "created"), place, self.builder.anomalies),
                 usage=usage,
                 error=_error_text(error) if error and last else None,
                 stop_reason=stop_reason,
@@ -164,15 +171,45 @@ class OpenCodeReplay:
             return self.request.compaction
         return {}
 
+    def _tail(self) -> list[_ReplayedMessage]:
+        """The messages that the latest request for a compaction keeps as they are."""
+        tail_start = self._compaction().get("tail_start_id")
+        if not (tail_start and self.request):
+            return []
+        earlier = self.messages[: self.messages.index(self.request)]
+        return list(dropwhile(lambda message: message.id != tail_start, earlier))
+
+    def _shortens_for_summary(self) -> bool:
+        version = re.findall(r"[0-9]{1,9}", text_at(self.document.value, "info", "version") or "")
+        return bool(self._compaction().get("tail_start_id")) or tuple(map(int, version)) >= _SHORTENS_SINCE
+
+    def _summariser(self, message: _ReplayedMessage, history: Runs, place: Place) -> Transcript:
+        """The summariser's own window: the history before the tail, with long results cut and without media.
+
+        It is partial, since the instructions around that history are not logged.
+        """
+        summariser = self.transcript.aside("compaction", message.id)
+        summariser.partial = True
+        left_out = {number for kept in self._tail() for number in kept.blocks}
+        if self.request and self.request.compaction:
+            left_out.update(self.request.blocks)
+        for number in runs.members(history):
+            block = self.builder[number]
+            if number in left_out or block.media:
+                continue
+            if block.kind == "tool_result" and len(block.text) > _SUMMARISED_CHARACTERS:
+                start = f"{block.text[:_SUMMARISED_CHARACTERS]}\n[truncated]"
+                summariser.add([self.builder.part(number)._replace(text=start)], place)
+            else:
+                summariser.extend([number])
+        return summariser
+
     def _compact(self, summary: _ReplayedMessage) -> None:
         """Restarts the history with the request for a summary, the summary, and any tail that was kept."""
         compaction = self._compaction()
         kept = [summary]
         if compaction and self.request:
-            kept = [self.request, summary]
-            if tail_start := compaction.get("tail_start_id"):
-                earlier = self.messages[: self.messages.index(self.request)]
-                kept += dropwhile(lambda message: message.id != tail_start, earlier)
+            kept = [self.request, summary, *self._tail()]
         self.transcript.keep(number for message in kept for number in message.blocks)
         self.transcript.cut("compacted", _trigger(compaction))
 
@@ -183,10 +220,6 @@ def _trigger(compaction: Json) -> str | None:
     if compaction.get("overflow"):
         return "overflow"
     return "auto" if compaction["auto"] else "manual"
-
-
-def _created(info: Json) -> datetime | None:
-    return as_time((info.get("time") or {}).get("created"))
 
 
 def _summarises(info: Json) -> bool:

@@ -29,4 +29,4 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
     yield builder.build(identity, READER.name, title=replay.title, project=replay.cwd)
 
 
-READER = Reader("pi", _recognises, _read)
+READER = Reader("pi", _recognises, _read, version=2)

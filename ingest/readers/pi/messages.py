@@ -5,7 +5,7 @@ from typing import Any
 from inview.ingest.decoders.content import as_list, content_parts, result_parts
 from inview.ingest.decoders.messages import definition_parts
 from inview.ingest.decoders.parts import Part, one_message
-from inview.ingest.decoders.usage import read_usage
+from inview.ingest.decoders.usage import read_usage, with_billing
 from inview.ingest.files.records import Json, as_text
 from inview.models.facts.trace import Usage
 
@@ -65,7 +65,9 @@ def usage_of(message: Json) -> Usage:
             "reasoning_output_tokens": given.get("reasoning"),
         }
     )
-    return usage if usage.input_tokens or usage.output_tokens else Usage()
+    if not (usage.input_tokens or usage.output_tokens):
+        return Usage()
+    return with_billing(usage, provider=message.get("provider"))
 
 
 def _written(item: Any) -> list[Part]:

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.builder import TraceBuilder, read_time
 from inview.ingest.assembly.transcript import Transcript
-from inview.ingest.decoders.parts import Part, as_time
+from inview.ingest.decoders.parts import Part
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import text_at
 from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.pi.messages import parts_of, prompt_changes, usage_of
 from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
-from inview.models.facts.trace import MAIN
+from inview.models.facts.runs import Runs
+from inview.models.facts.trace import MAIN, Usage
 
-_NOT_INPUT = {"model_change", "thinking_level_change", "active_tools_change", "custom", "label", "usage"}
+_NOT_INPUT = {"thinking_level_change", "active_tools_change", "custom", "label"}
 # OpenClaw notes what it delivered to a chat as a reply under its own name.
 _NOT_A_PROVIDER = ("openclaw", "clawdbot")
 
@@ -38,6 +39,8 @@ class _PiEntry:
     """The blocks that replace an earlier entry's own, on this branch."""
     unanswered: tuple[str | None, ...] = ()
     """The ids of the tool calls that still wait for a result."""
+    selected: Json = field(default_factory=dict)
+    """The model and the provider in use, which also write the summaries."""
 
     def child(self) -> Self:
         return replace(self, transcript=self.transcript.branch(), parent=self, own=[], shape={}, stand_ins=[])
@@ -59,8 +62,12 @@ class PiReplay:
         self.cwd: str | None = None
         self._in_order: list[_PiEntry] = []
         self._by_id: dict[str, _PiEntry] = {}
+        self._thoughts: dict[str, set[int]] = {}
+        """The blocks of reasoning, by the provider, API and model that wrote them."""
 
     def add(self, entry: Json, place: Place) -> None:
+        if self.builder.anomalies.is_repeat(_identity(entry), place):
+            return
         self._root.transcript.begin(place)
         node = self._child(entry, place)
         self._in_order.append(node)
@@ -71,19 +78,25 @@ class PiReplay:
                 self.cwd = text_at(entry, "cwd")
             case "session_info":
                 self.title = text_at(entry, "name")
+            case "model_change":
+                node.selected = {"model": entry.get("modelId"), "provider": entry.get("provider")}
+            case "usage":
+                self._bill(node, text_at(entry, "kind") or "usage", entry, entry, place)
             case "message":
                 self._message(node, entry, place)
             case "custom_message":
                 self._say(node, entry | {"role": "custom"}, place)
             case "branch_summary":
+                self._bill_summary(node, "branch summary", entry, place)
                 self._say(node, entry | {"role": "branchSummary"}, place)
                 node.transcript.cut("rewound", "branch summary")
             case "compaction":
+                self._bill_summary(node, "compaction", entry, place)
                 self._compact(node, entry, place)
             case "context_edit":
                 self._edit(node, entry, place)
             case _ if kind not in _NOT_INPUT:
-                self.builder.anomalies.unknown("record", kind, place)
+                self.builder.anomalies.unknown_record(kind, entry, place)
 
     def _child(self, entry: Json, place: Place) -> _PiEntry:
         """A new node below the entry's parent. Version 1 has no links, and each entry follows the one before."""
@@ -106,6 +119,7 @@ class PiReplay:
             self._set_prompt(node, message, place)
         elif message["role"] != "assistant":
             self._say(node, message, place)
+            self._bill(node, text_at(message, "toolName") or "tool", entry, message, place)
         elif _reached_a_model(message):
             self._call(node, entry, place)
 
@@ -134,9 +148,13 @@ class PiReplay:
     def _call(self, node: _PiEntry, entry: Json, place: Place) -> None:
         message = entry["message"]
         self._answer_the_rest(node, place)
-        given = runs.join(*map(runs.of, node.prompt.values()), node.transcript.history)
+        node.selected = {"model": message.get("model"), "provider": message.get("provider")}
+        thinker = as_text([message.get(key) for key in ("provider", "api", "model")])
+        given = runs.join(*map(runs.of, node.prompt.values()), self._history_for(thinker, node.transcript))
         parts = parts_of(message) or []
         output = node.transcript.write(parts, place)
+        thoughts = self._thoughts.setdefault(thinker, set())
+        thoughts.update(number for number in output if self.builder[number].kind == "reasoning")
         stop = text_at(message, "stopReason")
         error = None
         if stop in ("error", "aborted"):
@@ -151,14 +169,40 @@ class PiReplay:
             given,
             output,
             place,
-            model=message.get("model"),
-            time=as_time(message.get("timestamp") or entry.get("timestamp")),
+            model=message.get("responseModel") or message.get("model"),
+            time=read_time(message.get("timestamp") or entry.get("timestamp"), place, self.builder.anomalies),
             usage=usage_of(message),
             error=error,
             stop_reason=stop,
             cwd=self.cwd,
             unrecorded=() if node.prompt else ("system", "tools"),
         )
+
+    def _history_for(self, thinker: str, transcript: Transcript) -> Runs:
+        """The history without the reasoning of other models, which pi leaves out of a request."""
+        foreign = {number for other, numbers in self._thoughts.items() if other != thinker for number in numbers}
+        if not foreign:
+            return transcript.history
+        held_before = set(runs.members(transcript.parent_input()))
+        if transcript.parent:
+            held_before.update(runs.members(self.builder.calls[transcript.parent].output))
+        members = transcript.members()
+        if gone := [number for number in members if number in foreign and number in held_before]:
+            transcript.cut("dropped", "a change of model", gone)
+        return runs.of(number for number in members if number not in foreign)
+
+    def _bill_summary(self, node: _PiEntry, name: str, entry: Json, place: Place) -> None:
+        """Records the call that wrote a summary. Which model an extension used for it is not logged."""
+        model = {} if entry.get("fromHook") else node.selected
+        self._bill(node, name, entry, model | entry, place)
+
+    def _bill(self, node: _PiEntry, name: str, entry: Json, spent: Json, place: Place) -> None:
+        """Records a call outside the conversation, if `spent` has the usage of one."""
+        usage = usage_of(spent)
+        if usage != Usage():
+            identity = stable_id(name, as_text(entry.get("id")), as_text(entry.get("timestamp")))
+            time = read_time(entry.get("timestamp"), place, self.builder.anomalies)
+            node.transcript.record_aside(name, identity, place, model=spent.get("model"), time=time, usage=usage)
 
     def _set_prompt(self, node: _PiEntry, message: Json, place: Place, *, whole: bool = False) -> None:
         changes = prompt_changes(message).items()
@@ -198,6 +242,13 @@ class PiReplay:
         node.edits = node.edits | {target: new}
         if gone := [number for number in old if number not in new]:
             node.transcript.cut("cleared" if new else "dropped", "context edit", gone)
+
+
+def _identity(entry: Json) -> str | None:
+    """What tells an entry from every other. In version 1, which has no ids, that takes all of it."""
+    if entry.get("id"):
+        return as_text([entry.get(key) for key in ("type", "id", "parentId", "timestamp")])
+    return stable_id(as_text(entry)) if entry.get("timestamp") else None
 
 
 def _blocks_since(first: _PiEntry | None, last: _PiEntry) -> list[int]:
