@@ -62,7 +62,7 @@ def streamed_traces(file: LogFile, format_name: str) -> Iterator[Trace]:
         for event, place, *_ in records:
             with builder.anomalies.guard(place):
                 stream.add(event, place)
-        stream.replay()
+        stream.replay(records[0].place)
         identity = session or stable_id(builder.first_call_id)
         yield builder.build(identity, format_name, project=stream.cwd, outcome=stream.outcome)
 
@@ -111,8 +111,12 @@ class _StreamedSession:
             case _ if kind not in _FOR_THE_HOST:
                 self.builder.anomalies.unknown_record(kind, event, place)
 
-    def replay(self) -> None:
+    def replay(self, start: Place) -> None:
         ClaudeCodeReplay(self.tree, self.builder).run()
+        # The links were made from the order of the lines, so a lost line breaks none.
+        for call in list(self.builder.calls.values()):
+            if self.builder.anomalies.lost_between(start, Place(start.file, call.line or 0)):
+                self.builder.amend_call(call.id, fidelity="partial")
         self._bill_unstreamed_output()
         self._bill_unstreamed_reports()
 

@@ -232,7 +232,9 @@ def test_a_cycle_of_parents_ends_in_a_warning(session, analyse):
 
 def test_an_unknown_record_type_is_counted(session, analyse):
     session.assistant("ok")
-    warnings = analyse([{"type": "mode"}, {"type": "novel"}, *session.records, {"type": "novel"}]).trace.warnings
+    novel = {"type": "novel", "content": "Mind the gap."}
+    bookkeeping = [{"type": "tools-used", "tools": ["Read"]}, {"type": "newer-latch", "on": True}]
+    warnings = analyse([{"type": "mode"}, novel, *bookkeeping, *session.records, novel]).trace.warnings
     assert warnings == ("2 records of unknown type 'novel', first at line 2 of log.jsonl",)
 
 
@@ -261,3 +263,89 @@ def test_logged_requests_give_the_exact_input(session, analyse, resolvable):
     assert second.fidelity == ("exact" if resolvable else "replayed")
     assert texts(analysis, 2)[2:] == ["The prompt.", sent["content"][0]["text"], "Start.", "One.", "More."]
     assert analysis.pruning == []
+
+
+def test_responses_that_a_relay_gives_one_id_are_apart(session, analyse):
+    session.user("Go.")
+    session.assistant("Running.", identity="same")
+    session.assistant(tool_use("a"), identity="same")
+    session.user([tool_result("a", "A")])
+    session.assistant(tool_use("b"), identity="same")
+    session.user([tool_result("b", "B")])
+    session.assistant("Done.", identity="same", tokens=1100)
+    session.user("Again.")
+    session.assistant("Done.", identity="same", tokens=1100)
+    analysis = analyse(session.records)
+    assert [step.reported_tokens for step in analysis.steps] == [1000, 1100, 1100]
+    assert texts(analysis, 3)[-4:] == ["A", "B", "Done.", "Again."]
+
+
+def test_a_subagent_behind_such_a_relay_keeps_its_calls(session, tmp_path):
+    session.assistant("Mine.", identity="same")
+    child = Session(agent="a1")
+    child.user("Look.")
+    child.assistant("Theirs.", identity="same")
+    write(tmp_path / "session-1/subagents/agent-a1.jsonl", child.records)
+    analysis = analysed(write(tmp_path / "session-1.jsonl", session.records))
+    assert [step.call.agent for step in analysis.steps] == ["main", "a1"]
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_reply_that_a_fork_copies_after_its_compaction_is_history_and_no_call(analyse, listed):
+    fork = Session("fork")
+    messages = {"preservedMessages": {"anchorUuid": "fork-1", "uuids": ["fork-2"]}}
+    segment = {"preservedSegment": {"anchorUuid": "fork-1", "headUuid": "fork-2", "tailUuid": "fork-2"}}
+    fork.compact("In short.", **(messages if listed else segment))
+    fork.assistant("I read a.py.")
+    fork.user("And?")
+    fork.assistant("That is all.")
+    analysis = analyse(fork.records)
+    assert texts(analysis, 1) == ["In short.", "I read a.py.", "And?"]
+    assert (len(analysis.steps), cuts_of(analysis)) == (1, [(1, "compacted", "declared")])
+
+
+def test_a_clearing_just_before_a_compaction_is_still_listed(session, analyse):
+    call = session.use("Bash", {"command": "ls"}, "a.py")
+    session.assistant("One file.")
+    session.add("system", subtype="microcompact_boundary", microcompactMetadata={"compactedToolIds": [call]})
+    session.compact("In short.")
+    session.assistant("ok")
+    assert cuts_of(analyse(session.records)) == [(3, "cleared", "declared"), (3, "compacted", "declared")]
+
+
+def test_a_result_that_was_replaced_is_given_as_its_preview(session, analyse):
+    call = session.use("Bash", {"command": "ls"}, "a.py b.py")
+    session.assistant("ok")
+    replaced = {"type": "content-replacement", "replacements": [{"toolUseId": call, "replacement": "a.py ..."}]}
+    analysis = analyse([*session.records, replaced])
+    assert (texts(analysis, 2)[-1], analysis.trace.warnings) == ("a.py ...", ())
+
+
+def test_a_forked_subagent_starts_from_its_parents_history(session, tmp_path):
+    session.use("Bash", {"command": "ls"}, "a.py")
+    child = Session(agent="a1")
+    child.user("Go on.")
+    child.assistant("ok")
+    records = [{"type": "fork-context-ref", "parentLastUuid": session.last}, *child.records]
+    alone = write(tmp_path / "session-1/subagents/agent-a1.jsonl", records)
+    assert analysed(alone).steps[0].call.fidelity == "partial"
+    assert texts(analysed(write(tmp_path / "session-1.jsonl", session.records)), 2)[-2:] == ["a.py", "Go on."]
+
+
+def test_subagents_whose_files_are_missing_are_counted(session, tmp_path):
+    for agent in ("a1", "a2", "a2", None):
+        session.use("Agent", {"prompt": f"Task {agent}"}, "Done.", {"agentId": agent})
+    child = Session(agent="a1")
+    child.assistant("Done.")
+    write(tmp_path / "session-1/subagents/agent-a1.jsonl", child.records)
+    (warning,) = analysed(write(tmp_path / "session-1.jsonl", session.records)).trace.warnings
+    assert warning.startswith("2 subagents whose file is missing")
+
+
+def test_speed_and_an_advisors_pass_reach_the_usage(session, analyse):
+    session.assistant("Asking.", identity="m")
+    session.assistant("Done.", identity="m")
+    passes = [{"type": "message", "input_tokens": 1000}, {"type": "advisor_message", "model": "o", "input_tokens": 7}]
+    session.records[-1]["message"]["usage"] |= {"speed": "fast", "iterations": passes}
+    usage = analyse(session.records).steps[0].call.usage
+    assert (usage.speed, [(one.model, one.input_tokens) for one in usage.passes]) == ("fast", [("o", 7)])

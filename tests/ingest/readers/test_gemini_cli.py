@@ -154,3 +154,36 @@ def test_recordings_of_one_session_are_apart_unless_one_is_a_copy(tmp_path):
         1,
         False,
     )
+
+
+def test_a_patch_that_removes_and_reorders_messages_is_a_compression(analyse):
+    summary = "<state_snapshot>In short.</state_snapshot>"
+    patch = {"$patch": {"removeIds": ["u1", "g1"], "orderIds": ["s", "u2", "g2"]}}
+    analysis = analyse([header(), *TURNS, said("s", summary), patch, reply("g3", "ok")])
+    assert (texts(analysis, 2), texts(analysis, 3)) == (["One?", "One.", "Two?"], [summary, "Two?", "Two."])
+    assert (cuts_of(analysis), analysis.trace.warnings) == ([(3, "compacted", "declared")], ())
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_patched_result_changes_only_for_later_calls(analyse, listed):
+    update = {"id": "g1", "toolCalls": [{"id": "c", "result": [answer("c", MASKED)]}]}
+    patch = {"$patch": {"updates": [update]} if listed else update}
+    turns = TURNS[0], reply("g1", "", read("c", "a.py", "x = 1")), reply("g2", "Two.")
+    analysis = analyse([header(), *turns, patch, reply("g3", "ok")])
+    assert (texts(analysis, 2)[2], texts(analysis, 3)[2]) == ("x = 1", MASKED)
+    assert cuts_of(analysis) == [(3, "externalised", "declared")]
+
+
+def test_a_rewind_that_is_there_twice_counts_once(analyse):
+    analysis = analyse([header(), *TURNS, {"$rewindTo": "u2"}, {"$rewindTo": "u2"}, reply("g3", "ok")])
+    assert texts(analysis, 3) == ["One?", "One."]
+
+
+def test_a_snapshot_that_the_user_pastes_is_their_message(analyse):
+    pasted = said("u3", "Explain <state_snapshot>x</state_snapshot>")
+    assert label_of(analyse([header(), *TURNS, pasted, reply("g3", "ok")]), "Explain") == ("user_input", "USER")
+
+
+def test_a_subagent_whose_file_is_missing_is_counted(analyse):
+    delegated = reply("g1", "", read("c", "a.py", "Done.") | {"agentId": "child"})
+    assert analyse([header(), delegated]).trace.warnings[0].startswith("1 subagent whose file is missing")

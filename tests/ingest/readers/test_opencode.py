@@ -110,3 +110,23 @@ def test_blocks_point_at_their_own_lines(tmp_path):
     (tmp_path / "log").write_text(saved)
     analysis = analysed(tmp_path / "log")
     assert "Needle." in saved.split("\n")[analysis.trace.blocks[number_of(analysis, "Needle")].line + 1]
+
+
+def test_the_summariser_gets_no_tail_and_only_the_start_of_a_long_result(analyse):
+    first = user("One?"), assistant(step(tool("a.py", "x" * 2000 + "END"))), assistant(step("One."))
+    pair = user({"type": "compaction", "tail_start_id": "m4"}), assistant(step("In short."), summary=True)
+    analysis = analyse([export(*first, user("Two?"), assistant(step("Two.")), *pair, assistant(step("ok")))])
+    assert texts(analysis, 4) == ["One?", '{"filePath":"a.py"}', "x" * 2000 + "\n[truncated]", "One."]
+    assert cuts_of(analysis) == [(5, "compacted", "declared")]
+
+
+def test_a_warning_stays_with_its_own_session(tmp_path):
+    delegates = assistant(step(tool("", "Done.", "task", metadata={"sessionId": "ses_child"})))
+    first, second = load(write(tmp_path / "log", [export(delegates), export(assistant(step("ok")), id="ses_2")]))
+    assert (first.warnings, second.warnings) == (("1 subagent whose file is missing, at line 1 of log",), ())
+
+
+def test_a_message_that_is_there_twice_counts_once(analyse):
+    session = export(user("Go."), assistant(step("ok")))
+    session["messages"] *= 2
+    assert len(analyse([session]).steps) == 1

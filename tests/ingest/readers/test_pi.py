@@ -138,3 +138,34 @@ def test_a_missing_parent_makes_its_branch_partial_and_an_unknown_entry_is_passe
     analysis = analyse(session.records)
     assert [step.call.fidelity for step in analysis.steps] == ["replayed", "replayed", "partial"]
     assert (texts(analysis, 2), len(analysis.trace.warnings)) == (["One?", "One."], 2)
+
+
+def test_reasoning_is_sent_only_to_the_model_that_wrote_it(analyse, session):
+    session.assistant({"type": "thinking", "thinking": "Hm."}, "Two.")
+    session.assistant("Three.", model="other")
+    session.assistant("Four.", model="other")
+    session.assistant("Five.")
+    analysis = analyse(session.records)
+    assert ["Hm." in texts(analysis, step) for step in (3, 4, 5)] == [False, False, True]
+    assert cuts_of(analysis) == [(3, "dropped", "declared")]
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "model"),
+    [
+        ("compaction", {"summary": "In short."}, "claude-sonnet-4-5"),
+        ("compaction", {"summary": "In short.", "fromHook": True}, None),
+        ("branch_summary", {"summary": "In short."}, "claude-sonnet-4-5"),
+        ("usage", {"kind": "cache_warm", "model": "other"}, "other"),
+    ],
+)
+def test_a_call_outside_the_conversation_is_billed_and_leaves_the_window_alone(analyse, session, kind, fields, model):
+    session.add(kind, usage={"input": 700, "output": 30}, **fields)
+    session.assistant("Two.")
+    first, aside, last = (step.call for step in analyse(session.records).steps)
+    assert (aside.model, aside.usage.input_tokens, aside.fidelity) == (model, 700, "usage_only")
+    assert last.parent == first.id
+
+
+def test_an_entry_that_is_there_twice_counts_once(analyse, session):
+    assert len(analyse([*session.records, session.records[-1]]).steps) == 1
