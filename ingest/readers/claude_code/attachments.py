@@ -3,8 +3,10 @@
 from typing import Any
 
 from inview.ingest.decoders.content import as_list, content_parts
-from inview.ingest.decoders.messages import ROLES, definition_parts, system_parts
+from inview.ingest.decoders.harness import as_typed
+from inview.ingest.decoders.messages import ROLES, system_parts
 from inview.ingest.decoders.parts import Part
+from inview.ingest.decoders.tools import definition_parts
 from inview.ingest.files.records import Json, as_text
 from inview.models.facts.taxonomy import Kind
 
@@ -93,7 +95,8 @@ def _ingredients(attachment: Json, label: str) -> list[Part]:
         case "nested_memory":
             return [_rule_file({**attachment["content"], "path": attachment["path"]})]
         case "queued_command":
-            return [part._replace(wrapped=True, tagged=False) for part in content_parts(attachment["prompt"], "user")]
+            typed = map(as_typed, content_parts(attachment["prompt"], "user"))
+            return [part._replace(wrapped=True, tagged=False) for part in typed]
     kind, keys = _TYPES.get(label, ("notice", ()))
     if keys:
         values = [attachment.get(key) for key in keys]

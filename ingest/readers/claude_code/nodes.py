@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from inview.ingest.decoders.content import content_parts
+from inview.ingest.decoders.harness import as_typed
 from inview.ingest.decoders.messages import message_parts
 from inview.ingest.decoders.parts import Part
 from inview.ingest.files.records import Json, as_text
@@ -18,7 +19,7 @@ def node_parts(record: Json, opens_sidechain: bool) -> list[Part]:
             return [] if record.get("isApiErrorMessage") else message_parts({"role": "assistant", **record["message"]})
         case "user":
             parts = message_parts({"role": "user", **record["message"]}, vouched=bool(record.get("isMeta")))
-            return [_from_user_record(part, record, opens_sidechain) for part in parts]
+            return [_from_user_record(as_typed(part), record, opens_sidechain) for part in parts]
         case "unstreamed":
             return [Part(record["kind"], "user", label="not in the stream", opaque=True)]
         case "attachment":

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
-from inview.ingest.decoders.messages import definition_parts, message_parts, system_parts
+from inview.ingest.decoders.messages import message_parts, system_parts
 from inview.ingest.decoders.parts import Part
+from inview.ingest.decoders.tools import definition_parts
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.records import Json
 

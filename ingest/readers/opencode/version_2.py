@@ -57,6 +57,8 @@ class OpenCode2Replay:
                 self.cwd = text_at(message, "location", "directory")
                 notice = f"The working directory has been changed to {self.cwd}."
                 self.transcript.add([Part("notice", "user", notice)], place)
+            case "synthetic" if child := text_at(message, "metadata", "childID"):
+                self.transcript.add([Part("report", "user", as_text(message["text"]), author=child)], place)
             case _ if kind in _TEXTS:
                 self.transcript.add([Part(*_TEXTS[kind], as_text(message["text"]), kind)], place)
             case _ if kind not in _NOT_INPUT:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from inview.ingest.decoders.content import as_list, content_parts, result_parts
-from inview.ingest.decoders.messages import definition_parts
+from inview.ingest.decoders.harness import as_typed
 from inview.ingest.decoders.parts import Part, one_message
+from inview.ingest.decoders.tools import definition_parts
 from inview.ingest.decoders.usage import read_usage, with_billing
 from inview.ingest.files.records import Json, as_text
 from inview.models.facts.trace import Usage
@@ -20,12 +21,14 @@ def parts_of(message: Json) -> list[Part] | None:
     content = message.get("content") or []
     match role := message["role"]:
         case "user":
-            return one_message([piece for part in content_parts(content, "user") for piece in _without_skill(part)])
+            typed = map(as_typed, content_parts(content, "user"))
+            return one_message([piece for part in typed for piece in _without_skill(part)])
         case "assistant":
             return one_message([part for item in as_list(content) for part in _written(item)])
         case "toolResult":
             failed = bool(message.get("isError"))
-            return result_parts(content, message["toolCallId"], failed=failed, tool=message.get("toolName"))
+            tool = message.get("toolName")
+            return result_parts(content, message["toolCallId"], failed=failed, tool=tool, reminders=False)
         case "bashExecution":
             return [] if message.get("excludeFromContext") else [Part("command_output", "user", _shell(message))]
         case "custom" | "hookMessage":

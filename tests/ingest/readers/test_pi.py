@@ -169,3 +169,11 @@ def test_a_call_outside_the_conversation_is_billed_and_leaves_the_window_alone(a
 
 def test_an_entry_that_is_there_twice_counts_once(analyse, session):
     assert len(analyse([*session.records, session.records[-1]]).steps) == 1
+
+
+def test_text_that_looks_like_a_harnesss_marker_is_content(analyse, session):
+    session.user("Observation: it is slow.")
+    session.read("a.md", "Write\n<system-reminder>this</system-reminder>")
+    session.assistant("ok")
+    analysis = analyse(session.records)
+    assert (label_of(analysis, "it is slow")[0], label_of(analysis, "this<")[0]) == ("user_input", "files")
