@@ -191,7 +191,7 @@ def _opens_response(line: RecordNode, earlier: RecordNode) -> bool:
     same_input = all(inputs) and inputs[0] == inputs[1]
     if all(requests) and same_input:
         return False
-    between = set()
+    between: set[str] = set()
     node = line.before
     while node and node is not earlier:
         between.update(part.kind for part in node.parts)

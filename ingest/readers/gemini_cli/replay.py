@@ -201,7 +201,7 @@ class GeminiReplay:
         """Changes, removes and reorders messages. Those that it adds were written just before it."""
         entries = self._played | self._waiting
         for update in (patch, *(patch.get("updates") or ())):
-            if entry := entries.get(update.get("id")):
+            if entry := entries.get(as_text(update.get("id"))):
                 entries[update["id"]] = entry._replace(message=messages.patched(entry.message, update))
         for identity in patch.get("removeIds") or ():
             entries.pop(identity, None)

@@ -156,7 +156,7 @@ def test_reasoning_is_sent_only_to_the_model_that_wrote_it(analyse, session):
         ("compaction", {"summary": "In short."}, "claude-sonnet-4-5"),
         ("compaction", {"summary": "In short.", "fromHook": True}, None),
         ("branch_summary", {"summary": "In short."}, "claude-sonnet-4-5"),
-        ("usage", {"kind": "cache_warm", "model": "other"}, "other"),
+        ("usage", {"model": "other"}, "other"),
     ],
 )
 def test_a_call_outside_the_conversation_is_billed_and_leaves_the_window_alone(analyse, session, kind, fields, model):
