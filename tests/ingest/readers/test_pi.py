@@ -131,7 +131,7 @@ def test_logged_prompts_and_tools_are_patched_by_name(analyse, session):
 
 
 def test_a_missing_parent_makes_its_branch_partial_and_an_unknown_entry_is_passed_through(analyse, session):
-    session.add("novelty")
+    session.add("novelty", content="Unread.")
     session.assistant("Two.")
     session.user("Three?", "gone")
     session.assistant("Three.")
