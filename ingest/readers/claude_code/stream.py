@@ -62,7 +62,9 @@ def streamed_traces(file: LogFile, format_name: str) -> Iterator[Trace]:
         for event, place, *_ in records:
             with builder.anomalies.guard(place):
                 stream.add(event, place)
-        stream.replay(records[0].place)
+        # Console output can come before a run's first system event. Before any other, a lost line was part of the run.
+        opening = records[0]
+        stream.replay(opening.place if opening.value.get("type") == "system" else Place(file.name, 1))
         identity = session or stable_id(builder.first_call_id)
         yield builder.build(identity, format_name, project=stream.cwd, outcome=stream.outcome)
 

@@ -46,6 +46,9 @@ class GeminiReplay:
     def add(self, document: JsonDocument) -> None:
         record = document.value
         place = document.place
+        if self.transcript.start is None and "sessionId" not in record:
+            # The recording has lost its start.
+            self.transcript.partial = True
         self.transcript.begin(place)
         settings = record.get("$set", record)
         if "$rewindTo" in record:

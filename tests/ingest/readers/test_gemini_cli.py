@@ -187,3 +187,7 @@ def test_a_snapshot_that_the_user_pastes_is_their_message(analyse):
 def test_a_subagent_whose_file_is_missing_is_counted(analyse):
     delegated = reply("g1", "", read("c", "a.py", "Done.") | {"agentId": "child"})
     assert analyse([header(), delegated]).trace.warnings[0].startswith("1 subagent whose file is missing")
+
+
+def test_a_journal_that_has_lost_its_start_is_partial(analyse):
+    assert [step.call.fidelity for step in analyse(TURNS[1:]).steps] == ["partial", "partial"]
