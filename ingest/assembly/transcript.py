@@ -10,12 +10,13 @@ from typing import Any, Literal, Self
 
 from inview.ingest.assembly.builder import TraceBuilder
 from inview.ingest.decoders.parts import Part
+from inview.ingest.decoders.usage import with_pass
 from inview.ingest.files.anomalies import Place
 from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
 from inview.models.facts.runs import Runs
 from inview.models.facts.taxonomy import CutKind, Kind
-from inview.models.facts.trace import MAIN, Agent, Block, Cut, Invocation
+from inview.models.facts.trace import MAIN, Agent, Block, Cut, Invocation, Usage
 
 Unrecorded = tuple[Literal["system", "tools"], ...]
 
@@ -32,6 +33,8 @@ class Transcript:
         """The call that the next one continues."""
         self.cuts: list[Cut] = []
         """The cuts that the log has declared since that call."""
+        self.unbilled_summary = False
+        """A model has written a summary since that call, and the log lacks its usage."""
         self.partial = False
         """The history is known to lack something that the model was given."""
         self.kinds: frozenset[Kind] = frozenset()
@@ -140,6 +143,9 @@ class Transcript:
             "unrecorded": unrecorded(system="system_prompt" not in self.kinds, tools=lacks_tools),
             "cuts": tuple(self.cuts),
         }
+        if self.unbilled_summary:
+            facts["usage"] = with_pass(facts.get("usage", Usage()), "compaction", Usage())
+            self.unbilled_summary = False
         call = self.builder.call(identity, place, **(inferred | facts))
         self.parent = call.id
         self.cuts = []

@@ -20,6 +20,9 @@ from inview.models.facts.runs import Runs
 from inview.models.facts.taxonomy import Fidelity
 from inview.models.facts.trace import MAIN, Agent, Cut, Usage
 
+# How the id of a helper that writes a summary starts, in the versions that log one.
+_SUMMARISER = "acompact"
+
 
 class ClaudeCodeReplay:
     def __init__(self, tree: RecordTree, builder: TraceBuilder) -> None:
@@ -113,6 +116,7 @@ class ClaudeCodeReplay:
                 transcript.cuts = self._cuts_on(before, earlier.branch(agent))
             details = path.boundary.record.get("compactMetadata") or {}
             transcript.cut("compacted", as_text(details.get("trigger")) or None)
+            transcript.unbilled_summary = not any(line.agent.startswith(_SUMMARISER) for line in self.tree.responses)
         return transcript
 
     def _cuts_on(self, path: RecordPath, transcript: Transcript) -> list[Cut]:
@@ -165,7 +169,7 @@ class ClaudeCodeReplay:
         for agent in self.builder.agents.keys() - {MAIN}:
             start = delegations.get(agent)
             if start is None:
-                name = "compaction" if agent.startswith("acompact") else None
+                name = "compaction" if agent.startswith(_SUMMARISER) else None
                 self.builder.agents[agent] = Agent(id=agent, name=name, parent=MAIN)
                 continue
             self.builder.agents[agent] = Agent(id=agent, name=start.description, parent=start.parent)

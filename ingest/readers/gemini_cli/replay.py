@@ -228,6 +228,7 @@ class GeminiReplay:
             self.transcript.cut("externalised", "tool output masking", gone)
         if before and any(block.kind == "summary" for block in entered.values()):
             self.transcript.cut("compacted")
+            self.transcript.unbilled_summary = True
 
 
 def _as_typed(part: Part) -> Part:

@@ -195,6 +195,8 @@ class PiReplay:
         """Records the call that wrote a summary. Which model an extension used for it is not logged."""
         model = {} if entry.get("fromHook") else node.selected
         self._bill(node, name, entry, model | entry, place)
+        if entry.get("summary") and not (entry.get("usage") or entry.get("fromHook")):
+            node.transcript.unbilled_summary = True
 
     def _bill(self, node: _PiEntry, name: str, entry: Json, spent: Json, place: Place) -> None:
         """Records a call outside the conversation, if `spent` has the usage of one."""

@@ -177,3 +177,11 @@ def test_text_that_looks_like_a_harnesss_marker_is_content(analyse, session):
     session.assistant("ok")
     analysis = analyse(session.records)
     assert (label_of(analysis, "it is slow")[0], label_of(analysis, "this<")[0]) == ("user_input", "files")
+
+
+def test_a_summary_without_usage_is_an_unknown_part_of_the_next_calls_bill(analyse, session):
+    session.add("compaction", summary="In short.")
+    session.assistant("Two.")
+    session.assistant("Three.")
+    _, second, third = (step.call.usage.passes for step in analyse(session.records).steps)
+    assert ([(one.kind, one.input_tokens) for one in second], third) == ([("compaction", None)], None)
