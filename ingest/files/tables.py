@@ -18,7 +18,7 @@ Row = tuple[dict[str, Any], Place]
 
 _PARQUET_MARK = b"PAR1"
 # Three or more names of columns, with the same separator between them.
-_CSV_HEADER = re.compile(r'\ufeff?(?:"?[\w.]*"?)([,;\t])(?:"?[\w.][\w. -]*"?\1)+"?[\w.][\w. -]*"?\r?\n')
+_CSV_HEADER = re.compile(r'\ufeff?(?:"?[\w.]*"?)([,;\t])(?:"?[\w.][\w. -]*"?\1)+"?[\w.][\w. -]*"?\1?\r?\n')
 _BATCH_ROWS = 64
 
 
@@ -41,7 +41,7 @@ def csv_rows(lines: Iterable[str], separator: str, file: LogFile, anomalies: Ano
         place = Place(file.name, reader.line_num + 1)
         try:
             cells = next(reader)
-            if any(cells):
+            if any(map(str.strip, cells)):
                 yield {name: cell for name, cell in zip(names, cells, strict=True) if cell}, place
         except StopIteration:
             return

@@ -104,6 +104,8 @@ def _refusal(file: LogFile, start: bytes, records: int, anomalies: Anomalies, by
     refusal = UnusableLog if _OPENS_JSON.match(start) and log_suffix(file.name) is not None else by_name
     if b"\0" in start:
         return refusal("binary, not a trace")
+    if lost and log_suffix(file.name) == ".csv":
+        return refusal("a CSV file whose first line is not the column names of an export")
     return refusal(f"not JSON, or cut off{extent}" if lost else EMPTY)
 
 

@@ -11,14 +11,14 @@ from inview.ingest.decoders.harness import with_typed_messages
 from inview.ingest.decoders.messages import ROLES, message_parts, system_parts
 from inview.ingest.decoders.parts import Part
 from inview.ingest.decoders.tools import definition_parts
-from inview.ingest.decoders.usage import read_usage
+from inview.ingest.decoders.usage import read_usage, with_billing
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.files.records import Json, Record, read_records
 from inview.ingest.readers import Reader
 from inview.models.facts.ids import stable_id
 from inview.models.facts.runs import Runs
-from inview.models.facts.trace import Trace
+from inview.models.facts.trace import Trace, Usage
 
 
 class _ChatReply(NamedTuple):
@@ -97,10 +97,15 @@ def _trace(conversation: _Conversation, damage: Anomalies, alone: bool) -> Trace
                 place,
                 model=message.get("model") or settings.get("model"),
                 time=read_time(_time_of(message), place, anomalies),
-                usage=read_usage(message.get("usage")),
+                usage=_usage(message, settings),
             )
     # Conversations in one file can open alike, and then only their later turns tell them apart.
     return builder.build(stable_id(builder.first_call_id if alone else transcript.parent), READER.name)
+
+
+def _usage(message: Json, settings: Json) -> Usage:
+    stated = {key: message.get(key) or settings.get(key) for key in ("provider", "service_tier", "speed")}
+    return with_billing(read_usage(message.get("usage")), **stated)
 
 
 def _add_messages(transcript: Transcript, messages: list[Record]) -> list[_ChatReply]:

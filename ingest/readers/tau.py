@@ -13,14 +13,14 @@ from inview.ingest.decoders.harness import as_typed
 from inview.ingest.decoders.messages import message_parts, system_parts
 from inview.ingest.decoders.parts import Part, written_call
 from inview.ingest.decoders.tools import definition_parts
-from inview.ingest.decoders.usage import read_usage
+from inview.ingest.decoders.usage import filled_from, read_usage, with_billing
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import JsonDocument, member, text_at
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers import Reader
 from inview.models.facts.ids import stable_id
-from inview.models.facts.trace import Trace
+from inview.models.facts.trace import Trace, Usage
 
 # How the ReAct and Act agents, which call tools in plain text, are given a result.
 _API_OUTPUT = "API output: "
@@ -121,10 +121,16 @@ def _call(transcript: Transcript, info: Any, message: Json, place: Place) -> Non
         place,
         model=text_at(info, "agent_info", "llm") or text_at(message, "raw_data", "model"),
         time=read_time(message.get("timestamp"), place, transcript.builder.anomalies),
-        usage=read_usage(message.get("usage")),
+        usage=_usage(message),
         stop_reason=text_at(message, "raw_data", "finish_reason"),
         unrecorded=unrecorded(system=True, tools=not member(info, "environment_info", "tool_defs")),
     )
+
+
+def _usage(message: Json) -> Usage:
+    """The provider's own usage where it is kept, since tau2's has only the two totals."""
+    usage = filled_from(read_usage(member(message, "raw_data", "usage")), read_usage(message.get("usage")))
+    return with_billing(usage, service_tier=member(message, "raw_data", "service_tier"))
 
 
 def _instructions(info: Any, task: Any, simulation: Json) -> list[Part]:

@@ -21,6 +21,8 @@ _CACHE_WRITES = (
     "cache_write_tokens",
     "cache_creation_tokens",
 )
+# What exporters copy from the provider's own usage.
+_BILLING = ("cache_creation", "service_tier", "speed", "inference_geo", "server_tool_use", "iterations")
 _REASONING = ("reasoning_tokens", "reasoning_output_tokens", "thoughts_tokens")
 
 
@@ -43,14 +45,13 @@ def usage_of(step: Json) -> Usage:
     def extra(names: tuple[str, ...]) -> Any:
         return next((value for name in names if (value := member(metrics, "extra", name)) is not None), None)
 
-    hour = member(metrics, "extra", "cache_creation", "ephemeral_1h_input_tokens")
     return read_usage(
         {
             "prompt_tokens": member(metrics, "prompt_tokens"),
             "completion_tokens": member(metrics, "completion_tokens"),
             "cache_read_input_tokens": member(metrics, "cached_tokens"),
             "cache_creation_input_tokens": extra(_CACHE_WRITES),
-            "cache_creation": {"ephemeral_1h_input_tokens": hour},
+            **{key: member(metrics, "extra", key) for key in _BILLING},
             "reasoning_output_tokens": extra(_REASONING),
         }
     )

@@ -8,6 +8,7 @@ from inview.ingest.assembly.builder import TraceBuilder
 from inview.ingest.assembly.episodes import NO_START, opens_midway
 from inview.ingest.assembly.transcript import Transcript, unrecorded
 from inview.ingest.decoders.parts import Part
+from inview.ingest.decoders.usage import with_billing
 from inview.ingest.files.anomalies import Place
 from inview.ingest.readers.openhands.conversation import SavedConversation
 from inview.ingest.readers.openhands.event import ResponseFacts, ViewEvent
@@ -204,7 +205,7 @@ class OpenHandsReplay:
             unrecorded=unrecorded(system=lacks_system, tools="tool_definition" not in transcript.kinds),
             model=response.model or about.model,
             time=event.time,
-            usage=response.usage,
+            usage=with_billing(response.usage, provider=about.setting("custom_llm_provider")),
             error=response.error,
             stop_reason=response.stop_reason,
             window=max(about.limit("max_input_tokens") or 0, 0) or None,

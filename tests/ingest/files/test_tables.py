@@ -38,6 +38,12 @@ def test_a_csv_row_that_is_cut_or_does_not_fit_is_counted(tmp_path):
     assert (rows, warnings) == ([({"a": "1", "b": "2", "c": "3"}, 3)], ("2 unreadable rows, first at line 2 of t",))
 
 
+def test_a_csv_file_with_a_title_above_its_header_says_so(tmp_path):
+    (tmp_path / "t.csv").write_text("My export\na,b,c\n1,2,3\n")
+    with pytest.raises(InviewError, match="first line is not the column names"):
+        load(tmp_path / "t.csv")
+
+
 def test_parquet_values_become_json(tmp_path):
     usage = pa.array([[("input", 7)], None], pa.map_(pa.string(), pa.uint64()))
     pq.write_table(pa.table({"at": [datetime(2026, 1, 2), None], "usage": usage, "raw": [b"a", b"b"]}), tmp_path / "t")

@@ -124,6 +124,20 @@ def test_entries_that_are_there_twice_count_once(tmp_path, name):
     assert "counted once" in trace.warnings[0]
 
 
+@pytest.mark.parametrize("name", ["atif", "tau", "chat"])
+def test_what_a_log_says_of_the_bill_is_kept(tmp_path, name):
+    billed = {"service_tier": "priority", "server_tool_use": {"web_search_requests": 2}}
+    log = deepcopy(LOGS[name])
+    additions = {
+        "atif": {"metrics": {"prompt_tokens": 9, "extra": billed}},
+        "tau": {"raw_data": {"usage": billed}},
+        "chat": {"usage": billed},
+    }
+    ENTRIES[name](log)[-1].update(additions[name])
+    usage = load(write(tmp_path / "log", log))[0].invocations[-1].usage
+    assert (usage.service_tier, usage.web_searches) == ("priority", 2)
+
+
 def test_an_observation_that_a_condensation_does_not_list_stays(tmp_path):
     sdk = Sdk()
     sdk.say("user", "Go.")
