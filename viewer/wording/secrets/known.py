@@ -5,6 +5,7 @@ What a cut leaves may be shorter than a piece. That is known by the characters t
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import re2  # type: ignore[import-untyped]
@@ -21,7 +22,7 @@ _LONGEST, _SOUGHT_AT_ONCE = 500, 200
 """They keep the pattern for repeats within RE2's memory. A longer secret is still known by its pieces."""
 _CUT_BEFORE = ("", "…", "“")
 _CUT_AFTER = ("", "…", "”")
-_CUT = re.compile(r"\A|\Z|(?=[…”])|(?<=[…“])")
+_CUT = re.compile(r"\A|\Z|(?<=[^\s…”])(?=[…”])|(?<=[…“])(?=[^\s…“])")
 _SHORT_WORD = re.compile(r"(?<![A-Za-z0-9])(?=\d*[A-Za-z])(?=[A-Za-z]*\d)[A-Za-z0-9]{6,7}(?![A-Za-z0-9])")
 _BASE64 = re.compile(r"[A-Za-z0-9+/=]{40,}")
 _COOKIE_VALUE = re.compile(r"(?:^|; )[\w.-]+=([^;\s]{12,})")
@@ -39,9 +40,9 @@ class KnownSecrets:
         self._pieces: set[str] = set()
         self._first_pieces: set[str] = set()
         self._last_pieces: set[str] = set()
-        # What came before a secret with its first few characters, and its last few with what came after.
-        self._heads: set[tuple[str, str]] = set()
-        self._tails: set[tuple[str, str]] = set()
+        # Each secret's first characters by what came before them, and its last by what came after.
+        self._heads: defaultdict[str, set[str]] = defaultdict(set)
+        self._tails: defaultdict[str, set[str]] = defaultdict(set)
         texts = list(texts)
         for text in texts:
             for reading in readings(text):
@@ -56,8 +57,10 @@ class KnownSecrets:
         self._pieces |= other._pieces
         self._first_pieces |= other._first_pieces
         self._last_pieces |= other._last_pieces
-        self._heads |= other._heads
-        self._tails |= other._tails
+        for before, heads in other._heads.items():
+            self._heads[before] |= heads
+        for after, tails in other._tails.items():
+            self._tails[after] |= tails
 
     def find(self, text: str) -> Iterator[Span]:
         """Where the secrets are, whole or in part."""
@@ -70,9 +73,8 @@ class KnownSecrets:
 
     def _add_ends(self, text: str, start: int, stop: int) -> None:
         found = text[start:stop]
-        for length in range(1, min(len(found), _CERTAIN_LENGTH) + 1):
-            self._heads.add((_before(text, start), found[:length]))
-            self._tails.add((found[-length:], _after(text, stop)))
+        self._heads[_before(text, start)].add(found[:_CERTAIN_LENGTH])
+        self._tails[_after(text, stop)].add(found[-_CERTAIN_LENGTH:])
 
     def _add_values(self, found: str) -> None:
         for secret in set(_secret_values(found)) - self._secrets:
@@ -107,10 +109,10 @@ class KnownSecrets:
     def _stubs(self, text: str, cut: int) -> Iterator[Span]:
         """The start of a secret that ends at the cut, and the end of one that starts there."""
         for start in range(max(cut - _CERTAIN_LENGTH, 1), cut):
-            if (_before(text, start), text[start:cut]) in self._heads:
+            if any(head.startswith(text[start:cut]) for head in self._heads.get(_before(text, start), ())):
                 yield start, cut
         for stop in range(cut + 1, min(cut + _CERTAIN_LENGTH + 1, len(text))):
-            if (text[cut:stop], _after(text, stop)) in self._tails:
+            if any(tail.endswith(text[cut:stop]) for tail in self._tails.get(_after(text, stop), ())):
                 yield cut, stop
 
 

@@ -54,9 +54,9 @@ _KEY = r"(?:api|auth|access|account|client|secret|service|signing|encryption|mas
 _NAME = rf"(?i:{_PASSWORD}|{_KEY}|(?:db|database|key|smtp|admin|user)[_-]?(?:pass|pwd)|secret|token)"
 _NAME_WORDS = "pass pwd key secret token contrase"
 _SPOKEN = rf"(?i:{_PASSWORD}|\bpwd?|(?-i:\bPIN)|token|secret|(?:api|access|secret|license|licence|private) ?key)"
-_IS = (
-    r"(?: (?:for|of|to|on) [^\n]{1,60}?)?(?: (?:is|was|will be|should be)(?: now| still)?(?: set to)?|'s|(?: set)? to)"
-)
+_PURPOSE = r"(?: (?:for|of|to|on|from) [^\n]{1,60}?)?"
+_SET = r"(?:(?:re)?set|changed|updated) to"
+_IS = rf"{_PURPOSE}(?: (?:is|was|will be|should be|has been)(?: now| still)?(?: {_SET})?|'s| {_SET}| to| [-=]>| \?)"
 _MARKED = r"""\\*["'`]([^\n"'`\\]+)\\*["'`]|\*\*([^\s*]+)\*\*"""
 _WITH_DIGIT = r"""([^\s"'`\\(\[*]*\d[^\s"'`\\]{3,}|[^\s"'`\\(\[*]{5,}\d[^\s"'`\\]*)"""
 # The words of one command up to an option, in a shell's line or in a list of arguments.
@@ -79,7 +79,10 @@ _VALUES = (
         r"""|[\w-]+ +(\w+=[^\r\n']*[^\s'"}])|(?:[\w-]+ +)?([\w.~+/=:-]*\d[\w.~+/=:-]{5,}|[\w.~+/=:-]{20,}))""",
     ),
     ("cookie", rf"""(?i:cookie)(?:{_QUOTE})?\]?[ \t]*[:=, ][ \t]*\[?(?:{_QUOTE})?([\w.-]+=[^\r\n"'\\]+)"""),
-    ("-key -token -secret", r"""(?i:\bx-[\w-]*(?:key|token|secret)|api-key|private-token): *([^\s"'`\\]+)"""),
+    (
+        "-key -token -secret",
+        r"""(?i:\bx-[\w-]*(?:key|token|secret)|(?:api|subscription)-key|private-token): *([^\s"'`\\]+)""",
+    ),
     (_VARIABLE_WORDS, rf"{_LINE_START}{_VARIABLE}={_REST_OF_LINE}"),
     (_VARIABLE_WORDS, rf"{_VARIABLE}(?:{_QUOTE})?(?:[ \t]*=[ \t]*|: +){_VALUE}"),
     (_VARIABLE_WORDS, rf"""name"?: "?{_VARIABLE}"?,?\s+"?value"?: {_VALUE}"""),
@@ -98,7 +101,20 @@ _VALUES = (
     ("requirepass masterauth", r"(?m:^|--)(?:requirepass|masterauth) (\S+)"),
     ("_auth", r"\b_auth ?= ?(\S+)"),
     ('"auth"', r'"auth": ?"([A-Za-z0-9+/]{12,}=*)"'),
+    ("authorization cookie", r"""(?i)name"?: ?"(?:authorization|(?:set-)?cookie)",\s*"?value"?: ?"([^"\n]+)"""),
+    ("cookie", rf"""(?i:cookies?)(?:{_QUOTE})? ?[:=] ?(?:\{{["'][\w.-]+["']: ?)?(?:{_QUOTE})?{_WITH_DIGIT}"""),
+    ("pass", r"\bpass=([^\s&;\"'\\]{4,})"),
+    ("auth", rf"""(?i:auth)(?:=|\()\(?["'][^"'\n]+["'], ?(?:{_QUOTED})"""),
+    ("@tcp( @unix(", r"\w:([^\s:]+)@(?:tcp|unix)\("),
+    ("jdbc:oracle", r"jdbc:oracle:\w+:\w+/([^\s@]+)@"),
+    (":5432:", r"(?m)^[\w.*-]+:5432:[\w*-]+:[\w*-]+:(\S+)"),
     # Passwords on command lines.
+    ("curl", rf"""\bcurl{_WORDS}-b{_GAP}(?:{_QUOTE})?([\w.-]+=[^\r\n"'\\]+)"""),
+    ("lftp", r"\blftp -u [^\s,]+,(\S+)"),
+    ("vault", r"\bvault login ([\w.]*\d[\w.-]+)"),
+    ("secret", rf"\bgh secret set{_WORDS}(?:-b|--body){_GAP}{_VALUE}"),
+    ("/user:", rf"(?i:\bnet use [^\n]*/user:)\S+ {_VALUE}"),
+    ("securestring", rf"ConvertTo-SecureString (?:-String )?(?:{_QUOTED})"),
     ("mysql mariadb 7z rar", rf"\b(?:mysql\w*|mariadb[\w-]*|7z[ar]?|unrar|rar){_WORDS}-p{_VALUE}"),
     ("sshpass", rf"\bsshpass{_GAP}-p{_GAP}?{_VALUE}"),
     ("mongo login cqlsh", rf"\b(?:mongo(?:sh|dump|restore|export|import)?|cqlsh|\w+ login){_WORDS}-p{_GAP}{_VALUE}"),
@@ -120,6 +136,11 @@ _VALUES = (
 )
 
 _WORDS_IN_PROSE = (
+    ("pass", rf"(?i:{_PASSWORD})(?:{_IS}:?|:(?: [|>]-?)?)[ \t]*\r?\n\s*(?:```\w*\s+)?`?{_WITH_DIGIT}`?[ \t]*(?m:\r?$)"),
+    ("pass", rf"(?:\bpass:|\| *(?i:{_PASSWORD}) *\|) *`?{_WITH_DIGIT}"),
+    ("pass", rf"(?:{_MARKED}|{_WITH_DIGIT}) is (?:the|my|your|our) (?:\w+ )?(?i:{_PASSWORD})\b"),
+    ("credentials login", rf"(?i:credentials|login)(?::| are| is) [\w.@-]+(?: / |:){_WITH_DIGIT}"),
+    ("auth", rf"\bAUTH {_WITH_DIGIT}"),
     (_NAME_WORDS + " pw pin", rf"{_SPOKEN}(?:{_IS}:?|\**:\**)[ \t]+(?:{_MARKED})"),
     (_NAME_WORDS + " pw pin", rf"(?:{_NAME}|{_SPOKEN})(?:\**[ \t]*[:=]\**|{_IS}:? )[ \t]*`?{_WITH_DIGIT}"),
     ("pass contrase", rf"(?i:{_PASSWORD}) (?:{_MARKED}|{_WITH_DIGIT})"),
