@@ -91,7 +91,7 @@ def _contract(payload: Payload, outcome: ContractOutcome) -> Json:
 
 
 def stored_json(stored: "StoredTrace") -> Json:
-    return asdict(stored.summary) | attributes(stored, "path loaded_at outcome reward")
+    return asdict(stored.summary) | attributes(stored, "path loaded_at outcome reward outdated")
 
 
 def _header(analysis: Analysis, path: str) -> Json:

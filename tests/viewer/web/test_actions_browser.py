@@ -4,6 +4,7 @@ from leaky import leaky_log
 from playwright.sync_api import expect
 
 from inview.ingest.store.notes import read_notes
+from inview.ingest.store.received import unused_spans
 
 from browsing import settle
 from logs import write
@@ -11,9 +12,14 @@ from serving import eventually, viewer
 from stores import add_log
 
 
-def test_remove_takes_the_trace_that_it_named_and_only_once(page, store, tmp_path):
+def test_remove_takes_what_it_named_and_only_once(page, store, tmp_path):
     def add(name):
         add_log(store, write(tmp_path / name, leaky_log(name)))
+
+    def send_span(url, number):
+        span = {"traceId": f"{number:032x}", "spanId": f"{number:016x}", "name": "query"}
+        page.request.post(f"{url}/v1/traces", data={"resourceSpans": [{"scopeSpans": [{"spans": [span]}]}]})
+        eventually(lambda: len(unused_spans(store.path)) == number)
 
     add("older")
     add("meant")
@@ -26,6 +32,16 @@ def test_remove_takes_the_trace_that_it_named_and_only_once(page, store, tmp_pat
         page.get_by_role("button", name="Remove it").click()
         expect(page.locator(".callout")).to_contain_text(["Removed “Please connect."])
         expect(page.get_by_role("button", name="Remove it")).to_have_count(0)
+
+        send_span(url, 1)
+        page.reload()
+        page.get_by_role("button", name="Remove these spans").click()
+        expect(page.get_by_role("dialog")).to_contain_text("led to no model call")
+        send_span(url, 2)
+        later = unused_spans(store.path)[1:]
+        page.get_by_role("button", name="Remove them").click()
+        expect(page.locator(".callout")).to_contain_text(["of spans that led to no model call"])
+    assert unused_spans(store.path) == later
     assert {stored.summary.id for stored in store.traces()} == {"older", "newcomer"}
 
 

@@ -1,12 +1,14 @@
 """Traces: load logs, and choose among those that are stored."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
 from markupsafe import Markup
 
 from inview.ingest.store.library import Store, StoredTrace
+from inview.ingest.store.received import UnusedSpans, unused_spans
 from inview.viewer.report import markup
 from inview.viewer.report.markup import badge, dim, tag
 from inview.viewer.web.state.selection import choose, go_to
@@ -49,6 +51,7 @@ def show(site: Site) -> None:
             "No trace yet?", "The samples are constructed stories, each with something to find. Or load your own:"
         )
         layout.show(markup.table(["From", "The log"], _WHERE_LOGS_ARE))
+    _offer_removing_spans(site.store)
 
 
 def _library(store: Store, library: list[StoredTrace]) -> None:
@@ -88,6 +91,32 @@ def _removal(store: Store, stored: StoredTrace) -> Removal:
     return Removal(subject, consequence, "Remove it", carry_out)
 
 
+def _offer_removing_spans(store: Store) -> None:
+    unused = _unused_spans(store.path, store.stamp())
+    if not unused:
+        return
+    ids = [spans.id for spans in unused]
+    size = counted(sum(spans.characters for spans in unused), "character")
+    latest = max(spans.received_at for spans in unused)
+    subject = f"{size} of spans that led to no model call, received up to {latest:%Y-%m-%d %H:%M:%S} UTC"
+
+    def carry_out() -> str:
+        store.remove(unused_spans=ids)
+        return f"Removed {subject}."
+
+    removal = Removal(
+        subject, "Spans that have arrived since are kept. These cannot be had back.", "Remove them", carry_out
+    )
+    with st.container(horizontal=True, vertical_alignment="center", key="unused-spans"):
+        layout.hint(f"The store also holds {subject}.")
+        st.button("Remove these spans", type="tertiary", on_click=ask, args=[removal])
+
+
+@st.cache_resource(max_entries=1, show_spinner=False)
+def _unused_spans(store: Path, stamp: object) -> list[UnusedSpans]:
+    return unused_spans(store)
+
+
 def _fits(stored: StoredTrace, words: list[str]) -> bool:
     summary = stored.summary
     facts = (summary.title, summary.id, summary.project, summary.model, summary.format, stored.outcome)
@@ -101,6 +130,8 @@ def _description(stored: StoredTrace) -> list[Markup]:
     badges = [badge(counted(count, name), palette.SEVERITIES[name]) for name, count in counts.items() if count]
     if summary.constructed:
         badges.insert(0, badge("constructed"))
+    if stored.outdated:
+        badges.append(badge("read by an older inview: load it again", palette.SEVERITIES["warning"]))
     facts = [fact for fact in (summary.format, summary.model) if fact]
     if summary.started:
         facts.append(f"{summary.started:%Y-%m-%d %H:%M} UTC")

@@ -10,6 +10,7 @@ from uuid import uuid4
 
 import streamlit as st
 
+from inview.models.facts.errors import InviewError
 from inview.viewer.report.markup import tag
 from inview.viewer.web.state.switch import as_switched
 from inview.viewer.web.widgets import layout
@@ -40,7 +41,7 @@ def show_question_or_outcome() -> None:
     if removal := st.session_state.get("removal"):
         _question(removal)
     elif outcome := st.session_state.get("removed"):
-        layout.callout(outcome)
+        layout.callout(*outcome)
 
 
 @st.dialog("Remove from the store?", on_dismiss=disarm)
@@ -53,5 +54,13 @@ def _question(removal: Removal) -> None:
     if confirmed or cancelled:
         disarm()
         if confirmed:
-            st.session_state["removed"] = removal.carry_out()
+            st.session_state["removed"] = _outcome(removal)
         st.rerun()
+
+
+def _outcome(removal: Removal) -> tuple[str, str]:
+    """Carries out the removal, and gives a message and its severity."""
+    try:
+        return removal.carry_out(), "note"
+    except InviewError as error:
+        return f"Could not remove {removal.subject}: {error}", "error"

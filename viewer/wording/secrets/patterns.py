@@ -107,7 +107,7 @@ _VALUES = (
     ("auth", rf"""(?i:auth)(?:=|\()\(?["'][^"'\n]+["'], ?(?:{_QUOTED})"""),
     ("@tcp( @unix(", r"\w:([^\s:]+)@(?:tcp|unix)\("),
     ("jdbc:oracle", r"jdbc:oracle:\w+:\w+/([^\s@]+)@"),
-    (":5432:", r"(?m)^[\w.*-]+:5432:[\w*-]+:[\w*-]+:(\S+)"),
+    (":5432:", r"[\w.*-]:5432:[\w*-]+:[\w*-]+:([^\s\x22]+)"),
     # Passwords on command lines.
     ("curl", rf"""\bcurl{_WORDS}-b{_GAP}(?:{_QUOTE})?([\w.-]+=[^\r\n"'\\]+)"""),
     ("lftp", r"\blftp -u [^\s,]+,(\S+)"),
@@ -136,8 +136,11 @@ _VALUES = (
 )
 
 _WORDS_IN_PROSE = (
-    ("pass", rf"(?i:{_PASSWORD})(?:{_IS}:?|:(?: [|>]-?)?)[ \t]*\r?\n\s*(?:```\w*\s+)?`?{_WITH_DIGIT}`?[ \t]*(?m:\r?$)"),
-    ("pass", rf"(?:\bpass:|\| *(?i:{_PASSWORD}) *\|) *`?{_WITH_DIGIT}"),
+    (
+        "pass",
+        rf"(?i:{_PASSWORD})(?:{_IS}:?|:(?: [|>]-?)?)[ \t]*\r?\n\s*(?:```\w*\s+)?`?{_WITH_DIGIT}`?[ \t]*(?m:\r?$|\x22)",
+    ),
+    ("pass", rf"(?:(?:^|[^\w-])pass:|\| *(?i:{_PASSWORD}) *\|) *`?{_WITH_DIGIT}"),
     ("pass", rf"(?:{_MARKED}|{_WITH_DIGIT}) is (?:the|my|your|our) (?:\w+ )?(?i:{_PASSWORD})\b"),
     ("credentials login", rf"(?i:credentials|login)(?::| are| is) [\w.@-]+(?: / |:){_WITH_DIGIT}"),
     ("auth", rf"\bAUTH {_WITH_DIGIT}"),

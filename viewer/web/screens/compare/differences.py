@@ -50,7 +50,8 @@ def _divergence_row(
 
 def _half(label: str, side: DivergingSide) -> Markup:
     where = link(words.spot_name(side), subject_url("step", side.subject, side.step, side.block))
-    text = tag("pre", tag("span", side.excerpt)) if side.excerpt else None
+    excerpt = words.excerpt(side)
+    text = tag("pre", tag("span", excerpt)) if excerpt else None
     return tag("div", tag("p", dim(f"{words.brief(label, 40)}: "), where), text)
 
 

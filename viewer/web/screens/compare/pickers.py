@@ -63,9 +63,9 @@ def show_suggestions(library: list[StoredTrace]) -> None:
 
 def _batches(library: list[StoredTrace]) -> dict[str, list[str]]:
     """The paths that gave several traces, the latest first, each with its traces in the order in which they ran."""
-    by_path: dict[str, list[str]] = {stored.path: [] for stored in library}
+    by_path: dict[str, list[str]] = {stored.loaded_from: [] for stored in library}
     for stored in sorted(library, key=lambda stored: stored.summary.started or stored.loaded_at):
-        by_path[stored.path].append(stored.summary.id)
+        by_path[stored.loaded_from].append(stored.summary.id)
     return {path: ids for path, ids in by_path.items() if len(ids) > 1}
 
 
