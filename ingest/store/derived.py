@@ -6,6 +6,7 @@ from dataclasses import asdict
 import pyarrow as pa
 
 from inview.ingest.store.facts import table
+from inview.models.analyses.cost.money import payment_key
 from inview.models.results import tables
 from inview.models.results.analysis import Analysis
 from inview.models.results.summary import summarise
@@ -19,8 +20,10 @@ def _summaries(analysis: Analysis) -> list[Row]:
 
 def _steps(analysis: Analysis) -> Iterator[Row]:
     usage = ("reported_tokens", "estimated_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
-    for step, budget in zip(tables.step_rows(analysis), tables.budget_rows(analysis), strict=True):
-        row = select(step | budget, ("step", "id", *usage, "window", "allocatable", "price_usd"))
+    trace = analysis.trace
+    for call, step, budget in zip(trace.invocations, tables.step_rows(analysis), tables.budget_rows(analysis), strict=True):
+        row = select(step | budget, ("step", "id", *usage, "window", "allocatable", "price_usd", "unpriced"))
+        row["payment_key"] = payment_key(trace, call)
         yield renamed(row, id="invocation", window="context_window")
 
 

@@ -10,7 +10,8 @@ CREATE OR REPLACE TABLE summaries (
 CREATE OR REPLACE TABLE steps (
     trace_id VARCHAR NOT NULL, step INTEGER NOT NULL, invocation VARCHAR NOT NULL, reported_tokens BIGINT,
     estimated_tokens BIGINT NOT NULL, cache_read_tokens BIGINT, cache_write_tokens BIGINT, output_tokens BIGINT,
-    context_window BIGINT, allocatable BIGINT, price_usd DOUBLE
+    context_window BIGINT, allocatable BIGINT, price_usd DOUBLE, unpriced VARCHAR,
+    payment_key VARCHAR                -- the same for a call and its copies in other traces
 );
 
 CREATE OR REPLACE TABLE composition (
@@ -47,7 +48,8 @@ CREATE OR REPLACE TABLE findings (
 
 CREATE OR REPLACE TABLE totals (
     trace_id VARCHAR NOT NULL, input_tokens BIGINT NOT NULL, reported_calls INTEGER NOT NULL, unrecorded_tokens BIGINT,
-    overestimated_tokens BIGINT, priced_calls INTEGER NOT NULL, price_usd DOUBLE
+    overestimated_tokens BIGINT, priced_calls INTEGER NOT NULL, price_usd DOUBLE, partly_priced_calls INTEGER NOT NULL,
+    externalising_usd DOUBLE           -- what externalising idle results would have saved; it can be negative
 );
 
 CREATE OR REPLACE TABLE source_totals (trace_id VARCHAR NOT NULL, source VARCHAR NOT NULL, tokens BIGINT NOT NULL);

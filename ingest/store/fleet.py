@@ -11,6 +11,7 @@ from typing import Any
 
 from inview.ingest.store.database import Connection
 from inview.ingest.store.scope import Scope, scoped
+from inview.models.facts.taxonomy import SEVERITIES, Severity
 
 MOST_GROUPS = 50
 _NO_LINK = "NULL::INTEGER AS step, NULL::VARCHAR AS invocation, NULL::VARCHAR AS block_id"
@@ -21,6 +22,19 @@ _CHOSEN_WITH_FAULTS = f"""(SELECT chosen.*, coalesce(faults, 0) AS faults FROM c
 ) USING (trace_id))"""
 _OUTCOME = """coalesce(nullif(left(outcome, 100), ''),
     CASE WHEN reward > 0 THEN 'reward above 0' WHEN reward <= 0 THEN 'reward of 0 or less' END)"""
+
+# A call that several of the chosen traces hold is paid in one of them, which is picked as in views.sql.
+_MARK_REPEATS = """CREATE TEMP TABLE spending AS
+    WITH held AS (SELECT s.*, started, calls FROM steps s JOIN chosen USING (trace_id)),
+    repeats AS (
+        FROM held WHERE payment_key IN (SELECT payment_key FROM held GROUP BY payment_key HAVING count(*) > 1)
+        QUALIFY trace_id <> first(trace_id) OVER (
+            PARTITION BY payment_key ORDER BY price_usd DESC, started, calls, trace_id))
+    SELECT c.trace_id, count(r.step) AS repeated_calls, coalesce(sum(r.reported_tokens), 0) AS repeated_tokens,
+           any_value(c.price_usd) - coalesce(sum(r.price_usd), 0) AS paid_usd,
+           any_value(c.calls - c.priced_calls) - count(r.step) + count(r.price_usd) AS unpriced_calls,
+           any_value(c.partly_priced_calls) - count(r.unpriced) AS partly_priced
+    FROM chosen c LEFT JOIN repeats r USING (trace_id) GROUP BY c.trace_id"""
 
 # Grouping by hashes takes a fraction of the time of grouping by the strings.
 _MARK_PAYLOADS = """CREATE TEMP TABLE payloads AS
@@ -80,19 +94,24 @@ _FACETS = {
 }
 
 _TOTALS = f"""SELECT count(*), count(*) FILTER (constructed), count(*) - count(started), sum(calls),
-    sum(reported_calls), sum(priced_calls), sum(input_tokens), coalesce(sum(overestimated_tokens), 0), sum(price_usd),
+    sum(reported_calls), sum(input_tokens), coalesce(sum(overestimated_tokens), 0), sum(paid_usd),
+    sum(unpriced_calls), sum(partly_priced), sum(repeated_calls), sum(repeated_tokens),
+    sum(greatest(externalising_usd, 0)) FILTER (externalising_usd IS NOT NULL),
     (SELECT count(*) FROM findings f SEMI JOIN chosen USING (trace_id)),
     (SELECT count(DISTINCT trace_id) FROM {_UNDISMISSED} SEMI JOIN chosen USING (trace_id) WHERE severity = 'error'),
-    date_diff('day', min(started), max(started)) FROM chosen"""
+    date_diff('day', min(started), max(started)) FROM chosen JOIN spending USING (trace_id)"""
 _GROUPS = """SELECT name, within, count(*), sum(count), sum(tokens) FROM ({}) GROUP BY name, within
     ORDER BY sum(tokens) DESC, sum(count) DESC, name, within LIMIT ?"""
+_SEVERITIES = f"""SELECT rule, list(DISTINCT severity) FROM {_UNDISMISSED} SEMI JOIN chosen USING (trace_id)
+    GROUP BY rule"""
 _PAYLOAD_CLASS = """SELECT count(DISTINCT t), count(*), coalesce(sum({tokens}), 0), coalesce(sum(needed_again), 0),
     quantile_disc(resident_calls, 0.5), quantile_disc(resident_calls, 0.9), quantile_disc(resident_seconds, 0.5),
     count(*) FILTER (stayed) FROM payloads WHERE {where}"""
 _RECURRENCE = f"""SELECT count(*), coalesce(sum({_CARRIED}), 0), count(DISTINCT hash({{same}}))
     FROM payloads WHERE {{where}}"""
-_COHORTS = f"""SELECT {{name}} AS name, count(*), sum(calls), sum(input_tokens), quantile_disc(peak_tokens, 0.5),
-    sum(price_usd), avg(reward), sum(faults) FROM {_CHOSEN_WITH_FAULTS}
+_COHORTS = f"""SELECT {{name}} AS name, count(*), sum(calls), sum(input_tokens - repeated_tokens),
+    quantile_disc(peak_tokens, 0.5), sum(paid_usd), sum(unpriced_calls), sum(partly_priced), avg(reward), sum(faults)
+    FROM {_CHOSEN_WITH_FAULTS} JOIN spending USING (trace_id)
     WHERE name IS NOT NULL GROUP BY name ORDER BY {{order}}"""
 _MEMBERS = """SELECT trace_id, title, format, model, started::DATE, constructed, count, tokens,
            top.step, top.invocation, top.block_id
@@ -110,10 +129,17 @@ class Totals:
     undated: int
     calls: int
     reported_calls: int
-    priced_calls: int
     input_tokens: int
+    """Repeated calls included, as in the groups whose shares are taken of it."""
     overestimated_tokens: int
     price_usd: float | None
+    unpriced_calls: int
+    partly_priced_calls: int
+    repeated_calls: int
+    """Copies of a call that another of the traces holds too. The price leaves them out."""
+    repeated_tokens: int
+    externalising_usd: float | None
+    """What externalising would have saved in the priced traces where it is a gain."""
     findings: int
     """Dismissed ones included."""
     traces_with_errors: int
@@ -166,6 +192,8 @@ class Cohort:
     input_tokens: int
     median_peak: int
     price_usd: float | None
+    unpriced_calls: int
+    partly_priced_calls: int
     reward: float | None
     faults: int
     """Errors and warnings."""
@@ -193,6 +221,8 @@ class Fleet:
     totals: Totals
     sources: list[FleetGroup]
     rules: list[FleetGroup]
+    severities: dict[str, Severity]
+    """The worst that each rule's findings have, under the policies that the traces were stored with."""
     tools: list[FleetGroup]
     files: list[FleetGroup]
     payloads: dict[str, PayloadClass]
@@ -206,6 +236,7 @@ class Fleet:
 def scan(store: Path, scope: Scope) -> Fleet | None:
     """All the figures for the traces in the scope, or None if there are none."""
     with scoped(store, scope) as connection:
+        connection.execute(_MARK_REPEATS)
         totals = Totals(*_row(connection, _TOTALS))
         if not totals.traces:
             return None
@@ -215,6 +246,7 @@ def scan(store: Path, scope: Scope) -> Fleet | None:
             totals=totals,
             sources=_groups(connection, "source"),
             rules=_groups(connection, "rule"),
+            severities={rule: max(found, key=SEVERITIES.index) for rule, found in connection.execute(_SEVERITIES).fetchall()},
             tools=_groups(connection, "tool"),
             files=_groups(connection, "file"),
             payloads={

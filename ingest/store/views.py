@@ -13,7 +13,8 @@ _VIEW = re.compile(r"^-- (.+)\nCREATE VIEW (\w+) AS SELECT\n((?: .+\n)+)", re.MU
 _COLUMN = re.compile(r"(\w+),? +-- (.+)")
 
 EXAMPLES = {
-    "The costliest traces": """SELECT trace_id, title, calls, input_tokens, round(price_usd, 2) AS price_usd
+    "The costliest traces": """SELECT trace_id, title, calls, input_tokens, round(own_price_usd, 2) AS price_usd,
+       calls - priced_calls AS unpriced_calls
 FROM traces ORDER BY input_tokens DESC LIMIT 20""",
     "Errors that nobody dismissed": """SELECT trace_id, invocation, rule, artifact, message
 FROM findings WHERE severity = 'error' AND status <> 'dismissed'""",

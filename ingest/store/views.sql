@@ -3,6 +3,15 @@
 -- These views are made afresh for each query, in a database in memory to which the store is attached as `store`.
 -- The line above a view and the comment after each column are the documentation that the SQL page shows.
 
+-- The calls that several traces hold, as resumed and forked sessions do, less the one copy that counts. Which copy that
+-- is does not depend on the order of loading. fleet.py does the same within a scope.
+CREATE MACRO repeats() AS TABLE
+    SELECT trace_id, step, price_usd, first(trace_id) OVER (
+        PARTITION BY payment_key ORDER BY price_usd DESC, started, calls, trace_id) AS paid_in
+    FROM store.steps JOIN store.summaries USING (trace_id)
+    WHERE payment_key IN (SELECT payment_key FROM store.steps GROUP BY payment_key HAVING count(*) > 1)
+    QUALIFY paid_in <> trace_id;
+
 -- One row for each stored trace.
 CREATE VIEW traces AS SELECT
     t.id AS trace_id,             -- The trace's id. It stays the same when its log grows.
@@ -20,11 +29,17 @@ CREATE VIEW traces AS SELECT
     s.peak_tokens,                -- Its largest input.
     s.cuts,                       -- How often content left a window, routine departures aside.
     n.input_tokens,               -- The sum of its calls' `input_tokens`.
-    n.price_usd,                  -- The list price of the calls that have one.
+    greatest(n.price_usd - coalesce(r.price_usd, 0), 0 * n.price_usd) AS price_usd, -- The list price of the calls that have one, less those paid in another trace.
     n.priced_calls,               -- How many calls have one.
-    t.path,                       -- Where it was loaded from.
+    n.partly_priced_calls,        -- How many of those have a part with no known price.
+    n.price_usd AS own_price_usd, -- The list price with its repeated calls. Do not add it up across traces.
+    coalesce(r.calls, 0) AS repeated_calls, -- Its calls that are paid in another trace.
+    t.path,                       -- Its own log.
+    t.loaded_from,                -- The file, folder or archive that was loaded.
     t.loaded_at                   -- When it was loaded.
-FROM store.traces t JOIN store.summaries s ON s.trace_id = t.id JOIN store.totals n ON n.trace_id = t.id;
+FROM store.traces t JOIN store.summaries s ON s.trace_id = t.id JOIN store.totals n ON n.trace_id = t.id
+LEFT JOIN (SELECT trace_id, count(*) AS calls, sum(price_usd) AS price_usd FROM repeats() GROUP BY trace_id) r
+ON r.trace_id = t.id;
 
 -- One row for each model call.
 CREATE VIEW calls AS SELECT
@@ -46,8 +61,12 @@ CREATE VIEW calls AS SELECT
     s.output_tokens,              -- The output, reasoning included.
     s.context_window,             -- The window, in tokens.
     s.allocatable,                -- The window less the output reserve, tools, rules, objective and unrecorded overhead.
-    s.price_usd                   -- Its list price.
-FROM store.steps s JOIN store.invocations i ON i.trace_id = s.trace_id AND i.id = s.invocation;
+    if(r.paid_in IS NULL, s.price_usd, 0 * s.price_usd) AS price_usd, -- Its list price, or 0 if it is paid in another trace.
+    s.price_usd AS own_price_usd, -- Its list price, wherever it is paid.
+    r.paid_in,                    -- The other trace that holds this call and counts it. To add up tokens, keep the nulls.
+    s.unpriced                    -- The parts of the call that its price leaves out.
+FROM store.steps s JOIN store.invocations i ON i.trace_id = s.trace_id AND i.id = s.invocation
+LEFT JOIN repeats() r ON r.trace_id = s.trace_id AND r.step = s.step;
 
 -- The recorded input of each call, by source and tier. `calls.unrecorded_tokens` is the rest.
 CREATE VIEW composition AS SELECT

@@ -10,6 +10,8 @@ from dataclasses import asdict
 from typing import Any
 
 from inview.models.analyses.cost.carried import artifact_costs, large_payloads
+from inview.models.analyses.cost.advice import externalising_dollars
+from inview.models.analyses.cost.money import total_of_bills
 from inview.models.results.analysis import Analysis
 
 Row = dict[str, Any]
@@ -37,6 +39,7 @@ def step_rows(analysis: Analysis) -> Iterator[Row]:
         yield {
             "step": step.number,
             "price_usd": bill.dollars,
+            "unpriced": ", ".join(bill.unpriced) or None,
             **attributes(step.call, "id agent parent model time fidelity error"),
             **attributes(step, "reported_tokens estimated_tokens unrecorded_tokens"),
             **attributes(step.call.usage, "cache_read_tokens cache_write_tokens output_tokens"),
@@ -110,14 +113,16 @@ def label_rows(analysis: Analysis) -> Iterator[Row]:
 
 def totals_row(analysis: Analysis) -> Row:
     gaps = [step.unrecorded_tokens for step in analysis.steps if step.unrecorded_tokens is not None]
-    prices = [bill.dollars for bill in analysis.bills if bill.dollars is not None]
+    price = total_of_bills(analysis.bills)
     return {
         "input_tokens": sum(step.input_tokens for step in analysis.steps),
         "reported_calls": len(gaps),
         "unrecorded_tokens": sum(gap for gap in gaps if gap > 0) if gaps else None,
         "overestimated_tokens": -sum(gap for gap in gaps if gap < 0) if gaps else None,
-        "priced_calls": len(prices),
-        "price_usd": sum(prices) if prices else None,
+        "priced_calls": len(analysis.bills) - price.unpriced_calls,
+        "price_usd": price.dollars,
+        "partly_priced_calls": price.partly_priced_calls,
+        "externalising_usd": externalising_dollars(analysis, analysis.idle),
     }
 
 

@@ -1,6 +1,6 @@
 """Sentences about many traces."""
 
-from inview.ingest.store.fleet import Fleet
+from inview.ingest.store.fleet import Cohort, Fleet
 from inview.ingest.store.search import SearchHit, SearchResults
 from inview.models.analyses.cost.idle import (
     IDLE_CALLS,
@@ -9,16 +9,16 @@ from inview.models.analyses.cost.idle import (
     WORTH_BUILDING_SHARE,
     worth_of_externalising,
 )
-from inview.viewer.wording.phrases import counted, dollars
+from inview.viewer.wording.phrases import counted, dollars, not_counting
 
 EXTERNALISING_METHOD = (
     f"A payload is a tool result, file or report of {LARGE:,} tokens or more. It is idle when {IDLE_CALLS} or more "
     "calls in a row hold it and no response names its artifact or repeats two of its rare identifiers, and needed "
     "again when a later response does. The saving is what a pointer with a short cue would have spared, less one more "
     "whole call for each recovery and the cache that is lost, and only for payloads where that is a gain. "
-    f"From {WORTH_BUILDING_SHARE:.0%} of all input it is called worth building, and from {MARGINAL_SHARE:.0%} "
-    "marginal. It is hindsight, and misses use that repeats nothing, so expect less. Tokens are not weighted by price, "
-    "and cached ones are cheap. A forked subagent or a resumed session repeats its parent's payloads."
+    f"From {WORTH_BUILDING_SHARE:.0%} of the price (of all input, with no price) it is called worth building, and from {MARGINAL_SHARE:.0%} "
+    "marginal. It is hindsight, and misses use that repeats nothing, so expect less. "
+    "A forked subagent or a resumed session repeats its parent's payloads."
 )
 
 
@@ -48,10 +48,12 @@ def fleet_verdict(fleet: Fleet) -> str:
     totals = fleet.totals
     about = "~" if totals.reported_calls < totals.calls else ""
     price = "" if totals.price_usd is None else f" and cost {dollars(totals.price_usd)} at list prices"
-    unpriced = totals.calls - totals.priced_calls
-    if price and unpriced:
-        price += f", not counting {counted(unpriced, 'call')} with no known price"
-    sentences = [f"{counted(totals.traces, 'trace')} took {about}{rounded(totals.input_tokens)} input tokens{price}."]
+    if price:
+        price += not_counting(totals.unpriced_calls, totals.partly_priced_calls)
+    tokens = rounded(totals.input_tokens - totals.repeated_tokens)
+    sentences = [f"{counted(totals.traces, 'trace')} took {about}{tokens} input tokens{price}."]
+    if totals.repeated_calls:
+        sentences.append(f"That leaves out {counted(totals.repeated_calls, 'repeated call')} in resumed or forked sessions.")
     if fleet.sources:
         top = fleet.sources[0]
         sentences.append(f"The largest part is {top.name}, at {share(top.tokens, totals.input_tokens)}.")
@@ -62,15 +64,26 @@ def fleet_verdict(fleet: Fleet) -> str:
     return " ".join(sentences)
 
 
+def cohort_price(cohort: Cohort) -> str:
+    if cohort.price_usd is None:
+        return dollars(None)
+    return dollars(cohort.price_usd) + not_counting(cohort.unpriced_calls, cohort.partly_priced_calls)
+
+
 def externalising_verdict(fleet: Fleet) -> str:
     payloads = fleet.payloads
     whole = fleet.totals.input_tokens
     if not payloads["idle"].count:
         return "Nothing here calls for it: no large payload sat idle in the recorded input."
     saving = payloads["pays"].tokens
-    answer = worth_of_externalising(saving, whole).capitalize()
+    answer = worth_of_externalising(saving, whole)
+    saved = f"{share(saving, whole)} of all input"
+    money, price = fleet.totals.externalising_usd, fleet.totals.price_usd
+    if money is not None and price:
+        answer = worth_of_externalising(money, price)
+        saved += f", and {dollars(money)} of {dollars(price)} once the cache is paid for"
     return (
-        f"{answer}: in hindsight it would have saved {share(saving, whole)} of all input. "
+        f"{answer.capitalize()}: in hindsight it would have saved {saved}. "
         f"Idle payloads were {share(payloads['idle'].tokens, whole)} of the input, and those that were needed again, "
         f"which simple pruning would lose, {share(payloads['needed again'].tokens, whole)}."
     )

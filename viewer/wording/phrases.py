@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 
+from inview.models.analyses.cost.money import Bill, total_of_bills
 from inview.models.analyses.recovery.checks import ContractOutcome
 from inview.models.context.budget import Budget
 from inview.models.context.departures import Departure
@@ -159,7 +160,7 @@ def cuts_verdict(analysis: Analysis, agent: str | None = None) -> str:
 
 
 def budget_verdict(step: Step, budget: Budget, remedy: str = "set it below") -> str:
-    used = step.input_tokens - budget.fixed
+    used = budget.used
     if budget.allocatable is None:
         return f"Step {step.number} held {input_size(step)} tokens, and its window is not known; {remedy}."
     room = f"{estimate(budget.allocatable)} allocatable tokens"
@@ -171,17 +172,34 @@ def budget_verdict(step: Step, budget: Budget, remedy: str = "set it below") -> 
 
 
 def cost_verdict(analysis: Analysis) -> str:
-    prices = [bill.dollars for bill in analysis.bills if bill.dollars is not None]
-    unpriced = len(analysis.bills) - len(prices)
-    price = f"cost {dollars(sum(prices))} at list prices" if prices else "have no known price"
-    if prices and unpriced:
-        price += f", not counting {counted(unpriced, 'call')} with no known price"
+    bill = total_of_bills(analysis.bills)
+    price = "have no known price" if bill.dollars is None else f"cost {dollars(bill.dollars)} at list prices"
+    if bill.dollars is not None:
+        price += not_counting(bill.unpriced_calls, bill.partly_priced_calls, bill.unpriced_parts)
     total = sum(step.input_tokens for step in analysis.steps)
     estimated = any(step.reported_tokens is None for step in analysis.steps)
     sentence = f"The calls took {estimate(total) if estimated else figure(total)} input tokens in all and {price}"
     if analysis.savings:
-        sentence += f"; the best change would have saved {analysis.savings[0].share:.0%} of that input"
+        best = analysis.savings[0]
+        saved = f"{best.share:.0%} of that input" if best.dollars is None else f"about {dollars(best.dollars)}"
+        sentence += f"; the best change would have saved {saved}"
     return f"{sentence}."
+
+
+def not_counting(unpriced_calls: int, partly_priced_calls: int, parts: Sequence[str] = ()) -> str:
+    """The words to put after a price, for what it leaves out. Empty if that is nothing."""
+    omitted = []
+    if unpriced_calls:
+        omitted.append(counted(unpriced_calls, "call"))
+    if partly_priced_calls:
+        named = f" ({', '.join(parts)})" if parts else ""
+        omitted.append(f"parts of {counted(partly_priced_calls, 'call')}{named}")
+    return f", not counting {' and '.join(omitted)} with no known price" if omitted else ""
+
+
+def call_price(bill: Bill) -> str:
+    omitted = f", not counting {', '.join(bill.unpriced)}" if bill.unpriced else ""
+    return dollars(bill.dollars) + omitted
 
 
 def dollars(amount: float | None) -> str:

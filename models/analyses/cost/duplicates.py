@@ -11,6 +11,7 @@ _LEAST_TOKENS = 100
 
 @dataclass(frozen=True, slots=True)
 class Duplicate:
+    agent: str
     block: int
     copy_of: int
     tokens: int
@@ -54,4 +55,4 @@ def _duplicates_of(agent: str, whole: dict[int, str], facts: Reconstruction) -> 
             continue
         steps = set(facts.residency.steps_holding(agent, number))
         if both := steps.intersection(facts.residency.steps_holding(agent, earlier)):
-            yield Duplicate(number, earlier, min(facts.size(number), facts.size(earlier)), len(both))
+            yield Duplicate(agent, number, earlier, min(facts.size(number), facts.size(earlier)), len(both))

@@ -7,19 +7,22 @@ from typing import Literal
 
 from inview.models.analyses.cost.use import BlockUse
 from inview.models.analyses.recovery.attempts import Recovery
+from inview.models.analyses.recovery.checks import Observation
 from inview.models.analyses.recovery.states import holds_any
 from inview.models.context.reconstruction import Reconstruction
 
 LARGE = 1000
 IDLE_CALLS = 3
+CUE_TOKENS = 60
 PAYLOAD_KINDS = ("tool_result", "file", "report", "command_output")
 # With hindsight a bare pointer always wins. One with a cue is what an agent could really work with.
 _USABLE_FORM = "pointer with a cue"
 # What stands for the payload in each form: a share of it, and a number of tokens.
-_FORMS = {"compact form": (0.25, 0), "anchor": (0, 150), _USABLE_FORM: (0, 60), "pointer": (0, 20)}
+_FORMS = {"compact form": (0.25, 0), "anchor": (0, 150), _USABLE_FORM: (0, CUE_TOKENS), "pointer": (0, 20)}
 # The shares of all input that externalising must save to be worth building, and to be marginal.
 WORTH_BUILDING_SHARE = 0.10
 MARGINAL_SHARE = 0.03
+_OTHER_CONTENT = ("corrupted bytes", "wrong object", "wrong version", "wrong representation", "not interpretable")
 
 Worth = Literal["worth building", "marginal", "not worth building"]
 
@@ -52,6 +55,8 @@ class IdlePayload:
     needed_again: int
     """How often it was needed after a spell of idleness."""
     options: list[FormSaving]
+    spells: list[tuple[int, int]]
+    """The first and last step of each spell of idleness."""
 
     @property
     def net_with_cue(self) -> int:
@@ -91,7 +96,8 @@ def idle_payloads(facts: Reconstruction, use: BlockUse) -> list[IdlePayload]:
         needed_again = sum(spell.stop < len(held) for spell in spells)
         inputs = [facts.steps[step - 1].input_tokens for step in held]
         options = _form_savings(size, spells, inputs, cached=cached)
-        found.append(IdlePayload(number, agent, size, calls[agent], len(held), idle_calls, needed_again, options))
+        steps = [(held[spell[0]], held[spell[-1]]) for spell in spells]
+        found.append(IdlePayload(number, agent, size, calls[agent], len(held), idle_calls, needed_again, options, steps))
     return sorted(found, key=lambda payload: -payload.options[-1].net)
 
 
@@ -130,10 +136,10 @@ def totals_by_form(idle: list[IdlePayload]) -> list[tuple[FormSaving, int]]:
     return totals
 
 
-def worth_of_externalising(saved_tokens: int, input_tokens: int) -> Worth:
-    if saved_tokens >= WORTH_BUILDING_SHARE * input_tokens:
+def worth_of_externalising(saved: float, whole: float) -> Worth:
+    if saved >= WORTH_BUILDING_SHARE * whole:
         return "worth building"
-    if saved_tokens >= MARGINAL_SHARE * input_tokens:
+    if saved >= MARGINAL_SHARE * whole:
         return "marginal"
     return "not worth building"
 
@@ -155,7 +161,13 @@ def _externalised(facts: Reconstruction, recovery: Recovery) -> Externalised:
         agent_calls=len(steps),
         resident_calls=sum(holds_any(step, copies) for step in steps),
         attempts=len(recovery.attempts),
-        successes=sum(attempt.admitted for attempt in recovery.attempts),
+        successes=sum(1 for attempt in recovery.attempts if _recovered(recovery, attempt)),
         write_tokens=contract.write_tokens,
         recovery_tokens=sum(costs) if costs else None,
     )
+
+
+def _recovered(recovery: Recovery, attempt: Observation) -> bool:
+    """Whether the promised content reached the model. Other bytes in its place are no recovery."""
+    faults = [fault for fault in recovery.outcome.faults if (fault.step, fault.block) == (attempt.step, attempt.block)]
+    return attempt.admitted and not any(fault.diagnosis in _OTHER_CONTENT for fault in faults)

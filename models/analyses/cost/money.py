@@ -1,15 +1,18 @@
 """Each call's price, and where the cache stopped helping."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import zip_longest
 
+from inview.models.analyses.cost.prices import price_of
 from inview.models.context.steps import Step
 from inview.models.facts import runs
-from inview.models.facts.trace import TokenCounts
+from inview.models.facts.ids import stable_id
+from inview.models.facts.trace import Invocation, Trace
 
 # Providers cache no prefix shorter than this.
-_LEAST_CACHED = 1024
+LEAST_CACHED = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,8 @@ class Bill:
     step: Step
     dollars: float | None
     miss: CacheMiss | None
+    unpriced: tuple[str, ...] = ()
+    """The parts of a priced call that `dollars` leaves out, in words."""
 
     @property
     def input_parts(self) -> tuple[int, int, int]:
@@ -37,25 +42,48 @@ class Bill:
         return read, written, self.step.input_tokens - read - written
 
 
+@dataclass(frozen=True, slots=True)
+class BillTotal:
+    """The price of some calls, and what it leaves out."""
+
+    dollars: float | None
+    unpriced_calls: int
+    partly_priced_calls: int
+    unpriced_parts: tuple[str, ...]
+
+
 def bills(steps: list[Step]) -> list[Bill]:
     caching = any(step.call.usage.cache_read_tokens or step.call.usage.cache_write_tokens for step in steps)
-    return [Bill(step, _price(step), _miss(step) if caching else None) for step in steps]
+    found = []
+    for step in steps:
+        price = price_of(step.call)
+        found.append(Bill(step, price.dollars, _miss(step) if caching else None, price.unpriced))
+    return found
 
 
-def _price(step: Step) -> float | None:
-    """The list price. It is unknown without the provider's usage or a listing for the model."""
-    from genai_prices import Usage, calc_price
+def total_of_bills(some: Sequence[Bill]) -> BillTotal:
+    prices = [bill.dollars for bill in some if bill.dollars is not None]
+    return BillTotal(
+        dollars=sum(prices) if prices else None,
+        unpriced_calls=len(some) - len(prices),
+        partly_priced_calls=sum(1 for bill in some if bill.unpriced),
+        unpriced_parts=tuple(dict.fromkeys(part for bill in some for part in bill.unpriced)),
+    )
 
-    call = step.call
+
+def payment_key(trace: Trace, call: Invocation) -> str | None:
+    """The same for a call and for its copy in a resumed or forked session. None where the log cannot show that.
+
+    A fork may give its copies new ids, so they are known by their time, usage and response. A recorded request is
+    never copied like that, and its id keeps apart twins that were sent at the same moment.
+    """
     usage = call.usage
-    if not call.model or usage.input_tokens is None:
+    if call.time is None or usage.input_tokens is None:
         return None
-    counts = usage.model_dump(include=set(TokenCounts.model_fields) - {"reasoning_tokens"}, exclude_none=True)
-    try:
-        price = calc_price(Usage(**counts), call.model.rpartition("/")[2], genai_request_timestamp=call.time)
-    except (LookupError, ValueError):
-        return None
-    return float(price.total_price)
+    response = [(trace.blocks[number].text, trace.blocks[number].call_id) for number in runs.members(call.output)]
+    counts = (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens)
+    request = call.id if call.fidelity == "exact" else None
+    return stable_id(call.model, call.time.isoformat(), request, *counts, *response)
 
 
 def _miss(step: Step) -> CacheMiss | None:
@@ -64,7 +92,7 @@ def _miss(step: Step) -> CacheMiss | None:
     if not parent or read is None or not parent.reported_tokens or not step.reported_tokens:
         return None
     expected = min(parent.reported_tokens, step.reported_tokens)
-    if expected - read < max(_LEAST_CACHED, expected / 4):
+    if expected - read < max(LEAST_CACHED, expected / 4):
         return None
     pause = step.call.time - parent.call.time if step.call.time and parent.call.time else None
     return CacheMiss(expected - read, _first_difference(parent, step), pause)

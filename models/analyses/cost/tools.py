@@ -1,5 +1,6 @@
 """What each tool and each MCP server put in the context, and what it cost to carry."""
 
+import json
 from dataclasses import dataclass, field
 
 from inview.models.analyses.cost.carried import carried_tokens
@@ -20,6 +21,8 @@ class ToolCost:
     carried: int = 0
     """The sum, over all calls' inputs, of its schema, arguments and results."""
     blocks: list[int] = field(default_factory=list)
+    members: set[str] = field(default_factory=set)
+    """The tools that its definition lists, if it is a namespace."""
 
     @property
     def server(self) -> str | None:
@@ -41,6 +44,7 @@ def tool_costs(facts: Reconstruction) -> list[ToolCost]:
         if kind == "tool_definition":
             tool.schema = facts.size(number)
             tool.schema_carried += carried
+            tool.members |= _members(facts.trace.blocks[number].text)
         elif kind == "tool_call":
             tool.arguments += facts.size(number)
         else:
@@ -59,7 +63,21 @@ def _tool_of(facts: Reconstruction, number: int) -> str | None:
 
 
 def never_called(tools: list[ToolCost]) -> list[ToolCost]:
-    return [tool for tool in tools if not tool.calls]
+    """The tools that could be left out. A namespace is used when a tool in it is, under its own or its full name."""
+    called = {tool.name for tool in tools if tool.calls}
+    return [tool for tool in tools if not tool.calls and not called & _names_in_calls(tool)]
+
+
+def _names_in_calls(tool: ToolCost) -> set[str]:
+    prefixes = ("", tool.name, f"{tool.name}.", f"{tool.name}__")
+    return {prefix + member for prefix in prefixes for member in tool.members}
+
+
+def _members(definition: str) -> set[str]:
+    try:
+        return {member["name"] for member in json.loads(definition)["tools"]}
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return set()
 
 
 def total_of(name: str, tools: list[ToolCost]) -> ToolCost:

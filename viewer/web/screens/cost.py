@@ -4,6 +4,7 @@ import plotly.graph_objects as go
 import streamlit as st
 from markupsafe import Markup
 
+from inview.models.analyses.cost.advice import externalising_dollars
 from inview.models.analyses.cost.idle import IDLE_CALLS, LARGE, externalised, totals_by_form
 from inview.models.analyses.cost.tools import ToolCost, by_server, never_called, total_of
 from inview.models.context.text.names import short
@@ -15,7 +16,7 @@ from inview.viewer.web.state.selection import Selection, go_to
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.blocks import block_link, block_list
 from inview.viewer.web.widgets.stepping import show_stepper
-from inview.viewer.wording import palette, phrases
+from inview.viewer.wording import advice, palette, phrases
 from inview.viewer.wording.phrases import counted, estimate, figure
 
 _WORKING_SET_METHOD = (
@@ -49,17 +50,12 @@ def show(selection: Selection) -> None:
 def _savings(selection: Selection) -> None:
     savings = selection.analysis.savings
     if not savings:
-        layout.show(dim("No change that inview knows of would have saved a hundredth of the input."))
+        layout.show(dim("No change that inview knows of would have saved a hundredth of what the input cost."))
         return
-    note = (
-        "Hindsight, for all agents, in input tokens summed over calls. The changes overlap, and cached "
-        "tokens cost less than others."
-    )
-    layout.show(dim(note))
+    layout.show(dim(f"{advice.REPLAY_METHOD} {advice.replay_check(savings[0])}"))
     for saving in savings:
-        layout.section(
-            saving.change, f"{estimate(saving.tokens)} tokens, {saving.share:.0%} of all input. Most of all:"
-        )
+        setting = advice.setting_for(saving, selection.trace)
+        layout.section(saving.change, f"Saves {advice.amount_saved(saving)}. {setting} Most of all:")
         layout.show(block_list(selection, saving.blocks[:4]))
 
 
@@ -73,17 +69,19 @@ def _tools(selection: Selection) -> None:
         carried = total_of("unused", unused).carried
         note += f" {counted(len(unused), 'tool')} went unused, and carrying them took {estimate(carried)}."
     layout.show(dim(note))
-    layout.show(_tool_table(selection, tools[layout.paged(len(tools), 25, "tools")]))
+    layout.show(_tool_table(selection, tools[layout.paged(len(tools), 25, "tools")], unused))
     if servers := by_server(tools):
         layout.section("By MCP server")
-        layout.show(_tool_table(selection, servers))
+        layout.show(_tool_table(selection, servers, never_called(servers)))
 
 
-def _tool_table(selection: Selection, costs: list[ToolCost]) -> Markup:
+def _tool_table(selection: Selection, costs: list[ToolCost], unused_costs: list[ToolCost]) -> Markup:
+    unused = {cost.name for cost in unused_costs}
+    never = markup.badge("never called", palette.SEVERITIES["warning"])
     rows = (
         (
             block_link(selection, max(cost.blocks, key=selection.analysis.size), cost.name),
-            cost.calls or markup.badge("never called", palette.SEVERITIES["warning"]),
+            never if cost.name in unused else cost.calls,
             *map(estimate, (cost.schema, cost.arguments, cost.results, cost.carried)),
         )
         for cost in costs
@@ -135,6 +133,10 @@ def _idle_payloads(selection: Selection) -> None:
         for total, gain in totals_by_form(idle)
     )
     layout.show(table([*headers, ">Net, only where it pays"], forms))
+    money = externalising_dollars(selection.analysis, idle)
+    if money is not None:
+        effect = "saved" if money > 0 else "added"
+        layout.show(dim(f"Those are tokens. At list prices, pointers with cues would have {effect} ~{phrases.dollars(abs(money))}."))
     rows = (
         (
             block_link(selection, payload.block),
@@ -165,7 +167,7 @@ def _externalised_payloads(selection: Selection) -> None:
             figure(payload.write_tokens),
             figure(payload.recovery_tokens),
         )
-        for payload in payloads[:50]
+        for payload in payloads[layout.paged(len(payloads), 50, "externalised")]
     )
     layout.show(table(headers, rows))
 
@@ -182,7 +184,7 @@ def _money(selection: Selection) -> None:
 
 def _cache_misses(selection: Selection) -> None:
     misses = [
-        (bill.step, bill.miss, bill.dollars)
+        (bill.step, bill.miss, phrases.call_price(bill))
         for bill in selection.analysis.bills
         if bill.miss and selection.shows(bill.step.call.agent)
     ]
@@ -191,7 +193,7 @@ def _cache_misses(selection: Selection) -> None:
         "Calls that read less than three quarters of what their parent could have left in the cache.",
     )
     rows = []
-    for step, miss, dollars in misses[layout.paged(len(misses), 15, "misses")]:
+    for step, miss, price in misses[layout.paged(len(misses), 15, "misses")]:
         differs = (
             "no recorded block: the cache expired, or unrecorded input changed"
             if miss.first_difference is None
@@ -199,7 +201,7 @@ def _cache_misses(selection: Selection) -> None:
         )
         pause = "unknown" if miss.pause is None else f"{miss.pause.total_seconds() / 60:,.0f} min"
         step_link = link(step.number, selection.step_url(step.number))
-        rows.append((step_link, f"{miss.tokens:,}", phrases.dollars(dollars), pause, differs))
+        rows.append((step_link, f"{miss.tokens:,}", price, pause, differs))
     layout.show(
         table([">Step", ">Missed", ">Price", ">Pause before", "The first block that differs"], rows) if rows else None
     )
@@ -215,7 +217,7 @@ def _duplicates(selection: Selection) -> None:
             estimate(duplicate.tokens),
             duplicate.calls,
         )
-        for duplicate in twice[:25]
+        for duplicate in twice[layout.paged(len(twice), 25, "twice")]
     ]
     layout.show(table(["Block", "Beside", ">Tokens", ">Calls"], cells) if cells else None)
 
@@ -225,7 +227,7 @@ def _cache_figure(selection: Selection) -> go.Figure:
     numbers = [step.number for step in steps]
     bills = [selection.analysis.bills[number - 1] for number in numbers]
     prices = [bill.dollars for bill in bills]
-    shared = {"x": numbers, "customdata": numbers, "hovertext": list(map(phrases.dollars, prices))}
+    shared = {"x": numbers, "customdata": numbers, "hovertext": list(map(phrases.call_price, bills))}
     chart = go.Figure()
     for part, (name, colour) in enumerate(palette.CACHE.items()):
         sizes = [bill.input_parts[part] for bill in bills]

@@ -7,6 +7,7 @@ from inview.ingest.store.fleet import GroupMember
 from inview.ingest.store.library import Store
 from inview.ingest.store.tags import add_tags, read_tags, remove_tags
 from inview.models.facts.errors import InviewError
+from inview.models.facts.ids import stable_id
 from inview.viewer.report.markup import badge, dim, link, table, tag
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.scoping import trace_url
@@ -44,7 +45,8 @@ def _description(member: GroupMember, tags: list[str]) -> Markup:
 def offer_tagging(store: Store, members: list[GroupMember]) -> None:
     ids = [member.trace_id for member in members]
     label = "Tag this trace" if len(ids) == 1 else f"Tag these {len(ids):,} traces"
-    with st.popover(label, icon=":material/sell:"), st.form("tagging", border=False, width=320):
+    # The form belongs to these traces, so a click that was meant for another list does nothing.
+    with st.popover(label, icon=":material/sell:"), st.form(f"tagging-{stable_id(*sorted(ids))}", border=False, width=320):
         st.text_input("A tag is your own label, to filter by", key="new-tag", placeholder="before-the-fix")
         with st.container(horizontal=True):
             st.form_submit_button("Add", type="primary", on_click=lambda: _retag(store, ids, adding=True))

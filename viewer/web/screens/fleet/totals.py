@@ -12,7 +12,7 @@ from inview.viewer.web.figures.charts import end_of
 from inview.viewer.web.screens.fleet.facets import CARRIED, row_link
 from inview.viewer.web.widgets import layout
 from inview.viewer.wording import palette
-from inview.viewer.wording.fleet import rounded, share
+from inview.viewer.wording.fleet import cohort_price, rounded, share
 from inview.viewer.wording.phrases import counted, dollars, snippet
 
 
@@ -38,10 +38,10 @@ def show_findings(fleet: Fleet, scope: Scope) -> None:
         explanation += f" Not counted: {counted(dismissed, 'dismissed finding')}."
     layout.section("Findings by rule", explanation)
     rows = []
-    for group in sorted(fleet.rules, key=lambda group: -SEVERITIES.index(RULES[group.name].severity)):
+    for group in sorted(fleet.rules, key=lambda group: -SEVERITIES.index(fleet.severities[group.name])):
         rule = RULES[group.name]
         name = row_link(group.name, scope, "rule", group.name)
-        severity = badge(rule.severity, palette.SEVERITIES[rule.severity])
+        severity = badge(fleet.severities[group.name], palette.SEVERITIES[fleet.severities[group.name]])
         rows.append((name, severity, f"{group.count:,}", f"{group.traces:,}", dim(rule.advice)))
     if rows:
         layout.show(table(["Rule", "Severity", ">Findings", ">Traces", "What to do"], rows))
@@ -100,7 +100,7 @@ def show_outcomes(fleet: Fleet, scope: Scope) -> None:
             f"{cohort.calls / cohort.traces:,.1f}",
             f"{cohort.median_peak:,}",
             f"{cohort.faults / cohort.traces:,.2f}",
-            dollars(cohort.price_usd),
+            cohort_price(cohort),
         )
         for cohort in fleet.outcomes[layout.paged(len(fleet.outcomes), 10, "outcomes")]
     ]

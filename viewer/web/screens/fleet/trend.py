@@ -12,7 +12,7 @@ from inview.ingest.store.scope import Scope
 from inview.viewer.web.figures import charts
 from inview.viewer.web.widgets import layout
 from inview.viewer.wording import palette
-from inview.viewer.wording.phrases import counted
+from inview.viewer.wording.phrases import counted, not_counting
 
 _MILLISECONDS_A_DAY = 86_400_000
 # Bars are as wide as the shortest month, so that none overlap.
@@ -57,7 +57,7 @@ def _trend_figure(fleet: Fleet, measure: str) -> go.Figure:
         y=[value_of(cohort) for cohort in fleet.trend],
         width=0.8 * _MILLISECONDS_A_DAY * _days_in(fleet.period, _SHORTEST_MONTH),
         customdata=days,
-        hovertext=[counted(cohort.traces, "trace") for cohort in fleet.trend],
+        hovertext=[_hover_text(cohort, measure) for cohort in fleet.trend],
         hovertemplate=hover,
         marker_color=palette.ACCENT,
     )
@@ -66,6 +66,11 @@ def _trend_figure(fleet: Fleet, measure: str) -> go.Figure:
     figure = charts.styled(go.Figure(bars, {"xaxis": x_axis, "yaxis": y_axis}), 220, legend=False)
     # A click anywhere above a bar will do, since some are a pixel high.
     return figure.update_layout(hovermode="x")
+
+
+def _hover_text(cohort: Cohort, measure: str) -> str:
+    omitted = not_counting(cohort.unpriced_calls, cohort.partly_priced_calls) if measure == "List price" else ""
+    return counted(cohort.traces, "trace") + omitted
 
 
 def _days_in(period: str, first: date) -> int:

@@ -1,0 +1,165 @@
+"""List prices, from genai-prices. It is imported late, since that takes half a second."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from inview.models.facts.trace import Invocation, TokenCounts
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, ModelPrice, Provider
+
+_STANDARD_TERMS = (None, "standard", "standard_only", "default", "auto", "on_demand", "unspecified")
+# Logs name a cloud together with the maker of its model, and genai-prices would take the maker.
+_CLOUDS = {"bedrock": "aws", "vertex": "google", "azure": "azure"}
+_BEDROCK_ID = re.compile(r"([a-z-]+\.)?(anthropic|amazon|meta|mistral|cohere|deepseek|openai|qwen|moonshot\w*)\.[a-z]")
+_SELF_HOSTED = re.compile(r"ollama|vllm|lm[-_]?studio|llama[-_.]?cpp")
+_PRICED_COUNTS = set(TokenCounts.model_fields) - {"reasoning_tokens"}
+
+
+@dataclass(frozen=True, slots=True)
+class Price:
+    dollars: float | None
+    unpriced: tuple[str, ...] = ()
+    """What was billed and is missing from `dollars`, in words. Empty if nothing at all has a price."""
+
+
+@dataclass(frozen=True, slots=True)
+class InputRates:
+    """Dollars for one token of input."""
+
+    fresh: float
+    read: float
+    written: float
+    written_for_an_hour: float
+
+
+def price_of(call: Invocation) -> Price:
+    """The list price of a call, with its further passes and its fees."""
+    usage = call.usage
+    prices = listed_prices(call)
+    parts = [("the response", usage, prices)]
+    for other in usage.passes or ():
+        parts.append((f"{other.kind} passes", other, listed_prices(call, other.model)))
+    amounts = []
+    unpriced = []
+    for name, counts, its_prices in parts:
+        amount = _token_price(counts, its_prices)
+        if amount is None:
+            unpriced.append(name)
+            continue
+        amounts.append(amount)
+        if counts.cache_write_1h_tokens and its_prices and its_prices.cache_write_1h_mtok is None:
+            unpriced.append("the surcharge for one-hour cache writes")
+    if not amounts:
+        return Price(None)
+    fees = (
+        ("web searches", "web_searches", usage.web_searches),
+        ("file searches", "storage_searches", usage.file_searches),
+    )
+    for name, unit, count in fees:
+        if count and prices and (rate := _rate(prices, f"{unit}_kcount", 0)) is not None:
+            amounts.append(count * rate / 1000)
+        elif count:
+            unpriced.append(name)
+    if usage.region == "us":
+        unpriced.append("the surcharge for running in one region")
+    return Price(sum(amounts), tuple(dict.fromkeys(unpriced)))
+
+
+def listed_prices(call: Invocation, other_model: str | None = None) -> "ModelPrice | None":
+    """The prices of the call's model, or another that it used, on that day and at its speed and tier.
+
+    None where the model is not listed, or has no rate for that speed or tier.
+    """
+    usage = call.usage
+    listing = find_listing(other_model or call.model or "", usage.provider)
+    if listing is None:
+        return None
+    provider, model = listing
+    time = call.time or datetime.now(UTC)
+    terms = {}
+    if usage.service_tier == "batch":
+        terms["processing"] = "batch"
+    elif usage.service_tier not in _STANDARD_TERMS:
+        terms["service_tier"] = str(usage.service_tier)
+    if usage.speed not in _STANDARD_TERMS and listing == find_listing(call.model or "", usage.provider):
+        terms["speed"] = str(usage.speed)
+    standard = model.get_prices(time)
+    if not terms:
+        return standard
+    # A cloud's list borrows some of the maker's standard prices, but not its other rates.
+    if model not in provider.models:
+        return None
+    if any(model.get_prices(time, {name: value}) == standard for name, value in terms.items()):
+        return None
+    return model.get_prices(time, terms)
+
+
+def input_rates(prices: "ModelPrice", input_tokens: int) -> InputRates:
+    """The rates for an input of this size. A kind of token with no rate of its own is billed as the broader kind."""
+    fresh = _rate(prices, "input_mtok", input_tokens) or 0
+    read = _rate(prices, "cache_read_mtok", input_tokens)
+    written = _rate(prices, "cache_write_mtok", input_tokens) or fresh
+    for_an_hour = _rate(prices, "cache_write_1h_mtok", input_tokens) or written
+    return InputRates(fresh / 1e6, (fresh if read is None else read) / 1e6, written / 1e6, for_an_hour / 1e6)
+
+
+@lru_cache(maxsize=1024)
+def find_listing(model: str, provider: str | None = None) -> "tuple[Provider, ModelInfo] | None":
+    """The model in the list of whoever served it, else in its maker's. A model that the user hosts has no price."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    model = model.lower()
+    provider = (provider or "").lower()
+    if not model or _SELF_HOSTED.search(f"{provider} {model.rpartition('/')[0]}"):
+        return None
+    for host, name in _places_to_look(model, provider):
+        try:
+            if host and "://" in host:
+                return get_snapshot().find_provider_model(name, None, None, host)
+            return get_snapshot().find_provider_model(name, None, host, None)
+        except LookupError:
+            continue
+    return None
+
+
+def _places_to_look(model: str, provider: str) -> Iterator[tuple[str | None, str]]:
+    """Providers, each with a name that the model may have there. Gateways put the route before the name."""
+    *route, name = model.split("/")
+    if _BEDROCK_ID.match(name):
+        yield "aws", name
+    hosts = [provider, *route]
+    for place, host in enumerate(hosts):
+        if not host:
+            continue
+        listed_as = next((cloud for word, cloud in _CLOUDS.items() if word in host), host)
+        yield listed_as, "/".join([*hosts[place + 1 :], name])
+        yield listed_as, name
+    if "@" in name:
+        yield "google", name
+    yield None, name
+
+
+def _rate(prices: "ModelPrice", key: str, input_tokens: int) -> float | None:
+    """One listed rate. A long input has a higher rate for all of its tokens."""
+    from genai_prices.types import calc_unit_price
+
+    listed = getattr(prices, key)
+    return None if listed is None else float(calc_unit_price(listed, 1, input_tokens, 1))
+
+
+def _token_price(counts: TokenCounts, prices: "ModelPrice | None") -> float | None:
+    from genai_prices import Usage
+
+    if prices is None or counts.input_tokens is None:
+        return None
+    try:
+        return float(
+            prices.calc_price(Usage(**counts.model_dump(include=_PRICED_COUNTS, exclude_none=True)))["total_price"]
+        )
+    except ValueError:
+        return None

@@ -1,0 +1,294 @@
+"""What a run's input would have cost with some content taken out.
+
+A cache holds a prefix. Content that never enters makes every input cheaper, but taking out content that was already
+sent means that all after it is paid for again. So the calls are replayed in order, each split anew into tokens that
+are read from the cache, written to it, and neither.
+
+There are two accounts of how much each call could read: the provider's figures, and a prediction from the blocks
+and the pauses alone. The prediction's distance from the bill shows how well this model fits the run.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from inview.models.analyses.cost.money import LEAST_CACHED
+from inview.models.analyses.cost.prices import InputRates, input_rates, listed_prices
+from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.steps import Step
+from inview.models.facts.runs import Runs
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelPrice
+
+# For a run with no price: the usual proportions, which tell a gain from a loss.
+_USUAL_RATES = InputRates(fresh=1, read=0.1, written=1.25, written_for_an_hour=2)
+_NO_RATES = InputRates(0, 0, 0, 0)
+_LEAST_PRICED_SHARE = 0.9
+# A cache that bills its writes looks only this many blocks back for an earlier entry.
+_LOOKBACK_BLOCKS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Removal:
+    """Some of a block's tokens are left out of an agent's calls, from step `first` to step `last`."""
+
+    agent: str
+    block: int
+    tokens: int
+    first: int
+    last: int
+    fetched_again: bool = False
+    """The agent then spends a call on getting it back."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Prefix:
+    """The start of an input."""
+
+    blocks: int
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class _CacheHabits:
+    """How one agent's calls used the cache."""
+
+    used: bool
+    """Also true where the log does not say, since that is the case in which an edit can lose money."""
+    bills_writes: bool
+    share_for_an_hour: float
+    unrecorded_head: int
+    """The first call's unrecorded tokens, taken to be instructions and tools at the start of each input."""
+
+    @property
+    def lifetime(self) -> timedelta:
+        if self.bills_writes and self.share_for_an_hour < 0.5:
+            return timedelta(minutes=5)
+        return timedelta(hours=1)
+
+
+@dataclass(frozen=True, slots=True)
+class _ReplayedCall:
+    step: Step
+    habits: _CacheHabits
+    prices: "ModelPrice | None"
+    logged_read: _Prefix
+    predicted_read: _Prefix
+
+
+class CacheReplay:
+    """The cost of a run's input: in dollars if `priced`, and otherwise in tokens of uncached input."""
+
+    def __init__(self, facts: Reconstruction) -> None:
+        self._facts = facts
+        self._ends = [0, *accumulate(facts.size(number) for number in range(len(facts.trace.blocks)))]
+        steps_by_agent = defaultdict(list)
+        for step in facts.steps:
+            steps_by_agent[step.call.agent].append(step)
+        self._calls = {agent: self._prepared(steps) for agent, steps in steps_by_agent.items()}
+        calls = [call for own in self._calls.values() for call in own]
+        billed = [call for call in calls if call.step.reported_tokens or not call.step.call.error]
+        priced_tokens = sum(call.step.input_tokens for call in billed if call.prices)
+        self.priced = priced_tokens > _LEAST_PRICED_SHARE * sum(call.step.input_tokens for call in billed)
+        self._unchanged = {agent: self._replay(agent, []) for agent in self._calls}
+        self.cost = sum(logged for logged, _ in self._unchanged.values())
+        self.predicted_cost = sum(predicted for _, predicted in self._unchanged.values())
+
+    def saving(self, removals: list[Removal]) -> float:
+        """What the removals would have saved, by the less hopeful of the two accounts. A loss is negative."""
+        by_agent = defaultdict(list)
+        for removal in removals:
+            by_agent[removal.agent].append(removal)
+        by_log = by_prediction = 0.0
+        for agent, own in by_agent.items():
+            logged, predicted = self._replay(agent, own)
+            by_log += self._unchanged[agent][0] - logged
+            by_prediction += self._unchanged[agent][1] - predicted
+        return min(by_log, by_prediction)
+
+    def _prepared(self, steps: list[Step]) -> list[_ReplayedCall]:
+        habits = _habits(steps)
+        calls = []
+        for step in steps:
+            predicted = self._predicted_read(step, habits)
+            logged = self._logged_read(step, habits) or predicted
+            prices = listed_prices(step.call) if step.reported_tokens else None
+            calls.append(_ReplayedCall(step, habits, prices, logged, predicted))
+        return calls
+
+    def _logged_read(self, step: Step, habits: _CacheHabits) -> _Prefix | None:
+        read = step.call.usage.cache_read_tokens
+        if read is None:
+            return None
+        read = min(read, step.input_tokens)
+        blocks = range(1, _length(step.call.input) + 1)
+        if step.parent:
+            blocks = blocks[: _shared_blocks(step.parent.call.input, step.call.input)]
+            if read and read >= step.parent.input_tokens - LEAST_CACHED:
+                return _Prefix(len(blocks), read)
+        return _Prefix(bisect_right(blocks, read, key=lambda count: self._tokens_before(step, habits, count)), read)
+
+    def _predicted_read(self, step: Step, habits: _CacheHabits) -> _Prefix:
+        """What the call has in common with its parent, unless the cache had expired or belongs to another model."""
+        parent = step.parent
+        if not habits.used:
+            return _Prefix(0, 0)
+        if parent is None:
+            # Whether an earlier run left the instructions in the cache is only in the provider's figures.
+            return self._logged_read(step, habits) or _Prefix(0, 0)
+        now, then = step.call.time, parent.call.time
+        if parent.call.model != step.call.model or (now and then and now - then > habits.lifetime):
+            return _Prefix(0, 0)
+        shared = _shared_blocks(parent.call.input, step.call.input)
+        prefix = _Prefix(shared, parent.input_tokens)
+        if shared < _length(parent.call.input):
+            prefix = self._kept_after_edit(parent, habits, shared)
+        if prefix.tokens < LEAST_CACHED:
+            return _Prefix(0, 0)
+        return _Prefix(prefix.blocks, min(prefix.tokens, step.input_tokens))
+
+    def _kept_after_edit(self, step: Step, habits: _CacheHabits, place: int) -> _Prefix:
+        """What can still be read from the cache when the block at `place` in this input has changed."""
+        if habits.bills_writes and _length(step.call.input) - place > _LOOKBACK_BLOCKS:
+            place = min(place, self._instruction_blocks(step))
+        return _Prefix(place, self._tokens_before(step, habits, place))
+
+    def _instruction_blocks(self, step: Step) -> int:
+        """How many blocks of instructions and tools the input starts with. They have a cache entry of their own."""
+        count = 0
+        for start, stop in step.call.input:
+            for number in range(start, stop):
+                block = self._facts.trace.blocks[number]
+                if block.role != "system" and block.kind not in ("tool_definition", "tool_preamble"):
+                    return count
+                count += 1
+        return count
+
+    def _tokens_before(self, step: Step, habits: _CacheHabits, place: int) -> int:
+        """Where a block starts in the provider's count. Later unrecorded tokens are spread over the blocks."""
+        before, after = (
+            sum(self._ends[stop] - self._ends[start] for start, stop in part) for part in _split(step.call.input, place)
+        )
+        head = min(habits.unrecorded_head, step.input_tokens)
+        return head + (step.input_tokens - head) * before // max(before + after, 1)
+
+    def _replay(self, agent: str, removals: list[Removal]) -> tuple[float, float]:
+        """The cost of one agent's input by the logged reads, and by the predicted ones."""
+        starting = defaultdict(list)
+        ending = defaultdict(list)
+        for removal in removals:
+            starting[removal.first].append(removal)
+            ending[removal.last].append(removal)
+        removed: dict[int, int] = {}
+        total_removed = 0
+        fetched: list[Removal] = []
+        costs = [0.0, 0.0]
+        for call in self._calls[agent]:
+            step = call.step
+            for removal in starting[step.number]:
+                removed[removal.block] = removal.tokens
+                total_removed += removal.tokens
+            size = max(step.input_tokens - total_removed, 0)
+            rates = self._rates(call, size)
+            intact = self._intact_prefix(call, starting[step.number])
+            fetched_tokens = sum(removal.tokens for removal in fetched)
+            for account, prefix in enumerate((call.logged_read, call.predicted_read)):
+                kept = intact if intact and intact.tokens < prefix.tokens else prefix
+                read = kept.tokens - _removed_before(step.call.input, kept.blocks, removed, total_removed)
+                read = min(max(read - fetched_tokens, 0), size)
+                costs[account] += _input_cost(call, rates, size, read)
+                # A recovery is one more call with the whole input.
+                costs[account] += len(fetched) * size * (rates.read if call.habits.used else rates.fresh)
+            for removal in ending[step.number]:
+                total_removed -= removed.pop(removal.block, 0)
+            fetched = [removal for removal in ending[step.number] if removal.fetched_again]
+        return costs[0], costs[1]
+
+    def _intact_prefix(self, call: _ReplayedCall, starting: list[Removal]) -> _Prefix | None:
+        """What the cache still holds after these removals. None if they touch nothing that was already sent."""
+        step = call.step
+        if step.parent is None:
+            return None
+        places = (_place(step.parent.call.input, removal.block) for removal in starting)
+        first = min((place for place in places if place is not None), default=None)
+        return None if first is None else self._kept_after_edit(step.parent, call.habits, first)
+
+    def _rates(self, call: _ReplayedCall, input_tokens: int) -> InputRates:
+        if self.priced:
+            return input_rates(call.prices, input_tokens) if call.prices else _NO_RATES
+        return _NO_RATES if call.step.call.error else _USUAL_RATES
+
+
+def _habits(steps: list[Step]) -> _CacheHabits:
+    usages = [step.call.usage for step in steps]
+    written = sum(usage.cache_write_tokens or 0 for usage in usages)
+    reads = [usage.cache_read_tokens for usage in usages if usage.cache_read_tokens is not None]
+    return _CacheHabits(
+        used=bool(written) or any(reads) or not reads,
+        bills_writes=bool(written),
+        share_for_an_hour=sum(usage.cache_write_1h_tokens or 0 for usage in usages) / max(written, 1),
+        unrecorded_head=max(next((step.unrecorded_tokens or 0 for step in steps if step.reported_tokens), 0), 0),
+    )
+
+
+def _input_cost(call: _ReplayedCall, rates: InputRates, size: int, read: int) -> float:
+    """The cost of an input. What the real call sent after its last cache mark stays uncached."""
+    usage = call.step.call.usage
+    fresh = size - read
+    if call.habits.bills_writes:
+        uncached = call.step.input_tokens - (usage.cache_read_tokens or 0) - (usage.cache_write_tokens or 0)
+        fresh = min(fresh, max(uncached, 0))
+    for_an_hour = call.habits.share_for_an_hour
+    if usage.cache_write_tokens:
+        for_an_hour = (usage.cache_write_1h_tokens or 0) / usage.cache_write_tokens
+    write_rate = for_an_hour * rates.written_for_an_hour + (1 - for_an_hour) * rates.written
+    return read * rates.read + fresh * rates.fresh + (size - read - fresh) * write_rate
+
+
+def _removed_before(held: Runs, place: int, removed: dict[int, int], total: int) -> int:
+    """The removed tokens in the first `place` blocks. It adds up the shorter side, so that long runs stay quick."""
+    if not total:
+        return 0
+    before, after = _split(held, place)
+    if place <= _length(after):
+        return sum(removed.get(number, 0) for run in before for number in range(*run))
+    return total - sum(removed.get(number, 0) for run in after for number in range(*run))
+
+
+def _length(held: Runs) -> int:
+    return sum(stop - start for start, stop in held)
+
+
+def _split(held: Runs, place: int) -> tuple[Runs, Runs]:
+    """The first `place` blocks, and the rest."""
+    for index, (start, stop) in enumerate(held):
+        if place < stop - start:
+            return (*held[:index], (start, start + place)), ((start + place, stop), *held[index + 1 :])
+        place -= stop - start
+    return held, ()
+
+
+def _place(held: Runs, number: int) -> int | None:
+    """How many blocks come before this one. None if it is not there."""
+    before = 0
+    for start, stop in held:
+        if start <= number < stop:
+            return before + number - start
+        before += stop - start
+    return None
+
+
+def _shared_blocks(one: Runs, other: Runs) -> int:
+    """How many blocks two inputs start with in common."""
+    shared = 0
+    for (start, stop), (other_start, other_stop) in zip(one, other, strict=False):
+        if start != other_start:
+            break
+        shared += min(stop, other_stop) - start
+        if stop != other_stop:
+            break
+    return shared
