@@ -21,7 +21,9 @@ def _summaries(analysis: Analysis) -> list[Row]:
 def _steps(analysis: Analysis) -> Iterator[Row]:
     usage = ("reported_tokens", "estimated_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
     trace = analysis.trace
-    for call, step, budget in zip(trace.invocations, tables.step_rows(analysis), tables.budget_rows(analysis), strict=True):
+    for call, step, budget in zip(
+        trace.invocations, tables.step_rows(analysis), tables.budget_rows(analysis), strict=True
+    ):
         row = select(step | budget, ("step", "id", *usage, "window", "allocatable", "price_usd", "unpriced"))
         row["payment_key"] = payment_key(trace, call)
         yield renamed(row, id="invocation", window="context_window")

@@ -246,7 +246,9 @@ def scan(store: Path, scope: Scope) -> Fleet | None:
             totals=totals,
             sources=_groups(connection, "source"),
             rules=_groups(connection, "rule"),
-            severities={rule: max(found, key=SEVERITIES.index) for rule, found in connection.execute(_SEVERITIES).fetchall()},
+            severities={
+                rule: max(found, key=SEVERITIES.index) for rule, found in connection.execute(_SEVERITIES).fetchall()
+            },
             tools=_groups(connection, "tool"),
             files=_groups(connection, "file"),
             payloads={

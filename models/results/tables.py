@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
-from inview.models.analyses.cost.carried import artifact_costs, large_payloads
 from inview.models.analyses.cost.advice import externalising_dollars
+from inview.models.analyses.cost.carried import artifact_costs, large_payloads
 from inview.models.analyses.cost.money import total_of_bills
 from inview.models.results.analysis import Analysis
 

@@ -16,7 +16,8 @@ EXTERNALISING_METHOD = (
     "calls in a row hold it and no response names its artifact or repeats two of its rare identifiers, and needed "
     "again when a later response does. The saving is what a pointer with a short cue would have spared, less one more "
     "whole call for each recovery and the cache that is lost, and only for payloads where that is a gain. "
-    f"From {WORTH_BUILDING_SHARE:.0%} of the price (of all input, with no price) it is called worth building, and from {MARGINAL_SHARE:.0%} "
+    f"From {WORTH_BUILDING_SHARE:.0%} of the price (of all input, with no price) it is called worth "
+    f"building, and from {MARGINAL_SHARE:.0%} "
     "marginal. It is hindsight, and misses use that repeats nothing, so expect less. "
     "A forked subagent or a resumed session repeats its parent's payloads."
 )
@@ -53,7 +54,9 @@ def fleet_verdict(fleet: Fleet) -> str:
     tokens = rounded(totals.input_tokens - totals.repeated_tokens)
     sentences = [f"{counted(totals.traces, 'trace')} took {about}{tokens} input tokens{price}."]
     if totals.repeated_calls:
-        sentences.append(f"That leaves out {counted(totals.repeated_calls, 'repeated call')} in resumed or forked sessions.")
+        sentences.append(
+            f"That leaves out {counted(totals.repeated_calls, 'repeated call')} in resumed or forked sessions."
+        )
     if fleet.sources:
         top = fleet.sources[0]
         sentences.append(f"The largest part is {top.name}, at {share(top.tokens, totals.input_tokens)}.")

@@ -77,19 +77,24 @@ def from_buckets(given: Json) -> Usage:
         return from_provider(given)
     total = figures.pop("total", None)
     if total != counts["input"] + counts.get("output", 0):
-        # The cache's lifetimes divide its writes again, and a tier's bucket repeats what is left of its side.
-        apart = [key for key in counts if not _divides_again(key)]
-        inputs = {key: counts[key] for key in apart if "input" in key}
+        inputs = _side(counts, "input")
+        # The cache's lifetimes divide its writes again, unless no other bucket has those.
         by_lifetime_only = figures.get("cache_write_tokens", 0) - _figures(inputs).get("cache_write_tokens", 0)
         figures["input_tokens"] = sum(inputs.values()) + by_lifetime_only
         if "output" in counts:
-            figures["output_tokens"] = sum(counts[key] for key in apart if "output" in key)
+            figures["output_tokens"] = sum(_side(counts, "output").values())
     return with_billing(from_figures(figures), service_tier=_tier(counts))
 
 
-def _divides_again(bucket: str) -> bool:
-    name = _squashed_name(bucket)
-    return bool(_WRITE_BY_LIFETIME.search(name) or _TIER_IN_NAME.fullmatch(name))
+def _side(buckets: dict[str, int], side: str) -> dict[str, int]:
+    """The buckets of the input or the output, less lifetimes. One named for a tier alone stands for the plain one."""
+    found: dict[str, int] = {}
+    for key, count in buckets.items():
+        name = _squashed_name(key)
+        if side in key and not _WRITE_BY_LIFETIME.search(name):
+            bucket = side if _TIER_IN_NAME.fullmatch(name) else key
+            found[bucket] = max(found.get(bucket, 0), count)
+    return found
 
 
 def _tier(given: Json) -> str | None:

@@ -77,7 +77,7 @@ def best_savings(
 
 
 def externalising_dollars(facts: Reconstruction, idle: list[IdlePayload]) -> float | None:
-    """What externalising idle results would have saved, or lost if negative. None if none would be, or with no price."""
+    """What externalising idle results would have saved, or lost if negative. None with none of them, or no price."""
     removals = _externalise_idle_results(facts, idle).removals
     if not removals:
         return None

@@ -97,7 +97,9 @@ def idle_payloads(facts: Reconstruction, use: BlockUse) -> list[IdlePayload]:
         inputs = [facts.steps[step - 1].input_tokens for step in held]
         options = _form_savings(size, spells, inputs, cached=cached)
         steps = [(held[spell[0]], held[spell[-1]]) for spell in spells]
-        found.append(IdlePayload(number, agent, size, calls[agent], len(held), idle_calls, needed_again, options, steps))
+        found.append(
+            IdlePayload(number, agent, size, calls[agent], len(held), idle_calls, needed_again, options, steps)
+        )
     return sorted(found, key=lambda payload: -payload.options[-1].net)
 
 

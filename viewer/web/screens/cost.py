@@ -136,7 +136,9 @@ def _idle_payloads(selection: Selection) -> None:
     money = externalising_dollars(selection.analysis, idle)
     if money is not None:
         effect = "saved" if money > 0 else "added"
-        layout.show(dim(f"Those are tokens. At list prices, pointers with cues would have {effect} ~{phrases.dollars(abs(money))}."))
+        layout.show(
+            dim(f"Those are tokens. In money, pointers with cues would have {effect} ~{phrases.dollars(abs(money))}.")
+        )
     rows = (
         (
             block_link(selection, payload.block),

@@ -46,7 +46,10 @@ def offer_tagging(store: Store, members: list[GroupMember]) -> None:
     ids = [member.trace_id for member in members]
     label = "Tag this trace" if len(ids) == 1 else f"Tag these {len(ids):,} traces"
     # The form belongs to these traces, so a click that was meant for another list does nothing.
-    with st.popover(label, icon=":material/sell:"), st.form(f"tagging-{stable_id(*sorted(ids))}", border=False, width=320):
+    with (
+        st.popover(label, icon=":material/sell:"),
+        st.form(f"tagging-{stable_id(*sorted(ids))}", border=False, width=320),
+    ):
         st.text_input("A tag is your own label, to filter by", key="new-tag", placeholder="before-the-fix")
         with st.container(horizontal=True):
             st.form_submit_button("Add", type="primary", on_click=lambda: _retag(store, ids, adding=True))

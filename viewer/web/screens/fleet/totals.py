@@ -13,7 +13,7 @@ from inview.viewer.web.screens.fleet.facets import CARRIED, row_link
 from inview.viewer.web.widgets import layout
 from inview.viewer.wording import palette
 from inview.viewer.wording.fleet import cohort_price, rounded, share
-from inview.viewer.wording.phrases import counted, dollars, snippet
+from inview.viewer.wording.phrases import counted, snippet
 
 
 def show_composition(fleet: Fleet, scope: Scope) -> None:
