@@ -41,7 +41,7 @@ def price_of(call: Invocation) -> Price:
     """The list price of a call, with its further passes and its fees."""
     usage = call.usage
     prices = listed_prices(call)
-    parts = [("the response", usage, prices)]
+    parts: list[tuple[str, TokenCounts, ModelPrice | None]] = [("the response", usage, prices)]
     for other in usage.passes or ():
         parts.append((f"{other.kind} passes", other, listed_prices(call, other.model)))
     amounts = []
@@ -94,9 +94,12 @@ def listed_prices(call: Invocation, other_model: str | None = None) -> "ModelPri
     # A cloud's list borrows some of the maker's standard prices, but not its other rates.
     if model not in provider.models:
         return None
-    if any(model.get_prices(time, {name: value}) == standard for name, value in terms.items()):
-        return None
-    return model.get_prices(time, terms)
+    # Many such rates were listed long after they began. They apply if the standard price has not changed since.
+    for day in (time, datetime.now(UTC)):
+        listed = all(model.get_prices(day, {name: value}) != standard for name, value in terms.items())
+        if listed and model.get_prices(day) == standard:
+            return model.get_prices(day, terms)
+    return None
 
 
 def input_rates(prices: "ModelPrice", input_tokens: int) -> InputRates:

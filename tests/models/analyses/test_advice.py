@@ -27,7 +27,7 @@ def growing(calls, arguments=0, result=0, cached=True, model="claude-sonnet-4-6"
         records += [
             block(f"a{n}", "tool_call", str(n), tool="Bash", call_id=str(n), tokens=arguments),
             invocation(f"c{n}", [{"first": "rules", "last": last}], [f"a{n}"], model=model, usage=usage),
-            block(f"r{n}", "tool_result", str(n), call_id=str(n), tokens=result),
+            block(f"r{n}", "tool_result", f"Result {n}", call_id=str(n), tokens=result),
         ]
         last = f"r{n}"
         before = size
@@ -90,7 +90,9 @@ def test_corrupted_bytes_are_no_recovery(analyse, met, successes):
         block("q", "user_message", f"See {pointer}"),
         {"type": "contract", "pointer": pointer, "sha256": "aa"},
         invocation("1", "q"),
-        {"type": "event", "artifact": pointer, "rung": "admitted", "invocation": "1", "sha256": met},
+        {"type": "event", "artifact": pointer, "rung": "returned", "invocation": "1", "sha256": met},
+        invocation("2", "q"),
+        {"type": "event", "artifact": pointer, "rung": "admitted", "invocation": "2"},
     ]
     analysis = analyse(native(*records))
     assert [(row.attempts, row.successes) for row in externalised(analysis, analysis.recoveries)] == [(1, successes)]
