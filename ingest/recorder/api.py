@@ -1,4 +1,4 @@
-"""The recorder's public face. No method raises: a failure is logged, and listed in `problems`."""
+"""The recorder's public face. Only `wrap` raises: any other failure is logged, and listed in `problems`."""
 
 import json
 import weakref
@@ -58,17 +58,14 @@ class Recorder:
         return self._output.problems
 
     def wrap(self, client: Client, *, agent: str | None = None, window: int | None = None) -> Client:
-        """A copy of an OpenAI or Anthropic client whose model calls are recorded.
+        """A copy of an OpenAI or Anthropic client, direct or through a cloud, whose model calls are recorded.
 
         With `agent`, they all belong to that one context window. Otherwise each conversation is an agent.
+        Raises TypeError for a client that cannot be hooked.
         """
-        sdk: Any = client
         name = self._name(agent)
-        with self._recording.guard(f"{type(client).__name__}, which is not a client that the recorder knows,"):
-            # The listener holds the recorder, which so stays open for as long as the client lives.
-            http = tapped(sdk._client, lambda request: self._recording.listen(request, name, window))
-            return cast(Client, sdk.with_options(http_client=http))
-        return client
+        # The listener holds the recorder, which so stays open for as long as the client lives.
+        return cast(Client, tapped(client, lambda request: self._recording.listen(request, name, window)))
 
     def record(
         self,

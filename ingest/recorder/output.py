@@ -15,6 +15,7 @@ from pydantic_core import to_json
 
 from inview.ingest.assembly.native.records import VERSION
 from inview.ingest.assembly.native.writer import record_line
+from inview.ingest.files.private import make_private
 from inview.models.facts.errors import first_problem
 from inview.models.facts.trace import TraceFacts
 
@@ -50,10 +51,10 @@ class RecordingFile:
 
     def problem(self, message: str) -> None:
         message = self._without_secrets(message.encode(errors="replace")).decode()[:300]
-        if message in self._problems:
-            self._problems[message] += 1
-        elif len(self._problems) < _MOST_PROBLEMS:
-            self._problems[message] = 1
+        if message not in self._problems and len(self._problems) >= _MOST_PROBLEMS:
+            message = "a further problem, which is not listed"
+        self._problems[message] += 1
+        if self._problems[message] == 1:
             self._warn(message)
 
     def _warn(self, message: str) -> None:
@@ -108,7 +109,7 @@ class RecordingFile:
         lost = ("the end of the recording could not be written",) if self._unwritten.strip() else ()
         warnings = [f"recorder: {problem}" for problem in lost + self.problems]
         while len(header := self._header(tuple(warnings))) > self._header_size:
-            warnings.pop()
+            warnings[-2:] = ["recorder: further problems did not fit in this file"]
         with self._file as file:
             if self._written > self._header_size:
                 file.seek(0)
@@ -121,7 +122,7 @@ class RecordingFile:
     def _create(self) -> io.FileIO:
         """A new file. It never opens one that exists, which may be an earlier run or another process's."""
         wanted = self.path
-        wanted.parent.mkdir(parents=True, exist_ok=True)
+        make_private(wanted.parent, folder=True)
         for number in count(2):
             with suppress(FileExistsError):
                 file = io.FileIO(self.path, "x", opener=lambda name, flags: os.open(name, flags, 0o600))

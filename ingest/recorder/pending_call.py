@@ -35,6 +35,8 @@ class PendingCall:
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
     status: int | None = None
     decode: Callable[[bytes], bytes] | None = None
+    unframe: Callable[[bytes], bytes] | None = None
+    """Turns each piece of a stream that is not server-sent events into such events."""
     ended: bool = False
     collected: bool = False
     """The garbage collector is ending it, in a thread that may hold any lock."""
@@ -46,6 +48,8 @@ class PendingCall:
         """Takes more of the response. A stream ends at its last event, since many callers never close it."""
         if self.ended:
             return
+        if not self.decode:
+            chunk = self._unframed(chunk)
         self._received += chunk
         if self.body.get("stream") and not self.decode and b"\n" in chunk:
             start = self._scanned
@@ -71,7 +75,9 @@ class PendingCall:
 
     def response(self) -> Response:
         raw = bytes(self._received)
-        text = (self.decode(raw) if self.decode else raw).decode(errors="replace")
+        if self.decode:
+            raw = self._unframed(self.decode(raw))
+        text = raw.decode(errors="replace")
         if self.status == 401:
             # Providers quote part of the key that they refuse.
             return Response(error="HTTP 401")
@@ -80,12 +86,16 @@ class PendingCall:
         with suppress(ValueError):
             body = parse(text)
             if isinstance(body, dict | list):
-                response = read_response(body, self.status)
+                response = read_response(_with_error(body, self.status), self.status)
                 response.error = response.error or self._failure
                 return response
         if self.status and self.status >= 400:
             return Response(error=f"HTTP {self.status}: {text}".removesuffix(": "))
         return Response(error=self._failure or "the response is not JSON")
+
+    def _unframed(self, data: bytes) -> bytes:
+        # A refusal is plain JSON, whatever was asked for.
+        return self.unframe(data) if self.unframe and self.status == 200 else data
 
     def _streamed(self, events: list[Json], finished: bool) -> Response:
         response = read_response(events, self.status)
@@ -95,6 +105,13 @@ class PendingCall:
             # What a stream's first event says of the output is a placeholder.
             response.usage = response.usage.model_copy(update={"output_tokens": None})
         return response
+
+
+def _with_error(body: Json | list[Json], status: int | None) -> Json | list[Json]:
+    """The body, with a refusal's reason under `error`. Bedrock and Azure's gateway give it as a bare `message`."""
+    if status and status >= 400 and isinstance(body, dict) and body.get("message"):
+        return {"error": f"HTTP {status}: {as_text(body['message'])}"} | body
+    return body
 
 
 def _messages(body: Json) -> list[Json]:

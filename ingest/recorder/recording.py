@@ -13,12 +13,12 @@ from pydantic import ValidationError
 
 from inview.ingest.decoders.responses import Response
 from inview.ingest.files.anomalies import MALFORMED
-from inview.ingest.files.records import parse
+from inview.ingest.recorder.bedrock import BedrockStream
 from inview.ingest.recorder.call_writer import CallWriter
+from inview.ingest.recorder.endpoints import call_body, is_bedrock_stream, unrecorded_work
 from inview.ingest.recorder.pending_call import PendingCall
 from inview.models.facts.errors import first_problem
 
-_ENDPOINTS = ("/chat/completions", "/responses", "/responses/compact", "/messages")
 _CREDENTIAL = re.compile(r"auth|(?<!idempotency-)key|token|secret|cookie", re.IGNORECASE)
 
 
@@ -77,14 +77,18 @@ class Recording:
 
     def listen(self, request: Any, agent: str | None, window: int | None) -> PendingCall | None:
         with self.guard("a call"):
-            if request.method != "POST" or not request.url.path.endswith(_ENDPOINTS):
+            if request.method != "POST":
                 return None
-            body = parse(request.content.decode(errors="replace"))
-            # A message posted to an assistant's thread has the same path.
-            if request.url.path.endswith("/messages") and "messages" not in body:
+            path = request.url.path
+            body = call_body(path, lambda: request.content)
+            if body is None:
+                if work := unrecorded_work(path):
+                    self.output.problem(f"{work} was not recorded (only calls with messages are)")
                 return None
             secrets = [value for name, value in request.headers.items() if _CREDENTIAL.search(name)]
-            pending = PendingCall(body, self._end, agent, window, request.url.path.endswith("/compact"), _caller())
+            pending = PendingCall(body, self._end, agent, window, path.endswith("/compact"), _caller())
+            if is_bedrock_stream(path):
+                pending.unframe = BedrockStream().events
             self.do("a call", lambda: self._begin(pending, secrets))
             return pending
         return None

@@ -19,8 +19,25 @@ Listener = Callable[[Any], PendingCall | None]
 """Takes an HTTP request, and gives a pending call if it is a model call. It raises nothing."""
 
 
-def tapped(http: Any, listener: Listener) -> Any:
-    """A twin that shares the client's connections and state. The client itself stays unheard."""
+def tapped(client: Any, listener: Listener) -> Any:
+    """A copy of an SDK's client that tells the listener of each request. Raises TypeError if there can be none."""
+    refusal = (
+        f"the recorder cannot hook {type(client).__name__}: "
+        "wrap a client of the openai or anthropic package, or pass each call to `record`"
+    )
+    try:
+        http = _twin(client._client, listener)
+        copy = client.with_options(http_client=http)
+        is_heard = copy._client is http
+    except Exception as error:
+        raise TypeError(refusal) from error
+    if not is_heard:
+        raise TypeError(refusal)
+    return copy
+
+
+def _twin(http: Any, listener: Listener) -> Any:
+    """A twin that shares the HTTP client's connections and state. The client itself stays unheard."""
     if hasattr(type(http), "_inview_original"):
         http = http._inview_original
     twin = object.__new__(_twin_class(http.__class__))

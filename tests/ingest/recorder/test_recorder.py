@@ -422,7 +422,6 @@ def test_an_admission_that_never_happened_is_not_written(recorder, say):
 
 def test_odd_values_cost_only_themselves(server, tmp_path):
     recorder = Recorder(tmp_path / "run.jsonl", title="half \ud800", task=object(), window=-1)
-    assert recorder.wrap(thing := object()) is thing
     assert recorder.declare(None, tier="SYSTEM") is None
     recorder.declare("Count.", source="gossip", tier="APPLICATION")
     recorder.prune(7, kind="melted")
@@ -437,7 +436,7 @@ def test_odd_values_cost_only_themselves(server, tmp_path):
     assert (analysis.steps[0].call.fidelity, analysis.trace.title, analysis.trace.reward) == ("partial", "half ?", None)
     assert analysis.trace.outcome == "x" * 200
     assert all(warning.startswith("recorder: ") for warning in analysis.trace.warnings)
-    assert len(analysis.trace.warnings) == len(recorder.problems) >= 9
+    assert len(analysis.trace.warnings) == len(recorder.problems) >= 8
 
 
 def test_a_path_that_cannot_be_written_breaks_nothing(server, tmp_path, caplog):
