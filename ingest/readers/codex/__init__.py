@@ -1,44 +1,91 @@
-"""Codex CLI rollouts. Each thread is one file; opened as a folder, a subagent's thread joins its parent's trace."""
+"""Codex CLI rollouts. A thread is one file or several. Opened as a folder, a subagent's joins its parent's trace."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from inview.ingest.assembly.builder import TraceBuilder
-from inview.ingest.assembly.families import families
+from inview.ingest.assembly.transcript import Transcript
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.documents import text_at
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers import Reader
-from inview.ingest.readers.codex.replay import CodexReplay, parent_of
+from inview.ingest.readers.codex.replay import CodexReplay, ThreadState
+from inview.ingest.readers.codex.rollouts import (
+    Rollouts,
+    base_of,
+    companion_folder,
+    companions,
+    first_ordinal,
+    group,
+    meta_of,
+    parent_of,
+    spawn_of,
+    thread_of,
+    without_copies,
+)
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import MAIN, Agent, Trace
 
 _TYPES = {"session_meta", "response_item", "event_msg", "turn_context", "compacted"}
 
 
-def _meta(file: LogFile) -> Json:
-    meta: Json = file.first["payload"] if file.first["type"] == "session_meta" else {}
-    return meta
-
-
-def _group(files: list[LogFile]) -> list[list[LogFile]]:
-    threads = {as_text(_meta(file).get("id")): file for file in files}
-    return families(files, lambda file: threads.get(parent_of(_meta(file)) or "-"))
-
-
 def _read(files: list[LogFile]) -> Iterator[Trace]:
     builder = TraceBuilder(Anomalies())
-    root = _meta(files[0])
-    for file in files:
-        meta = _meta(file)
-        if meta.get("id") and meta["id"] == parent_of(root):
-            builder.anomalies.circle("thread", Place(file.name, 1))
-        agent = MAIN if file is files[0] else (as_text(meta.get("id")) or file.name)
-        if agent not in builder.agents:
-            builder.agents[agent] = _agent(agent, meta, root)
-            CodexReplay(builder, agent).read(file)
+    rollouts = Rollouts(files)
+    session = next(session for session in rollouts.sessions() if files[0] in session)
+    root = meta_of(files[0])
+    spawned: dict[str, Place] = {}
+    for thread, own in Rollouts(without_copies(session)).threads.items():
+        meta = meta_of(own[0])
+        if thread == parent_of(root):
+            builder.anomalies.circle("thread", Place(own[0].name, 1))
+        agent = MAIN if thread == thread_of(files[0]) else thread
+        builder.agents[agent] = _agent(agent, meta, root)
+        spawned |= _replay_thread(builder, agent, own, rollouts)
+    present = {name for file in session for name in _names(meta_of(file))}
+    for subagent, place in spawned.items():
+        if subagent not in present:
+            builder.anomalies.note("subagent", place, "whose log is missing (open the folder that holds all the logs)")
     identity = as_text(root.get("id")) or stable_id(builder.first_call_id)
     yield builder.build(identity, READER.name, by_time=True, project=text_at(root, "cwd"))
+
+
+def _replay_thread(builder: TraceBuilder, agent: str, own: list[LogFile], rollouts: Rollouts) -> dict[str, Place]:
+    """Replays a thread's files, each from the point that it continues. Gives the subagents that it started."""
+    files = rollouts.with_bases(own)
+    ends: dict[LogFile | None, set[int]] = defaultdict(set)
+    for file in files:
+        ends[rollouts.base_file(file)].add(first_ordinal(file))
+    states: dict[LogFile | None, dict[int, ThreadState]] = defaultdict(dict)
+    summarisers: set[str] = set()
+    spawned: dict[str, Place] = {}
+    latest_call = None
+    for file in files:
+        base = states[rollouts.base_file(file)].get(first_ordinal(file))
+        state = base.branch() if base else _empty_state(builder, agent, file)
+        if (base or not base_of(meta_of(file))) and state.transcript.parent != latest_call:
+            state.transcript.cut("rewound", "revert")
+        replay = CodexReplay(state, summarisers, context_only=file not in own)
+        states[file] = replay.read(file, ends[file])
+        spawned |= dict(replay.spawned.values())
+        latest_call = state.transcript.parent or latest_call
+    return spawned
+
+
+def _empty_state(builder: TraceBuilder, agent: str, file: LogFile) -> ThreadState:
+    transcript = Transcript(builder, agent)
+    # Until its opening record is read, a rollout may lack its start.
+    transcript.partial = True
+    if base := base_of(meta_of(file)):
+        detail = f"continuing {base.rollout[:60]}, whose log is missing or cut short"
+        builder.anomalies.note("rollout", Place(file.name, 1), detail)
+    return ThreadState(transcript)
+
+
+def _names(meta: Json) -> tuple[str | None, ...]:
+    """What a parent may call this thread."""
+    return text_at(meta, "id"), text_at(meta, "agent_path"), text_at(spawn_of(meta), "agent_path")
 
 
 def _agent(identity: str, meta: Json, root: Json) -> Agent:
@@ -55,4 +102,4 @@ def _recognises(record: Json) -> bool:
     return record.get("type") in _TYPES and isinstance(record.get("payload"), dict)
 
 
-READER = Reader("codex", _recognises, _read, _group)
+READER = Reader("codex", _recognises, _read, group, companions, companion_folder=companion_folder, version=2)

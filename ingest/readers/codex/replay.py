@@ -1,269 +1,370 @@
-"""Replays one rollout. A call's input is the history before the first item of its response."""
+"""Replays one rollout on the history that it continues."""
 
 import re
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from typing import Any
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, Self
 
-from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.builder import read_time
 from inview.ingest.assembly.transcript import Transcript, unrecorded
-from inview.ingest.decoders.messages import definition_parts, message_parts, system_parts
-from inview.ingest.decoders.parts import Part, as_kind, as_task, as_time
-from inview.ingest.decoders.usage import read_usage
+from inview.ingest.decoders.messages import definition_parts, system_parts
+from inview.ingest.decoders.parts import Part, as_kind, as_task
+from inview.ingest.decoders.usage import with_billing
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import member
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.files.records import Json, as_text, read_records
+from inview.ingest.readers.codex import items
+from inview.ingest.readers.codex.calls import OpenResponse, Responses
+from inview.ingest.readers.codex.copied import CopiedStart
+from inview.ingest.readers.codex.repeats import Repeats
+from inview.ingest.readers.codex.rollouts import base_of, first_ordinal, parent_of
+from inview.ingest.readers.codex.truncation import limit_of, truncated
 from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
-from inview.models.facts.trace import Block, Cut, Usage
+from inview.models.facts.trace import Block, Usage
 
-_NOT_INPUT = {"world_state", "token_usage_record", "ghost_snapshot"}
-_TIME_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7")
+# Records that hold state of the harness, and that no model is given.
+_NOT_INPUT = {
+    "world_state",
+    "ghost_snapshot",
+    "inter_agent_communication_metadata",
+    "retained_context",
+    "security_risk_score",
+    "realtime_item",
+}
+_CUT_ITEMS = ("function_call_output", "custom_tool_call_output")
 # The API leaves out these models' reasoning from before the latest user message. Later models keep theirs.
 _SHEDS_REASONING = re.compile(r"o\d|gpt-5(?!\.[6-9]|\.\d\d)")
 _REQUEST_KINDS = ("user_message", "task")
-_FINISHED_AGENT = re.compile(r'\{"status": ?\{"([\w-]{1,80})": ?\{"completed"')
 
 
 @dataclass
-class _OpenResponse:
-    """A response whose items or usage may not all have been read yet."""
+class ThreadState:
+    """What a rollout takes over from the one that it continues."""
 
-    input: runs.Runs
-    place: Place
-    time: datetime | None
-    output: list[int] = field(default_factory=list)
-    usage: Usage | None = None
-    answered: bool = False
-    """Something that the model did not write has followed it."""
+    transcript: Transcript
+    settings: Json = field(default_factory=dict)
+    window: int | None = None
+    total_usage: Any = None
+    tools_logged: bool = False
+    """The history holds every tool's schema."""
 
-    def is_ended_by(self, part: Part) -> bool:
-        if self.usage:
-            return part.role == "user"
-        return self.answered and _is_models(part)
+    def branch(self) -> Self:
+        return replace(self, transcript=self.transcript.branch(), settings=dict(self.settings))
 
 
 class CodexReplay:
-    def __init__(self, builder: TraceBuilder, agent: str) -> None:
-        self.builder = builder
-        self.agent = agent
-        self.transcript = Transcript(builder, agent)
-        # Until its opening record is read, a rollout may lack its start.
-        self.transcript.partial = True
+    """With `context_only`, the rollout is another thread's, and gives history but no calls."""
+
+    def __init__(self, state: ThreadState, summarisers: set[str], *, context_only: bool) -> None:
+        self.state = state
+        self.transcript = state.transcript
+        self.builder = state.transcript.builder
+        self.agent = state.transcript.agent
+        self.summarisers = summarisers
+        """The thread's calls that compacted its history."""
+        self.context_only = context_only
         self.meta: Json = {}
-        self.settings: Json = {}
-        self.window: int | None = None
-        self.response: _OpenResponse | None = None
-        self.total_usage: Any = None
+        self.copied = CopiedStart({})
+        self.responses = Responses(self._start_call, self._record_call)
+        self.responses.total = state.total_usage
+        self.tools: dict[str | None, str] = {}
+        """The tool of each call id."""
         self.raw_outputs: dict[str | None, tuple[str, Place]] = {}
-        """Each command's whole output, by call id, until its result is read."""
-        self.inherited = False
-        """The records being read are a fork's copy of another thread, so they hold no call of this one."""
-        self.has_ordered_turn_ids = False
+        """Each command's whole output, by its id, until a result is read."""
+        self.spawned: dict[str | None, tuple[str, Place]] = {}
+        """The thread id or path of each subagent that was started, by call id."""
         self.review_due = False
         """The next reply passes on a reviewer's report."""
         self.place = Place("", 0)
         self.time: datetime | None = None
 
-    def read(self, file: LogFile) -> None:
-        for record in read_records(file, self.builder.anomalies):
+    @property
+    def inherited(self) -> bool:
+        """Whether the record being read is another thread's."""
+        return self.context_only or self.copied.active
+
+    def read(self, file: LogFile, ends: Collection[int]) -> dict[int, ThreadState]:
+        """Replays the file, and gives the state before each of the ordinals in `ends` that the file reaches."""
+        anomalies = self.builder.anomalies
+        states = {}
+        waiting = sorted(ends, reverse=True)
+        ordinal = first_ordinal(file) - 1
+        repeats = Repeats()
+        for record in read_records(file, anomalies):
+            time = read_time(record.value.get("timestamp"), record.place, anomalies)
+            if repeats.is_repeat(record.value, time):
+                anomalies.note("repeated record", record.place, "counted once")
+                continue
+            logged = record.value.get("ordinal")
+            ordinal = logged if isinstance(logged, int) else ordinal + 1
+            while waiting and waiting[-1] <= ordinal:
+                states[waiting.pop()] = self._state_before(record.place)
+            if self.context_only and not waiting:
+                return states
             self.place = record.place
-            with self.builder.anomalies.guard(self.place):
-                self.time = as_time(record.value.get("timestamp"))
-                self._end_copy_by_time()
-                self._record(record.value.get("type"), record.value.get("payload"))
+            self.time = time
+            with anomalies.guard(self.place):
+                if self.copied.ends_before(ordinal):
+                    self.responses.close()
+                self.copied.at_record(ordinal, time)
+                self._record(record.value)
+        last = self._state_before(self.place)
+        return states | {end: last for end in waiting if end == ordinal + 1}
+
+    def _state_before(self, place: Place) -> ThreadState:
         with self.builder.anomalies.guard(self.place):
-            self._close()
+            self.responses.close()
+        self.state.total_usage = self.responses.total
+        state = self.state.branch()
+        if self.builder.anomalies.lost_between(Place(place.file, 0), place):
+            state.transcript.partial = True
+        return state
 
-    def _end_copy_by_time(self) -> None:
-        """Without ordered turn ids, a fork's copy is known by its time: it is written in the moment of the fork."""
-        if not self.inherited or self.has_ordered_turn_ids:
-            return
-        forked = as_time(self.meta.get("timestamp"))
-        if forked and self.time:
-            self.inherited = self.time <= forked + timedelta(seconds=2)
-
-    def _record(self, kind: Any, payload: Any) -> None:
+    def _record(self, record: Json) -> None:
+        kind = record.get("type")
+        payload: Any = record.get("payload")
         if kind == "session_meta":
             self._session(payload)
         elif kind == "turn_context":
-            self.settings |= payload
+            self.state.settings |= payload
         elif kind == "response_item":
-            self._item(payload)
+            self._item(payload, record.get("metadata") or {})
+        elif kind == "inter_agent_communication":
+            self._item(items.mail_item(payload), {})
+        elif kind == "token_usage_record":
+            self.responses.usage_record(payload)
         elif kind == "event_msg":
             self._event(payload)
         elif kind == "compacted":
             self._compact(payload)
         elif kind not in _NOT_INPUT:
-            self.builder.anomalies.unknown("record", kind, self.place)
+            self.builder.anomalies.unknown_record(kind, record, self.place)
 
     def _session(self, meta: Json) -> None:
         if self.meta:
             if meta.get("id") != self.meta.get("id") and not self.transcript.parent:
-                self.inherited = True
+                self.copied.at_other_session()
             return
         self.meta = {**meta}
-        self.inherited = bool(meta.get("forked_from_id"))
+        self.copied = CopiedStart(meta)
+        self.responses.continues_unknown_total = base_of(meta) is not None
         self.transcript.start = self.place
-        self.transcript.partial = False
+        if not base_of(meta):
+            self.transcript.partial = False
         prompt = meta.get("base_instructions")
-        parts = definition_parts(meta.get("dynamic_tools"), preamble=False)
+        parts = [] if self.state.tools_logged else definition_parts(meta.get("dynamic_tools"), preamble=False)
         parts += system_parts(prompt.get("text") if isinstance(prompt, dict) else prompt)
-        self.transcript.head = runs.of(self.transcript.write(parts, self.place))
+        if parts:
+            known = list(runs.members(self.transcript.head))
+            self.transcript.head = runs.of(self.builder.align(self.agent, parts, known, self.place))
 
-    def _item(self, item: Json) -> None:
-        if item.get("type") in _NOT_INPUT:
-            return
-        parts = [self._delivered(part) for part in message_parts(item, vouched=True)]
+    def _item(self, item: Json, metadata: Json) -> None:
+        parts = self._delivered(item, metadata)
         if not parts:
             return
         if self.review_due and parts[0].kind == "reply":
             parts = as_kind("report", parts)
             self.review_due = False
         first = parts[0]
-        if self.response and self.response.is_ended_by(first):
-            self._close()
+        if first.kind in ("reply", "reasoning", "tool_call"):
+            self._output(parts, item, metadata.get("sampled_through_sequence"))
+            return
+        self.responses.before_input(from_user=first.role == "user")
         if first.kind in _REQUEST_KINDS:
             self._shed_reasoning()
-        if _is_models(first):
-            response = self._open()
-            response.output += self.transcript.add(parts, self.place)
-        else:
-            self.transcript.add(parts, self.place)
-            if self.response:
-                self.response.answered = True
-        self._keep_unsent(first)
+        self.transcript.add(parts, self.place)
+        if first.kind == "tool_result":
+            self._keep_unsent(first)
+
+    def _output(self, parts: list[Part], item: Json, sampled_through: Any) -> None:
+        response = self.responses.for_output(sampled_through)
+        response.output += self.transcript.add(parts, self.place)
+        if items.is_search(item):
+            response.searches += 1
+        if parts[0].tool:
+            self.tools[parts[0].call_id] = parts[0].tool
+
+    def _delivered(self, item: Json, metadata: Json) -> list[Part]:
+        """A logged item as the model got it, with its author where that is another agent."""
+        parts = self._beside_head(item)
+        if item.get("type") in _CUT_ITEMS:
+            return self._result(item, parts, metadata)
+        if parent_of(self.meta) and not self.inherited:
+            return [as_task(part, self.builder.agents[self.agent].parent) for part in parts]
+        return parts
+
+    def _beside_head(self, item: Json) -> list[Part]:
+        """The item's parts. Newer models get the prompt and the tools as items, and those are then sent only once."""
+        parts = items.item_parts(item)
+        if item.get("type") == "additional_tools":
+            self.state.tools_logged = True
+            self._drop_from_head("tool_definition")
+        elif item.get("role") == "developer":
+            head = {block.text for block in self.builder.blocks(self.transcript.head)}
+            new_parts = [part for part in parts if part.text not in head]
+            if new_parts == parts and "model.base_instructions" in items.content_kinds(item):
+                self._drop_from_head("system_prompt")
+            return new_parts
+        return parts
+
+    def _drop_from_head(self, kind: str) -> None:
+        head = runs.members(self.transcript.head)
+        self.transcript.head = runs.of(number for number in head if self.builder[number].kind != kind)
+
+    def _result(self, item: Json, whole: list[Part], metadata: Json) -> list[Part]:
+        logged = whole[0]
+        sent = truncated(item.get("output"), limit_of(metadata, self.state.settings))
+        parts = whole
+        if sent != item.get("output"):
+            self.builder.unsent(self.agent, logged.text, logged.call_id, self.place)
+            parts = items.item_parts(item | {"output": sent})
+        tool = self.tools.get(logged.call_id, "")
+        self._note_spawn(logged.call_id, items.spawned_by_result(tool, logged.text))
+        return [parts[0]._replace(author=items.reporter(tool, logged.text)), *parts[1:]]
+
+    def _note_spawn(self, call_id: str | None, subagent: str | None) -> None:
+        if subagent and not self.inherited:
+            self.spawned.setdefault(call_id or subagent, (subagent, self.place))
 
     def _shed_reasoning(self) -> None:
-        if _SHEDS_REASONING.match(as_text(self.settings.get("model"))):
+        if _SHEDS_REASONING.match(as_text(self.state.settings.get("model"))):
             held = self.transcript.members()
             self.transcript.keep(number for number in held if self.builder[number].kind != "reasoning")
 
     def _keep_unsent(self, result: Part) -> None:
-        output, place = self.raw_outputs.pop(result.call_id, ("", self.place))
-        if output.strip() not in result.text:
-            self.builder.unsent(self.agent, output, result.call_id, place)
-
-    def _delivered(self, part: Part) -> Part:
-        """A logged part as the model got it, with its author where that is another agent."""
-        if part.kind == "tool_result":
-            finished = _FINISHED_AGENT.match(part.text)
-            if finished and part.text.count('"completed"') == 1:
-                part = part._replace(author=finished[1])
-            return self._truncated(part)
-        if parent_of(self.meta) and not self.inherited:
-            return as_task(part, self.builder.agents[self.agent].parent)
-        return part
-
-    def _truncated(self, result: Part) -> Part:
-        """Codex cuts the middle out of a result longer than 1.2 times its policy, after it has logged it whole."""
-        policy = self.settings.get("truncation_policy") or {"mode": "tokens", "limit": 10_000}
-        characters_per_unit = 4 if policy["mode"] == "tokens" else 1
-        half = int(0.6 * policy["limit"] * characters_per_unit)
-        if not 0 < 2 * half < len(result.text):
-            return result
-        self.builder.unsent(self.agent, result.text, result.call_id, self.place)
-        marker = f"…{(len(result.text) - 2 * half) // 4} tokens truncated…"
-        return result._replace(text=result.text[:half] + marker + result.text[-half:])
+        """Keeps the output that this result leaves out. A command that a script ran has an id of its own."""
+        commands = [name for name in self.raw_outputs if name == result.call_id or name not in self.tools]
+        for command in commands:
+            output, place = self.raw_outputs.pop(command)
+            if output.strip() not in result.text:
+                self.builder.unsent(self.agent, output, result.call_id, place)
 
     def _event(self, event: Json) -> None:
+        self._note_spawn(event.get("call_id") or event.get("event_id"), items.spawned_by_event(event))
         match event["type"]:
-            case "task_started":
-                self._start_turn(event)
+            case "task_started" | "turn_started":
+                self.responses.start_turn()
+                self.state.window = event.get("model_context_window") or self.state.window
+                self.copied.at_turn(as_text(event.get("turn_id")))
+            case "thread_settings_applied":
+                applied = event["thread_settings"]
+                self.state.settings |= {key: applied.get(key) for key in ("service_tier", "model_provider_id")}
             case "token_count" if event.get("info"):
-                self._usage(event["info"])
+                self.state.window = event["info"].get("model_context_window") or self.state.window
+                self.responses.usage_event(event["info"])
             case "error":
-                self._open()
-                self._close(error=as_text(event.get("message")) or "error")
+                self.responses.fail_turn(as_text(event.get("message")) or "error")
+            case "task_complete" | "turn_complete" if event.get("error"):
+                self.responses.fail_turn(_error_text(event["error"]))
+            case "stream_error":
+                self.responses.break_off()
             case "thread_rolled_back":
                 self._roll_back(event["num_turns"])
             case "exited_review_mode":
                 self.review_due = True
-            case "user_message" if self.transcript.history:
-                self._mark_as_typed(event.get("message"))
+            case "user_message":
+                self._mark_as_typed(as_text(event.get("message")))
             case "exec_command_end":
                 self.raw_outputs[event.get("call_id")] = (as_text(event.get("aggregated_output")), self.place)
+            case "item_completed":
+                self._completed(event["item"])
+            case unknown if "usage" in event:
+                self.builder.anomalies.unknown("event", unknown, self.place)
 
-    def _start_turn(self, event: Json) -> None:
-        self._close()
-        self.window = event.get("model_context_window") or self.window
-        turn = as_text(event.get("turn_id"))
-        if _TIME_ORDERED_ID.match(turn):
-            # A turn that is older than this thread was copied from another.
-            self.inherited = self.inherited and turn < self.meta["id"]
-            self.has_ordered_turn_ids = True
+    def _completed(self, item: Json) -> None:
+        """Newer versions log these items in place of events."""
+        self._note_spawn(item.get("id"), items.spawned_by_event(item))
+        match item.get("type"):
+            case "CommandExecution":
+                self.raw_outputs[item.get("id")] = (as_text(item.get("aggregated_output")), self.place)
+            case "UserMessage":
+                self._mark_as_typed("".join(as_text(piece.get("text")) for piece in item["content"]))
+            case "ExitedReviewMode":
+                self.review_due = True
 
-    def _mark_as_typed(self, text: Any) -> None:
-        """The person typed this text, so it is a user message, whatever tag it starts with."""
-        _, stop = self.transcript.history[-1]
-        number = stop - 1
-        latest = self.builder[number]
-        if latest.kind != "task" and latest.role == "user" and latest.text == text:
-            self.builder.amend(number, kind="user_message", label=None)
-
-    def _usage(self, info: Json) -> None:
-        self.window = info.get("model_context_window") or self.window
-        usage = read_usage(info["last_token_usage"])
-        previous_total = self.total_usage
-        self.total_usage = info.get("total_token_usage") or info["last_token_usage"]
-        # A repeat of the last event, and the estimate after a compaction, leave the running total where it was.
-        if self.total_usage == previous_total or usage.input_tokens is None:
+    def _mark_as_typed(self, text: str) -> None:
+        """The person typed this text, so it is a user message, whatever tags it has."""
+        if not self.transcript.history:
             return
-        if self.response and self.response.usage:
-            self._close()
-        # Older versions write the usage before the items, so a response that has none yet stays open for them.
-        response = self._open()
-        response.usage = usage
-        if response.output:
-            self._close()
+        start, stop = self.transcript.history[-1]
+        for number in range(stop - 1, start - 1, -1):
+            block = self.builder[number]
+            if block.role != "user":
+                return
+            if block.kind != "task" and block.text and block.text in text:
+                self.builder.amend(number, kind="user_message", label=None, author=None)
+            if not block.continues:
+                return
 
-    def _open(self) -> _OpenResponse:
-        """The open response. If there is none, one starts here."""
-        if self.response is None:
-            self.response = _OpenResponse(self.transcript.input, self.place, self.time)
-        return self.response
+    def _start_call(self) -> OpenResponse:
+        return OpenResponse(self.transcript.input, self.place, self.time)
 
-    def _close(self, error: str | None = None) -> None:
-        """Records the open response as a call, if there is one."""
-        response = self.response
-        self.response = None
+    def _record_call(self, response: OpenResponse) -> None:
         if self.inherited:
-            self.transcript.cuts = []
             return
-        if response is None:
-            return
-        last_block = [self.builder[stop - 1].id for _, stop in response.input[-1:]]
-        self.transcript.record(
-            stable_id(self.meta.get("id"), self.transcript.parent, *last_block),
+        settings = self.state.settings
+        usage = with_billing(
+            response.usage or Usage(),
+            provider=settings.get("model_provider_id") or self.meta.get("model_provider"),
+            service_tier=response.record.get("service_tier") or settings.get("service_tier"),
+            web_searches=response.searches,
+        )
+        has_prompt = self.meta.get("base_instructions") or self.state.tools_logged
+        call = self.transcript.record(
+            self._identity(response),
             response.input,
             response.output,
             response.place,
-            unrecorded=unrecorded(system=not self.meta.get("base_instructions"), tools=True),
-            model=self.settings.get("model"),
+            unrecorded=unrecorded(system=not has_prompt, tools=not self.state.tools_logged),
+            model=response.record.get("model") or settings.get("model"),
             time=response.time,
-            usage=response.usage or Usage(),
-            error=error,
-            window=self.window,
-            cwd=self.settings.get("cwd") or self.meta.get("cwd"),
+            usage=usage,
+            error=response.error,
+            window=self.state.window,
+            cwd=settings.get("cwd") or self.meta.get("cwd"),
         )
+        if response.compacts:
+            self.summarisers.add(call.id)
+
+    def _identity(self, response: OpenResponse) -> str:
+        """The call's id, which is the same whether or not the log records the compactions before it."""
+        previous = self.transcript.parent
+        while previous and previous in self.summarisers:
+            previous = self.builder.calls[previous].parent
+        last_block = [self.builder[stop - 1].id for _, stop in response.input[-1:]]
+        return stable_id(self.meta.get("id"), previous, *last_block)
 
     def _compact(self, compaction: Json) -> None:
-        self._close()
+        summariser = self.responses.compaction(compaction)
         summary = as_text(compaction.get("message"))
-        items = compaction.get("replacement_history")
+        replacement = compaction.get("replacement_history")
         held = self.transcript.members()
-        if items is None:
+        if replacement is None:
             kept = [number for number in held if self.builder[number].kind in _REQUEST_KINDS]
         else:
-            kept = self.builder.align(self.agent, _replacement_parts(items, summary), held, self.place)
+            parts = [part for item in replacement for part in self._beside_head(item)]
+            parts = [part._replace(kind="summary") if summary and summary in part.text else part for part in parts]
+            kept = self._aligned(parts, held)
         if not any(self.builder[number].kind == "summary" for number in kept):
             kept += self.transcript.write([Part("summary", "user", summary, opaque=not summary)], self.place)
+        if summariser:
+            summariser.output = [number for number in kept if self.builder[number].kind == "summary"][-1:]
+            self.responses.close()
+        self.state.tools_logged = any(item.get("type") == "additional_tools" for item in replacement or ())
         self.transcript.keep(kept)
-        self.transcript.cuts = [Cut(kind="compacted")]
+        if not self.inherited:
+            self.transcript.cut("compacted")
+
+    def _aligned(self, parts: list[Part], held: list[int]) -> list[int]:
+        """Blocks for a compaction's history. An encrypted summary is new, though it reads the same as the last."""
+        known = [number for number in held if self.builder[number].label != "compaction"]
+        return self.builder.align(self.agent, parts, known, self.place)
 
     def _roll_back(self, turns: int) -> None:
-        self._close()
+        self.responses.close()
         held = self.transcript.members()
         blocks = self.builder.blocks(self.transcript.history)
         starts = [n for n, block in enumerate(blocks) if block.kind in _REQUEST_KINDS and not block.continues]
@@ -274,11 +375,8 @@ class CodexReplay:
         while end > starts[0] and _is_turn_context(blocks[end - 1]):
             end -= 1
         self.transcript.keep(held[:end])
-        self.transcript.rewind(lambda call: runs.holds(call.input, undone_request), "rollback")
-
-
-def _is_models(part: Part) -> bool:
-    return part.kind in ("reply", "reasoning", "tool_call")
+        if not self.inherited:
+            self.transcript.rewind(lambda call: runs.holds(call.input, undone_request), "rollback")
 
 
 def _is_turn_context(block: Block) -> bool:
@@ -286,17 +384,8 @@ def _is_turn_context(block: Block) -> bool:
     return block.role == "developer" or block.label == "environment_context"
 
 
-def _replacement_parts(items: list[Json], summary: str) -> list[Part]:
-    parts: list[Part] = []
-    for item in items:
-        if item.get("type") not in _NOT_INPUT:
-            parts += message_parts(item, vouched=True)
-    return [part._replace(kind="summary") if summary and summary in part.text else part for part in parts]
-
-
-def parent_of(meta: Json) -> str | None:
-    """The id of the thread that started this one, if it is a subagent's."""
-    spawn = member(meta, "source", "subagent", "thread_spawn")
-    holder = spawn if isinstance(spawn, dict) else meta
-    parent = holder.get("parent_thread_id")
-    return parent if isinstance(parent, str) else None
+def _error_text(error: Any) -> str:
+    """A failed turn's message, after Codex's name for that kind of failure."""
+    message = as_text(member(error, "message") or error)
+    kind = member(error, "codex_error_info")
+    return f"{kind}: {message}" if isinstance(kind, str) and kind != "other" else message
