@@ -178,7 +178,7 @@ def _result(kind: str, item: Json, call_id: str) -> list[Part]:
             return [result._replace(text=as_text(item.get("aggregated_output")))]
         case "mcp_tool_call":
             content = member(item, "result", "structured_content") or member(item, "result", "content")
-            return result_parts(content or text_at(item, "error", "message"), call_id, failed=failed)
+            return result_parts(content or text_at(item, "error", "message"), call_id, failed=failed, reminders=False)
         case "collab_tool_call":
             return [result._replace(text=as_text(item.get("agents_states")))]
     return [result._replace(opaque=kind == "web_search")]

@@ -15,8 +15,6 @@ from inview.ingest.files.documents import member, text_at
 from inview.ingest.files.records import Json, as_text
 from inview.models.facts.taxonomy import Fidelity
 
-# A remote MCP server's entry among the tools carries these. They go to that server, never to the model.
-TOOL_CREDENTIALS = {"authorization", "authorization_token", "headers", "server_url"}
 
 _CONVERSATIONS = 8
 _SESSION = re.compile(r'(?:"session_id": ?"|_session_)([\w-]{1,80})')

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from inview.ingest.assembly.builder import TraceBuilder
+from inview.ingest.assembly.families import note_missing_subagents
 from inview.ingest.assembly.transcript import Transcript
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.documents import text_at
@@ -44,9 +45,7 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
         builder.agents[agent] = _agent(agent, meta, root)
         spawned |= _replay_thread(builder, agent, own, rollouts)
     present = {name for file in session for name in _names(meta_of(file))}
-    for subagent, place in spawned.items():
-        if subagent not in present:
-            builder.anomalies.note("subagent", place, "whose log is missing (open the folder that holds all the logs)")
+    note_missing_subagents(spawned, present, builder.anomalies)
     identity = as_text(root.get("id")) or stable_id(builder.first_call_id)
     yield builder.build(identity, READER.name, by_time=True, project=text_at(root, "cwd"))
 

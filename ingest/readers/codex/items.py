@@ -8,24 +8,15 @@ from inview.ingest.decoders.parts import Part, one_message
 from inview.ingest.files.documents import member, text_at
 from inview.ingest.files.records import Json, as_text, parse
 
-_NOT_INPUT = {"ghost_snapshot", "compaction_trigger", "configuration_update"}
 _FINISHED_AGENT = re.compile(r'\{"status": ?\{"([\w-]{1,80})": ?\{"completed"')
 
 
 def item_parts(item: Json) -> list[Part]:
-    kind = item.get("type")
-    if kind in _NOT_INPUT:
+    if item.get("type") == "ghost_snapshot":
         return []
-    if kind == "context_compaction":
-        return message_parts({"type": "compaction"})
     if "user.text" in content_kinds(item) and len(content_kinds(item)) == len(item["content"]):
         return _labelled_message(item)
-    parts = message_parts(item, vouched=True)
-    if parts and parts[0].kind == "tool_result":
-        # Codex appends no reminders to a result, so what looks like one is the tool's output.
-        text = parts[0].text + "".join(part.text for part in parts if part.kind == "notice")
-        return [parts[0]._replace(text=text), *(part for part in parts[1:] if part.kind != "notice")]
-    return parts
+    return message_parts(item, vouched=True)
 
 
 def content_kinds(item: Json) -> list[str]:

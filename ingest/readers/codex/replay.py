@@ -1,15 +1,16 @@
 """Replays one rollout on the history that it continues."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Self
 
 from inview.ingest.assembly.builder import read_time
+from inview.ingest.assembly.requests.server_edits import SHEDS_REASONING
 from inview.ingest.assembly.transcript import Transcript, unrecorded
-from inview.ingest.decoders.messages import definition_parts, system_parts
+from inview.ingest.decoders.messages import system_parts
 from inview.ingest.decoders.parts import Part, as_kind, as_task
+from inview.ingest.decoders.tools import definition_parts
 from inview.ingest.decoders.usage import with_billing
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import member
@@ -35,8 +36,6 @@ _NOT_INPUT = {
     "realtime_item",
 }
 _CUT_ITEMS = ("function_call_output", "custom_tool_call_output")
-# The API leaves out these models' reasoning from before the latest user message. Later models keep theirs.
-_SHEDS_REASONING = re.compile(r"o\d|gpt-5(?!\.[6-9]|\.\d\d)")
 _REQUEST_KINDS = ("user_message", "task")
 
 
@@ -230,7 +229,7 @@ class CodexReplay:
             self.spawned.setdefault(call_id or subagent, (subagent, self.place))
 
     def _shed_reasoning(self) -> None:
-        if _SHEDS_REASONING.match(as_text(self.state.settings.get("model"))):
+        if SHEDS_REASONING.match(as_text(self.state.settings.get("model"))):
             held = self.transcript.members()
             self.transcript.keep(number for number in held if self.builder[number].kind != "reasoning")
 

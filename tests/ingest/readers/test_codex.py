@@ -169,7 +169,10 @@ def test_a_reply_that_broke_off_is_input_to_the_retry(rollout, analyse):
 
 
 def usage_record(identity, tokens, **more):
-    return {"response_id": identity, "usage": {"input_tokens": tokens, "cached_input_tokens": 0, "output_tokens": 9} | more}
+    return {
+        "response_id": identity,
+        "usage": {"input_tokens": tokens, "cached_input_tokens": 0, "output_tokens": 9} | more,
+    }
 
 
 @pytest.mark.parametrize("order", ["record event", "event record", "record", "record record event"])
@@ -219,7 +222,9 @@ def test_all_that_bears_on_the_bill_is_kept(analyse):
         rollout.add("token_usage_record", **usage_record(f"r{tier}", 900, cache_write_input_tokens=800))
     usages = [step.call.usage for step in analyse(rollout.records).steps]
     assert [usage.service_tier for usage in usages] == ["priority", None]
-    assert {(u.input_tokens, u.cache_write_tokens, u.web_searches, u.provider) for u in usages} == {(900, 800, 1, "openai")}
+    assert {(u.input_tokens, u.cache_write_tokens, u.web_searches, u.provider) for u in usages} == {
+        (900, 800, 1, "openai")
+    }
 
 
 def pieces(*words):

@@ -22,7 +22,12 @@ def done(tokens):
 
 
 def test_tools_that_run_together_are_one_call_and_every_call_is_partial(analyse):
-    together = [command("started", 0), command("started", 1), command("completed", 0, "a"), command("completed", 1, "b")]
+    together = [
+        command("started", 0),
+        command("started", 1),
+        command("completed", 0, "a"),
+        command("completed", 1, "b"),
+    ]
     analysis = analyse([*START, *together, command("completed", 2, "c"), said(3, "I read x.py."), done(900)])
     assert [texts(analysis, step)[-1:] for step in (1, 2, 3)] == [[], ["b"], ["c"]]
     assert ({step.call.fidelity for step in analysis.steps}, analysis.findings) == ({"partial"}, [])
@@ -48,7 +53,9 @@ def test_each_kind_of_tool_is_a_call_with_a_result(tmp_path):
     items = [
         event("started", 0, "todo_list", **plan),
         event("completed", 1, "file_change", changes=[{"path": "a.py", "kind": "add"}], status="failed"),
-        event("completed", 2, "mcp_tool_call", server="s", tool="t", result={"content": [{"type": "text", "text": "7"}]}),
+        event(
+            "completed", 2, "mcp_tool_call", server="s", tool="t", result={"content": [{"type": "text", "text": "7"}]}
+        ),
         event("started", 3, "web_search", query=""),
         event("completed", 3, "web_search", query="lamps"),
         event("completed", 0, "todo_list", **plan),

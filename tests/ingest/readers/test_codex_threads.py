@@ -84,7 +84,15 @@ def test_a_fork_of_a_later_file_follows_the_whole_chain(first, tmp_path, renamed
     traces = {trace.id: trace for trace in load(tmp_path / "sessions" if renamed else path)}
     assert len(traces) == (2 if renamed else 1)
     (call,) = traces[OTHER].invocations
-    assert [block.text for block in traces[OTHER].blocks] == [PROMPT, "One?", "One.", "Three?", "Three.", "Four?", "Four."]
+    assert [block.text for block in traces[OTHER].blocks] == [
+        PROMPT,
+        "One?",
+        "One.",
+        "Three?",
+        "Three.",
+        "Four?",
+        "Four.",
+    ]
     assert (call.fidelity, call.input) == ("replayed", ((0, 6),))
 
 
