@@ -346,21 +346,18 @@ class CodexReplay:
         else:
             parts = [part for item in replacement for part in self._beside_head(item)]
             parts = [part._replace(kind="summary") if summary and summary in part.text else part for part in parts]
-            kept = self._aligned(parts, held)
+            kept = self.builder.align(self.agent, parts, held, self.place)
         if not any(self.builder[number].kind == "summary" for number in kept):
             kept += self.transcript.write([Part("summary", "user", summary, opaque=not summary)], self.place)
         if summariser:
-            summariser.output = [number for number in kept if self.builder[number].kind == "summary"][-1:]
+            # Encrypted summaries all read the same, so a later one keeps the block of the first.
+            written = runs.members(runs.minus(runs.of(kept), summariser.input))
+            summariser.output = [number for number in written if self.builder[number].kind == "summary"]
             self.responses.close()
         self.state.tools_logged = any(item.get("type") == "additional_tools" for item in replacement or ())
         self.transcript.keep(kept)
         if not self.inherited:
             self.transcript.cut("compacted")
-
-    def _aligned(self, parts: list[Part], held: list[int]) -> list[int]:
-        """Blocks for a compaction's history. An encrypted summary is new, though it reads the same as the last."""
-        known = [number for number in held if self.builder[number].label != "compaction"]
-        return self.builder.align(self.agent, parts, known, self.place)
 
     def _roll_back(self, turns: int) -> None:
         self.responses.close()

@@ -132,8 +132,9 @@ def test_counting_tokens_is_no_call(recorder, name):
 
 
 def test_work_that_cannot_be_recorded_is_a_problem(recorder):
-    recorder.wrap(client_of("AzureOpenAI")).completions.create(model="m", prompt="Once")
-    assert recorder.problems == ("a text completion was not recorded (only calls with messages are)",)
+    client = recorder.wrap(client_of("AzureOpenAI", lambda request: httpx2.Response(200, json={})))
+    client.batches.create(completion_window="24h", endpoint="/v1/responses", input_file_id="f")
+    assert recorder.problems == ("a batch was not recorded (only calls with messages are)",)
 
 
 def test_a_client_that_cannot_be_hooked_is_refused_at_set_up(recorder):
