@@ -11,7 +11,7 @@ from inview.ingest.assembly.transcript import Transcript, unrecorded
 from inview.ingest.decoders.messages import system_parts
 from inview.ingest.decoders.parts import Part, as_kind, as_task
 from inview.ingest.decoders.tools import definition_parts
-from inview.ingest.decoders.usage import with_billing
+from inview.ingest.decoders.usage import with_billing, with_pass
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import member
 from inview.ingest.files.log_files import LogFile
@@ -77,6 +77,8 @@ class CodexReplay:
         """The thread id or path of each subagent that was started, by call id."""
         self.review_due = False
         """The next reply passes on a reviewer's report."""
+        self.unlogged_compaction = False
+        """A model wrote a summary since the last call, and the log does not say what that cost."""
         self.place = Place("", 0)
         self.time: datetime | None = None
 
@@ -311,6 +313,9 @@ class CodexReplay:
             service_tier=response.record.get("service_tier") or settings.get("service_tier"),
             web_searches=response.searches,
         )
+        if self.unlogged_compaction:
+            usage = with_pass(usage, "compaction", Usage())
+            self.unlogged_compaction = False
         has_prompt = self.meta.get("base_instructions") or self.state.tools_logged
         call = self.transcript.record(
             self._identity(response),
@@ -347,6 +352,9 @@ class CodexReplay:
             parts = [part for item in replacement for part in self._beside_head(item)]
             parts = [part._replace(kind="summary") if summary and summary in part.text else part for part in parts]
             kept = self.builder.align(self.agent, parts, held, self.place)
+        # A readable summary is the reply of a call that is logged like any other.
+        is_encrypted = any(self.builder[number].label == "compaction" for number in kept)
+        self.unlogged_compaction = is_encrypted and not (summary or summariser or self.inherited)
         if not any(self.builder[number].kind == "summary" for number in kept):
             kept += self.transcript.write([Part("summary", "user", summary, opaque=not summary)], self.place)
         if summariser:

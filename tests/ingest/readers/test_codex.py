@@ -210,6 +210,7 @@ def test_a_compaction_with_usage_is_a_call_that_writes_the_summary(tmp_path, whe
     assert cuts_of(analysis) == [(3, "compacted", "declared"), (5, "compacted", "declared")]
     (unbilled,) = load(write(tmp_path / "log", compacted_twice(None)))
     assert [call.id for call in calls[::2]] == [call.id for call in unbilled.invocations]
+    assert [len(call.usage.passes or ()) for call in (*calls, *unbilled.invocations)] == [0, 0, 0, 0, 0, 0, 1, 1]
 
 
 def test_all_that_bears_on_the_bill_is_kept(analyse):
