@@ -44,7 +44,7 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
         agent = MAIN if thread == thread_of(files[0]) else thread
         builder.agents[agent] = _agent(agent, meta, root)
         spawned |= _replay_thread(builder, agent, own, rollouts)
-    present = {name for file in session for name in _names(meta_of(file))}
+    present = {name for file in session for name in _names(meta_of(file)) if name}
     note_missing_subagents(spawned, present, builder.anomalies)
     identity = as_text(root.get("id")) or stable_id(builder.first_call_id)
     yield builder.build(identity, READER.name, by_time=True, project=text_at(root, "cwd"))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from inview.ingest.files.records import Json
 
 _BYTES_PER_TOKEN = 4
-_DEFAULT_POLICY = {"mode": "tokens", "limit": 10_000}
+_DEFAULT_POLICY: Json = {"mode": "tokens", "limit": 10_000}
 _ALLOWANCE = 1.2
 
 
