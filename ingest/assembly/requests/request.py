@@ -15,7 +15,6 @@ from inview.ingest.files.documents import member, text_at
 from inview.ingest.files.records import Json, as_text
 from inview.models.facts.taxonomy import Fidelity
 
-
 _CONVERSATIONS = 8
 _SESSION = re.compile(r'(?:"session_id": ?"|_session_)([\w-]{1,80})')
 _HARNESS = re.compile(r"You are (?:Claude Code|Codex|a Claude agent|an agent for Claude Code)")
