@@ -10,7 +10,7 @@ from inview.models.facts.trace import MAIN
 from inview.models.results.analysis import Analysis
 
 # A reader's warning is taken to mean that something was lost, unless it is one of these.
-_HARMLESS_WARNING = re.compile(r"^[\d,]+ [^,']*\b(?:counted once|unreadable times?|time that cannot be read),")
+_HARMLESS_WARNING = re.compile(r"[\d,]+ [^,']*\b(?:counted once|unreadable times?),|stored by an older version")
 _LACKING = {"partial": "part of the input", "usage_only": "the input"}
 
 
@@ -26,7 +26,7 @@ class Coverage:
 def coverage_of(analysis: Analysis) -> Coverage:
     judged = [step for step in analysis.steps if step.call.fidelity not in _LACKING]
     gaps = [warning for warning in analysis.trace.warnings if not _HARMLESS_WARNING.match(warning)]
-    gaps += _missing_inputs(analysis.steps)
+    gaps += _missing_inputs(analysis)
     gaps += _missing_prices(analysis)
     # A run whose only call was refused for its length has no reply, and has been judged all the same.
     found_error = any(finding.severity == "error" for finding in analysis.findings)
@@ -35,12 +35,16 @@ def coverage_of(analysis: Analysis) -> Coverage:
     return Coverage(len(analysis.steps), len(judged), tuple(gaps))
 
 
-def _missing_inputs(steps: list[Step]) -> Iterator[str]:
+def _missing_inputs(analysis: Analysis) -> Iterator[str]:
+    steps = analysis.steps
     calls_by_agent = Counter(step.call.agent for step in steps)
+    summarisers = {agent.id for agent in analysis.trace.agents if agent.name == "compaction"}
 
     def needs_judging(step: Step) -> bool:
         """False for a call that failed, and for one that the harness made on the side, as to write a summary."""
         call = step.call
+        if call.agent in summarisers:
+            return False
         is_aside = call.fidelity == "usage_only" and call.agent != MAIN and calls_by_agent[call.agent] == 1
         return bool(call.output) or not (call.error or is_aside)
 

@@ -35,7 +35,7 @@ class Outputs:
         """The path that the trace came from. From now on its files are not written over."""
         root = Path(name)
         if not os.path.lexists(name):
-            stored_paths = {stored.summary.id: Path(stored.path) for stored in self.workspace.store.traces()}
+            stored_paths = {stored.summary.id: Path(stored.loaded_from) for stored in self.workspace.store.traces()}
             root = stored_paths.get(trace.id, root)
         self._read.add(root)
         for log in {record.file for record in (*trace.blocks, *trace.invocations) if record.file}:
