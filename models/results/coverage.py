@@ -56,8 +56,9 @@ def _missing_inputs(analysis: Analysis) -> Iterator[str]:
 def _missing_prices(analysis: Analysis) -> Iterator[str]:
     if analysis.policy.limits.price_usd is None or analysis.policy.severity_of("limit.price") == "off":
         return
-    if unpriced := [bill.step for bill in analysis.bills if bill.dollars is None and not bill.step.call.error]:
-        yield f"the policy limits the price, which is unknown for {_calls(unpriced)}"
+    billed = [bill for bill in analysis.bills if not bill.step.call.error]
+    if unpriced := [bill.step for bill in billed if bill.dollars is None or bill.unpriced]:
+        yield f"the policy limits the price, of which some or all is unknown for {_calls(unpriced)}"
 
 
 def _calls(steps: list[Step]) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 from inview.models.results.comparison import keeping
 from inview.models.results.comparison.figures import UNKNOWN, Figure, total
@@ -60,7 +61,10 @@ def _price(subject: Subject) -> Figure:
     """A call that was refused has no price to miss."""
     bills = [bill for bill in subject.analysis.bills if subject.covers(bill.step.number)]
     prices = [bill.dollars for bill in bills if bill.dollars is not None or not bill.step.call.error]
-    return total(prices or [None])
+    figure = total(prices or [None])
+    if figure.value is not None and any(bill.unpriced for bill in bills):
+        return replace(figure, incomplete=True)
+    return figure
 
 
 def _verdicts(subject: Subject) -> list[str]:

@@ -10,8 +10,11 @@ from xml.etree import ElementTree
 import pytest
 
 from inview.ingest import load
+from inview.ingest.decoders.usage import with_pass
+from inview.ingest.store.library import OUTDATED
 from inview.ingest.store.notes import write_status
 from inview.models import InviewError, analyse
+from inview.models.facts.trace import Agent, Usage
 
 from logs import analysed, block, invocation, native, write
 
@@ -251,3 +254,19 @@ def test_compare_leaves_no_part_of_a_secret_where_it_cuts(inview, tmp_path, befo
     assert [start for start in range(4, len(secret) - 3) if secret[start : start + 4] in shown] == []
     if not before:
         assert secret in inview("compare", *logs, "--json", "--no-mask").out
+
+
+def test_a_price_that_lacks_a_part_is_a_lower_bound(inview, tmp_path):
+    (tmp_path / "inview.toml").write_text("limits.price_usd = 5")
+    usage = with_pass(Usage(input_tokens=10, output_tokens=1), "compaction", Usage())
+    log = write(tmp_path / "log", run(priced(10) | {"usage": usage.model_dump(exclude_defaults=True)}))
+    assert inview("audit", log).status == 2
+    columns = json.loads(inview("compare", log, log, "--json").out)["comparison"]["columns"]
+    assert columns[0]["figures"]["price_usd"]["incomplete"]
+
+
+def test_a_summarisers_partial_input_and_an_older_store_leave_no_gap(tmp_path):
+    (trace,) = load(write(tmp_path / "log", run({}, {"agent": "side", "fidelity": "partial"})))
+    assert analyse(trace).not_judged
+    agents = (Agent(id="main"), Agent(id="side", name="compaction"))
+    assert analyse(trace.model_copy(update={"agents": agents, "warnings": (OUTDATED,)})).not_judged == ()
