@@ -4,7 +4,7 @@ Ids only suggest which stored traces may belong with a new one. The reader decid
 were in one folder, and the stored traces' files are then read again with the new ones.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -42,6 +42,8 @@ class GroupLogs:
         if reads_files_together(self.group.reader):
             mentions = {name for file in files for name in _ids_in(file.first)}
             mentions.update(folder.name for path in paths for folder in path.parents[:_NAMING_FOLDERS])
+            if alone:
+                mentions.update(str(self.root / file.name) for file in files[1:])
         return TraceSource(
             reader=self.group.reader,
             loaded_from=printable(self.group.given.path.absolute()),
@@ -87,19 +89,32 @@ def with_earlier_files(group: FileGroup, relatives: list[Relative]) -> FileGroup
     return None
 
 
+def settled(new: PreparedTrace, relatives: list[Relative]) -> PreparedTrace:
+    """The trace, set to take the place of its parts that were stored alone, or to yield to its stored session."""
+    agents = {call: marks.agent for call, marks in new.calls.items()}
+    parts = []
+    for other in relatives:
+        if other.id == new.id:
+            continue
+        # A part that is read alone can give other call ids, so the files count too.
+        read_there = new.path in other.mentions and _unchanged(new.source.files, other)
+        if read_there or _holds_as_subagents(other.agents, agents):
+            return replace(new, part_of=other.id)
+        read_here = other.path in new.source.mentions and set(other.files) <= set(new.source.files)
+        if (read_here and _unchanged(other.files, other)) or _holds_as_subagents(agents, other.agents):
+            parts.append(other.id)
+    return replace(new, absorbs=tuple(parts))
+
+
 def _holds_as_subagents(session: dict[str, str], part: dict[str, str]) -> bool:
     """Whether every call of the part is a subagent's call in the session. Both give each call's agent, by its id."""
     return len(part) < len(session) and all(session.get(call, MAIN) != MAIN for call in part)
 
 
-def settled(new: PreparedTrace, relatives: list[Relative]) -> PreparedTrace:
-    """The trace, set to take the place of its subagents that were stored alone, or to yield to its stored session."""
-    others = [relative for relative in relatives if relative.id != new.id]
-    agents = {call: marks.agent for call, marks in new.calls.items()}
-    for relative in others:
-        if _holds_as_subagents(relative.agents, agents):
-            return replace(new, part_of=relative.id)
-    return replace(new, absorbs=tuple(other.id for other in others if _holds_as_subagents(agents, other.agents)))
+def _unchanged(files: Sequence[str], stored: Relative) -> bool:
+    """Whether the stored trace was read from these files, as they are now."""
+    modified = _last_modified([Path(name) for name in files])
+    return set(files) <= set(stored.files) and modified is not None and modified <= stored.loaded_at.replace(tzinfo=UTC)
 
 
 def _logs_at(path: Path, reader: str) -> Iterator[LogFile]:
@@ -121,6 +136,8 @@ def _ids_in(record: Json) -> Iterator[str]:
 
 def _last_modified(paths: list[Path]) -> datetime | None:
     try:
-        return datetime.fromtimestamp(max(path.stat().st_mtime for path in paths), UTC)
+        # A file that is moved into place keeps its old mtime.
+        times = [max(status.st_mtime, status.st_ctime) for status in map(Path.stat, paths)]
+        return datetime.fromtimestamp(max(times), UTC)
     except (OSError, OverflowError, ValueError):
         return None

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from inview.ingest.store.database import Connection, connect
@@ -33,7 +34,10 @@ class Relative:
 
     id: str
     revision: str
+    path: str
+    loaded_at: datetime
     files: list[str]
+    mentions: list[str]
     agents: dict[str, str]
     """The agent of each call, by the call's id."""
 
@@ -46,17 +50,20 @@ def relatives_of(store: Path, traces: list[PreparedTrace]) -> dict[str, list[Rel
     found: dict[str, list[Relative]] = defaultdict(list)
     if not traces or not store.exists():
         return found
-    rows = ({"id": new.id, "reader": new.source.reader, "mentions": new.source.mentions} for new in traces)
+    rows = (
+        {"id": new.id, "path": new.path, "reader": new.source.reader, "mentions": new.source.mentions} for new in traces
+    )
     query = """
         WITH both_sides AS (
-            SELECT true AS is_new, id, reader, mentions::VARCHAR[] AS mentions FROM incoming
-            UNION ALL SELECT false, id, coalesce(reader, format), mentions FROM traces),
-        named AS (SELECT is_new, id, reader, unnest([id, regexp_replace(id, '-[^-]*$', '')]) AS name FROM both_sides),
+            SELECT true AS is_new, id, path, reader, mentions::VARCHAR[] AS mentions FROM incoming
+            UNION ALL SELECT false, id, path, coalesce(reader, format), mentions FROM traces),
+        named AS (
+            SELECT is_new, id, reader, unnest([id, regexp_replace(id, '-[^-]*$', ''), path]) AS name FROM both_sides),
         naming AS (SELECT is_new, id, reader, unnest(list_append(mentions, id)) AS name FROM both_sides),
         pairs AS (
             SELECT DISTINCT if(a.is_new, a.id, b.id) AS new_id, if(a.is_new, b.id, a.id) AS id
             FROM named a JOIN naming b USING (reader, name) WHERE a.is_new <> b.is_new)
-        SELECT new_id, id, revision, coalesce(files, []),
+        SELECT new_id, id, revision, path, loaded_at, coalesce(files, []), coalesce(mentions, []),
                (SELECT map(list(i.id), list(i.agent)) FROM invocations i WHERE i.trace_id = pairs.id)
         FROM pairs JOIN traces USING (id) ORDER BY id"""
     with connect(store) as connection:

@@ -32,7 +32,7 @@ class TraceSource:
     files: tuple[str, ...] = ()
     """The files on disk that it can be read from again."""
     mentions: tuple[str, ...] = ()
-    """The ids in the first records of those files, and the names of their folders."""
+    """The ids in the first records of those files, the names of their folders, and the paths of its other logs."""
     modified: datetime | None = None
     """When the last of the files was written."""
 
@@ -57,9 +57,9 @@ class PreparedTrace:
     blocks: int
     tables: dict[str, pa.Table]
     absorbs: tuple[str, ...] = ()
-    """The stored traces that are its subagents, loaded alone. It takes their place."""
+    """The stored traces that are its subagents or other parts, loaded alone. It takes their place."""
     part_of: str | None = None
-    """The stored session that already holds it as a subagent."""
+    """The stored session that already holds it."""
 
     @property
     def texts(self) -> frozenset[str]:

@@ -85,6 +85,13 @@ def test_subagents_that_are_loaded_apart_join_their_session_once(store, family, 
     assert [stored.path for stored in store.traces()] == [str(family["main"])]
 
 
+def test_a_part_that_had_other_call_ids_when_it_was_read_alone_is_not_left_beside_its_session(store, family):
+    load_from_disk(store, family["a1"])
+    query(store.path, "UPDATE invocations SET id = 'as read alone'")
+    load_from_disk(store, family["main"])
+    assert listed(store) == [("session-1", 2)]
+
+
 def test_a_subagent_that_joins_its_session_brings_its_notes_and_tags(store, family):
     alone = load_from_disk(store, family["a1"]).id
     note = Note(store.open(alone)[0].invocations[0].id, "step 1", None, "Odd.")
