@@ -173,7 +173,7 @@ def _join(
     """A group's traces. One is read again with the files of its relatives, if they can add to it."""
     needed = [relative for new in traces for relative in relatives[new.id] if can_add(relative, new)]
     larger = with_earlier_files(group, needed)
-    wholes = {whole.id: whole for whole in _prepare_group(larger, policy).traces} if larger else {}
+    wholes = {whole.id: whole for result in prepare_groups(larger, policy) for whole in result.traces}
     if not wholes:
         return [settled(new, relatives[new.id]) for new in traces]
     found = {}

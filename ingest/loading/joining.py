@@ -33,7 +33,7 @@ class GroupLogs:
 
     def own_log(self, trace: Trace, alone: bool) -> str:
         """The path of a trace's log. `alone` says that the group gave no other trace."""
-        return printable(self.root / self._files_of(trace, alone)[0].name)
+        return printable(self.place(self._files_of(trace, alone)[0]))
 
     def source(self, trace: Trace, alone: bool) -> TraceSource:
         files = self._files_of(trace, alone)
@@ -43,7 +43,9 @@ class GroupLogs:
             mentions = {name for file in files for name in _ids_in(file.first)}
             mentions.update(folder.name for path in paths for folder in path.parents[:_NAMING_FOLDERS])
             if alone:
-                mentions.update(str(self.root / file.name) for file in files[1:])
+                # A log with none of its calls, such as the one that it was forked from, is not a part of it.
+                with_calls = {call.file for call in trace.invocations}
+                mentions.update(str(self.place(file)) for file in files[1:] if file.name in with_calls)
         return TraceSource(
             reader=self.group.reader,
             loaded_from=printable(self.group.given.path.absolute()),
@@ -52,9 +54,14 @@ class GroupLogs:
             modified=_last_modified(paths),
         )
 
+    def place(self, file: LogFile) -> Path:
+        """The file's absolute name. A member's is below its archive's."""
+        path = self.root / file.name
+        return path.resolve() if ".." in path.parts else path
+
     def on_disk(self, file: LogFile) -> Path:
         """The file itself, or the archive that holds it."""
-        path = self.root / file.name
+        path = self.place(file)
         return next((candidate for candidate in (path, *path.parents) if candidate.is_file()), path)
 
     def _files_of(self, trace: Trace, alone: bool) -> list[LogFile]:
@@ -73,20 +80,18 @@ def can_add(relative: Relative, new: PreparedTrace) -> bool:
     return relative.revision != new.revision and not relative.agents.keys() < new.calls.keys()
 
 
-def with_earlier_files(group: FileGroup, relatives: list[Relative]) -> FileGroup | None:
-    """The group with those files of stored traces that its reader would read with it, if there are any."""
+def with_earlier_files(group: FileGroup, relatives: list[Relative]) -> list[FileGroup]:
+    """The larger groups that the reader makes of this one's files and those of stored traces."""
     logs = GroupLogs(group)
     present = {logs.on_disk(file).resolve() for file in group.files}
     paths = sorted({Path(name) for relative in relatives for name in relative.files})
     earlier = [file for path in paths if path.resolve() not in present for file in _logs_at(path, group.reader)]
     if not earlier:
-        return None
+        return []
     # In one order, whichever of them came last.
-    every_file = sorted(earlier + group.files, key=lambda file: logs.root / file.name)
-    for files in readers_by_name()[group.reader].group(every_file):
-        if len(files) > len(group.files) and set(group.files) <= set(files):
-            return replace(group, files=files)
-    return None
+    every_file = sorted(earlier + group.files, key=logs.place)
+    groups = readers_by_name()[group.reader].group(every_file)
+    return [replace(group, files=files) for files in groups if set(group.files) < set(files)]
 
 
 def settled(new: PreparedTrace, relatives: list[Relative]) -> PreparedTrace:

@@ -32,7 +32,7 @@ class TraceSource:
     files: tuple[str, ...] = ()
     """The files on disk that it can be read from again."""
     mentions: tuple[str, ...] = ()
-    """The ids in the first records of those files, the names of their folders, and the paths of its other logs."""
+    """The ids in those files' first records, their folders' names, and the other logs that hold its calls."""
     modified: datetime | None = None
     """When the last of the files was written."""
 

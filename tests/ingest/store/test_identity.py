@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from inview.ingest import load
+from inview.ingest.loading import scan
 from inview.ingest.loading.formats import readers_by_name
 from inview.ingest.loading.into_store import ingest_path
 from inview.ingest.store import writing
@@ -90,6 +91,17 @@ def test_a_part_that_had_other_call_ids_when_it_was_read_alone_is_not_left_besid
     query(store.path, "UPDATE invocations SET id = 'as read alone'")
     load_from_disk(store, family["main"])
     assert listed(store) == [("session-1", 2)]
+
+
+def test_a_log_that_a_trace_only_draws_on_stays_a_trace_of_its_own(store, tmp_path, monkeypatch):
+    readers = readers_by_name()
+    plain = readers["api-log"]
+    forking = replace(plain, read=lambda files: plain.read(files[:1]), group=lambda files: [files[::-1]])
+    monkeypatch.setitem(readers, "api-log", forking)
+    monkeypatch.setattr(scan, "recognise", lambda file: forking)
+    folder = folder_of_logs(tmp_path / "runs", 2)
+    assert [load_from_disk(store, path).outcome for path in (folder / "0000.jsonl", folder)] == ["added", "added"]
+    assert len(store.traces()) == 2
 
 
 def test_a_subagent_that_joins_its_session_brings_its_notes_and_tags(store, family):
