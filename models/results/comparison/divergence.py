@@ -27,7 +27,6 @@ class DivergingSide:
     """None where this side has no further call."""
     block: int | None = None
     """None where its input has ended."""
-    excerpt: str | None = None
     span: tuple[int, int] = (0, 0)
     """The part of the block's text to show, around the first difference."""
 
@@ -54,9 +53,8 @@ def diverge(first: Subject, other: Subject) -> Divergence:
         for place, one, two in _pairs_to_compare(before, inputs):
             blocks = _block(first, one), _block(other, two)
             if _key(blocks[0]) != _key(blocks[1]):
-                left, right = _excerpts(*blocks)
                 span = _around_first_difference(*blocks)
-                sides = DivergingSide(first, mine, one, left, span), DivergingSide(other, theirs, two, right, span)
+                sides = DivergingSide(first, mine, one, span), DivergingSide(other, theirs, two, span)
                 return Divergence("differs", shared, place, *sides)
         before = inputs
     return Divergence("same", len(first.thread), 0, DivergingSide(first, None), DivergingSide(other, None))
@@ -94,17 +92,3 @@ def _around_first_difference(*blocks: Block | None) -> tuple[int, int]:
     first_difference = next((place for place, (one, two) in enumerate(zip_longest(*texts)) if one != two), 0)
     start = max(0, first_difference - _BEFORE)
     return start, start + _BEFORE + _AFTER
-
-
-def _excerpts(*blocks: Block | None) -> list[str | None]:
-    texts = [block.text if block else "" for block in blocks]
-    first_difference = next((place for place, (one, two) in enumerate(zip_longest(*texts)) if one != two), 0)
-    start = max(0, first_difference - _BEFORE)
-    return [_excerpt(text, start) if text else None for text in texts]
-
-
-def _excerpt(text: str, start: int) -> str:
-    end = start + _BEFORE + _AFTER
-    opening = "…" if start else ""
-    closing = "…" if end < len(text) else ""
-    return opening + text[start:end] + closing

@@ -8,6 +8,7 @@ import pytest
 from inview.models.facts.errors import InviewError
 from inview.models.results.comparison.columns import compare
 from inview.models.results.comparison.subjects import Side, Subject
+from inview.viewer.wording.comparison import excerpt
 
 from logs import block, invocation, native
 
@@ -60,7 +61,7 @@ def test_inputs_diverge_at_the_first_text_that_differs_and_not_at_ids_or_retries
     assert (same.divergences[0].kind, same.divergences[0].shared_calls) == ("same", 2)
     (found,) = other.divergences
     assert (found.kind, found.other.step.number, found.shared_blocks) == ("differs", 2, 2)
-    assert (found.first.excerpt, found.other.excerpt) == ("…" + "x" * 40 + "old", "…" + "x" * 40 + "new")
+    assert (excerpt(found.first), excerpt(found.other)) == ("…" + "x" * 40 + "old", "…" + "x" * 40 + "new")
 
 
 @pytest.mark.parametrize(
