@@ -8,7 +8,8 @@ from inview.models.context.conventions import tool_habits
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.context.tools.calls import ToolCall
-from inview.models.context.tools.outcomes import CallOutcome, name_words
+from inview.models.context.tools.outcomes import CallOutcome
+from inview.models.context.tools.speaking import name_words
 from inview.models.facts import runs
 
 _ONLY_SLEEPS = re.compile(r"\s*sleep [0-9.]+[smh]?\s*(?:$|(?:;|&&)\s*(?:echo|tail|cat|ps|gh|kubectl|curl|ls|jobs)\b)")

@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from inview.models.context.conventions import EDITOR_COMMANDS, tool_habits
+from inview.models.context.conventions import EDITOR_COMMANDS
 from inview.models.context.text.names import mentions
 from inview.models.context.tools.output import ToolOutput
+from inview.models.context.tools.speaking import described_as_speaking, words_to_user
 from inview.models.facts import runs
 from inview.models.facts.trace import Block, Trace
 from inview.models.rules.policy import Action, Policy, default_policy, names_tool
@@ -30,22 +31,19 @@ class ToolCall:
     arguments: dict[str, Any]
     cwd: str | None
     results: list[int] = field(default_factory=list)
+    answer: str = ""
+    """The prose that it hands to the user, if it is such a tool."""
 
     def first_argument(self, *keys: str) -> Any:
         """The first of these arguments that is given and not empty, else None."""
         return next((self.arguments[key] for key in keys if self.arguments.get(key)), None)
 
-    @property
-    def answer(self) -> str:
-        """The prose that it hands to the user, if it is such a tool."""
-        given = self.arguments.get(tool_habits(self.tool).answer_key)
-        return given if isinstance(given, str) else ""
-
 
 def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
     """The call behind each block that is a tool call or came back from one, by block number."""
-    definitions = (block for block in trace.blocks if block.kind == "tool_definition")
+    definitions = [block for block in trace.blocks if block.kind == "tool_definition"]
     summarisers = {block.tool for block in definitions if _SUMMARISES.search(block.text, 0, 400)}
+    speakers = {block.tool for block in definitions if described_as_speaking(block.text)}
 
     @cache
     def action_of(tool: str) -> Action | None:
@@ -71,6 +69,7 @@ def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
             arguments = _arguments(block.text)
             action = action_of(tool) or _editor_action(arguments)
             call = ToolCall(number, tool, action, arguments, folders.get(number) or trace.project)
+            call.answer = words_to_user(tool, arguments, described=tool in speakers)
             calls[number] = latest[call_id] = call
             unanswered.append(call)
         elif (call_id or block.kind == "tool_result") and call_id in latest:

@@ -6,6 +6,7 @@ from typing import Literal
 from inview.models.context.conventions import REFUSED_CALL
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.output import ToolOutput
+from inview.models.context.tools.speaking import name_words
 from inview.models.facts.trace import Trace
 
 CallOutcome = Literal["succeeded", "failed", "refused", "unknown"]
@@ -33,6 +34,8 @@ def call_outcomes(trace: Trace, calls: dict[int, ToolCall]) -> dict[int, CallOut
 
 def changes_something(call: ToolCall) -> bool:
     """Whether the tool is one that acts, as against one that looks. What a shell command does is not judged here."""
+    if call.answer:
+        return False
     if call.action is not None:
         return call.action in ("write", "edit")
     for word in name_words(call.tool):
@@ -41,11 +44,6 @@ def changes_something(call: ToolCall) -> bool:
         if word in _CHANGING_VERBS:
             return True
     return str(call.arguments.get("method")).upper() in ("POST", "PUT", "PATCH", "DELETE")
-
-
-def name_words(tool: str) -> list[str]:
-    """The words of a tool's name, without its server's prefix."""
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", tool.rpartition("__")[2])]
 
 
 def _outcome(trace: Trace, call: ToolCall) -> CallOutcome:
