@@ -20,6 +20,7 @@ from inview.viewer.cli.terminal import plain, say
 from inview.viewer.report.display_table import DisplayTable, TableColumn
 from inview.viewer.report.query_results import cell, figure_columns, result_verdict
 from inview.viewer.wording import phrases
+from inview.viewer.wording.advice import setting_for
 from inview.viewer.wording.masking import masked_title
 from inview.viewer.wording.phrases import counted, estimate, figure
 
@@ -46,8 +47,16 @@ def show_analysis(analysis: Analysis) -> None:
     )
     _more(len(analysis.cuts), "smaller cut", "--json")
     _table(
-        ["What would have saved most, in hindsight", ">Tokens", ">Of all input"],
-        [(saving.change, estimate(saving.tokens), f"{saving.share:.0%}") for saving in analysis.savings],
+        ["What would have saved most, in hindsight", ">Saves", ">Tokens", ">Of all input"],
+        [
+            (
+                f"{saving.change}. {setting_for(saving, analysis.trace)}",
+                phrases.dollars(saving.dollars),
+                estimate(saving.tokens),
+                f"{saving.share:.0%}",
+            )
+            for saving in analysis.savings
+        ],
     )
     _findings(analysis, analysis.findings[:_MOST_ROWS])
     _more(len(analysis.findings), "more finding", "inview audit")

@@ -15,6 +15,7 @@ from inview.models.results import tables
 from inview.models.results.analysis import Analysis
 from inview.models.results.gate import Ruling
 from inview.models.results.tables import attributes
+from inview.viewer.wording.advice import setting_for
 from inview.viewer.wording.masking import mask_json, masked_title
 
 if TYPE_CHECKING:
@@ -38,7 +39,14 @@ def analysis_json(analysis: Analysis, path: str) -> Json:
         "pruning": list(_pruning(analysis)),
         "references": list(_references(analysis)),
         "tools": list(tables.tool_rows(analysis)),
-        "savings": [attributes(saving, "change tokens share") for saving in analysis.savings],
+        "savings": [
+            {
+                **attributes(saving, "change tokens share replay_error"),
+                "saving_usd": saving.dollars,
+                "setting": setting_for(saving, analysis.trace),
+            }
+            for saving in analysis.savings
+        ],
         "contracts": [
             _contract(recovery.payload, recovery.outcome) | {"states": list(map(asdict, recovery.presence.phases))}
             for recovery in analysis.recoveries

@@ -103,7 +103,7 @@ TABLES = {
     "steps": _ExportedTable(
         "step invocation:id agent:id model:text time:time fidelity:word error:text reported_tokens estimated_tokens "
         "unrecorded_tokens cache_read_tokens cache_write_tokens output_tokens window output_reserve allocatable "
-        "price_usd:float note:text",
+        "price_usd:float note:text unpriced:text",
         _steps,
     ),
     "composition": _ExportedTable("step agent:id source:word tier:word tokens", _composition),

@@ -121,10 +121,9 @@ class CacheReplay:
         return calls
 
     def _logged_read(self, step: Step, habits: _CacheHabits) -> _Prefix | None:
-        read = step.call.usage.cache_read_tokens
-        if read is None:
+        if step.reported_tokens is None:
             return None
-        read = min(read, step.input_tokens)
+        read = min(step.call.usage.cache_read_tokens or 0, step.input_tokens)
         blocks = range(1, _length(step.call.input) + 1)
         if step.parent:
             blocks = blocks[: _shared_blocks(step.parent.call.input, step.call.input)]

@@ -84,7 +84,7 @@ def _figures(selection: Selection) -> None:
         "Unrecorded": "unknown" if gap is None else f"{gap:+,}",
         "Read from cache": figure(call.usage.cache_read_tokens),
         "Output": figure(call.usage.output_tokens),
-        "List price": phrases.dollars(selection.analysis.bills[step.number - 1].dollars),
+        "List price": phrases.call_price(selection.analysis.bills[step.number - 1]),
     }
     when = f", {call.time:%Y-%m-%d %H:%M:%S} UTC" if call.time else ""
     layout.show(
