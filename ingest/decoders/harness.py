@@ -49,6 +49,7 @@ _TAGS: dict[str, Kind] = {
 _TAG = re.compile(r"<([\w-]+)>|<(teammate-message) ")
 # Harnesses write more after these. Every other tag closes at the end of its message, or before another tag.
 _TAGS_WITH_SEQUEL = {"task-notification", "teammate-message", "total_tokens"}
+_NUMBERED = re.compile(r" *\d+[→\t]")
 _FENCE = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
 
 # What a system reminder holds, by a phrase near its start.
@@ -144,11 +145,14 @@ def split_result(result: Part) -> list[Part]:
 
 
 def with_whole_results(parts: list[Part]) -> list[Part]:
-    """Undoes `split_result` in one message's parts, where the sender is no harness that appends reminders."""
+    """Undoes `split_result` in one message's parts, where the sender is not known to append reminders.
+
+    A reminder after numbered lines stays apart: as a line of the file, it would have a number too.
+    """
     whole: list[Part] = []
     result = 0
     for part in parts:
-        if part.role == "tool" and part.tagged:
+        if part.role == "tool" and part.tagged and not _NUMBERED.match(whole[result].text):
             whole[result] = whole[result]._replace(text=whole[result].text + part.text)
             continue
         if part.role == "tool" and not part.continues:

@@ -5,9 +5,9 @@ from typing import Any
 
 from inview.ingest.decoders import gemini
 from inview.ingest.decoders.content import content_parts, result_parts, unfamiliar
+from inview.ingest.decoders.harness import with_whole_results
 from inview.ingest.decoders.parts import UNTIL_NEXT_USER_MESSAGE, Part, caller_label, one_message
-from inview.ingest.decoders.tools import definition_parts as definition_parts
-from inview.ingest.decoders.tools import qualified_name, update_parts
+from inview.ingest.decoders.tools import definition_parts, qualified_name, update_parts
 from inview.ingest.files.records import Json, as_text
 from inview.models.facts.taxonomy import Role
 
@@ -61,8 +61,8 @@ def _message(message: Json, vouched: bool) -> list[Part]:
     if "parts" in message and "content" not in message:
         return gemini.turn_parts(message, role)
     if role == "tool":
-        call_id = message.get("tool_call_id")
-        return result_parts(message.get("content"), call_id, tool=message.get("name"), reminders=False)
+        parts = result_parts(message.get("content"), message.get("tool_call_id"), tool=message.get("name"))
+        return parts if vouched else with_whole_results(parts)
     parts = content_parts(message.get("content") or message.get("refusal"), role, vouched)
     if message.get("clear_at") == "next_user_message":
         # Only its text is cleared. A change of tools stays.

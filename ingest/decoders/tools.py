@@ -83,11 +83,14 @@ def without_credentials(value: Any) -> Any:
 
 
 def _definitions(tool: Json, deferred: bool) -> Iterator[Part]:
-    """One part, or one for each tool of a namespace. The first of those has the namespace's own words around it."""
+    """One part, or one for each tool of a namespace. The first of those has the namespace's own words around it.
+
+    A namespace that a search found stays whole, as one result: calls' ids are made from it.
+    """
     schema = {key: value for key, value in tool.items() if key != "cache_control"}
     if isinstance(tool.get("tools"), list):
         schema["tools"] = [inner for inner in tool["tools"] if deferred or not is_deferred(inner)]
-    if tool.get("type") != "namespace" or not schema.get("tools"):
+    if deferred or tool.get("type") != "namespace" or not schema.get("tools"):
         yield Part("tool_definition", "system", as_text(schema), tool=tool_name(tool))
         return
     for position, inner in enumerate(schema["tools"]):

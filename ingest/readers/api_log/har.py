@@ -7,7 +7,7 @@ from typing import Any
 
 from inview.ingest.files.records import Json, parse
 
-# Far more than any model writes in one response.
+# Far more than any model writes in one response. A longer one is counted as unreadable.
 _MOST_UNPACKED = 2**26
 
 
@@ -51,6 +51,9 @@ def _text(content: Any) -> str | bytes | None:
     except ValueError:
         return text.encode()
     with suppress(zlib.error):
-        data = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, _MOST_UNPACKED)
+        unpacked = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, _MOST_UNPACKED)
+        if len(unpacked) == _MOST_UNPACKED:
+            return data
+        data = unpacked
     readable = data.lstrip().startswith((b"{", b"[", b"<", b":", b"data:", b"event:", b"\0"))
     return data.decode(errors="replace") if readable else data

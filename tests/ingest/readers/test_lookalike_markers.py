@@ -57,6 +57,12 @@ def test_only_a_harness_that_appends_reminders_has_them_set_apart(analyse, syste
     assert (kinds(analysis)[-1], "".join(texts(analysis, 1)).endswith(f"An example:\n{REMINDER}")) == (last, True)
 
 
+@pytest.mark.parametrize(("first_line", "last"), [("     1→An example:", "notice"), ("An example:", "tool_result")])
+def test_in_a_saved_chat_only_numbered_lines_show_a_reminder_to_be_appended(analyse, first_line, last):
+    read = ("read_file", {"path": "a.md"}, f"{first_line}\n\n{REMINDER}")
+    assert kinds(analyse(conversation(read, reply="Done.")))[-2] == last
+
+
 def test_a_ticket_that_opens_with_summary_is_a_new_request(analyse):
     asked = [user("Fix the door."), user("Summary: the roof leaks.")]
     analysis = analyse([openai(n, [one], [], instructions="Mend.") for n, one in enumerate(asked, 1)])
