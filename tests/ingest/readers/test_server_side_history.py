@@ -186,7 +186,7 @@ def test_each_tool_of_a_namespace_has_the_name_of_its_calls(analyse):
         [openai(1, [user("Go.")], [made], tools=[namespace("crm", "add", "find"), namespace("functions", "ls")])]
     )
     assert (tools_of(analysis), analysis.trace.blocks[-1].tool) == (["crm__add", "crm__find", "ls"], "crm__find")
-    found = {"type": "tool_search_output", "call_id": "s", "tools": tools[:1]}
+    found = {"type": "tool_search_output", "call_id": "s", "tools": [namespace("crm", "add", "find")]}
     assert tools_of(analyse([openai(1, [user("Go."), found], [])])) == ["crm"]
 
 
