@@ -25,7 +25,7 @@ def agents(analysis):
 
 @pytest.mark.filterwarnings("ignore:Duplicate name")
 @pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_ZSTANDARD])
-def test_an_archive_gives_its_samples_in_order_and_skips_no_member(tmp_path, method):
+def test_an_archive_gives_its_samples_in_order_and_names_a_replaced_member(tmp_path, method):
     def scored(identity, epoch, value):
         return sample([model([GO], "Done.")], identity, epoch, scores={"match": {"value": value}})
 
@@ -46,7 +46,9 @@ def test_an_archive_gives_its_samples_in_order_and_skips_no_member(tmp_path, met
     with zipfile.ZipFile(tmp_path / "logs" / "samples" / "run.eval", "w", method) as archive:
         for name, value in members:
             archive.writestr(name, json.dumps(value))
-    traces = [found.trace for found in read_path(tmp_path / "logs")]
+    *loaded, replaced = read_path(tmp_path / "logs")
+    assert (replaced.path.endswith("set/2_epoch_2.json"), replaced.skipped, replaced.lost_run) == (True, True, False)
+    traces = [found.trace for found in loaded]
     assert [(trace.task, trace.outcome, trace.reward) for trace in traces] == [
         ("chores/set/2", "match: C", 1),
         ("chores/set/2", "match: I", 0),
