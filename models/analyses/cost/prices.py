@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from inview.models.facts.trace import Invocation, TokenCounts
+from inview.models.facts.trace import BilledPass, Invocation, TokenCounts
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice, Provider
@@ -158,7 +158,9 @@ def _rate(prices: "ModelPrice", key: str, input_tokens: int) -> float | None:
 def _token_price(counts: TokenCounts, prices: "ModelPrice | None") -> float | None:
     from genai_prices import Usage
 
-    if prices is None or counts.input_tokens is None:
+    # A call always has an input, but a further pass may add only output.
+    only_output = isinstance(counts, BilledPass) and counts.output_tokens is not None
+    if prices is None or (counts.input_tokens is None and not only_output):
         return None
     try:
         return float(

@@ -28,6 +28,7 @@ def price(model, **usage):
             {"passes": [{"kind": "advisor", "model": "claude-opus-4-5", "input_tokens": 2000}]},
             0.31,
         ),
+        ("claude-sonnet-4-5", {"passes": [{"kind": "message", "output_tokens": 2000}]}, 0.33),
         ("claude-opus-4-8", {"speed": "fast"}, 1),
         ("gpt-5", {"service_tier": "flex"}, 0.0625),
         ("eu.anthropic.claude-sonnet-4-5-20250929-v1:0", {}, 0.33),
