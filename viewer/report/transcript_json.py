@@ -1,0 +1,95 @@
+"""A transcript, one of its steps or one of its blocks as JSON. `json_output.document` masks it."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+from inview.models.analyses.origins.tracing import ValueOrigin
+from inview.models.context.steps import Step
+from inview.models.facts import runs
+from inview.models.results.transcript.calls import diff_of, main_argument
+from inview.models.results.transcript.entries import Entry
+from inview.models.results.transcript.reading import Transcript
+
+Json = dict[str, Any]
+
+
+def entry_json(transcript: Transcript, entry: Entry) -> Json:
+    row: Json = {
+        "id": entry.key,
+        "kind": entry.kind,
+        "step": entry.step.number,
+        "agent": entry.step.call.agent,
+        # Under the name `blocks`, masking would take them for ids.
+        "parts": [block_json(transcript, number) for number in entry.blocks],
+        "findings": [
+            {"id": one.id, "rule": one.rule, "severity": one.severity, "quote": one.quote, "message": one.message}
+            for one in transcript.findings_on(entry)
+        ],
+        "values": [_origin(transcript, origin) for origin in transcript.origins_in(entry)],
+    }
+    if entry.call:
+        row["call"] = {
+            "tool": entry.call.tool,
+            "argument": main_argument(entry.call),
+            "outcome": transcript.outcome(entry),
+            "diff": diff_of(entry.call) or None,
+        }
+    if cut := entry.cut:
+        row["cut"] = {"kind": cut.kind, "basis": cut.basis, "trigger": cut.trigger, "tokens": cut.tokens}
+        row["cut"]["blocks"] = _ids(transcript, cut.blocks)
+    if entry.kind == "failure":
+        row["error"] = entry.step.call.error
+    return row
+
+
+def block_json(transcript: Transcript, number: int) -> Json:
+    analysis = transcript.analysis
+    block = analysis.trace.blocks[number]
+    first_step = analysis.first_step_by_block.get(number)
+    return {
+        "id": block.id,
+        "kind": block.kind,
+        "role": block.role,
+        "source": analysis.labels[number].source,
+        "tier": analysis.labels[number].tier,
+        "tokens": analysis.estimator.size(number, first_step.profile) if first_step else None,
+        "first_step": first_step.number if first_step else None,
+        "file": block.file,
+        "line": block.line,
+        "text": block.text,
+    }
+
+
+def view_json(transcript: Transcript, step: Step) -> Json:
+    """One call's input: its make-up, its budget, what changed, and what had left by then."""
+    budget = transcript.analysis.budgets[step.number - 1]
+    view = transcript.view(step)
+    return {
+        "id": step.call.id,
+        "step": step.number,
+        "agent": step.call.agent,
+        "model": step.call.model,
+        "fidelity": step.call.fidelity,
+        "reported_tokens": step.reported_tokens,
+        "estimated_tokens": step.estimated_tokens,
+        "unrecorded_tokens": step.unrecorded_tokens,
+        "by_source": step.by_source,
+        "by_tier": step.by_tier,
+        "budget": {name: value for name, value in asdict(budget).items() if name != "objective_blocks"}
+        | {"allocatable": budget.allocatable},
+        "input": {"blocks": _ids(transcript, runs.members(step.call.input))},
+        "entered": {"blocks": _ids(transcript, runs.members(step.entered))},
+        "left": {"blocks": _ids(transcript, runs.members(step.left))},
+        "gone": {"blocks": _ids(transcript, runs.members(view.blocks["left"]))},
+        "uncertain": {"blocks": _ids(transcript, runs.members(view.blocks["unknown"]))},
+    }
+
+
+def _origin(transcript: Transcript, origin: ValueOrigin) -> Json:
+    holder = None if origin.holder is None else transcript.analysis.trace.blocks[origin.holder].id
+    return {"text": origin.value.text, "origin": origin.origin, "block": holder, "working": origin.working}
+
+
+def _ids(transcript: Transcript, numbers: Iterable[int]) -> list[str]:
+    return [transcript.analysis.trace.blocks[number].id for number in numbers]
