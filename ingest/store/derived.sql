@@ -40,7 +40,7 @@ CREATE OR REPLACE TABLE ledger (
 CREATE OR REPLACE TABLE findings (
     trace_id VARCHAR NOT NULL, id VARCHAR NOT NULL, rule VARCHAR NOT NULL, severity VARCHAR NOT NULL,
     step INTEGER NOT NULL, invocation VARCHAR NOT NULL, agent VARCHAR NOT NULL, artifact VARCHAR, quote VARCHAR,
-    message VARCHAR NOT NULL
+    message VARCHAR NOT NULL, count INTEGER NOT NULL
 );
 
 -- Sums for each trace, so that a question about many traces reads no row for each call. `step`, `invocation` and

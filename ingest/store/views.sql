@@ -18,7 +18,7 @@ CREATE VIEW traces AS SELECT
     s.title,                      -- Its own title, else the start of its first request.
     t.format,                     -- The format that it was read from.
     t.project,                    -- The folder or product that the agent worked in.
-    s.model,                      -- The model that most of its calls used.
+    s.model,                      -- The model that most of its main agent's calls used.
     s.started,                    -- The time of its first call.
     t.task,                       -- The benchmark task or ticket that it was a run of.
     t.outcome,                    -- How it ended, in its producer's words.
@@ -112,7 +112,8 @@ CREATE VIEW findings AS SELECT
     f.agent,                      -- That call's agent.
     f.artifact,                   -- The file, URL or document that it is about.
     f.quote,                      -- The words that it is about.
-    f.message                     -- What is wrong.
+    f.message,                    -- What is wrong.
+    f.count                       -- How many occurrences of the fault it stands for.
 FROM store.findings f LEFT JOIN store.notes n ON n.trace_id = f.trace_id AND n.target = f.id;
 
 -- One row for each time that content left a window, routine departures included.

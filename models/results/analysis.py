@@ -20,6 +20,7 @@ from inview.models.analyses.cost.use import BlockUse, working_set_findings
 from inview.models.analyses.origins.tracing import ValueOrigin, trace_origins
 from inview.models.analyses.progress.review import progress_findings
 from inview.models.analyses.pruning.faults import Refetch, find_refetches, pruning_findings
+from inview.models.analyses.pruning.needs import Need, find_needs
 from inview.models.analyses.pruning.shrinking import Shrinker
 from inview.models.analyses.recovery.attempts import Recovery, build_recoveries, recovery_findings
 from inview.models.analyses.recovery.payloads import Payload, find_payloads
@@ -81,6 +82,11 @@ class Analysis(Reconstruction):
     @cached_property
     def refetches(self) -> list[Refetch]:
         return find_refetches(self)
+
+    @cached_property
+    def needs(self) -> list[Need]:
+        """What cuts dropped that was needed later."""
+        return find_needs(self, self.origins, self.refetches, self._findings_under_any_limits)
 
     @cached_property
     def changes(self) -> list[RulesChange]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from inview.models.context.steps import Step
 from inview.models.facts.trace import MAIN
 from inview.models.results.analysis import Analysis
+from inview.models.rules.registry import RULES
 
 # A reader's warning is taken to mean that something was lost, unless it is one of these.
 _HARMLESS_WARNING = re.compile(r"[\d,]+ [^,']*\b(?:counted once|unreadable times?),|stored by an older version")
@@ -33,6 +34,41 @@ def coverage_of(analysis: Analysis) -> Coverage:
     if not found_error and not any(step.call.output for step in judged):
         return Coverage(len(analysis.steps), 0, tuple(gaps) or ("no call has a reply to audit",))
     return Coverage(len(analysis.steps), len(judged), tuple(gaps))
+
+
+def checks_made(analysis: Analysis, agent: str | None = None) -> Iterator[str]:
+    """What the audit could decide, of one agent or of all."""
+    steps = [step for step in analysis.steps if agent in (None, step.call.agent)]
+    if whole := sum(step.call.fidelity not in _LACKING for step in steps):
+        yield f"the input of {_counted(whole, 'model call')}"
+    for noun, answers in _answers(analysis, agent).items():
+        if decided := len(answers) - answers.count("unknown"):
+            yield _counted(decided, noun)
+
+
+def checks_missed(analysis: Analysis, agent: str | None = None) -> Iterator[str]:
+    """The gaps that fail a gate, and the lesser ones that do not."""
+    yield from coverage_of(analysis).gaps
+    for noun, answers in _answers(analysis, agent).items():
+        if undecided := answers.count("unknown"):
+            yield f"{_counted(undecided, noun)} that the log cannot decide"
+    if turned_off := [rule for rule in RULES if analysis.policy.severity_of(rule) == "off"]:
+        yield f"{', '.join(turned_off)}, which the policy turns off"
+
+
+def _answers(analysis: Analysis, agent: str | None) -> dict[str, list[str]]:
+    """The answer of each check, by the name of what it is made on."""
+    steps = [step for step in analysis.steps if agent in (None, step.call.agent)]
+    calls = [number for step in steps for number in analysis.trace.of_kind(step.call.output, "tool_call")]
+    return {
+        "value": [one.origin for one in analysis.origins if agent in (None, one.step.call.agent)],
+        "claim": [one.verdict for one in analysis.judgements if agent in (None, one.step.call.agent)],
+        "tool result": [analysis.outcomes[number] for number in calls if not analysis.tool_calls[number].answer],
+    }
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _missing_inputs(analysis: Analysis) -> Iterator[str]:

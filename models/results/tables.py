@@ -69,7 +69,7 @@ def ledger_rows(analysis: Analysis) -> Iterator[Row]:
 
 
 def finding_rows(analysis: Analysis) -> Iterator[Row]:
-    names = "id rule severity step invocation agent artifact source quote message"
+    names = "id rule severity step invocation agent artifact source quote message count"
     return (attributes(finding, names) for finding in analysis.findings)
 
 

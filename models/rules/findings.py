@@ -1,5 +1,6 @@
 """The one type that every analysis reports through."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
@@ -7,6 +8,8 @@ from inview.models.facts.ids import stable_id
 from inview.models.facts.taxonomy import SEVERITIES, Severity, Source
 from inview.models.facts.trace import Invocation
 from inview.models.rules.registry import RULES
+
+_MOST_LISTED = 5
 
 
 class NumberedCall(Protocol):
@@ -71,13 +74,36 @@ class Finding:
             count=count,
         )
 
+    def with_repeats(self, later: Sequence["Finding"]) -> Self:
+        """This finding, standing also for later ones of the same fault. It takes in all their evidence."""
+        if not later:
+            return self
+        alike = (self, *later)
+        steps = listed_steps(finding.step for finding in alike)
+        count = sum(finding.count for finding in alike)
+        return replace(
+            self,
+            message=f"{self.message} This happens {count:,} times, at {steps}.",
+            evidence=tuple(dict.fromkeys(number for finding in alike for number in finding.evidence)),
+            measure=max((finding.measure for finding in alike if finding.measure is not None), default=None),
+            count=count,
+        )
+
     def once_of(self, times: int, noun: str) -> Self:
         """The first of several findings of one pattern, standing for them all."""
-        later = times - 1
-        if later < 1:
+        if times < 2:
             return self
-        nouns = noun if later == 1 else f"{noun}s"
-        return replace(self, message=f"{self.message} The same holds for {later:,} later {nouns}.", count=times)
+        return replace(self, message=f"{self.message} There are {times:,} such {noun}s.", count=times)
 
     def reaches(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)
+
+
+def listed_steps(numbers: Iterable[int]) -> str:
+    """Steps in words and in order: "step 3", "steps 3 and 5", "steps 3, 5, 6, 8, 9 and 12 more"."""
+    names = [str(number) for number in sorted(set(numbers))]
+    if len(names) == 1:
+        return f"step {names[0]}"
+    if len(names) > _MOST_LISTED + 1:
+        names[_MOST_LISTED:] = [f"{len(names) - _MOST_LISTED:,} more"]
+    return f"steps {', '.join(names[:-1])} and {names[-1]}"

@@ -97,6 +97,10 @@ class Policy(_PolicyPart):
                 raise ValueError(f"{pattern} names no rule")
         return flat
 
+    def names(self, rule: str) -> bool:
+        """Whether it sets the rule's severity. That also asks for what is by default only a fact, and no finding."""
+        return any(fnmatchcase(rule, pattern) for pattern in self.severity)
+
     def severity_of(self, rule: str) -> Literal[Severity, "off"]:
         """The rule's own entry decides, else the longest pattern that fits it."""
         fitting = [pattern for pattern in self.severity if fnmatchcase(rule, pattern)]

@@ -15,7 +15,7 @@ from inview.viewer.wording.phrases import counted
 def gate_json(analysis: Analysis, path: str, rulings: list[Ruling], coverage: Coverage) -> Json:
     report = audit_json(analysis, path, rulings)
     for row, ruling in zip(report["findings"], rulings, strict=True):
-        row |= {"measure": ruling.finding.measure, "count": ruling.finding.count, "worse": ruling.worse}
+        row |= {"measure": ruling.finding.measure, "worse": ruling.worse}
     return report | {"calls": coverage.calls, "judged_calls": coverage.judged_calls, "not_judged": coverage.gaps}
 
 

@@ -1,6 +1,6 @@
 """What the commands print for people: a verdict first, then a compact table."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from inview.models.analyses.recovery.checks import ContractOutcome
 from inview.models.analyses.recovery.payloads import Payload
 from inview.models.context.search import TextSearch
 from inview.models.context.steps import Step
+from inview.models.results.account import Account
 from inview.models.results.analysis import Analysis
 from inview.models.results.gate import Ruling
 from inview.models.rules.findings import Finding
@@ -32,9 +33,10 @@ _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "cyan
 _MOST_ROWS = 10
 
 
-def show_analysis(analysis: Analysis) -> None:
+def show_analysis(analysis: Analysis, account: Account, dismissed: Container[str]) -> None:
     _heading(analysis)
-    say(f"{phrases.trace_verdict(analysis)} {phrases.findings_verdict(analysis)}")
+    say(account.sentence)
+    say(f"{phrases.trace_verdict(analysis)} {phrases.findings_verdict(analysis, None, dismissed)}")
     _composition(analysis.peak)
     names = phrases.agent_names(analysis.trace)
     largest = sorted(analysis.cuts, key=lambda cut: -(cut.tokens or 0))[:_MOST_ROWS]
@@ -47,6 +49,11 @@ def show_analysis(analysis: Analysis) -> None:
     )
     _more(len(analysis.cuts), "smaller cut", "--json")
     _table(
+        [">Cut at", "Dropped, and needed later", "What showed it"],
+        [(need.cut.step, phrases.snippet(need.text), phrases.need_sign(need)) for need in analysis.needs[:_MOST_ROWS]],
+    )
+    _more(len(analysis.needs), "more item", "--json")
+    _table(
         ["What would have saved most, in hindsight", ">Saves", ">Tokens", ">Of all input"],
         [
             (
@@ -58,8 +65,9 @@ def show_analysis(analysis: Analysis) -> None:
             for saving in analysis.savings
         ],
     )
-    _findings(analysis, analysis.findings[:_MOST_ROWS])
-    _more(len(analysis.findings), "more finding", "inview audit")
+    standing = [finding for finding in analysis.findings if finding.id not in dismissed]
+    _findings(analysis, standing[:_MOST_ROWS])
+    _more(len(standing), "more finding", "inview audit")
     say()
 
 
@@ -194,7 +202,8 @@ def _findings(analysis: Analysis, findings: list[Finding]) -> None:
         agent = f" ({names[finding.agent]})" if len(names) > 1 else ""
         where = plain(f" {finding.rule} at step {finding.step}{agent}", "bold")
         say()
-        say(Text.assemble(plain(finding.severity, _SEVERITY_STYLES[finding.severity]), where))
+        title = plain(f": {RULES[finding.rule].title}")
+        say(Text.assemble(plain(finding.severity, _SEVERITY_STYLES[finding.severity]), where, title))
         if finding.quote:
             say(f"  “{phrases.snippet(finding.quote, 300)}”", "italic")
         say(f"  {finding.message}")

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -74,6 +74,14 @@ class Workspace:
             self._notes_failed = True
             terminal.warn(f"warning: no notes or dismissals were read: {error}")
             return {}
+
+    def dismissed(self, analysis: Analysis) -> Container[str]:
+        """The ids of the findings that the user has dismissed. The store is opened only if there are findings."""
+        if not analysis.findings:
+            return ()
+        from inview.ingest.store.notes import dismissed
+
+        return dismissed(self.notes(analysis.trace))
 
     def ingest(
         self, names: list[str], jobs: int | None = None, scheduler: str | None = None, tags: Sequence[str] = ()

@@ -1,6 +1,6 @@
 """The JSON that commands print. Fields are only ever added."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -12,9 +12,11 @@ from inview.models.analyses.recovery.checks import ContractOutcome
 from inview.models.analyses.recovery.payloads import Payload
 from inview.models.context.search import TextSearch
 from inview.models.results import tables
+from inview.models.results.account import Account
 from inview.models.results.analysis import Analysis
 from inview.models.results.gate import Ruling
 from inview.models.results.tables import attributes
+from inview.models.rules.registry import RULES
 from inview.viewer.wording.advice import setting_for
 from inview.viewer.wording.masking import mask_json, masked_title
 
@@ -32,31 +34,49 @@ def document(traces: list[Json], problems: list[Problem]) -> bytes:
     return to_json(mask_json(report), ensure_ascii=True)
 
 
-def analysis_json(analysis: Analysis, path: str) -> Json:
-    return findings_json(analysis, path) | {
-        "agents": [agent.model_dump() for agent in analysis.trace.agents],
-        "invocations": list(_invocations(analysis)),
-        "pruning": list(_pruning(analysis)),
-        "references": list(_references(analysis)),
-        "tools": list(tables.tool_rows(analysis)),
-        "savings": [
-            {
-                **attributes(saving, "change tokens share replay_error"),
-                "saving_usd": saving.dollars,
-                "setting": setting_for(saving, analysis.trace),
-            }
-            for saving in analysis.savings
-        ],
-        "contracts": [
-            _contract(recovery.payload, recovery.outcome) | {"states": list(map(asdict, recovery.presence.phases))}
-            for recovery in analysis.recoveries
-        ],
-    }
+def analysis_json(analysis: Analysis, path: str, account: Account) -> Json:
+    lead = _header(analysis, path) | {"account": account_json(analysis, account)}
+    return (
+        lead
+        | findings_json(analysis, path)
+        | {
+            "agents": [agent.model_dump() for agent in analysis.trace.agents],
+            "invocations": list(_invocations(analysis)),
+            "pruning": list(_pruning(analysis)),
+            "references": list(_references(analysis)),
+            "tools": list(tables.tool_rows(analysis)),
+            "savings": [
+                {
+                    **attributes(saving, "change tokens share replay_error"),
+                    "saving_usd": saving.dollars,
+                    "setting": setting_for(saving, analysis.trace),
+                }
+                for saving in analysis.savings
+            ],
+            "contracts": [
+                _contract(recovery.payload, recovery.outcome) | {"states": list(map(asdict, recovery.presence.phases))}
+                for recovery in analysis.recoveries
+            ],
+        }
+    )
+
+
+def account_json(analysis: Analysis, account: Account) -> Json:
+    parts = [
+        attributes(part, "role steps words subject")
+        | {
+            "blocks": [analysis.trace.blocks[number].id for number in part.blocks],
+            "findings": [attributes(finding, "id rule") for finding in part.findings],
+        }
+        for part in account.parts
+    ]
+    first = {"finding_id": account.first.id if account.first else None}
+    return attributes(account, "sentence") | first | {"parts": parts} | attributes(account, "checked not_checked")
 
 
 def findings_json(analysis: Analysis, path: str) -> Json:
     findings = [
-        row | {"evidence": [_evidence(analysis, number) for number in finding.evidence]}
+        row | {"title": RULES[finding.rule].title, "evidence": [_evidence(analysis, n) for n in finding.evidence]}
         for row, finding in zip(tables.finding_rows(analysis), analysis.findings, strict=True)
     ]
     claims = Counter(judgement.verdict for judgement in analysis.judgements)
@@ -120,11 +140,19 @@ def _invocations(analysis: Analysis) -> Iterator[Json]:
 
 def _pruning(analysis: Analysis) -> Iterator[Json]:
     blocks = analysis.trace.blocks
+    needs = defaultdict(list)
+    for need in analysis.needs:
+        needs[need.cut].append(need)
     for row, cut in zip(tables.pruning_rows(analysis), analysis.pruning, strict=True):
         yield row | {
             "by_source": analysis.by_source(cut),
             "blocks": [blocks[number].id for number in cut.blocks],
             "replaced_by": [blocks[number].id for number in cut.replaced_by],
+            "needed_later": [
+                attributes(need, "kind text sign step instead")
+                | {"block": blocks[need.block].id, "needed_by": _evidence(analysis, need.needed_by)}
+                for need in needs[cut]
+            ],
         }
 
 
@@ -135,4 +163,5 @@ def _references(analysis: Analysis) -> Iterator[Json]:
 
 def _evidence(analysis: Analysis, number: int) -> Json:
     block = analysis.trace.blocks[number]
-    return {"block": block.id, "kind": block.kind, "file": block.file, "line": block.line}
+    step = analysis.first_step_by_block.get(number)
+    return {"block": block.id, **attributes(block, "kind file line"), "step": step.number if step else None}

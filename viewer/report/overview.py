@@ -11,7 +11,9 @@ from inview.models.context.departures import Departure
 from inview.models.context.steps import Step
 from inview.models.facts import runs
 from inview.models.facts.taxonomy import SEVERITIES
+from inview.models.results.account import Account, account_of
 from inview.models.results.analysis import Analysis
+from inview.models.results.summary import is_request, main_calls
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
 from inview.viewer.report.display_table import DisplayTable
@@ -75,6 +77,28 @@ class Overview:
     def verdict(self) -> Paragraph:
         findings = phrases.findings_verdict(self.analysis, self.agent, dismissed(self.notes))
         return Paragraph([f"{phrases.trace_verdict(self.analysis, self.agent)} {findings}"], "verdict")
+
+    @cached_property
+    def account(self) -> Account:
+        return account_of(self.analysis, dismissed(self.notes), self.agent)
+
+    def lead(self) -> Paragraph:
+        """The first thing that went wrong and what followed from it, or else what was and was not checked."""
+        account = self.account
+        if not account.parts:
+            line = [account.what_was_checked]
+            if account.not_checked and self.redactor.shows_text:
+                line += [" Not checked: ", self.redactor.text("; ".join(account.not_checked), 600), "."]
+            elif account.not_checked:
+                line.append(" Some of it could not be checked.")
+            return Paragraph(line, "verdict")
+        line = ["What went wrong first: "]
+        for part in account.parts:
+            line.append(part.clause)
+            if subject := self.redactor.text(part.subject, 160):
+                line += [" (", subject, ")"]
+            line.append("." if part is account.parts[-1] else "; ")
+        return Paragraph(line, "verdict")
 
     def story(self) -> Iterator[Part]:
         if description := self.redactor.text(self.analysis.trace.description, 600):
@@ -170,7 +194,7 @@ class Overview:
     def _run(self) -> Line:
         """Which model ran, and when."""
         details: list[str] = []
-        models = Counter(step.call.model for step in self.steps if step.call.model)
+        models = Counter(step.call.model for step in self._main_steps if step.call.model)
         if models and self.redactor.shows_text:
             commonest, _ = models.most_common(1)[0]
             details += [" with ", self.redactor.text(commonest, 80)]
@@ -204,13 +228,20 @@ class Overview:
 
     def _request(self) -> Line:
         blocks = self.analysis.trace.blocks
-        for step in self.steps:
+        for step in self._main_steps:
             asked = (*self.analysis.budgets[step.number - 1].objective_blocks, *runs.members(step.entered))
             for block in (blocks[number] for number in asked):
-                # A slash command is wrapped in tags, and says nothing of the task.
-                if block.kind in ("user_message", "task") and block.text.lstrip()[:1] not in ("", "<"):
+                if block.kind in ("user_message", "task") and is_request(block.text):
                     return [f"The request, at step {step.number}: ", *self._opening(block.text)]
         return []
+
+    @cached_property
+    def _main_steps(self) -> list[Step]:
+        """Those of the chosen agent, else of the main one."""
+        if self.agent:
+            return self.steps
+        main = {call.id for call in main_calls(self.analysis.trace)}
+        return [step for step in self.steps if step.call.id in main]
 
     def _last_reply(self) -> Line:
         blocks = self.analysis.trace.blocks

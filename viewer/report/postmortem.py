@@ -52,6 +52,7 @@ class Postmortem:
         parts = [
             Heading(1, [title]),
             Paragraph(self._byline(), "dim"),
+            overview.lead(),
             overview.verdict(),
             *overview.story(),
             *overview.findings(),

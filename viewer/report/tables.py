@@ -113,7 +113,7 @@ TABLES = {
     ),
     "findings": _ExportedTable(
         "id:id rule:word severity:word step invocation:id agent:id artifact:text quote:text message:text file:text "
-        "line decision:word note:text",
+        "line decision:word note:text count",
         _findings,
     ),
     "claims": _ExportedTable("step agent:id artifact:text verdict:word sentence:text reason:text", _claims),

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Mapping, Sequence
 
 from inview.models.analyses.cost.money import Bill, total_of_bills
+from inview.models.analyses.pruning.needs import CutReview, Need
 from inview.models.analyses.recovery.checks import ContractOutcome
 from inview.models.context.budget import Budget
 from inview.models.context.departures import Departure
@@ -35,6 +36,14 @@ BASES = {
     "declared": "the log says so",
     "diff": "the input differs from its parent's",
     "usage": "only the provider's total fell",
+}
+_NEED_SIGNS = {
+    "acted on": "Step {step} acted on its subject without it.",
+    "said again": "The user said it again at step {step}.",
+    "made up": "Step {step} made up {instead} in its place.",
+    "relayed wrongly": "The summary gave {instead} in its place, and step {step} used that.",
+    "described": "Step {step} described it without reading it again.",
+    "read again": "Step {step} read it again.",
 }
 _SUBJECT_ARGUMENTS = ("file_path", "path", "url", "uri", "id", "command", "cmd", "pattern", "query", "description")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -210,6 +219,26 @@ def dollars(amount: float | None) -> str:
 
 def cut_size(cut: Departure) -> str:
     return cut.kind if cut.tokens is None else f"{cut.kind}, {estimate(cut.tokens)} tokens"
+
+
+def need_sign(need: Need) -> str:
+    """What shows that something was needed after its cut."""
+    return _NEED_SIGNS[need.sign].format(step=need.step, instead=snippet(need.instead or ""))
+
+
+def cut_review_verdict(review: CutReview) -> str:
+    """What a cut dropped that was needed later, and then counts that add up to all that it removed."""
+    if review.needs:
+        needed = f"This cut dropped {counted(len(review.needs), 'thing')} that a later step needed."
+    else:
+        needed = "No later step shows a need of what this cut dropped."
+    counts = {"still mentioned": review.kept, "no longer mentioned": review.lost, "cannot be told": review.untold}
+    total = sum(map(len, counts.values()))
+    if not total:
+        return needed
+    shares = ", ".join(f"{len(items):,} {name}" for name, items in counts.items() if items)
+    why = ", since the summary cannot be read" if review.untold else ""
+    return f"{needed} Of its instructions and files, {total:,} in all: {shares}{why}."
 
 
 def findings_verdict(

@@ -112,7 +112,9 @@ class BlockUse:
 
 
 def working_set_findings(facts: Reconstruction, use: BlockUse) -> Iterator[Finding]:
-    """Once a trace, at the largest recorded input, and only where that is large enough to matter."""
+    """Once a trace, at the largest recorded input, if that is large and the policy asks for this rule."""
+    if not facts.policy.names("cost.working_set"):
+        return
     answered = (step for step in facts.steps if step.call.output)
     step = max(answered, key=lambda step: step.estimated_tokens, default=None)
     if step is None or step.estimated_tokens < _LEAST_INPUT:

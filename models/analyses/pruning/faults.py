@@ -1,7 +1,8 @@
 """Cuts that should not have been made. Each pattern is reported once a trace, where it first shows."""
 
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from inview.models.analyses.pruning.shrinking import Shrinker, decisions
 from inview.models.analyses.pruning.survival import Survival
@@ -16,6 +17,9 @@ from inview.models.rules.findings import Finding
 
 # Fewer tokens than this are not worth a finding.
 _LEAST_TOKENS = 200
+# To read a file again after a cut is what an agent should do. It is a fault only at this size, or this often.
+_WASTEFUL_TOKENS = 20_000
+_WASTEFUL_TIMES = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,16 +72,15 @@ def pruning_findings(facts: Reconstruction, shrinker: Shrinker, refetches: list[
     cuts = [cut for cut in facts.cuts if cut.kind != "rewound" and cut.blocks and not _starts_afresh(facts, cut)]
     for find in (_protected, _out_of_order):
         if found := [finding for cut in cuts if (finding := find(facts, shrinker, cut))]:
-            worst = max((finding.measure for finding in found if finding.measure), default=None)
-            yield replace(found[0], measure=worst).once_of(len(found), "cut")
+            yield found[0].with_repeats(found[1:])
     tokens = sum(refetch.tokens for refetch in refetches)
-    if tokens >= _LEAST_TOKENS:
+    if tokens >= _LEAST_TOKENS and (facts.policy.names("pruning.refetched") or _is_wasteful(refetches)):
         largest = max(refetches, key=lambda refetch: refetch.tokens)
         count = "One read" if len(refetches) == 1 else f"{len(refetches)} reads"
         message = (
             f"{count} fetched again what had been cut, at about {tokens:,} tokens; the largest is {largest.artifact}."
         )
-        evidence = tuple(refetch.block for refetch in refetches[:8])
+        evidence = tuple(refetch.block for refetch in refetches)
         yield Finding.at(
             facts.steps[refetches[0].step - 1],
             "pruning.refetched",
@@ -86,6 +89,12 @@ def pruning_findings(facts: Reconstruction, shrinker: Shrinker, refetches: list[
             measure=tokens,
             count=len(refetches),
         )
+
+
+def _is_wasteful(refetches: list[Refetch]) -> bool:
+    copies_lost = Counter(artifact for artifact, _ in {(refetch.artifact, refetch.earlier) for refetch in refetches})
+    tokens = sum(refetch.tokens for refetch in refetches)
+    return tokens >= _WASTEFUL_TOKENS or max(copies_lost.values()) >= _WASTEFUL_TIMES
 
 
 def _starts_afresh(facts: Reconstruction, cut: Departure) -> bool:

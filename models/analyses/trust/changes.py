@@ -95,12 +95,14 @@ def _rules_by_tool(trace: Trace, numbers: runs.Runs) -> dict[str | None, list[in
 
 
 def change_findings(changes: list[RulesChange]) -> Iterator[Finding]:
-    if thinned := [change for change in changes if change.lost]:
-        first = thinned[0]
-        what = f"The definition of {first.tool}" if first.tool else "The system rules"
-        message = f"{what} lost {', '.join(first.lost[:3])}. Such structure costs few tokens, and models rely on it."
-        finding = Finding.at(first.step, "rules.thinned", message, evidence=first.before + first.after)
-        yield finding.once_of(len(thinned), "change")
+    if found := [_thinning(change) for change in changes if change.lost]:
+        yield found[0].with_repeats(found[1:])
+
+
+def _thinning(change: RulesChange) -> Finding:
+    what = f"The definition of {change.tool}" if change.tool else "The system rules"
+    message = f"{what} lost {', '.join(change.lost[:3])}. Such structure costs few tokens, and models rely on it."
+    return Finding.at(change.step, "rules.thinned", message, evidence=change.before + change.after)
 
 
 def rules_text(trace: Trace, numbers: tuple[int, ...]) -> str:

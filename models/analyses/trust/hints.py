@@ -56,7 +56,7 @@ def trust_findings(facts: Reconstruction) -> Iterator[Finding]:
     sent = [number for number in in_order if facts.trace.blocks[number].text]
     for find in (_misplaced, _posing, _unattributed):
         if found := list(find(facts, sent)):
-            yield found[0].once_of(len(found), "block")
+            yield found[0].with_repeats(found[1:])
 
 
 def _is_from_outside(facts: Reconstruction, number: int) -> bool:

@@ -2,6 +2,7 @@ import pytest
 
 from inview.models.analyses.cost.idle import externalised
 from inview.models.analyses.cost.tools import by_server
+from inview.models.rules.policy import Policy
 from inview.sample_traces import sample_paths
 
 from logs import analysed, block, invocation, native
@@ -44,7 +45,9 @@ def test_the_working_set_is_what_the_response_shows_signs_of_using(analyse, repl
     found = analysis.use.working_set(analysis.steps[-1])
     assert (found.tool_output, found.history, found.instructions) == (30_000, 11, 400)
     assert found.used == used
-    assert [finding.rule for finding in analysis.findings] == (["cost.working_set"] if flagged else [])
+    assert analysis.findings == []
+    asked = analyse(records, policy=Policy(severity={"cost.*": "note"}))
+    assert [finding.rule for finding in asked.findings] == (["cost.working_set"] if flagged else [])
 
 
 def test_externalising_is_netted_against_references_and_recoveries(analyse):

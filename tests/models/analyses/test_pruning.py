@@ -138,7 +138,11 @@ def test_a_system_rule_that_is_cut_is_reported_once(analyse):
         *(invocation(str(n), held) for n, held in enumerate(["ab", "b", ""])),
     )
     (finding,) = analyse(records).findings
-    assert (finding.rule, finding.step, finding.message.endswith("1 later cut.")) == ("pruning.protected", 2, True)
+    assert (finding.rule, finding.step, finding.message.endswith("2 times, at steps 2 and 3.")) == (
+        "pruning.protected",
+        2,
+        True,
+    )
 
 
 @pytest.mark.parametrize(("kept", "found"), [("log", ["pruning.order"]), ("turn", [])])
@@ -160,6 +164,8 @@ def test_fetching_again_what_was_cut_and_had_not_changed(analyse, between, refet
         native(*records, *(invocation(str(n), held, [f"c{n}"] if n < 3 else []) for n, held in enumerate(inputs)))
     )
     assert [(refetch.artifact, refetch.step) for refetch in analysis.refetches] == refetched
-    assert ["700 tokens" in f.message for f in analysis.findings if f.rule == "pruning.refetched"] == [True] * len(
+    assert "pruning.refetched" not in rules(analysis)
+    asked = Analysis(analysis.trace, Policy(severity={"pruning.refetched": "note"}))
+    assert ["700 tokens" in f.message for f in asked.findings if f.rule == "pruning.refetched"] == [True] * len(
         refetched
     )

@@ -34,7 +34,9 @@ def test_analyze_prints_the_documented_json_and_stores_nothing(inview, log, stor
 
 
 def test_analyze_gives_people_a_verdict_first(inview, log):
-    assert inview("analyze", log).out.splitlines()[1].startswith("2 calls; the input peaked at 1,100 tokens")
+    _, account, verdict, *_ = inview("analyze", log).out.splitlines()
+    assert account == "No fault was found. Checked: the input of 2 model calls, 1 value, 1 tool result."
+    assert verdict.startswith("2 calls; the input peaked at 1,100 tokens")
 
 
 def test_a_bad_path_gets_one_line_and_the_others_are_still_read(inview, log, tmp_path):

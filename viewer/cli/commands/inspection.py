@@ -28,7 +28,8 @@ def analyze(
     no_mask: NoMask = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show what filled the context, what was cut, and the findings."""
+    """Show what went wrong first, what filled the context, what was cut, and the findings."""
+    from inview.models.results.account import account_of
     from inview.viewer.cli import summaries
     from inview.viewer.cli.workspace import Workspace
     from inview.viewer.report import json_output
@@ -36,10 +37,12 @@ def analyze(
     workspace = Workspace(store, policy)
     rows = []
     for path, analysis in workspace.analyses(paths, window, output_reserve):
+        dismissed = workspace.dismissed(analysis)
+        account = account_of(analysis, dismissed)
         if as_json:
-            rows.append(json_output.analysis_json(analysis, path))
+            rows.append(json_output.analysis_json(analysis, path, account))
         else:
-            summaries.show_analysis(analysis)
+            summaries.show_analysis(analysis, account, dismissed)
     finish(workspace, rows if as_json else None)
 
 
