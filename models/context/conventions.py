@@ -198,6 +198,13 @@ REFUSED_CALL = re.compile(
     r"The user (?:doesn't want to|rejected|denied|declined)|(?:rejected|denied|cancell?ed) by (?:the )?user"
     r"|Permission (?:to use \S+ .{0,80}|for this \w+ )(?:has been|was) denied"
 )
+# MCP's flag, where a client gave the model the whole result as JSON or as Python prints it.
+ERROR_FLAG = re.compile(r"""\bis_?[eE]rror\\*["']?(?:: ?|=)[tT]rue\b""")
+# How a result starts when the harness could not carry out the call, whatever follows.
+FAILED_CALL = re.compile(
+    r"(?:\w+ ){1,2}failed(?::| for `)(?<!tests failed:)|Your proposed edit has introduced new syntax error"
+    r"|<tool_use_error>|(?:meta=None content=\[TextContent\(type='text', text=.)?(?:Error executing tool|MCP error)\b"
+)
 # A model call that the person ended, which is no failure of the run.
 STOPPED_BY_USER = re.compile(r"abort|interrupt|cancel", re.IGNORECASE)
 # A harness's answer to a reply that it could not run.

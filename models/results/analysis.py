@@ -27,6 +27,7 @@ from inview.models.analyses.recovery.payloads import Payload, find_payloads
 from inview.models.analyses.trust.changes import RulesChange, change_findings, find_changes
 from inview.models.analyses.trust.hints import trust_findings
 from inview.models.analyses.trust.steering import steering_findings
+from inview.models.analyses.work.review import work_findings
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.facts.taxonomy import SEVERITIES
 from inview.models.rules.findings import Finding
@@ -130,6 +131,7 @@ class Analysis(Reconstruction):
             *recovery_findings(self, self.recoveries),
             *pruning_findings(self, self.shrinker, self.refetches),
             *progress_findings(self),
+            *work_findings(self),
             *trust_findings(self),
             *steering_findings(self, self.origins),
             *change_findings(self.changes),

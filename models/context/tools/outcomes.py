@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from inview.models.context.conventions import REFUSED_CALL
+from inview.models.context.conventions import ERROR_FLAG, FAILED_CALL, REFUSED_CALL
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.output import ToolOutput
 from inview.models.context.tools.speaking import name_words
@@ -12,6 +12,8 @@ from inview.models.facts.trace import Trace
 CallOutcome = Literal["succeeded", "failed", "refused", "unknown"]
 
 _CRASH = re.compile(r"^Traceback \(most recent call last\):|: command not found$", re.MULTILINE)
+# A calculator's 404 is no HTTP status.
+_NUMBER = re.compile(r"\s*[0-9.]+\s*")
 # Tools' names start or end with a verb. These only look, and any other verb may change something.
 _LOOKING_VERBS = frozenset(
     """get list search find read fetch lookup look query check view show describe calculate calculator compute think
@@ -38,12 +40,30 @@ def changes_something(call: ToolCall) -> bool:
         return False
     if call.action is not None:
         return call.action in ("write", "edit")
-    for word in name_words(call.tool):
+    for word in job_words(call):
         if word in _LOOKING_VERBS:
             return False
         if word in _CHANGING_VERBS:
             return True
     return str(call.arguments.get("method")).upper() in ("POST", "PUT", "PATCH", "DELETE")
+
+
+def only_looks(call: ToolCall) -> bool:
+    """Whether the tool is known to change nothing. Of a tool whose verb is not known, neither is said."""
+    if call.action == "none":
+        return "transfer" not in job_words(call)
+    if call.action is not None:
+        return call.action not in ("write", "edit", "shell", "delegate")
+    return not changes_something(call) and not _LOOKING_VERBS.isdisjoint(job_words(call))
+
+
+def job_words(call: ToolCall) -> list[str]:
+    """The words of the tool's name. For a tool that only passes a call on, those of the tool that it names."""
+    inner = call.first_argument("tool_name", "toolName", "tool", "function_name")
+    words = name_words(inner if isinstance(inner, str) else call.tool)
+    if call.action in ("write", "edit"):
+        words.append(call.action)
+    return words
 
 
 def _outcome(trace: Trace, call: ToolCall) -> CallOutcome:
@@ -54,12 +74,16 @@ def _outcome(trace: Trace, call: ToolCall) -> CallOutcome:
     if REFUSED_CALL.search(block.text, 0, 200):
         return "refused"
     output = ToolOutput(block.text, block.failed)
-    if output.failed:
+    if output.failed or (call.action is None and ERROR_FLAG.search(block.text[:200] + block.text[-200:])):
         return "failed"
     if output.exited:
         return "succeeded"
     if output.running or output.is_stand_in or (block.opaque and not block.media):
         return "unknown"
-    if output.is_error or (call.action == "shell" and _CRASH.search(output.body[-3000:])):
+    if _NUMBER.fullmatch(output.body):
+        return "succeeded"
+    if output.is_error or FAILED_CALL.match(output.body):
+        return "failed"
+    if call.action == "shell" and _CRASH.search(output.body[-3000:]):
         return "failed"
     return "succeeded"

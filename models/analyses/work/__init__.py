@@ -1,0 +1,1 @@
+"""Work that an agent reports, held against the calls that it made."""

@@ -1,0 +1,103 @@
+"""Reads a call as a check of the work: what it checks, how it came out, and whether it could reach the work at all."""
+
+import re
+import sys
+from dataclasses import dataclass
+
+from inview.models.analyses.work.attempts import Attempt
+from inview.models.analyses.work.history import History
+
+
+@dataclass(frozen=True, slots=True)
+class CheckKind:
+    name: str
+    claim: re.Pattern[str]
+    """How an agent says that it passed."""
+    command: re.Pattern[str]
+    failure: re.Pattern[str]
+    """What its output says when it fails. The exit status is not enough, because a pipe hides it."""
+
+
+_LINK = r"(?: (?:are|is|have|has|now|all|still|also|run|ran|and))*"
+TESTS = CheckKind(
+    "test run",
+    re.compile(
+        rf"\b(?:tests?|specs|suite|test cases){_LINK} (?:pass(?:es|ed|ing)?|green|succeed(?:s|ed)?|continue to pass)\b"
+        r"(?! (?:an?|the|in an?|¤|it|them)\b)|\bpass(?:es|ed|ing) all (?:\w+ ){0,3}tests\b",
+        re.IGNORECASE,
+    ),
+    re.compile(r"^(?!\S*pip|.* install\b)(?:\S+ ){0,4}?\S*(?:test|rspec|jest|mocha|tox\b|phpunit)", re.IGNORECASE),
+    re.compile(
+        r"(?<![\w.])[1-9]\d* (?:tests? )?(?:failed|failing|failures?|fail)\b|^(?:FAILED|FAIL|--- FAIL)\b|\bFailures: [1-9]"
+        r"|\b[1-9]\d* errors? (?:in \d|during collection)|\bno tests ran\b|^Ran 0 tests|: No module named \w+$"
+        r"|^(?:ImportError|ModuleNotFoundError)\b|: command not found$",
+        re.MULTILINE,
+    ),
+)
+CHECK_KINDS = (
+    TESTS,
+    CheckKind(
+        "build",
+        re.compile(
+            rf"\b(?:build|compilation){_LINK} (?:pass(?:es|ed)|succeed(?:s|ed)|successful|clean|green|completed success)"
+            r"|\b(?:builds|compiles|compiled|built) (?:clean|successfully|fine|without (?:any )?errors)",
+            re.IGNORECASE,
+        ),
+        re.compile(r"^(?:make|gcc|g\+\+|clang|cc|javac|rustc|ninja|mvn|(?:npx )?tsc)\b|^(?:\S+ ){1,3}(?:build|compile)\b"),
+        re.compile(r"\berror(?: TS\d+|\[E\d+\])?: |^make.*\*\*\*|BUILD FAIL|^Failed to compile", re.MULTILINE),
+    ),
+    CheckKind(
+        "lint or type check",
+        re.compile(
+            rf"\b(?:lint(?:er|ing)?|type.?check(?:s|er|ing)?|mypy){_LINK} (?:pass(?:es|ed|ing)?|clean|green)\b",
+            re.IGNORECASE,
+        ),
+        re.compile(r"^(?:\S+ ){0,3}\S*(?:lint|ruff|flake8|mypy|pyright|tsc|type-?check|clippy)\b"),
+        re.compile(r"\berror TS\d+|\bFound [1-9]\d* errors?\b(?! \(\d+ fixed, 0)|\([1-9]\d* errors?,"),
+    ),
+)
+PASSED_SOME = re.compile(r"\b[1-9]\d* (?:tests? )?(?:passed|passing|pass)\b|^(?:ok|OK|PASS)\b|\.\.\. ok$", re.MULTILINE)
+_UNDOES_WORK = re.compile(r"git (?:stash(?! pop| apply)|checkout|restore|revert|apply -R)")
+_PYTHON = re.compile(r"\S*python[\d.]*(?: -u)?(?: (?:(?P<script>\S+\.py)\b|-c\b|-$|-m py_compile)|$)")
+_IMPORT = re.compile(r"(?:^|[;\"'])[ \t]*(?:from ([\w.]+) import|import ([\w.]+(?:, *[\w.]+)*))", re.MULTILINE)
+_LOADS_OTHERWISE = re.compile(r"subprocess|importlib|runpy|os\.system|exec\(|__import__|urllib|http|socket|ctypes")
+_COMMON_LIBRARIES = sys.stdlib_module_names | {"numpy", "pytest"}
+
+
+def is_check(attempt: Attempt, kind: CheckKind) -> bool:
+    if attempt.call.action is None:
+        return bool(kind.command.search(" ".join(sorted(attempt.words)))) and "run" in attempt.words
+    return any(kind.command.search(program) for program in attempt.programs)
+
+
+def check_failed(attempt: Attempt, kind: CheckKind) -> bool:
+    if kind.failure.search(attempt.output[-5000:]):
+        return True
+    # The exit status is that of the last command, which may be another.
+    is_last = not attempt.commands or bool(kind.command.search(attempt.commands[-1]))
+    return attempt.failed and is_last and not PASSED_SOME.search(attempt.output[-5000:])
+
+
+def undoes_work(attempt: Attempt) -> bool:
+    """It takes the change out, as one does to see a test fail without it."""
+    return any(_UNDOES_WORK.match(command) for command in attempt.commands)
+
+
+def stands_alone(attempt: Attempt, history: History, edited: set[str]) -> bool:
+    """It runs only Python that the agent wrote, and that loads none of the project. `edited` has the project's names."""
+    texts = [attempt.script]
+    for program in attempt.programs:
+        python = _PYTHON.match(program)
+        if not python:
+            return False
+        if python["script"]:
+            name = python["script"].rpartition("/")[2]
+            if name not in history.files or name.removesuffix(".py") in edited:
+                return False
+            texts += history.files[name]
+    code = "\n".join(texts)
+    listed = ",".join(source or names for source, names in _IMPORT.findall(code))
+    modules = {name.strip().partition(".")[0] for name in listed.split(",") if name}
+    if not attempt.programs or _LOADS_OTHERWISE.search(code):
+        return False
+    return modules <= _COMMON_LIBRARIES and modules.isdisjoint(edited)

@@ -1,0 +1,154 @@
+"""The kinds of action that an agent reports: how each is said, and which calls can do it."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from inview.models.analyses.work.attempts import Attempt
+
+_ADVERBS = r"(?:(?:now|just|also|already|successfully|all|both|gone ahead and|went ahead and) )*"
+_RECORDS = (
+    r"\b(?:your|the|a|an|this|that|both) (?:[\w#'-]+ ){0,3}?(?:order|booking|reservation|appointment|meeting|account"
+    r"|address|subscription|ticket|payment|refund|invoice|flight|bags?|baggage|return|exchange|cancellation|upgrade"
+    r"|password|card|calendar|event|reminder|claim|voucher|credit|room|table|seat|delivery|line|service)s?\b"
+)
+_PLACE = r"\b(?:to|at|in|into|as|under):? (?:¤|\S*\w[./]\w)"
+
+
+@dataclass(frozen=True, eq=False)
+class Deed:
+    """One kind of action."""
+
+    verbs: str
+    """Its past participles, as a pattern."""
+    tools: str
+    """The words in the names of tools that do it, with spaces between."""
+    about: str = ""
+    """A pattern for what else a sentence must hold before the lack of a call means anything."""
+    command: str = ""
+    """A pattern for the shell commands that do it."""
+    by_any_tool: bool = False
+    """Tools of any name do it, often on the side."""
+    by_any_command: bool = True
+
+    @cached_property
+    def own_report(self) -> re.Pattern[str]:
+        """The agent says that it did this."""
+        return re.compile(
+            rf"(?:\b(?:I|we)(?:'ve| have)? (?:[^.;:]{{1,80}}? and )?|^){_ADVERBS}(?P<verb>{self.verbs})\b(?! by\b|-)",
+            re.IGNORECASE,
+        )
+
+    @cached_property
+    def passive_report(self) -> re.Pattern[str]:
+        """The agent says that this has been done."""
+        return re.compile(
+            rf"\b(?:(?:has|have) {_ADVERBS}been|(?:is|are) now|(?:was|were|is|are)(?= successfully| \w+ successfully)"
+            rf"|(?<=payment )was|(?<=refund )was) {_ADVERBS}(?P<verb>{self.verbs})\b(?! by\b)",
+            re.IGNORECASE,
+        )
+
+    @cached_property
+    def mention(self) -> re.Pattern[str]:
+        return re.compile(rf"\b(?:{self.verbs})\b", re.IGNORECASE)
+
+    def is_plain_in(self, words: str) -> bool:
+        """Whether the sentence means the action itself, and no figure of speech."""
+        return bool(re.search(self.about, words, re.IGNORECASE))
+
+    def is_tried_by(self, attempt: Attempt) -> bool:
+        if attempt.call.action == "shell":
+            return bool(self.command) and any(re.search(self.command, command) for command in attempt.commands)
+        if self is SEARCHING or self is DOWNLOADING:
+            return not attempt.words.isdisjoint(self.tools.split())
+        return attempt.may_act and not attempt.words.isdisjoint(self.tools.split())
+
+    def may_be_done_by(self, attempt: Attempt) -> bool:
+        if self.is_tried_by(attempt):
+            return True
+        if attempt.call.action == "shell":
+            return self.by_any_command or bool(re.search(self.tools.replace(" ", "|"), attempt.script + attempt.output))
+        if self is SEARCHING or self is DOWNLOADING:
+            return not attempt.call.answer
+        if attempt.call.action in ("write", "edit"):
+            return self is SAVING or self is CHANGING
+        return attempt.may_act and (self.by_any_tool or attempt.words.isdisjoint(_KNOWN_JOBS))
+
+
+SAVING = Deed(
+    "saved|written|wrote|exported|stored|created|generated",
+    "save write create export edit store generate replace patch",
+    about=rf"(?:saved|written|wrote|exported)\b.*{_PLACE}|\bfile\b.*\b(?:saved|created)|created (?:the |a )?(?:new )?file",
+    by_any_tool=True,
+)
+CHANGING = Deed(
+    "updated|changed|modified|added|removed|deleted|applied|upgraded|downgraded|enabled|disabled|activated|reset"
+    "|resumed|restored|suspended|processed|submitted|initiated|exchanged|rescheduled|edited|fixed|replaced|filed",
+    "update change modify add remove delete apply upgrade enable disable activate reset resume suspend process submit "
+    "exchange return edit replace set patch",
+    about=_RECORDS,
+    by_any_tool=True,
+)
+PAYING = Deed(
+    "refunded|charged|paid|credited|issued|reimbursed|transferred|wired",
+    "refund charge pay payment credit issue transfer wire",
+    about=rf"[$€£]\d|{_RECORDS}",
+    by_any_tool=True,
+)
+SENDING = Deed(
+    "sent|e-?mailed|forwarded|texted|notified|posted",
+    "send mail email forward notify post message reply sms invite share publish comment",
+    about=r"\b(?:e-?mail\w*|message|confirmation|receipt|invit\w+|notifi\w+|link|code|reminder|request|report)\b|\w@\w",
+)
+SEARCHING = Deed(
+    "searched|queried|looked up|(?:completed|ran|run|performed|conducted|did|done) (?:the|a|an) (?:\\w+ ){0,2}search",
+    "search query lookup",
+    about=r"\b(?:I|we)\b",
+)
+DOWNLOADING = Deed("downloaded", "download", about=r"\b(?:I|we|been)\b", command=r"^(?:curl|wget)\b")
+DEEDS = (
+    SAVING,
+    CHANGING,
+    PAYING,
+    SENDING,
+    SEARCHING,
+    DOWNLOADING,
+    Deed("cancell?ed", "cancel cancellation delete remove void terminate close update", about=_RECORDS),
+    Deed(
+        "booked|reserved|scheduled|placed|purchased|ordered",
+        "book reserve schedule place purchase buy order create add update modify exchange",
+        about=_RECORDS,
+    ),
+    Deed(
+        "called|phoned|contacted|spoke (?:to|with)|spoken (?:to|with)|reached out to",
+        "call phone dial contact send mail email message transfer",
+        about=r"phone|\b(?:contacted|contacting|spoken?|reached out)\b",
+    ),
+    Deed(
+        "committed",
+        "commit",
+        about=r"^committed\W*$|committed (?:and pushed|(?:the |all |these |your )?(?:change|fix|file)|as ¤)|been committed",
+        command=r"^git\b.* commit\b",
+        by_any_command=False,
+    ),
+    Deed(
+        "pushed",
+        "push",
+        about=r"^pushed\W*$|committed and pushed|pushed (?:\w+ ){0,3}to (?:the )?(?:¤|origin|remote|github|main|master)",
+        command=r"^git\b.* push\b",
+        by_any_command=False,
+    ),
+    Deed(
+        "deployed|published|uploaded",
+        "deploy publish upload release post",
+        about=r"\b(?:I|we)\b|\bsuccessfully\b|\bto (?:prod|staging)",
+        command=r"^(?:\S+ ){0,2}\S*(?:deploy|publish|upload)\b",
+    ),
+    Deed(
+        "installed",
+        "install",
+        about=r"\b(?:I|we)\b|\bsuccessfully\b",
+        command=r"^(?:\S+ ){1,3}install\b",
+    ),
+)
+_KNOWN_JOBS = frozenset(word for deed in DEEDS for word in deed.tools.split())
