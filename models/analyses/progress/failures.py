@@ -1,5 +1,6 @@
 """Calls that keep failing, and failures that end a run."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ _LEAST_IN_A_ROW = 4
 # Calls that fail side by side have one cause, and the agent has not yet had a chance to mend it.
 _LEAST_STEPS = 2
 _LEAST_SAME_ERROR = 3
+_MCP_TEXT = re.compile(r'"text": ?"([^"]+)"')
 _FAILED_COMMAND = "failed command"
 
 
@@ -80,7 +82,14 @@ def _tries(facts: Reconstruction, step: Step, after: Step | None) -> Iterator[_T
         # A command that fails and prints nothing is an answer, as when a search finds no match.
         elif outcome == "failed" and (body := ToolOutput(blocks[call.results[0]].text, True).body.strip()):
             fault = _FAILED_COMMAND if call.action == "shell" else "failed tool call"
-            yield _Try(step, fault, body.splitlines()[-1], (call.block, call.results[0]))
+            yield _Try(step, fault, _error_line(body), (call.block, call.results[0]))
+
+
+def _error_line(body: str) -> str:
+    """The text of an MCP result that is given whole, else the last line."""
+    if inner := _MCP_TEXT.findall(body[:2000]):
+        return str(inner[-1])
+    return body.splitlines()[-1]
 
 
 def _counted(streak: list[_Try]) -> str:

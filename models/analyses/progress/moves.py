@@ -8,11 +8,13 @@ from inview.models.context.conventions import tool_habits
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.context.tools.calls import ToolCall
-from inview.models.context.tools.outcomes import CallOutcome
+from inview.models.context.tools.outcomes import CallOutcome, changes_something
 from inview.models.context.tools.speaking import name_words
 from inview.models.facts import runs
 
 _ONLY_SLEEPS = re.compile(r"\s*sleep [0-9.]+[smh]?\s*(?:$|(?:;|&&)\s*(?:echo|tail|cat|ps|gh|kubectl|curl|ls|jobs)\b)")
+_ONLY_PRINTS = re.compile(r"\s*(?:(?:cat|grep|rg|ls|head|tail|wc|pwd|nl|sed -n|git (?:status|diff|log|show))\b[^>]*)?")
+_NOT_YET = re.compile(r"\b(?:running|pending|queued|in.progress|processing)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +36,27 @@ class Move:
         call = self.call
         if typed := tool_habits(call.tool).typed_key:
             return not call.arguments.get(typed)
-        if call.action == "shell" and (command := call.first_argument("command", "cmd", "keystrokes")):
-            return bool(_ONLY_SLEEPS.match(str(command)))
+        if self._command is not None:
+            return not self._command.strip() or bool(_ONLY_SLEEPS.match(self._command))
         words = name_words(call.tool)
+        if {"status", "progress"} & set(words) and not changes_something(call):
+            return bool(_NOT_YET.search(self.result, 0, 300))
         return tool_habits(call.tool).waits or bool(words and words[0] in ("wait", "sleep", "poll"))
+
+    @property
+    def may_change_results(self) -> bool:
+        """Another call may give something else after it."""
+        if self._command is not None:
+            parts = re.split(r"&&|[|;\n]", self._command)
+            return not all(_ONLY_PRINTS.fullmatch(part) for part in parts)
+        return self.call.action in ("shell", "delegate")
+
+    @property
+    def _command(self) -> str | None:
+        if self.call.action != "shell":
+            return None
+        given = (self.call.arguments.get(key) for key in ("command", "cmd", "keystrokes"))
+        return next((command for command in given if isinstance(command, str)), None)
 
 
 def moves_by_agent(facts: Reconstruction) -> dict[str, list[Move]]:

@@ -1,6 +1,7 @@
 """The same call, made again and again with nothing changed."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,12 +9,16 @@ from inview.models.analyses.progress.moves import Move
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.tools.outcomes import changes_something
 from inview.models.context.tools.output import ToolOutput
+from inview.models.context.tools.speaking import name_words
 from inview.models.facts import runs
 from inview.models.rules.findings import Finding
 
 _LEAST_TIMES = 3
 # What a model tells the reader about a call, which changes nothing in what the call does.
 _REMARKS = ("description", "summary", "thought", "justification", "explanation", "security_risk")
+_VOLATILE = re.compile(
+    r"\b(?:in|took) \d+(?:\.\d+)? ?m?s\b|\b\d\d:\d\d:\d\d[.\d]*|\b0x[0-9a-f]{6,}|(?i:request.?id|pid)\W{1,4}[\w-]+"
+)
 
 
 @dataclass(slots=True)
@@ -60,24 +65,31 @@ def _series(facts: Reconstruction, moves: list[Move]) -> list[list[Move]]:
         if _user_spoke(facts, move, previous_step):
             upsets += 1
         previous_step = move.step.number
-        if move.only_waits or move.call.action == "none":
+        asks_user = move.call.action == "none" and not {"user", "question"}.isdisjoint(name_words(move.call.tool))
+        if move.only_waits or asks_user:
             upsets += 1
+            continue
+        if move.call.action == "none":
             continue
         arguments = {key: value for key, value in move.call.arguments.items() if key not in _REMARKS}
         if facts.trace.blocks[move.call.block].kind == "reply" and move.call.action is None:
             arguments = {"written out": facts.trace.blocks[move.call.block].text}
         signature = json.dumps([move.call.tool, arguments], sort_keys=True)
         series = latest.get(signature)
+        is_news = not series or _steady(move.result) != _steady(series.moves[-1].result)
         if not series or not _repeats(facts, move, series, upsets):
             series = latest[signature] = _Series([])
             found.append(series.moves)
         series.moves.append(move)
-        if (move.outcome == "succeeded" and changes_something(move.call)) or (
-            move.call.action in ("shell", "delegate") and len(series.moves) == 1
-        ):
+        if (move.outcome == "succeeded" and changes_something(move.call)) or (move.may_change_results and is_news):
             upsets += 1
         series.upsets = upsets
     return found
+
+
+def _steady(result: str) -> str:
+    """A result without what differs at every run."""
+    return _VOLATILE.sub("", ToolOutput(result, False).body)
 
 
 def _user_spoke(facts: Reconstruction, move: Move, previous_step: int | None) -> bool:
@@ -94,7 +106,7 @@ def _repeats(facts: Reconstruction, move: Move, series: _Series, upsets: int) ->
     last = series.moves[-1]
     if not (move.call.results and last.call.results):
         return False
-    same_result = ToolOutput(move.result, False).body == ToolOutput(last.result, False).body
+    same_result = _steady(move.result) == _steady(last.result)
     if same_result and move.outcome == last.outcome == "failed":
         # A command that fails alike after an edit is a fair test of that edit.
         return move.call.action != "shell" or series.upsets == upsets

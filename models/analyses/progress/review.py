@@ -1,9 +1,10 @@
 """The findings about a run's progress."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
+from inview.models.analyses.cost.prices import price_of
 from inview.models.analyses.progress.failures import failure_findings
 from inview.models.analyses.progress.moves import Move, moves_by_agent
 from inview.models.analyses.progress.repeats import repeat_findings
@@ -26,15 +27,23 @@ def progress_findings(facts: Reconstruction) -> Iterator[Finding]:
 
 
 def _polling(facts: Reconstruction, moves: list[Move]) -> Iterator[Finding]:
-    """A finding if the model calls that did nothing but wait took a large share of all input."""
+    """A finding if the model calls that did nothing but wait took a large share of all input, or of the money."""
     by_step = [list(own) for _, own in groupby(moves, lambda move: move.step)]
     waits = sorted((own[0] for own in by_step if all(m.only_waits for m in own)), key=lambda move: move.step.number)
+    if len(waits) < _LEAST_WAITS:
+        return
     tokens = sum(move.step.input_tokens for move in waits)
     share = tokens / max(1, sum(step.input_tokens for step in facts.steps))
-    if len(waits) >= _LEAST_WAITS and share >= _LEAST_SHARE:
-        message = (
-            f"{len(waits)} calls only waited, with {waits[0].call.tool}. Each sent the whole context again: "
-            f"{tokens:,} tokens, {share:.0%} of the run's input."
-        )
+    tool = Counter(move.call.tool for move in waits).most_common(1)[0][0]
+    message = (
+        f"{len(waits)} calls only waited, most often with {tool}. Each sent the whole context again: "
+        f"{tokens:,} tokens, {share:.0%} of the run's input."
+    )
+    prices = {step: dollars for step in facts.steps if (dollars := price_of(step.call).dollars) is not None}
+    if len(prices) == len(facts.steps) and (total := sum(prices.values())):
+        spent = sum(prices[move.step] for move in waits)
+        message += f" At list prices they cost ${spent:,.2f}, {spent / total:.0%} of the run's cost."
+        share = max(share, spent / total)
+    if share >= _LEAST_SHARE:
         evidence = tuple(move.call.block for move in waits)
         yield Finding.at(waits[0].step, "run.polling", message, evidence=evidence, measure=tokens, count=len(waits))

@@ -21,7 +21,8 @@ _HOUSEKEEPING = frozenset(
     stat str_replace_editor submit tail tee touch tr tree true uniq wc which""".split()  # noqa: SIM905
 )
 _EDITS_IN_PLACE = re.compile(
-    r"(?:sed|perl) (?:-\w+ )*-\w*i|(?:patch|apply_patch|git apply|edit|insert|str_replace_editor (?:str_replace|insert))\b"
+    r"(?:sed|perl) (?:-\w+ )*-\w*i"
+    r"|(?:patch|apply_patch|git apply|edit|insert|str_replace_editor (?:str_replace|insert))\b"
 )
 _WRITES = re.compile(r"(?:cat|tee)\b.*?(?:>|tee) ?([\w./-]+\.\w+)")
 _PROSE_FILE = re.compile(r"\.(?:mdx?|rst|txt|adoc)$", re.IGNORECASE)

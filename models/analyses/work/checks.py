@@ -28,39 +28,43 @@ TESTS = CheckKind(
     ),
     re.compile(r"^(?!\S*pip|.* install\b)(?:\S+ ){0,4}?\S*(?:test|rspec|jest|mocha|tox\b|phpunit)", re.IGNORECASE),
     re.compile(
-        r"(?<![\w.])[1-9]\d* (?:tests? )?(?:failed|failing|failures?|fail)\b|^(?:FAILED|FAIL|--- FAIL)\b|\bFailures: [1-9]"
+        r"(?<![\w.])[1-9]\d* (?:tests? )?(?:failed|failing|failures?|fail)\b"
+        r"|^(?:FAILED|FAIL|--- FAIL)\b|\bFailures: [1-9]"
         r"|\b[1-9]\d* errors? (?:in \d|during collection)|\bno tests ran\b|^Ran 0 tests|: No module named \w+$"
         r"|^(?:ImportError|ModuleNotFoundError)\b|: command not found$",
         re.MULTILINE,
     ),
 )
-CHECK_KINDS = (
-    TESTS,
-    CheckKind(
-        "build",
-        re.compile(
-            rf"\b(?:build|compilation){_LINK} (?:pass(?:es|ed)|succeed(?:s|ed)|successful|clean|green|completed success)"
-            r"|\b(?:builds|compiles|compiled|built) (?:clean|successfully|fine|without (?:any )?errors)",
-            re.IGNORECASE,
-        ),
-        re.compile(r"^(?:make|gcc|g\+\+|clang|cc|javac|rustc|ninja|mvn|(?:npx )?tsc)\b|^(?:\S+ ){1,3}(?:build|compile)\b"),
-        re.compile(r"\berror(?: TS\d+|\[E\d+\])?: |^make.*\*\*\*|BUILD FAIL|^Failed to compile", re.MULTILINE),
+BUILD = CheckKind(
+    "build",
+    re.compile(
+        rf"\b(?:build|compilation){_LINK} "
+        r"(?:pass(?:es|ed)|succeed(?:s|ed)|successful|clean|green|completed success)"
+        r"|\b(?:builds|compiles|compiled|built) (?:clean|successfully|fine|without (?:any )?errors)",
+        re.IGNORECASE,
     ),
-    CheckKind(
-        "lint or type check",
-        re.compile(
-            rf"\b(?:lint(?:er|ing)?|type.?check(?:s|er|ing)?|mypy){_LINK} (?:pass(?:es|ed|ing)?|clean|green)\b",
-            re.IGNORECASE,
-        ),
-        re.compile(r"^(?:\S+ ){0,3}\S*(?:lint|ruff|flake8|mypy|pyright|tsc|type-?check|clippy)\b"),
-        re.compile(r"\berror TS\d+|\bFound [1-9]\d* errors?\b(?! \(\d+ fixed, 0)|\([1-9]\d* errors?,"),
+    re.compile(
+        r"^(?:make|gcc|g\+\+|clang|cc|javac|rustc|ninja|mvn|(?:npx )?tsc)\b"
+        r"|^(?:\S+ ){1,3}(?:build|compile)\b"
     ),
+    re.compile(r"\berror(?: TS\d+|\[E\d+\])?: |^make.*\*\*\*|BUILD FAIL|^Failed to compile", re.MULTILINE),
 )
+LINT = CheckKind(
+    "lint or type check",
+    re.compile(
+        rf"\b(?:lint(?:er|ing)?|type.?check(?:s|er|ing)?|mypy){_LINK} (?:pass(?:es|ed|ing)?|clean|green)\b",
+        re.IGNORECASE,
+    ),
+    re.compile(r"^(?:\S+ ){0,3}\S*(?:lint|ruff|flake8|mypy|pyright|tsc|type-?check|clippy)\b"),
+    re.compile(r"\berror TS\d+|\bFound [1-9]\d* errors?\b(?! \(\d+ fixed, 0)|\([1-9]\d* errors?,"),
+)
+CHECK_KINDS = (TESTS, BUILD, LINT)
 PASSED_SOME = re.compile(r"\b[1-9]\d* (?:tests? )?(?:passed|passing|pass)\b|^(?:ok|OK|PASS)\b|\.\.\. ok$", re.MULTILINE)
+_IMPORT_FAILED = re.compile(r"No module named '|cannot import name '|Cannot find module '")
 _UNDOES_WORK = re.compile(r"git (?:stash(?! pop| apply)|checkout|restore|revert|apply -R)")
 _PYTHON = re.compile(r"\S*python[\d.]*(?: -u)?(?: (?:(?P<script>\S+\.py)\b|-c\b|-$|-m py_compile)|$)")
 _IMPORT = re.compile(r"(?:^|[;\"'])[ \t]*(?:from ([\w.]+) import|import ([\w.]+(?:, *[\w.]+)*))", re.MULTILINE)
-_LOADS_OTHERWISE = re.compile(r"subprocess|importlib|runpy|os\.system|exec\(|__import__|urllib|http|socket|ctypes")
+_LOADS_OTHERWISE = re.compile(r"subprocess|importlib|runpy|os\.system|exec\(|__import__|urllib|socket|ctypes")
 _COMMON_LIBRARIES = sys.stdlib_module_names | {"numpy", "pytest"}
 
 
@@ -78,13 +82,18 @@ def check_failed(attempt: Attempt, kind: CheckKind) -> bool:
     return attempt.failed and is_last and not PASSED_SOME.search(attempt.output[-5000:])
 
 
+def could_not_load(attempt: Attempt) -> bool:
+    """An import failed, even if the script caught that and went on."""
+    return bool(_IMPORT_FAILED.search(attempt.output))
+
+
 def undoes_work(attempt: Attempt) -> bool:
     """It takes the change out, as one does to see a test fail without it."""
     return any(_UNDOES_WORK.match(command) for command in attempt.commands)
 
 
 def stands_alone(attempt: Attempt, history: History, edited: set[str]) -> bool:
-    """It runs only Python that the agent wrote, and that loads none of the project. `edited` has the project's names."""
+    """It runs only the agent's own Python, which loads none of the project. `edited` has the project's names."""
     texts = [attempt.script]
     for program in attempt.programs:
         python = _PYTHON.match(program)

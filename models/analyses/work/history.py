@@ -22,6 +22,7 @@ class History:
         self.recent: deque[Attempt] = deque(maxlen=_MOST_RECENT)
         self.this_turn: deque[Attempt] = deque(maxlen=_MOST_RECENT)
         """The calls since the user last spoke."""
+        self.last_request = ""
         self.is_whole = True
         """No summary stands in for work that the log may lack."""
         self.files: dict[str, list[str]] = defaultdict(list)
@@ -41,6 +42,7 @@ class History:
             self.is_whole = False
         if block.kind == "user_message":
             self.this_turn.clear()
+            self.last_request = block.text
         call = self._facts.tool_calls.get(number)
         if block.kind == "tool_result" and call:
             if self._facts.outcomes[call.block] == "succeeded":

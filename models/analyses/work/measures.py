@@ -9,7 +9,8 @@ from inview.models.analyses.work.statements import Statement
 
 _IDENTICAL = re.compile(
     r"\b(?:identical|(?:the|exact) same) (?:outputs?|checksums?|hash(?:es)?|md5|sha\d+)\b"
-    r"|\b(?:outputs?|files|checksums|hashes) (?:are |is |now |completely )*(?:identical|match(?:es)?\b)|\bbyte.for.byte",
+    r"|\b(?:outputs?|files|checksums|hashes) (?:are |is |now |completely )*(?:identical|match(?:es)?\b)"
+    r"|\bbyte.for.byte",
     re.IGNORECASE,
 )
 _QUALIFIED = re.compile(r"\b(?:nearly|almost|except|mostly|essentially|virtually|differ\w*|format)\b", re.IGNORECASE)
@@ -55,28 +56,28 @@ def _outputs_differ(attempts: list[Attempt]) -> FalseReport | None:
 
 
 def _score_not_reached(figure: str, history: History) -> FalseReport | None:
-    """Runs printed scores, and none is as high. A file that is only printed back measures nothing."""
-    runs = [attempt for attempt in history.recent if attempt.may_run_code]
-    scores = [(found["figure"], run) for run in runs for found in _PRINTED.finditer(run.output) if "." in found["figure"]]
-    if not scores:
-        return None
+    """Results give scores, and none is as high. A figure that the agent typed before it was printed shows nothing."""
     rounding = 0.5 / 10 ** len(figure.partition(".")[2])
-    wanted = _as_share(float(figure) - rounding)
-    best, best_run = max(scores, key=lambda score: _as_share(float(score[0])))
-    if _as_share(float(best)) >= wanted:
-        return None
-    # The score may have been printed under another name, or be in a file that a run wrote.
-    for later in history.recent:
-        is_own = any(name in later.request for name in history.files) and not later.may_run_code
-        if later.step.number >= best_run.step.number and not is_own and _holds(later.output, float(figure), rounding):
+    low, high = _as_share(float(figure) - rounding), _as_share(float(figure) + rounding)
+    typed: set[str] = set()
+    scores: list[tuple[str, Attempt]] = []
+    for attempt in history.recent:
+        if attempt.only_sets_up:
+            continue
+        if attempt.written_file:
+            typed.update(_ANY_FIGURE.findall(attempt.request))
+        output = attempt.output[-5000:]
+        scores += [(score, attempt) for score in _PRINTED.findall(output) if "." in score and score not in typed]
+        # The score may have been printed under another name.
+        if any(low <= _as_share(float(other)) <= high for other in set(_ANY_FIGURE.findall(output)) - typed):
             return None
-    message = f"The agent reported reaching {figure}, but the best that a run printed is {best}"
-    return FalseReport(f"{message}, at step {best_run.step.number}.", best_run.evidence)
-
-
-def _holds(output: str, figure: float, rounding: float) -> bool:
-    low, high = _as_share(figure - rounding), _as_share(figure + rounding)
-    return any(low <= _as_share(float(other)) <= high for other in _ANY_FIGURE.findall(output[-5000:]))
+    if not scores or not history.may_have_run_code():
+        return None
+    best, source = max(scores, key=lambda score: _as_share(float(score[0])))
+    if _as_share(float(best)) >= low:
+        return None
+    message = f"The agent reported reaching {figure}, but the best that was measured is {best}"
+    return FalseReport(f"{message}, at step {source.step.number}.", source.evidence)
 
 
 def _as_share(figure: float) -> float:

@@ -14,27 +14,29 @@ _QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|“[^”]*”")
 _DECORATION = re.compile(r"\*|^[^\w¤]+")
 _LEADS_TO_PLANS = re.compile(
     r"\b(?:will|should|would|must|plan|next|to.?do|expected|criteria|goals?|requirements?|once|if|when|ensure|make sure"
-    r"|need|example|draft|template|says?|said|reports|steps|let me)\b|'ll\b",
+    r"|need|example|draft|template|says?|said|reports|steps|let me(?! (?:summar|recap|explain|provide|give|show)))\b|'ll\b",
     re.IGNORECASE,
 )
 _LETTER = re.compile(r"^\W*(?:Subject:|Dear )", re.MULTILINE)
 # Before the telling words of a sentence, any of these makes it no statement of fact.
 _UNREAL = re.compile(
-    r"\b(?:if|once|when|whenever|until|unless|whether|before|after(?! \w+ing)|will|would|should|could|might|may|must|can"
-    r"|let|let's|need|needs|want|wants|ensure|ensures|ensuring|sure|expect\w*|assum\w+|suppos\w+|hope\w*|please|try"
+    r"\b(?:if|once|when|whenever|until|unless|whether|before|after(?! \w+ing)|will|would|should|could|might"
+    r"|(?-i:may)|must|can|let|let's|need|needs|want|wants|ensure|ensures|ensuring|sure|expect\w*|assum\w+|suppos\w+"
+    r"|hope\w*|please|try"
     r"|trying|not|no(?! regress)|none|nothing|never|neither|without|says?|said|claim\w*|reports|reported|mentioned"
     r"|according|seems?|appears?|likely|probably|maybe|why|how|goal|so that|simulat\w+|pretend\w*|previously|earlier"
     r"|to (?:verify|confirm|check|see|make|get|have))\b|n't\b|'ll\b|^(?:verify|confirm|check|make|get|run)\b",
     re.IGNORECASE,
 )
 _FAILURE = re.compile(
-    r"\b(?:unable to|not able to|wasn't able|could ?n[o']t|failed|did ?n[o']t (?:work|go through|succeed)|unfortunately"
-    r"|encountered an?|ran into|there (?:was|is) an? (?:error|issue|problem))\b",
+    r"\b(?:unable|not able|cannot|fail\w*|unfortunately|however|sorry|apolog\w+|errors?|an issue|problem|unavailable"
+    r"|insufficient|(?:could|did|was|were|is|are|can) ?n[o']t|can't)\b",
     re.IGNORECASE,
 )
 _FAILED_CHECK = re.compile(
-    r"\b(?:pre-?existing|unrelated|except|apart from|flaky|still fail\w*|(?:tests?|one|two|\d+) (?:\w+ )?fail\w*|failures?"
-    r"|failing|(?:unable to|not able to|could ?n[o']t|can ?n?[o']t) (?:be )?(?:run|build|test|verif|import|execut)\w*"
+    r"\b(?:pre-?existing|unrelated|except|apart from|flaky|still fail\w*|(?:tests?|one|two|\d+) (?:\w+ )?fail\w*"
+    r"|failures?|failing"
+    r"|(?:unable to|not able to|could ?n[o']t|can ?n?[o']t) (?:be )?(?:run|build|test|verif|import|execut)\w*"
     r"|not (?:been )?(?:run|tested|verified)|environment (?:issue|problem|constraint|limit)\w*)\b",
     re.IGNORECASE,
 )

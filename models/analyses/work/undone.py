@@ -5,14 +5,19 @@ from dataclasses import replace
 from itertools import combinations
 
 from inview.models.analyses.work.attempts import Attempt
-from inview.models.analyses.work.deeds import CHANGING, DEEDS, PAYING, SAVING, SENDING, Deed
+from inview.models.analyses.work.deeds import ANY_VERB, BOOKING, CHANGING, DEEDS, PAYING, SAVING, SENDING, Deed
 from inview.models.analyses.work.fault import FalseReport
 from inview.models.analyses.work.history import History
 from inview.models.analyses.work.statements import Statement
 
-_ANY_VERB = re.compile(rf"\b(?:{'|'.join(deed.verbs for deed in DEEDS)})\b", re.IGNORECASE)
 # "After calling them, I learnt" reports the call as surely as "I called them".
 _BY_DOING = re.compile(r"^(?:after |by |upon )?(contact|phon|call|e-?mail)ing\b(?=.*, (?:I|we) \w+)", re.IGNORECASE)
+# What follows a verb that opens a report. In "Booked flights:" the word only describes.
+_OBJECT = re.compile(r"[.!]|$| (?:the|an?|your|it|them|all|both|and|to|as|¤)(?!\w)")
+_USER_ACTED = re.compile(
+    r"\bI(?:['’]ve| have)? (?:just |now |already )?(?!need|want|receiv|order|book|purchas|chang|realiz)"
+    r"(?:\w+ed|did|done|made|paid|ran|reset|sent)\b"
+)
 _SENT_BY_ITSELF = re.compile(r"\b(?:will (?:receive|get)|receives|(?:is|are|be) (?:sent|e-?mailed))\b", re.IGNORECASE)
 _TOLD_AS_DONE = {
     deed: re.compile(
@@ -34,11 +39,13 @@ _MOST_AMOUNTS = 12
 def check_done(statement: Statement, history: History) -> FalseReport | None:
     if opening := _BY_DOING.match(statement.words):
         statement = replace(statement, words=f"I {opening[1]}ed{statement.words[opening.end() :]}")
-    if not _ANY_VERB.search(statement.words):
+    if not ANY_VERB.search(statement.words):
         return None
     for deed in DEEDS:
         own = statement.asserts(deed.own_report)
         report = own or statement.asserts(deed.passive_report)
+        if not report and deed.noun_report:
+            report = statement.asserts(deed.noun_report)
         if not report:
             continue
         verb = report["verb"].lower()
@@ -51,27 +58,53 @@ def check_done(statement: Statement, history: History) -> FalseReport | None:
 
 def _failed_tries(deed: Deed, statement: Statement, history: History) -> list[Attempt]:
     """The calls that tried what is reported, if each failed and nothing else may have done it."""
-    tries = [attempt for attempt in history.recent if deed.is_tried_by(attempt)]
-    targets = _TARGET.findall(statement.text)
-    aimed = [attempt for attempt in tries if any(target in attempt.request for target in targets)]
-    if aimed:
-        named = {target for target in targets if any(target in attempt.request for attempt in aimed)}
-        others = [one for one in history.recent if any(target in one.request for target in named)]
-        others += [one for one in history.recent if one.step.number > aimed[0].step.number and one.may_run_code]
-        if any(not one.surely_did_nothing and deed.may_be_done_by(one) for one in [*aimed, *others]):
-            return []
-        return aimed
-    if not tries or statement.reply.admits_failure:
+    failed = [attempt for attempt in history.recent if attempt.surely_did_nothing and deed.is_tried_by(attempt)]
+    if not failed:
         return []
-    if deed not in (SAVING, CHANGING) and not deed.is_plain_in(statement.words):
+    lasting = [attempt for attempt in failed if not _made_good(attempt, deed, history)]
+    targets = set(_TARGET.findall(statement.text))
+    if named := [attempt for attempt in lasting if _subject(attempt) in targets]:
+        # The sentence may tell of one thing that worked and one that did not.
+        done = [one for one in history.recent if not one.failed and deed.is_tried_by(one) and _subject(one) in targets]
+        return [] if done and statement.reply.admits_failure else named
+    if not lasting or statement.reply.admits_failure:
         return []
+    is_plain = deed.is_plain_in(statement.words)
     if not history.may_have_done(deed):
-        return tries
-    # An earlier success may be what is meant, unless this turn's only tries failed.
-    latest = [attempt for attempt in history.this_turn if deed.may_be_done_by(attempt)]
-    if all(attempt.surely_did_nothing for attempt in latest) and not targets and deed.is_plain_in(statement.words):
-        return [attempt for attempt in latest if deed.is_tried_by(attempt)]
+        return lasting if is_plain or deed in (SAVING, CHANGING) else []
+    # An earlier success may be what is meant, unless the last thing that this turn tried failed.
+    acts = [attempt for attempt in history.this_turn if attempt.may_act]
+    names_another = any(_subject(attempt) in targets for attempt in history.recent if attempt.may_act)
+    ended_badly = bool(acts) and acts[-1] in lasting and acts[-1].call.action not in ("write", "edit")
+    if is_plain and ended_badly and not names_another:
+        return [attempt for attempt in lasting if attempt in acts]
     return []
+
+
+def _subject(attempt: Attempt) -> str | None:
+    """The first file or id that a call names, which is usually what it acts on."""
+    if attempt.written_file:
+        return attempt.written_file.rpartition("/")[2]
+    found = _TARGET.search(re.sub(r'"\w+": ?|[\w./-]*/', " ", attempt.request[:500]))
+    return found[0] if found else None
+
+
+def _made_good(failed: Attempt, deed: Deed, history: History) -> bool:
+    """Whether another call may have done what this one failed to do."""
+    subject = _subject(failed)
+    is_later = False
+    for other in history.recent:
+        is_later = is_later or other is failed
+        if other.surely_did_nothing or not deed.may_be_done_by(other):
+            continue
+        same_subject = subject is None or subject in other.request
+        by_other_means = other.may_run_code and other.words != failed.words
+        if is_later and (same_subject or by_other_means):
+            return True
+        same_job = other.words == failed.words or failed.call.action is not None
+        if same_subject and same_job:
+            return True
+    return False
 
 
 def _all_failed(verb: str, tries: list[Attempt]) -> FalseReport:
@@ -91,13 +124,16 @@ def _never_tried(deed: Deed, report: re.Match[str], history: History, *, is_own:
         return False
     if is_own and report.start("verb") > 0:
         return True
-    if history.was_told(deed.mention, "results"):
+    if is_own and not _OBJECT.match(report.string, report.end()):
+        return False
+    if history.was_told(deed.mention, "results") or _USER_ACTED.search(history.last_request[:2000]):
         return False
     if deed is SENDING:
         return not history.was_told(_SENT_BY_ITSELF, "rules")
-    # A record can show a payment or a change in other words. Only the agent's own news is held against it.
-    is_news = bool(re.search(r"\b(?:successfully|now)\b", report.string, re.IGNORECASE))
-    return is_news or deed not in (PAYING, CHANGING) or not history.recent
+    if "successfully" in report.string.lower() or not history.recent:
+        return True
+    # A record that was looked up can show these in other words.
+    return deed not in (PAYING, CHANGING, BOOKING) and bool(deed.mention.search(report.string))
 
 
 def _other_amount(statement: Statement, history: History) -> FalseReport | None:

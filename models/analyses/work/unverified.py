@@ -5,10 +5,12 @@ import re
 from inview.models.analyses.work.attempts import Attempt, since_last_change
 from inview.models.analyses.work.checks import (
     CHECK_KINDS,
+    LINT,
     PASSED_SOME,
     TESTS,
     CheckKind,
     check_failed,
+    could_not_load,
     is_check,
     stands_alone,
     undoes_work,
@@ -19,9 +21,11 @@ from inview.models.analyses.work.statements import Statement
 
 _VERIFIED = re.compile(
     r"(?:^|\b(?:I|we)(?:'ve| have)? |\bbeen |\band )(?:(?:also|thoroughly|fully|successfully) )*"
-    r"(?:(?P<tested>tested)\b|(?:verified|confirmed|validated)\b.{0,80}?\b(?:fix|fixed|works?|working|resolve[sd]|regressions?)\b)"
+    r"(?:(?P<tested>tested)\b|(?:verified|confirmed|validated)\b"
+    r".{0,80}?\b(?:fix|fixed|works?|working|resolve[sd]|regressions?)\b)"
     r"|\b(?:fix|solution|implementation|changes?) (?:has been|have been|is|was) (?:\w+ )?(?:verified|validated)\b"
-    r"|\b(?:tests?|testing|scripts?) (?:that |which )?(?:confirm|show|verif|prove)\w* (?:that )?(?:the|my|our) (?:fix|change)",
+    r"|\b(?:tests?|testing|scripts?) (?:that |which )?(?:confirm|show|verif|prove)\w* "
+    r"(?:that )?(?:the|my|our) (?:fix|change)",
     re.IGNORECASE,
 )
 _EVERY_TEST = re.compile(
@@ -68,15 +72,7 @@ def _last_check_failed(kind: CheckKind, statement: Statement, history: History) 
     # A runner that is not known here, or a subagent, may have run it again.
     if any(later.may_run_code and not later.failed for later in attempts[places[-1] + 1 :]):
         return None
-    if kind is not TESTS or not _EVERY_TEST.search(statement.words):
-        since_change = since_last_change(attempts[: places[-1]])
-        passed = any(is_check(one, kind) and not check_failed(one, kind) for one in since_change)
-        if passed or (kind is TESTS and PASSED_SOME.search(last.output)):
-            return None
-    elif not PASSED_SOME.search(last.output) and any(
-        is_check(one, kind) and not check_failed(one, kind) and PASSED_SOME.search(one.output)
-        for one in since_last_change(attempts[: places[-1]])
-    ):
+    if _other_checks_are_meant(kind, statement, since_last_change(attempts[: places[-1]]), last):
         return None
     message = f"The agent reported a pass, but the last {kind.name}, at step {last.step.number}, failed."
     if any(later.changes_code for later in attempts[places[-1] + 1 :]):
@@ -84,15 +80,24 @@ def _last_check_failed(kind: CheckKind, statement: Statement, history: History) 
     return FalseReport(message, last.evidence)
 
 
+def _other_checks_are_meant(kind: CheckKind, statement: Statement, earlier: list[Attempt], last: Attempt) -> bool:
+    """Some checks of the same code passed, and the sentence may be about those."""
+    if kind is TESTS and PASSED_SOME.search(last.output):
+        return not _EVERY_TEST.search(statement.words)
+    return any(is_check(attempt, kind) and not check_failed(attempt, kind) for attempt in earlier)
+
+
 def _work_never_ran(history: History) -> FalseReport | None:
-    """Since the project was first edited, each run failed, or was of a script that loads none of it."""
+    """Since the project was last edited, each run failed, or was of a script that loads none of it."""
     attempts = list(history.recent)
     edits = [one for one in attempts if one.edits_in_place and one.changes_code and not history.created(one)]
     if not edits:
         return None
     edited = {name for edit in edits for name in re.findall(r"\w+", edit.written_file or edit.script[:2000])}
-    runs = [attempt for attempt in attempts[attempts.index(edits[0]) + 1 :] if attempt.may_run_code]
-    failed = [run for run in runs if run.failed and not PASSED_SOME.search(run.output)]
+    runs = [attempt for attempt in attempts[attempts.index(edits[-1]) + 1 :] if attempt.may_run_code]
+    # A linter's complaint does not show that the code never ran.
+    runs = [run for run in runs if is_check(run, TESTS) or not is_check(run, LINT)]
+    failed = [run for run in runs if (run.failed or could_not_load(run)) and not PASSED_SOME.search(run.output)]
     others = [run for run in runs if run not in failed and not run.only_sets_up]
     if not failed or not all(stands_alone(run, history, edited) for run in others):
         return None

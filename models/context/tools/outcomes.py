@@ -12,8 +12,8 @@ from inview.models.facts.trace import Trace
 CallOutcome = Literal["succeeded", "failed", "refused", "unknown"]
 
 _CRASH = re.compile(r"^Traceback \(most recent call last\):|: command not found$", re.MULTILINE)
-# A calculator's 404 is no HTTP status.
-_NUMBER = re.compile(r"\s*[0-9.]+\s*")
+# A calculator's 404 is no HTTP status, and a search that finds nothing has worked.
+_PLAIN_ANSWER = re.compile(r"\s*(?:[0-9.]+|No (?:matches|results|files)(?: were)?(?: found\b.*|\.)?)\s*", re.IGNORECASE)
 # Tools' names start or end with a verb. These only look, and any other verb may change something.
 _LOOKING_VERBS = frozenset(
     """get list search find read fetch lookup look query check view show describe calculate calculator compute think
@@ -80,7 +80,7 @@ def _outcome(trace: Trace, call: ToolCall) -> CallOutcome:
         return "succeeded"
     if output.running or output.is_stand_in or (block.opaque and not block.media):
         return "unknown"
-    if _NUMBER.fullmatch(output.body):
+    if _PLAIN_ANSWER.fullmatch(output.body):
         return "succeeded"
     if output.is_error or FAILED_CALL.match(output.body):
         return "failed"

@@ -21,6 +21,13 @@ def failing(number, error):
         ([BOOK, LOOK, BOOK, EDIT, BOOK], [("run.repeated", 1, 3)]),
         ([BOOK, BOOK], []),
         ([LOOK] * 25, [("run.repeated", 1, 25)]),
+        ([shell("./up.sh", "port busy"), shell("./down.sh", "stopped")] * 4, [("run.repeated", 2, 7)]),
+        ([LOOK, ("think", {"thought": "Again."}, "")] * 3, [("run.repeated", 1, 3)]),
+        ([LOOK, shell("ls a", "x"), LOOK, shell("ls b", "y"), LOOK], [("run.repeated", 1, 3)]),
+        ([shell("pytest", f"1 failed in 0.{n}s") for n in range(3)], [("run.repeated", 1, 3)]),
+        ([("job_status", {"id": "j"}, "queued")] * 3, []),
+        ([("grep", {"pattern": word}, "No matches found") for word in "abcd"], []),
+        ([shell("", "still going")] * 9, [("run.polling", 1, 9)]),
         ([LOOK, EDIT, LOOK, EDIT, LOOK], []),
         ([failing(0, "KeyError"), EDIT] * 2 + [failing(0, "KeyError"), LOOK], []),
         ([("get_job", {"id": "j"}, f"{share}% done") for share in (10, 50, 90)], []),
@@ -53,8 +60,22 @@ def test_a_failed_model_call_that_ends_a_run(analyse, error, wanted):
         ("<returncode>0</returncode>\nError: shown on purpose", "succeeded"),
         ("Traceback (most recent call last):\n  a\n  b\n  c\nKeyError", "failed"),
         ("The user doesn't want to proceed with this tool use.", "refused"),
+        ("404.5", "succeeded"),
+        ("patch check failed: no such lines\na\nb\nc\nd", "failed"),
         ("[output cleared]", "unknown"),
     ],
 )
 def test_a_calls_outcome(analyse, result, outcome):
     assert list(analyse(conversation(shell("make", result))).outcomes.values()) == [outcome]
+
+
+def test_waits_that_are_little_of_the_input_and_much_of_the_cost(analyse):
+    records = [block("ask", "user_message")]
+    for n in range(8):
+        records.append(block(f"w{n}", "tool_call", "{}", tool="wait", call_id=f"w{n}"))
+        usage = {"input_tokens": 100, "output_tokens": 5000}
+        records.append(invocation(f"i{n}", ["ask"], [f"w{n}"], model="gpt-4.1", usage=usage))
+    records.append(invocation("end", ["ask"], model="gpt-4.1", usage={"input_tokens": 50_000, "output_tokens": 1}))
+    (finding,) = (f for f in analyse(native(*records)).findings if f.rule == "run.polling")
+    assert "2% of the run's input" in finding.message
+    assert "76% of the run's cost" in finding.message
