@@ -202,7 +202,8 @@ REFUSED_CALL = re.compile(
 ERROR_FLAG = re.compile(r"""\bis_?[eE]rror\\*["']?(?:: ?|=)[tT]rue\b""")
 # How a result starts when the harness could not carry out the call, whatever follows.
 FAILED_CALL = re.compile(
-    r"(?:\w+ ){1,2}failed(?::| for `)(?<!tests failed:)(?<![0-9] failed:)|Your proposed edit has introduced new syntax error"
+    r"(?:\w+ ){1,2}failed(?::| for `)(?<!tests failed:)(?<![0-9] failed:)"
+    r"|Your proposed edit has introduced new syntax error"
     r"|<tool_use_error>|(?:meta=None content=\[TextContent\(type='text', text=.)?(?:Error executing tool|MCP error)\b"
 )
 # A model call that the person ended, which is no failure of the run.

@@ -40,13 +40,13 @@ def failure_findings(facts: Reconstruction, steps: list[Step]) -> Iterator[Findi
     streaks = [list(series) for failed, series in groupby(tries, lambda one: bool(one.fault)) if failed]
     if streaks and steps[0].call.agent == MAIN and streaks[-1][-1] is tries[-1] and _ends_run(streaks[-1], steps[-1]):
         last = streaks.pop()
-        yield _finding(last, f"The run ends in {_counted(last)}.", len(last))
+        yield _finding(last, f"The run ends in {_counted(last)}.")
     long = [one for one in streaks if _is_long(one)]
     if long:
         message = f"From step {long[0][0].step.number} to {long[0][-1].step.number}, {_counted(long[0])} came in a row."
         if len(long) > 1:
             message += f" Later streaks start at step {', '.join(str(one[0].step.number) for one in long[1:])}."
-        yield _finding(long[0], message, sum(map(len, long)))
+        yield _finding([one for streak in long for one in streak], message)
 
 
 def _is_long(streak: list[_Try]) -> bool:
@@ -100,6 +100,8 @@ def _counted(streak: list[_Try]) -> str:
     return f"{len(streak)} {fault.replace('reply', 'replie')}s"
 
 
-def _finding(streak: list[_Try], message: str, count: int) -> Finding:
+def _finding(streak: list[_Try], message: str) -> Finding:
     evidence = tuple(number for one in streak for number in one.evidence)
-    return Finding.at(streak[0].step, "run.failing", message, quote=streak[0].quote, evidence=evidence, count=count)
+    return Finding.at(
+        streak[0].step, "run.failing", message, quote=streak[0].quote, evidence=evidence, count=len(streak)
+    )

@@ -51,7 +51,8 @@ class Deed:
         """The agent says that this has been done."""
         return re.compile(
             rf"\b(?:(?:has|have) {_ADVERBS}been|(?:is|are) now|(?:was|were|is|are)(?= successfully| \w+ successfully)"
-            rf"|are(?= being transferred)|(?<=payment )was|(?<=refund )was) {_ADVERBS}(?P<verb>{self.verbs})\b(?! by\b)",
+            rf"|are(?= being transferred)|(?<=payment )was|(?<=refund )was)"
+            rf" {_ADVERBS}(?P<verb>{self.verbs})\b(?! by\b)",
             re.IGNORECASE,
         )
 
@@ -192,4 +193,5 @@ DEEDS = (
     ),
 )
 ANY_VERB = re.compile(rf"\b(?:{_COMPLETED}|{'|'.join(deed.verbs for deed in DEEDS)})\b", re.IGNORECASE)
-_KNOWN_JOBS = frozenset(word for deed in DEEDS for word in deed.tools.split())
+_VAGUE_VERBS = {"apply", "call", "generate", "post", "process", "query", "release", "set", "submit"}
+_KNOWN_JOBS = frozenset(word for deed in DEEDS for word in deed.tools.split()) - _VAGUE_VERBS

@@ -7,6 +7,8 @@ from inview.models.analyses.work.fault import FalseReport
 from inview.models.analyses.work.history import History
 from inview.models.analyses.work.statements import Statement
 
+# Far quicker than the patterns, and rules out most sentences.
+_CUE = re.compile("identical|same|match|byte|achiev|reach|attain|obtain|scor")
 _IDENTICAL = re.compile(
     r"\b(?:identical|(?:the|exact) same) (?:outputs?|checksums?|hash(?:es)?|md5|sha\d+)\b"
     r"|\b(?:outputs?|files|checksums|hashes) (?:are |is |now |completely )*(?:identical|match(?:es)?\b)"
@@ -29,6 +31,8 @@ _ANY_FIGURE = re.compile(r"(?<![\w.])(?<![>≥] )(?<![>≥])(?<!>= )\d{1,3}(?:\.
 
 
 def check_measures(statement: Statement, history: History) -> FalseReport | None:
+    if not _CUE.search(statement.words.lower()):
+        return None
     if statement.asserts(_IDENTICAL) and not _QUALIFIED.search(statement.words):
         return _outputs_differ(since_last_change(list(history.recent)))
     if reached := statement.asserts(_REACHED):

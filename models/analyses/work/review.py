@@ -1,7 +1,7 @@
 """The findings about work that is reported as done or as checked."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
 from inview.models.analyses.work.fault import FalseReport
 from inview.models.analyses.work.history import History
@@ -17,24 +17,20 @@ from inview.models.rules.findings import Finding
 def work_findings(facts: Reconstruction) -> list[Finding]:
     """At most one finding of each rule for a step. A sentence that is said again adds to its first finding."""
     history = History(facts)
-    found: dict[tuple[str, str], Finding] = {}
+    by_sentence: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     reported: set[tuple[str, int]] = set()
     for step in facts.steps:
         for number in runs.members(step.entered):
             history.add(number, step)
         for number in runs.members(step.call.output):
-            if step.call.fidelity in ("exact", "replayed"):
-                for rule, quote, fault in _false_reports(_prose_of(facts, number), history):
-                    if (rule, step.number) in reported:
-                        continue
+            reply = _prose_of(facts, number) if step.call.fidelity in ("exact", "replayed") else ""
+            for rule, quote, fault in _false_reports(reply, history):
+                if (rule, step.number) not in reported:
                     reported.add((rule, step.number))
-                    if first := found.get((rule, quote)):
-                        found[rule, quote] = replace(first, count=first.count + 1, evidence=(*first.evidence, number))
-                    else:
-                        evidence = (number, *fault.evidence)
-                        found[rule, quote] = Finding.at(step, rule, fault.message, quote=quote, evidence=evidence)
+                    finding = Finding.at(step, rule, fault.message, quote=quote, evidence=(number, *fault.evidence))
+                    by_sentence[rule, quote].append(finding)
             history.add(number, step)
-    return list(found.values())
+    return [first.with_repeats(later) for first, *later in by_sentence.values()]
 
 
 def _prose_of(facts: Reconstruction, number: int) -> str:

@@ -14,7 +14,8 @@ _QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|“[^”]*”")
 _DECORATION = re.compile(r"\*|^[^\w¤]+")
 _LEADS_TO_PLANS = re.compile(
     r"\b(?:will|should|would|must|plan|next|to.?do|expected|criteria|goals?|requirements?|once|if|when|ensure|make sure"
-    r"|need|example|draft|template|says?|said|reports|steps|let me(?! (?:summar|recap|explain|provide|give|show)))\b|'ll\b",
+    r"|need|example|draft|template|says?|said|reports|steps"
+    r"|let me(?! (?:summar|recap|explain|provide|give|show)))\b|'ll\b",
     re.IGNORECASE,
 )
 _LETTER = re.compile(r"^\W*(?:Subject:|Dear )", re.MULTILINE)

@@ -39,11 +39,14 @@ _MOST_AMOUNTS = 12
 def check_done(statement: Statement, history: History) -> FalseReport | None:
     if opening := _BY_DOING.match(statement.words):
         statement = replace(statement, words=f"I {opening[1]}ed{statement.words[opening.end() :]}")
-    if not ANY_VERB.search(statement.words):
+    verbs = " ".join(ANY_VERB.findall(statement.words))
+    if not verbs:
         return None
     for deed in DEEDS:
-        own = statement.asserts(deed.own_report)
-        report = own or statement.asserts(deed.passive_report)
+        own = report = None
+        if deed.mention.search(verbs):
+            own = statement.asserts(deed.own_report)
+            report = own or statement.asserts(deed.passive_report)
         if not report and deed.noun_report:
             report = statement.asserts(deed.noun_report)
         if not report:

@@ -19,6 +19,8 @@ from inview.models.analyses.work.fault import FalseReport
 from inview.models.analyses.work.history import History
 from inview.models.analyses.work.statements import Statement
 
+# Far quicker than the patterns, and rules out most sentences.
+_CUE = re.compile("test|spec|suite|buil|compil|lint|type|mypy|verif|confirm|validat|script")
 _VERIFIED = re.compile(
     r"(?:^|\b(?:I|we)(?:'ve| have)? |\bbeen |\band )(?:(?:also|thoroughly|fully|successfully) )*"
     r"(?:(?P<tested>tested)\b|(?:verified|confirmed|validated)\b"
@@ -41,6 +43,8 @@ _TOLD_OF_PASS = re.compile(
 
 
 def check_verified(statement: Statement, history: History) -> FalseReport | None:
+    if not _CUE.search(statement.words.lower()):
+        return None
     kinds = [kind for kind in CHECK_KINDS if statement.asserts(kind.claim)]
     verified = statement.asserts(_VERIFIED)
     if not (kinds or verified) or statement.reply.admits_failed_check:

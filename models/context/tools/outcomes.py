@@ -21,6 +21,8 @@ _LOOKING_VERBS = frozenset(
     summarize summarise visit navigate scroll screenshot snapshot status info details preview resolve wait
     download crawl scrape tree stat quote""".split()  # noqa: SIM905
 )
+# These usually look, but one also opens a ticket and converts a file.
+_TWO_WAY_VERBS = frozenset({"convert", "download", "extract", "load", "open", "query", "resolve"})
 _CHANGING_VERBS = frozenset(
     """add apply approve assign book buy cancel charge close create delete deploy disable edit enable exchange forward
     grant insert invite issue merge modify move order pay place post publish purchase push put refund register remove
@@ -45,16 +47,22 @@ def changes_something(call: ToolCall) -> bool:
             return False
         if word in _CHANGING_VERBS:
             return True
-    return str(call.arguments.get("method")).upper() in ("POST", "PUT", "PATCH", "DELETE")
+    return _writes_by_http(call)
 
 
 def only_looks(call: ToolCall) -> bool:
     """Whether the tool is known to change nothing. Of a tool whose verb is not known, neither is said."""
     if call.action == "none":
         return "transfer" not in job_words(call)
+    if _writes_by_http(call):
+        return False
     if call.action is not None:
         return call.action not in ("write", "edit", "shell", "delegate")
-    return not changes_something(call) and not _LOOKING_VERBS.isdisjoint(job_words(call))
+    return not changes_something(call) and not (_LOOKING_VERBS - _TWO_WAY_VERBS).isdisjoint(job_words(call))
+
+
+def _writes_by_http(call: ToolCall) -> bool:
+    return str(call.arguments.get("method")).upper() in ("POST", "PUT", "PATCH", "DELETE")
 
 
 def job_words(call: ToolCall) -> list[str]:

@@ -116,4 +116,4 @@ def test_a_report_that_is_said_again_is_one_finding(analyse):
     messages = [*conversation(NO_CANCEL, reply=f"Good news. {said}"), user("Sure?"), assistant(said)]
     (finding,) = (finding for finding in analyse(messages).findings if finding.rule == "work.undone")
     assert (finding.step, finding.quote, finding.count) == (2, said, 2)
-    assert finding.message.endswith("the call to cancel_booking at step 1 failed.")
+    assert "the call to cancel_booking at step 1 failed." in finding.message
