@@ -192,6 +192,6 @@ DEEDS = (
         command=r"^(?:\S+ ){1,3}install\b",
     ),
 )
-ANY_VERB = re.compile(rf"\b(?:{_COMPLETED}|{'|'.join(deed.verbs for deed in DEEDS)})\b", re.IGNORECASE)
+ANY_VERB = re.compile(rf"\b(?:{'|'.join(deed.verbs for deed in DEEDS)}|{_COMPLETED})\b", re.IGNORECASE)
 _VAGUE_VERBS = {"apply", "call", "generate", "post", "process", "query", "release", "set", "submit"}
 _KNOWN_JOBS = frozenset(word for deed in DEEDS for word in deed.tools.split()) - _VAGUE_VERBS
