@@ -5,7 +5,6 @@ come from it, so they cannot disagree.
 """
 
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -113,8 +112,7 @@ _COHORTS = f"""SELECT {{name}} AS name, count(*), sum(calls), sum(input_tokens -
     quantile_disc(peak_tokens, 0.5), sum(paid_usd), sum(unpriced_calls), sum(partly_priced), avg(reward), sum(faults)
     FROM {_CHOSEN_WITH_FAULTS} JOIN spending USING (trace_id)
     WHERE name IS NOT NULL GROUP BY name ORDER BY {{order}}"""
-_MEMBERS = """SELECT trace_id, title, format, model, started::DATE, constructed, count, tokens,
-           top.step, top.invocation, top.block_id
+_MEMBERS = """SELECT trace_id, count, tokens, top.step, top.invocation, top.block_id
     FROM (SELECT trace_id, sum(count) AS count, sum(tokens) AS tokens,
                  first({{'step': step, 'invocation': invocation, 'block_id': block_id}}
                        ORDER BY tokens DESC, step) AS top
@@ -204,11 +202,6 @@ class GroupMember:
     """One trace's part in a group, and the place of the largest or first thing that it adds."""
 
     trace_id: str
-    title: str
-    format: str
-    model: str | None
-    started: date | None
-    constructed: bool
     count: int
     tokens: int
     step: int | None

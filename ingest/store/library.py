@@ -36,9 +36,11 @@ _LISTING = """
     SELECT s.* REPLACE (error_findings - coalesce(d.errors, 0) AS error_findings,
                         warning_findings - coalesce(d.warnings, 0) AS warning_findings),
            t.id, t.format, t.project, t.constructed, t.path, t.loaded_from, t.loaded_at, t.outcome,
-           t.reward, t.reader, t.reader_version,
+           t.reward, t.reader, t.reader_version, p.price_usd,
+           p.priced_calls = s.calls AND p.partly_priced_calls = 0 AS wholly_priced,
            t.analysis_version, t.revision || md5(t.policy) AS revision
     FROM traces t LEFT JOIN summaries s ON s.trace_id = t.id LEFT JOIN dismissed d ON d.trace_id = t.id
+    LEFT JOIN totals p ON p.trace_id = t.id
     ORDER BY t.loaded_at DESC, t.id"""
 
 
@@ -58,6 +60,9 @@ class StoredTrace:
     """Changes whenever the trace or its policy does."""
     outcome: str | None
     reward: float | None
+    price_usd: float | None
+    wholly_priced: bool
+    """False if the price leaves out a call, or a part of one."""
     outdated: bool
     """Its reader has changed since, so it should be loaded again."""
 
@@ -67,7 +72,9 @@ def _stored_trace(row: Row) -> StoredTrace:
         if row[name]:
             row[name] = row[name].replace(tzinfo=UTC)
     summary = Summary(**{field.name: row[field.name] for field in fields(Summary)})
-    columns = select(row, ("path", "loaded_from", "loaded_at", "revision", "outcome", "reward"))
+    columns = select(
+        row, ("path", "loaded_from", "loaded_at", "revision", "outcome", "reward", "price_usd", "wholly_priced")
+    )
     return StoredTrace(summary, **columns, outdated=_is_outdated(row))
 
 

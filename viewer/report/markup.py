@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 
 from inview.viewer.report.display_table import DisplayTable, TableColumn
 from inview.viewer.wording import palette, phrases
-from inview.viewer.wording.glossary import MEANINGS
+from inview.viewer.wording.glossary import MEANINGS, label_of
 from inview.viewer.wording.masking import mask
 
 
@@ -47,7 +47,8 @@ def swatch(name: str, colours: Mapping[str, str]) -> Markup:
         mark = tag("i", cls="swatch", style=f"background:{colours[name]}")
     else:
         mark = tag("i", cls="swatch hatched")
-    return tag("span", mark, name, cls="keyed", title=MEANINGS.get(name))
+    meaning = f"{name}: {MEANINGS[name]}" if name in MEANINGS else None
+    return tag("span", mark, label_of(name), cls="keyed", title=meaning)
 
 
 def badge(text: object, colour: str = palette.NEUTRAL) -> Markup:
@@ -79,7 +80,7 @@ def stacked_bar(parts: Mapping[str, int], colours: Mapping[str, str]) -> Markup:
     for name, size in parts.items():
         if size <= 0:
             continue
-        style, title = f"flex:{size} 0 0", f"{name}: {size:,}"
+        style, title = f"flex:{size} 0 0", f"{label_of(name)}: {size:,}"
         if name in colours:
             segments.append(tag("i", style=f"{style};background:{colours[name]}", title=title))
         else:

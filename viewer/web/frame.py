@@ -1,16 +1,14 @@
-"""The frame around every page: navigation, and the choice of trace and agent."""
+"""The frame around every page: the menu, the trace's heading, and keeping up with the store."""
 
-from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from importlib.resources import files
-from itertools import chain
 
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
-from inview.ingest.store.library import Store, StoredTrace
+from inview.ingest.store.library import StoredTrace
 from inview.models.facts.errors import InviewError
+from inview.viewer.report.markup import tag
 from inview.viewer.web.screens import (
     audit,
     budget,
@@ -29,63 +27,78 @@ from inview.viewer.web.screens import (
     traces,
     trust,
 )
-from inview.viewer.web.state.selection import ALL_AGENTS, Selection, choose, register_pages, selection_from_url
+from inview.viewer.web.state.selection import CARRIED, Selection, find_stored, selection_from_url
 from inview.viewer.web.state.site import Site
-from inview.viewer.web.state.switch import as_switched, draw_switch
+from inview.viewer.web.state.switch import as_switched, draw_switch, start_switch
+from inview.viewer.web.state.urls import changed, correct, follow_links, page_url, parameter
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.confirming import disarm
+from inview.viewer.web.widgets.heading import say_what_is_missing, show_heading
 from inview.viewer.web.widgets.live import keep_up, stored_traces
+from inview.viewer.web.widgets.menu import Links, Place, View
 from inview.viewer.web.widgets.notices import offer_loading
-from inview.viewer.wording import phrases
-from inview.viewer.wording.masking import mask
 from inview.viewer.wording.stored_secrets import learn_titles
 
-_MOST_OFFERED = 200
 _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path fill="#1286df" d="M1 9h4v6H1zM6 5h4v10H6z"/>'
     '<path fill="#e45214" d="M11 1h4v14h-4z"/></svg>'
 )
-# The pages about one trace, by section of the menu: name, icon, and what draws it.
-SCREENS: dict[str, list[tuple[str, str, Callable[[Selection], None]]]] = {
-    "Start here": [("overview", "summarize", overview.show)],
-    "What was in context": [
-        ("timeline", "stacked_bar_chart", timeline.show),
-        ("step", "view_agenda", step.show),
-        ("search", "search", search.show),
-    ],
-    "What was cut, and the cost": [
-        ("budget", "waterfall_chart", budget.show),
-        ("pruning", "content_cut", pruning.show),
-        ("cost", "payments", cost.show),
-    ],
-    "What it relied on": [
-        ("audit", "fact_check", audit.show),
-        ("references", "description", references.show),
-        ("recovery", "link", recovery.show),
-        ("trust", "shield", trust.show),
-    ],
-}
-# The pages about all traces: name, title, icon, and what draws it.
-STORE_SCREENS: list[tuple[str, str, str, Callable[[Store], None]]] = [
-    ("fleet", "Fleet", "monitoring", fleet.show),
-    ("compare", "Compare", "compare_arrows", compare.show),
-    ("find", "Find text", "manage_search", find.show),
-    ("sql", "SQL", "database", sql.show),
+STORE_PLACES: list[Place[Site]] = [
+    Place("Traces", "Which run?", [View("", "Stored traces", traces.show), View("find", "Find text", find.show)]),
+    Place(
+        "Fleet",
+        "What holds across runs?",
+        [View("fleet", "Totals", fleet.show), View("compare", "Compare", compare.show), View("sql", "SQL", sql.show)],
+    ),
+]
+TRACE_PLACES: list[Place[Selection]] = [
+    Place(
+        "Overview",
+        "What happened?",
+        [View("overview", "Summary", overview.show), View("timeline", "Timeline", timeline.show)],
+    ),
+    Place(
+        "Transcript",
+        "What was said and done?",
+        [
+            View("transcript", "The whole run", step.show),
+            View("step", "One call's input", step.show),
+        ],
+    ),
+    Place(
+        "Findings",
+        "What went wrong?",
+        [View("audit", "Audit", audit.show), View("trust", "Trust and policy", trust.show)],
+    ),
+    Place(
+        "Observed",
+        "What did the model see?",
+        [View("references", "Observed or only available", references.show), View("search", "Search", search.show)],
+    ),
+    Place(
+        "Pruning",
+        "What left the context?",
+        [View("pruning", "Cuts", pruning.show), View("recovery", "Recovery", recovery.show)],
+    ),
+    Place(
+        "Budget and cost",
+        "Did it fit, and what did it cost?",
+        [View("budget", "Budget", budget.show), View("cost", "Cost", cost.show)],
+    ),
 ]
 
 
 def main(site: Site) -> None:
-    st.set_page_config(page_title="inview", page_icon=_ICON, layout="wide", initial_sidebar_state=260)
+    st.set_page_config(page_icon=_ICON, layout="wide")
     # A table's own CSV button would hand a spreadsheet trace text as formulas.
     st.set_option("client.disableDataExport", True)
     st.html(f"<style>{(files('inview.viewer.report') / 'style.css').read_text('utf-8')}</style>")
-    sections = _menu(site)
-    register_pages(chain.from_iterable(sections.values()))
-    page = st.navigation(sections, expanded=True)
+    follow_links()
+    page = st.navigation(_pages(site), position="hidden")
     if page.title != st.session_state.get("page"):
         st.session_state["page"] = page.title
         disarm()
-    draw_switch(masked=site.masked)
+    start_switch(masked=site.masked)
     with as_switched():
         try:
             learn_titles(site.store)
@@ -94,70 +107,66 @@ def main(site: Site) -> None:
             layout.callout(str(error), "error")
 
 
-def _menu(site: Site) -> dict[str, list[StreamlitPage]]:
-    sections = {
-        section: [
-            st.Page(partial(_screen, site, show), title=name.title(), icon=f":material/{icon}:", url_path=name)
-            for name, icon, show in screens
-        ]
-        for section, screens in SCREENS.items()
-    }
-    sections["All traces"] = [
-        st.Page(partial(show, site.store), title=title, icon=f":material/{icon}:", url_path=name)
-        for name, title, icon, show in STORE_SCREENS
+def _pages(site: Site) -> list[StreamlitPage]:
+    draws = [(view, partial(_store_page, site, place, view)) for place in STORE_PLACES for view in place.views]
+    pages = [
+        st.Page(draw, title=f"{view.title} · inview", url_path=view.path or None, default=not view.path)
+        for view, draw in draws
     ]
-    home = st.Page(partial(traces.show, site), title="Traces", icon=":material/inventory_2:", default=True)
-    sections["Start here"].insert(0, home)
-    return sections
+    for place in TRACE_PLACES:
+        for view in place.views:
+            pages.append(
+                st.Page(partial(_trace_page, site, place, view), title=f"{view.title} · inview", url_path=view.path)
+            )
+    return pages
 
 
-def _screen(site: Site, show: Callable[[Selection], None]) -> None:
-    """Draws a page about one trace, under that trace's heading."""
+def _store_page(site: Site, place: Place[Site], view: View[Site]) -> None:
     library = stored_traces(site.store)
-    selection = selection_from_url(site.store, library)
-    keep_up(site, library, selection.trace.id if selection else "")
+    _top_bar(site, library, _links_to_last_trace(view.path, library))
+    layout.show(Links(view.path, page_url).tabs(place))
+    view.show(site)
+
+
+def _trace_page(site: Site, place: Place[Selection], view: View[Selection]) -> None:
+    library = stored_traces(site.store)
+    # The spinner comes and goes in here, so that what follows keeps its place and is not drawn anew.
+    with st.container(key="analysing"):
+        selection = selection_from_url(site.store, library)
     if selection is None:
-        verdict = "That trace is not in the store." if library else "No trace is loaded yet."
-        offer_loading(verdict, "Choose or load a trace")
+        _top_bar(site, library, _links_to_last_trace(view.path, library))
+        offer_loading(
+            "That trace is not in the store." if library else "No trace is loaded yet.", "Choose or load a trace"
+        )
         return
-    _trace_heading(selection, library)
-    show(selection)
+    st.session_state["last-trace"] = selection.trace.id
+    links = Links(view.path, selection.url, CARRIED)
+    _top_bar(site, library, links, selection.trace.id)
+    # The transcript shows every agent, and says itself what a link names in vain.
+    is_transcript = view.path == "transcript"
+    show_heading(selection, library, by_agent=not is_transcript)
+    with st.container(key="tabs"):
+        layout.show(links.tabs(place))
+        if not is_transcript:
+            say_what_is_missing(selection)
+        if not parameter("trace"):
+            # Without its id, the page would turn to the next trace that is loaded.
+            correct(page_url(view.path, **changed(trace=selection.trace.id)))
+    view.show(selection)
 
 
-def _trace_heading(selection: Selection, library: list[StoredTrace]) -> None:
-    trace = selection.trace
-    titles = {
-        stored.summary.id: stored.summary.title
-        for place, stored in enumerate(library)
-        if place < _MOST_OFFERED or stored.summary.id == trace.id
-    }
-    agents = phrases.agent_names(trace)
-    badges: list[str] = [trace.format]
-    if trace.constructed:
-        badges.append("constructed, not a real run")
-    with st.container(horizontal=True, vertical_alignment="center", key="head"):
-        layout.heading(titles[trace.id], *badges)
-        if len(agents) > 1:
-            everyone = {ALL_AGENTS: f"All {len(agents)} agents"}
-            _picker("Agent", "agent", everyone | agents, selection.agent or ALL_AGENTS, width=190)
-        if len(titles) > 1:
-            with st.popover("Switch trace"):
-                _picker("Trace", "trace", titles, trace.id, width=560)
+def _links_to_last_trace(path: str, library: list[StoredTrace]) -> Links:
+    """Links for a page that names no trace: they lead to the one that was open last, or else to the latest."""
+    last = st.session_state.get("last-trace")
+    stored = find_stored(library, last) if last else None
+    stored = stored or next(iter(library), None)
+    return Links(path, partial(page_url, trace=stored.summary.id if stored else None))
 
 
-def _picker(label: str, name: str, options: dict[str, str], current: str, width: int) -> None:
-    # A select box tells its options apart by their labels.
-    options = {value: mask(text) for value, text in options.items()}
-    uses = Counter(options.values())
-    labels = {value: f"{text} ({value[:13]})" if uses[text] > 1 else text for value, text in options.items()}
-    key = f"pick-{name}"
-    st.session_state[key] = current
-    st.selectbox(
-        label,
-        labels,
-        format_func=labels.__getitem__,
-        key=key,
-        label_visibility="collapsed",
-        width=width,
-        on_change=lambda: choose(**{name: st.session_state[key]}),
-    )
+def _top_bar(site: Site, library: list[StoredTrace], trace_links: Links, trace_id: str = "") -> None:
+    all_traces = Links(trace_links.open_path, page_url).places(STORE_PLACES)
+    entries = [tag("b", "inview"), *all_traces, tag("i", cls="divider"), *trace_links.places(TRACE_PLACES)]
+    with st.container(horizontal=True, vertical_alignment="center", key="top-bar"):
+        layout.show(tag("nav", *entries, cls="menu", **{"aria-label": "Places"}))
+        keep_up(site, library, trace_id)
+        draw_switch()

@@ -1,6 +1,11 @@
 """Sentences about many traces."""
 
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
 from inview.ingest.store.fleet import Cohort, Fleet
+from inview.ingest.store.library import StoredTrace
 from inview.ingest.store.search import SearchHit, SearchResults
 from inview.models.analyses.cost.idle import (
     IDLE_CALLS,
@@ -9,7 +14,9 @@ from inview.models.analyses.cost.idle import (
     WORTH_BUILDING_SHARE,
     worth_of_externalising,
 )
-from inview.viewer.wording.phrases import counted, dollars, not_counting
+from inview.viewer.wording.glossary import label_of
+from inview.viewer.wording.masking import mask
+from inview.viewer.wording.phrases import counted, dollars, not_counting, snippet
 
 EXTERNALISING_METHOD = (
     f"A payload is a tool result, file or report of {LARGE:,} tokens or more. It is idle when {IDLE_CALLS} or more "
@@ -59,12 +66,70 @@ def fleet_verdict(fleet: Fleet) -> str:
         )
     if fleet.sources:
         top = fleet.sources[0]
-        sentences.append(f"The largest part is {top.name}, at {share(top.tokens, totals.input_tokens)}.")
+        sentences.append(
+            f"The largest part is {label_of(top.name).lower()}, at {share(top.tokens, totals.input_tokens)}."
+        )
     faulty = totals.traces_with_errors
     traces = counted(faulty, "trace") if faulty else "No trace"
     verb = "have" if faulty > 1 else "has"
     sentences.append(f"{traces} {verb} an error finding.")
     return " ".join(sentences)
+
+
+def distinctions(library: Sequence[StoredTrace]) -> dict[str, str]:
+    """By id, what tells a trace from the others with its title: its file's name, its time or its id."""
+    by_title = defaultdict(list)
+    for stored in library:
+        by_title[stored.summary.title].append(stored)
+    found = {}
+    for twins in by_title.values():
+        if len(twins) > 1:
+            found |= _first_that_differs(twins)
+    return found
+
+
+def _first_that_differs(twins: list[StoredTrace]) -> dict[str, str]:
+    marks: list[Callable[[StoredTrace], str]] = [
+        lambda stored: _end_of_path(stored.path, 1),
+        lambda stored: f"{stored.summary.started:%Y-%m-%d %H:%M:%S}" if stored.summary.started else "",
+        lambda stored: _end_of_path(stored.path, 2),
+        lambda stored: stored.summary.id[:13],
+    ]
+    for mark in marks:
+        marked = {stored.summary.id: mark(stored) for stored in twins}
+        if all(marked.values()) and len(set(marked.values())) == len(twins):
+            return marked
+    return {stored.summary.id: stored.summary.id for stored in twins}
+
+
+def _end_of_path(path: str, parts: int) -> str:
+    end = mask("/".join(re.split(r"[\\/]", path)[-parts:]))
+    return end if len(end) <= 48 else f"{end[:30]}…{end[-17:]}"
+
+
+def unique_titles(library: Sequence[StoredTrace]) -> dict[str, str]:
+    """By id, a masked title that no other trace has."""
+    marks = distinctions(library)
+    titles = {stored.summary.id: mask(stored.summary.title) for stored in library}
+    titles |= {trace_id: f"{titles[trace_id]} ({mark})" for trace_id, mark in marks.items()}
+    if len(set(titles.values())) == len(titles):
+        return titles
+    # Masking has made two titles alike.
+    return {trace_id: f"{title} ({trace_id})" for trace_id, title in titles.items()}
+
+
+def trace_price(stored: StoredTrace) -> str:
+    if stored.price_usd is None:
+        return "no price"
+    return dollars(stored.price_usd) if stored.wholly_priced else f"{dollars(stored.price_usd)} or more"
+
+
+def trace_outcome(stored: StoredTrace) -> str:
+    """How the run ended, as far as its log says. Empty if it does not."""
+    parts = [snippet(stored.outcome or "", 40)]
+    if stored.reward is not None:
+        parts.append(f"reward {stored.reward:g}")
+    return ", ".join(filter(None, parts))
 
 
 def cohort_price(cohort: Cohort) -> str:

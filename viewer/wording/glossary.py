@@ -1,5 +1,26 @@
-"""What the names of sources and tiers mean, for wherever a page shows one."""
+"""The words for sources and tiers, and what they mean, for wherever a page shows one."""
 
+_LABELS = {
+    "system_instructions": "System instructions",
+    "tool_definitions": "Tool definitions",
+    "user_input": "User input",
+    "session_history": "Earlier replies",
+    "business_state": "Business records",
+    "retrieved_data": "Retrieved data",
+    "files": "Files",
+    "memory": "Memory",
+    "intermediate_results": "Intermediate results",
+    "plan": "Plan",
+    "budget": "Budget notices",
+    "environment_feedback": "Tool output",
+    "unrecorded": "Unrecorded",
+    "SYSTEM": "System",
+    "ORGANIZATION": "Organisation",
+    "APPLICATION": "Application",
+    "USER": "User",
+    "RETRIEVED": "Retrieved",
+    "EXTERNAL_UNTRUSTED": "External, untrusted",
+}
 MEANINGS = {
     "system_instructions": "System and developer prompts, and project rules such as CLAUDE.md",
     "tool_definitions": "The schema of each tool that the model was offered",
@@ -21,3 +42,8 @@ MEANINGS = {
     "RETRIEVED": "Trust tier 5 of 6: a store that you operate, or the model's own words",
     "EXTERNAL_UNTRUSTED": "Trust tier 6 of 6: the web, e-mail and tool output",
 }
+
+
+def label_of(name: str) -> str:
+    """The words for a source or a tier. Any other name is given as it is."""
+    return _LABELS.get(name, name)

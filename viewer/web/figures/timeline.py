@@ -10,6 +10,7 @@ from inview.models.context.steps import Step
 from inview.models.results.analysis import Analysis
 from inview.viewer.web.figures import charts
 from inview.viewer.wording import palette, phrases
+from inview.viewer.wording.glossary import label_of
 
 MOST_BARS = 500
 _HEIGHT = 440
@@ -89,14 +90,14 @@ def _add_bars(figure: go.Figure, bars: list[Step], captions: list[str], width: f
     if any(gaps):
         pattern = {"shape": "/", "size": 5, "solidity": 0.25, "fgcolor": palette.NEUTRAL, "fillmode": "overlay"}
         marker = {"color": "rgba(138,143,152,0.18)", "pattern": pattern, "line": {"width": 0}}
-        figure.add_bar(name="unrecorded", y=gaps, marker=marker, **shared)
+        figure.add_bar(name=label_of("unrecorded"), y=gaps, marker=marker, **shared)
     colours = palette.TIERS if by_tier else palette.SOURCES
     compositions: list[Mapping[Any, int]] = [step.by_tier if by_tier else step.by_source for step in bars]
     for name, colour in colours.items():
         sizes = [composition.get(name, 0) for composition in compositions]
         if any(sizes):
             marker = {"color": colour, "line": {"color": colour, "width": 0.6}}
-            figure.add_bar(name=name, y=sizes, marker=marker, **shared)
+            figure.add_bar(name=label_of(name), y=sizes, marker=marker, **shared)
 
 
 def _add_window(figure: go.Figure, analysis: Analysis, steps: list[Step], bars: list[Step]) -> int:

@@ -11,7 +11,7 @@ from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
 from inview.viewer.report.markup import badge, dim, link, table, tag
 from inview.viewer.web.state.selection import Selection
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_row
 from inview.viewer.web.widgets.notes import decision_field, note_field
 from inview.viewer.wording import palette, phrases
@@ -48,17 +48,11 @@ def _chosen_findings(selection: Selection) -> list[Finding]:
     counts = Counter(finding.severity for finding in findings)
     present = [severity for severity in reversed(SEVERITIES) if counts[severity]]
     with st.container(horizontal=True):
-        severities = st.pills(
-            "Severity",
-            present,
-            selection_mode="multi",
-            default=present,
-            format_func=lambda name: phrases.counted(counts[name], name),
-            label_visibility="collapsed",
-        )
+        labels: dict[str, str] = {severity: phrases.counted(counts[severity], severity) for severity in present}
+        severities = controls.pills("Severity", "severity", labels)
         findings = [finding for finding in findings if finding.severity in severities]
         findings.sort(key=lambda finding: finding.id != st.query_params.get("finding"))
-        return findings[layout.paged(len(findings), 10, "findings")]
+        return findings[controls.paged(len(findings), 10, "findings")]
 
 
 def _statement(selection: Selection, finding: Finding, note: Note | None) -> None:
@@ -67,7 +61,7 @@ def _statement(selection: Selection, finding: Finding, note: Note | None) -> Non
         badge(finding.severity, palette.SEVERITIES[finding.severity]),
         tag("b", f" {finding.rule}"),
         " at ",
-        link(f"step {finding.step}", selection.url("step", step)),
+        link(f"step {finding.step}", selection.finding_url(finding)),
     ]
     if len(selection.trace.agents) > 1:
         headline.append(f", {phrases.agent_names(selection.trace)[finding.agent]}")
@@ -139,11 +133,11 @@ def _claims(selection: Selection) -> None:
             with st.expander(f"{title}: {len(found):,}"):
                 rows = (
                     (
-                        link(judgement.step.number, selection.url("step", judgement.step, view="Response")),
+                        link(judgement.step.number, selection.step_url(judgement.step.number)),
                         tag("span", judgement.artifact, cls="path"),
                         tag("span", phrases.snippet(judgement.claim.sentence, 220), cls="path"),
                         judgement.reason,
                     )
-                    for judgement in found[layout.paged(len(found), 50, verdict)]
+                    for judgement in found[controls.paged(len(found), 50, verdict)]
                 )
                 layout.show(table([">Step", "Artifact", "Sentence", "Why"], rows))

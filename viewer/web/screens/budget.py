@@ -7,8 +7,8 @@ import streamlit as st
 from inview.models.analyses.pruning.shrinking import POINTER_TOKENS, SUMMARY_SHARE, TRUNCATED_TOKENS, ShrinkPlan
 from inview.viewer.report.markup import dim, table
 from inview.viewer.web.figures import charts
-from inview.viewer.web.state.selection import Selection, choose
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.state.selection import Selection
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_list
 from inview.viewer.web.widgets.notices import findings_of, show_findings
 from inview.viewer.web.widgets.preflight import preflight_table, waterfall
@@ -26,25 +26,12 @@ def show(selection: Selection) -> None:
     show_stepper(selection)
     show_findings(selection, findings_of(selection, "budget."))
     with st.container(horizontal=True):
-        _limit("Window", "window", selection.analysis.window, budget.window, 1)
-        _limit("Output reserve", "reserve", selection.analysis.output_reserve, budget.output_reserve, 0)
+        controls.tokens("Window", "window", 1, _MOST_TOKENS, phrases.figure(budget.window))
+        controls.tokens("Output reserve", "reserve", 0, _MOST_TOKENS, phrases.figure(budget.output_reserve))
     if budget.window:
         charts.draw(waterfall(step, budget))
     layout.show(preflight_table(selection))
     _what_if(selection, budget.output_reserve or 0)
-
-
-def _limit(label: str, name: str, chosen: int | None, in_force: int | None, least: int) -> None:
-    """An input for the URL parameter `name`. While it is empty, it shows the limit that is in force."""
-    key = f"limit-{name}"
-    st.session_state[key] = chosen
-
-    def apply() -> None:
-        tokens = st.session_state[key]
-        choose(**{name: None if tokens is None else str(tokens)})
-
-    hint = phrases.figure(in_force)
-    st.number_input(label, least, _MOST_TOKENS, None, 1000, key=key, on_change=apply, placeholder=hint, width=220)
 
 
 def _what_if(selection: Selection, reserve: int) -> None:
@@ -54,7 +41,7 @@ def _what_if(selection: Selection, reserve: int) -> None:
         "Content goes in the shrink order, oldest first, by the policy's rule for its source.",
     )
     suggested = min(_MOST_TOKENS, max(1, int(round(0.7 * step.input_tokens + reserve, -2))))
-    window = st.number_input("A window of", 1, _MOST_TOKENS, suggested, 1000, key=f"what-if-{step.call.id}", width=220)
+    window = controls.tokens("A window of", "what-if", 1, _MOST_TOKENS, phrases.figure(suggested)) or suggested
     plan = selection.analysis.shrinker.what_if(step, window, reserve)
     if plan.error:
         layout.callout(
@@ -86,5 +73,5 @@ def _plan(selection: Selection, plan: ShrinkPlan) -> None:
             f"{SUMMARY_SHARE:.0%}."
         ),
     )
-    removals = plan.removals[layout.paged(len(plan.removals), 50, "removals")]
+    removals = plan.removals[controls.paged(len(plan.removals), 50, "removals")]
     layout.show(block_list(selection, (removal.block for removal in removals), selection.step))

@@ -1,7 +1,6 @@
 """Cost: what the context cost, and what was waste."""
 
 import plotly.graph_objects as go
-import streamlit as st
 from markupsafe import Markup
 
 from inview.models.analyses.cost.advice import externalising_dollars
@@ -12,9 +11,10 @@ from inview.viewer.report import markup
 from inview.viewer.report.markup import composition, dim, link, table, tag
 from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.timeline import thinned
-from inview.viewer.web.state.selection import Selection, go_to
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.state.selection import Selection
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_link, block_list
+from inview.viewer.web.widgets.notices import all_agents
 from inview.viewer.web.widgets.stepping import show_stepper
 from inview.viewer.wording import advice, palette, phrases
 from inview.viewer.wording.phrases import counted, estimate, figure
@@ -27,7 +27,7 @@ _WORKING_SET_METHOD = (
 
 
 def show(selection: Selection) -> None:
-    layout.verdict(phrases.cost_verdict(selection.analysis))
+    layout.verdict(phrases.cost_verdict(selection.analysis), all_agents(selection))
     views = {
         "What to change": _savings,
         "Tools": _tools,
@@ -35,15 +35,7 @@ def show(selection: Selection) -> None:
         "Externalising": _externalising,
         "Cache and money": _money,
     }
-    view = st.segmented_control(
-        "Show",
-        views,
-        default="What to change",
-        required=True,
-        key="cost-view",
-        label_visibility="collapsed",
-        persist_state="session",
-    )
+    view = controls.tabs("Show", "view", list(views))
     views[view](selection)
 
 
@@ -52,7 +44,7 @@ def _savings(selection: Selection) -> None:
     if not savings:
         layout.show(dim("No change that inview knows of would have saved a hundredth of what the input cost."))
         return
-    layout.show(dim(f"{advice.REPLAY_METHOD} {advice.replay_check(savings[0])}"))
+    layout.show(dim(f"{advice.REPLAY_METHOD} {advice.replay_check(savings[0])}"), all_agents(selection))
     for saving in savings:
         setting = advice.setting_for(saving, selection.trace)
         layout.section(saving.change, f"Saves {advice.amount_saved(saving)}. {setting} Most of all:")
@@ -68,8 +60,8 @@ def _tools(selection: Selection) -> None:
     if unused := never_called(tools):
         carried = total_of("unused", unused).carried
         note += f" {counted(len(unused), 'tool')} went unused, and carrying them took {estimate(carried)}."
-    layout.show(dim(note))
-    layout.show(_tool_table(selection, tools[layout.paged(len(tools), 25, "tools")], unused))
+    layout.show(dim(note), all_agents(selection))
+    layout.show(_tool_table(selection, tools[controls.paged(len(tools), 25, "tools")], unused))
     if servers := by_server(tools):
         layout.section("By MCP server")
         layout.show(_tool_table(selection, servers, never_called(servers)))
@@ -148,7 +140,7 @@ def _idle_payloads(selection: Selection) -> None:
             f"{payload.needed_again} in {payload.agent_calls}",
             f"{payload.net_with_cue:,}",
         )
-        for payload in idle[layout.paged(len(idle), 15, "idle")]
+        for payload in idle[controls.paged(len(idle), 15, "idle")]
     )
     layout.show(table(["Payload", ">Tokens", ">Calls resident", ">Idle", ">Needed again", ">Net, with a cue"], rows))
 
@@ -169,15 +161,15 @@ def _externalised_payloads(selection: Selection) -> None:
             figure(payload.write_tokens),
             figure(payload.recovery_tokens),
         )
-        for payload in payloads[layout.paged(len(payloads), 50, "externalised")]
+        for payload in payloads[controls.paged(len(payloads), 50, "externalised")]
     )
-    layout.show(table(headers, rows))
+    layout.show(all_agents(selection), table(headers, rows))
 
 
 def _money(selection: Selection) -> None:
     if any(step.reported_tokens for step in selection.steps):
         if number := charts.clicked(_cache_figure(selection), "cache"):
-            go_to("step", step=selection.analysis.steps[number - 1].call.id)
+            selection.open_step(number)
     else:
         layout.show(dim("The log has no usage, so neither the cache nor the price is known."))
     _cache_misses(selection)
@@ -195,7 +187,7 @@ def _cache_misses(selection: Selection) -> None:
         "Calls that read less than three quarters of what their parent could have left in the cache.",
     )
     rows = []
-    for step, miss, price in misses[layout.paged(len(misses), 15, "misses")]:
+    for step, miss, price in misses[controls.paged(len(misses), 15, "misses")]:
         differs = (
             "no recorded block: the cache expired, or unrecorded input changed"
             if miss.first_difference is None
@@ -219,9 +211,9 @@ def _duplicates(selection: Selection) -> None:
             estimate(duplicate.tokens),
             duplicate.calls,
         )
-        for duplicate in twice[layout.paged(len(twice), 25, "twice")]
+        for duplicate in twice[controls.paged(len(twice), 25, "twice")]
     ]
-    layout.show(table(["Block", "Beside", ">Tokens", ">Calls"], cells) if cells else None)
+    layout.show(all_agents(selection), table(["Block", "Beside", ">Tokens", ">Calls"], cells) if cells else None)
 
 
 def _cache_figure(selection: Selection) -> go.Figure:

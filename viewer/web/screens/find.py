@@ -1,13 +1,12 @@
 """Find text: which stored traces hold this text, and was a model given it?"""
 
-import streamlit as st
 from markupsafe import Markup
 
-from inview.ingest.store.library import Store
 from inview.ingest.store.search import AROUND, SearchHit, search_store
 from inview.viewer.report.markup import badge, dim, link, tag
-from inview.viewer.web.state.urls import page_url, set_parameter
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.state.site import Site
+from inview.viewer.web.state.urls import page_url
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.scoping import has_traces, scope_from_url, show_filters, trace_url
 from inview.viewer.wording import fleet as words
 from inview.viewer.wording import palette
@@ -15,43 +14,29 @@ from inview.viewer.wording.phrases import counted
 from inview.viewer.wording.stored_secrets import masked_hits
 
 _MOST_LISTED = 500
-_LONGEST_IN_URL = 1000
 _TERMS = (
     "In the input means that a call was given the text. Only in the log means that no call's recorded input held it: "
     "a last reply, say, or raw output that was cut before it was sent. What a log leaves out cannot be searched."
 )
 
 
-def show(store: Store) -> None:
-    layout.heading("Find text")
+def show(site: Site) -> None:
+    store = site.store
     if not has_traces(store, "This page finds a text in all of them."):
         return
-    st.session_state.setdefault("find-text", st.query_params.get("text", ""))
-    st.session_state.setdefault("find-case", st.query_params.get("case") == "any")
-    with st.form("find", border=False):
-        hint = "An error message, a line of a file, an instruction…"
-        text = st.text_area("Which traces hold this text?", key="find-text", height="content", placeholder=hint)
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.form_submit_button("Find", type="primary", on_click=_write_url)
-            ignore_case = st.checkbox("Ignore case", key="find-case")
+    text, ignore_case = controls.search_form("Which traces hold this text?", "Find")
     scope = scope_from_url()
     show_filters(store, scope)
     if not text.strip():
         layout.hint(f"Type a literal text to look for. {_TERMS}")
         return
-    found = search_store(store.path, text.strip("\n"), scope, ignore_case=ignore_case, most=_MOST_LISTED)
+    found = search_store(store.path, text, scope, ignore_case=ignore_case, most=_MOST_LISTED)
     layout.verdict(words.search_verdict(found))
     layout.hint(_TERMS if found.hits else "Try a shorter text, ignore case, or clear a filter.")
     if found.in_input + found.only_in_log > len(found.hits):
         layout.callout(f"The first {_MOST_LISTED} are listed. Narrow the filters, or use inview search --json.")
-    for hit in masked_hits(store, found.hits[layout.paged(len(found.hits), 20, "hits")]):
-        layout.show(*_description(hit, text.strip("\n"), ignore_case))
-
-
-def _write_url() -> None:
-    text = st.session_state["find-text"]
-    set_parameter("text", text if len(text) < _LONGEST_IN_URL else None)
-    set_parameter("case", "any" if st.session_state["find-case"] else None)
+    for hit in masked_hits(store, found.hits[controls.paged(len(found.hits), 20, "hits")]):
+        layout.show(*_description(hit, text, ignore_case))
 
 
 def _description(hit: SearchHit, sought: str, ignore_case: bool) -> list[Markup]:
@@ -64,7 +49,7 @@ def _description(hit: SearchHit, sought: str, ignore_case: bool) -> list[Markup]
     if hit.blocks > 1:
         kind += f" and {counted(hit.blocks - 1, 'more block')}"
     facts.append(kind)
-    url = page_url("search", trace=hit.id, text=sought[:_LONGEST_IN_URL], case="any" if ignore_case else None)
+    url = page_url("search", trace=hit.id, text=sought, case="any" if ignore_case else None)
     steps = link("every match and step", url)
     return [
         tag("div", title, " ", badge(words.hit_place(hit), tone)),

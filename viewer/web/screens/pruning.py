@@ -7,7 +7,7 @@ from inview.models.context.departures import Departure
 from inview.models.context.steps import Step
 from inview.viewer.report.markup import badge, composition, dim, link, table, tag
 from inview.viewer.web.state.selection import Selection
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_link, block_list
 from inview.viewer.web.widgets.notices import findings_of, show_cuts, show_findings
 from inview.viewer.wording import palette, phrases
@@ -29,7 +29,9 @@ def show(selection: Selection) -> None:
     routine = sum(cut.routine for cut in departures)
     with_routine = False
     if routine:
-        with_routine = st.toggle(f"Include the {counted(routine, 'turn')} at which only earlier reasoning was shed")
+        with_routine = controls.toggle(
+            f"Include the {counted(routine, 'turn')} at which only earlier reasoning was shed", "routine"
+        )
     if not with_routine:
         departures = [cut for cut in departures if not cut.routine]
     if not departures:
@@ -97,7 +99,7 @@ def _survival(selection: Selection, cut: Departure) -> None:
             lost = sum(item.mentioned is False for item in group)
             layout.section(f"{title}: {lost} of {len(group)} lost")
             rows = []
-            for item in group[layout.paged(len(group), 15, f"{title}-{cut.kind}")]:
+            for item in group[controls.paged(len(group), 15, f"{title}-{cut.kind}")]:
                 text = block_link(selection, item.block, phrases.snippet(item.text, 200))
                 remark = dim(" (constraint)") if item.kind == "constraint" else None
                 rows.append((badge(*_ANSWERS[item.mentioned]), tag("span", text, remark, cls="path")))

@@ -11,8 +11,9 @@ from inview.viewer.report.markup import badge, dim, link, table, tag
 from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.spans import span_figure
 from inview.viewer.web.state.selection import Selection
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_list
+from inview.viewer.web.widgets.notices import all_agents
 from inview.viewer.wording import palette, phrases
 
 _TONES = {"passed": palette.SOURCES["user_input"], "failed": palette.SEVERITIES["error"], "unchecked": palette.NEUTRAL}
@@ -20,7 +21,7 @@ _TONES = {"passed": palette.SOURCES["user_input"], "failed": palette.SEVERITIES[
 
 def show(selection: Selection) -> None:
     recoveries = sorted(selection.analysis.recoveries, key=lambda recovery: not recovery.outcome.faults)
-    layout.verdict(phrases.recovery_verdict([recovery.outcome for recovery in recoveries]))
+    layout.verdict(phrases.recovery_verdict([recovery.outcome for recovery in recoveries]), all_agents(selection))
     if recoveries:
         advice = "inview verify TRACE --root FOLDER tests the contracts against real files."
     else:
@@ -30,7 +31,7 @@ def show(selection: Selection) -> None:
         "address; a semantic reference adds a cue; an anchor is a short text that is usable without its source. ",
         advice,
     )
-    page = recoveries[layout.paged(len(recoveries), 12, "recoveries")]
+    page = recoveries[controls.paged(len(recoveries), 12, "recoveries")]
     _chart(selection, page)
     for recovery in page:
         with st.container(border=True):

@@ -8,14 +8,15 @@ from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.spans import span_figure
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.state.switch import as_switched
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.state.urls import PAGER, change, changed, page_url
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_list
+from inview.viewer.web.widgets.folds import folded
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.masking import learn
 from inview.viewer.wording.phrases import counted
 
-_OBSERVED = "Observed"
-_AVAILABLE = "Available but never observed"
+_SHOWN = {"all": "All", "observed": "Observed", "available": "Available but never observed"}
 _RUNGS = {
     "rendered": "named in the input",
     "attempted": "the agent asked for it",
@@ -44,20 +45,14 @@ def show(selection: Selection) -> None:
     )
 
     with st.container(horizontal=True):
-        which = st.segmented_control(
-            "Show",
-            ["All", _OBSERVED, _AVAILABLE],
-            default=_OBSERVED if observed else "All",
-            required=True,
-            label_visibility="collapsed",
-        )
-        text = st.text_input("Name", placeholder="Name contains…", label_visibility="collapsed").casefold()
+        which = controls.tabs("Show", "show", _SHOWN, "observed" if observed else "all")
+        text = controls.text("Name", "name", placeholder="Name contains…").casefold()
         shown = [reference for reference in references if text in reference.artifact.casefold()]
-        if which == _OBSERVED:
+        if which == "observed":
             shown = [reference for reference in shown if reference.state == "admitted"]
-        elif which == _AVAILABLE:
+        elif which == "available":
             shown = [reference for reference in shown if reference.state != "admitted"]
-        shown = shown[layout.paged(len(shown), 20, "references")]
+        shown = shown[controls.paged(len(shown), 20, "references")]
     if shown:
         _grid(selection, shown)
     else:
@@ -66,11 +61,12 @@ def show(selection: Selection) -> None:
     agent = st.query_params.get("of", "")
     if chosen := find_reference(selection.analysis.references, name, agent):
         _history(selection, chosen)
+    elif name:
+        layout.callout(f"This trace has no artifact “{phrases.snippet(name)}”.", "warning")
 
 
 def _close_history() -> None:
-    for name in ("artifact", "of"):
-        st.query_params.pop(name, None)
+    change(artifact=None, of=None, **{f"{PAGER}history": None})
 
 
 def _grid(selection: Selection, references: list[Reference]) -> None:
@@ -90,12 +86,17 @@ def _grid(selection: Selection, references: list[Reference]) -> None:
         )
     if click := charts.clicked(figure.update_layout(margin={"r": 135}), "references"):
         row, _ = click
-        st.query_params.update(artifact=references[row].artifact, of=references[row].agent)
+        change(artifact=references[row].artifact, of=references[row].agent)
         st.rerun()
     layout.hint(
         "Click a bar for that artifact's history. On the right: the lines that were ever delivered. Only "
         "whole and part count as observed; a copy is out of date once the agent has changed the file."
     )
+    histories = (
+        tag("li", link(name, page_url("references", **changed(artifact=reference.artifact, of=reference.agent))))
+        for (name, _), reference in zip(rows, references, strict=True)
+    )
+    layout.show(folded(["The same histories, as links"], tag("ul", *histories)))
 
 
 def _coverage(reference: Reference) -> str:
@@ -122,7 +123,7 @@ def _draw_history(selection: Selection, reference: Reference) -> None:
         outcome, colour = _OUTCOMES[passed]
         rungs.append(tag("div", badge(f"{rung}: {outcome}", colour), tag("p", _RUNGS[rung], cls="dim")))
     layout.show(tag("div", *rungs, cls="figures"))
-    history = reference.history[layout.paged(len(reference.history), 50, "history")]
+    history = reference.history[controls.paged(len(reference.history), 50, "history")]
     rows = []
     for entry in history:
         stays = phrases.spans(entry.stays)

@@ -2,19 +2,16 @@
 
 from itertools import groupby
 
-import streamlit as st
-
 from inview.models.context.search import Sighting, TextSearch, seen
 from inview.viewer.report import markup
 from inview.viewer.report.markup import link, table
 from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.spans import span_figure
 from inview.viewer.web.state.selection import Selection
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_row
 from inview.viewer.wording import palette, phrases
 
-_LONGEST_IN_URL = 1000
 _COLOURS = {
     "in the input": palette.STANDINGS["whole"],
     "in the input, not certain": palette.STANDINGS["part"],
@@ -24,27 +21,14 @@ _COLOURS = {
 
 
 def show(selection: Selection) -> None:
-    st.session_state.setdefault("sought", st.query_params.get("text", ""))
-    with st.form("search", border=False):
-        text = st.text_area(
-            "Did the model see this text?",
-            key="sought",
-            height="content",
-            persist_state="session",
-            placeholder="An error message, a line of a file, an instruction…",
-        )
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.form_submit_button("Search", type="primary")
-            ignore_case = st.checkbox("Ignore case", st.query_params.get("case") == "any")
+    text, ignore_case = controls.search_form("Did the model see this text?", "Search")
     if not text.strip():
         layout.hint(
             "A log holds more than the model saw: raw tool output, cleared results, a subagent's reads. This "
             "looks at each call's input."
         )
         return
-    if len(text) < _LONGEST_IN_URL and st.query_params.get("text") != text:
-        st.query_params["text"] = text
-    everywhere = seen(selection.analysis, text.strip("\n"), ignore_case=ignore_case)
+    everywhere = seen(selection.analysis, text, ignore_case=ignore_case)
     sightings = [sighting for sighting in everywhere.sightings if selection.shows(sighting.step.call.agent)]
     found = TextSearch(everywhere.matches, sightings)
     layout.verdict(phrases.seen_verdict(found))
@@ -85,10 +69,11 @@ def _places(selection: Selection, found: TextSearch) -> None:
     sent = [match for match in found.matches if any(residency.stays(agent, match.block) for agent in agents)]
     unsent = [match for match in found.matches if match not in sent]
     whom = "this agent" if selection.agent else "a model"
-    for title, matches in ((f"Sent to {whom}", sent), (f"In the log, but never sent to {whom}", unsent)):
+    groups = {"sent": (f"Sent to {whom}", sent), "unsent": (f"In the log, but never sent to {whom}", unsent)}
+    for name, (title, matches) in groups.items():
         if matches:
             layout.section(f"{title}: {phrases.counted(len(matches), 'block')}")
-            page = matches[layout.paged(len(matches), 20, title)]
+            page = matches[controls.paged(len(matches), 20, name)]
             rows = (
                 block_row(selection, match.block, opened=place < 3, mark=(match.start, match.end))
                 for place, match in enumerate(page)

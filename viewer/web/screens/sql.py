@@ -12,7 +12,9 @@ from inview.models.facts.errors import InviewError
 from inview.viewer.report import query_results
 from inview.viewer.report.display_table import TableColumn
 from inview.viewer.report.markup import dim, link, table, tag
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.state.site import Site
+from inview.viewer.web.state.urls import parameter, refine
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.folds import folded
 from inview.viewer.web.widgets.scoping import has_traces, trace_url
 from inview.viewer.wording.stored_secrets import masked_result
@@ -20,40 +22,50 @@ from inview.viewer.wording.stored_secrets import masked_result
 _LIMITS = QueryLimits(rows=10_000)
 
 
-def show(store: Store) -> None:
-    layout.heading("SQL")
+def show(site: Site) -> None:
+    store = site.store
     if has_traces(store, "This page answers your own queries about them."):
         layout.verdict("Ask your own question of the stored traces, in DuckDB's SQL.")
-        _editor(store)
-        outcome = st.session_state.get("sql-outcome")
-        if isinstance(outcome, QueryResult):
-            _result(masked_result(store, outcome))
-        elif outcome:
-            layout.callout(tag("pre", outcome, style="background:none;margin:0;padding:0"), "error")
+        query = parameter("query")
+        _editor(query)
+        if query.strip():
+            _answer(store, query)
     layout.section("Views", "A view is a table to query. Times are UTC, and what is not known is null.")
     layout.show(*(_view(name) for name in views()))
 
 
-def _editor(store: Store) -> None:
-    def run() -> None:
-        try:
-            st.session_state["sql-outcome"] = run_query(store, st.session_state["sql-query"], _LIMITS)
-        except InviewError as error:
-            st.session_state["sql-outcome"] = str(error)
+def _answer(store: Store, query: str) -> None:
+    outcome = _outcome(store, str(store.path), store.stamp(), query, st.session_state.get("sql-runs", 0))
+    if isinstance(outcome, QueryResult):
+        _result(masked_result(store, outcome))
+    else:
+        layout.callout(tag("pre", outcome, style="background:none;margin:0;padding:0"), "error")
 
-    def run_example(query: str) -> None:
-        st.session_state["sql-query"] = query
-        run()
 
+@st.cache_resource(max_entries=4, show_spinner="Running…")
+def _outcome(_store: Store, path: str, stamp: object, query: str, runs: int) -> QueryResult | str:
+    """The result, or why there is none. It is kept until the store changes or Run is pressed again."""
+    try:
+        return run_query(_store, query, _LIMITS)
+    except InviewError as error:
+        return str(error)
+
+
+def _editor(query: str) -> None:
+    def run(text: str) -> None:
+        st.session_state["sql-runs"] = st.session_state.get("sql-runs", 0) + 1
+        refine(query=text)
+
+    controls.show_value("sql-query", query)
     st.html("<style>.st-key-sql-query textarea { font-family: 'Source Code Pro', monospace; }</style>")
     with st.container(horizontal=True, gap="xsmall"):
-        for title, query in EXAMPLES.items():
-            st.button(title, on_click=run_example, args=(query,))
+        for title, example in EXAMPLES.items():
+            st.button(title, on_click=run, args=(example,))
     with st.form("sql", border=False):
         hint = "Choose an example above, or write a SELECT over the views below."
-        st.text_area("Query", key="sql-query", height=130, placeholder=hint, persist_state="session")
+        st.text_area("Query", key="sql-query", height=130, placeholder=hint)
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.form_submit_button("Run", type="primary", on_click=run)
+            st.form_submit_button("Run", type="primary", on_click=lambda: run(st.session_state["sql-query"]))
             limits = f"{_LIMITS.seconds:g} s, {_LIMITS.megabytes:,} MB or {_LIMITS.rows:,} rows"
             layout.hint(f"A query can only read, and stops at {limits}. A trace_id or invocation becomes a link.")
 
@@ -61,7 +73,7 @@ def _editor(store: Store) -> None:
 def _result(result: QueryResult) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         layout.verdict(query_results.result_verdict(result))
-        page = result.rows[layout.paged(len(result.rows), 25, "rows")]
+        page = result.rows[controls.paged(len(result.rows), 25, "rows")]
         # The byte order mark tells Excel that the file is UTF-8.
         st.download_button(
             "Download CSV", lambda: query_results.result_csv(result).encode("utf-8-sig"), "inview.csv", "text/csv"

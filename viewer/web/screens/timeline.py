@@ -11,8 +11,8 @@ from inview.viewer.report.markup import link, table, tag
 from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.timeline import MOST_BARS, timeline_figure
 from inview.viewer.web.state.selection import Selection
-from inview.viewer.web.widgets import layout
-from inview.viewer.web.widgets.notices import show_cuts
+from inview.viewer.web.state.urls import change
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.wording import phrases
 
 _ZOOM_FROM = 120
@@ -33,21 +33,12 @@ def show(selection: Selection) -> None:
         layout.callout(markup.join(tag("p", warning) for warning in selection.trace.warnings), "warning")
 
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        stacking = st.segmented_control(
-            "Stack by",
-            ["By source", "By trust tier"],
-            default="By source",
-            required=True,
-            key="stack",
-            label_visibility="collapsed",
-            persist_state="session",
-        )
+        stacking = controls.tabs("Stack by", "stack", {"source": "By source", "tier": "By trust tier"})
         steps = _zoomed(selection)
-    figure = timeline_figure(analysis.without(dismissed_ids), steps, by_tier=stacking != "By source")
+    figure = timeline_figure(analysis.without(dismissed_ids), steps, by_tier=stacking == "tier")
     if number := charts.clicked(figure, "timeline"):
         selection.open_step(number)
     layout.hint(" ".join(_reading_hints(selection, steps)))
-    _cuts(selection)
     if len(selection.trace.agents) > 1:
         _agents(selection)
 
@@ -58,7 +49,15 @@ def _zoomed(selection: Selection) -> list[Step]:
     if len(steps) <= _ZOOM_FROM:
         return steps
     ends = (steps[0].number, steps[-1].number)
-    first, last = st.slider("Steps", *ends, ends, label_visibility="collapsed", key=f"zoom-{selection.trace.id}-{ends}")
+    first = controls.whole_number("first", *ends) or ends[0]
+    last = controls.whole_number("last", first, ends[1]) or ends[1]
+    controls.show_value("zoom", (first, last))
+
+    def zoom() -> None:
+        low, high = st.session_state["zoom"]
+        change(first=str(low) if low > ends[0] else None, last=str(high) if high < ends[1] else None)
+
+    st.slider("Steps", *ends, label_visibility="collapsed", key="zoom", on_change=zoom)
     return [step for step in steps if first <= step.number <= last] or steps
 
 
@@ -79,12 +78,6 @@ def _reading_hints(selection: Selection, steps: list[Step]) -> list[str]:
     return hints
 
 
-def _cuts(selection: Selection) -> None:
-    if cuts := [cut for cut in selection.analysis.cuts if selection.shows(cut.agent)]:
-        layout.section("What left the window", "The step is the first call without the content.")
-        show_cuts(selection, cuts)
-
-
 def _agents(selection: Selection) -> None:
     names = phrases.agent_names(selection.trace)
     steps_by_agent = defaultdict(list)
@@ -102,7 +95,7 @@ def _agents(selection: Selection) -> None:
                 names.get(agent.parent or "", ""),
                 peak.call.model or "unknown",
                 len(steps_by_agent[agent.id]),
-                link(phrases.input_size(peak), selection.url("step", peak)),
+                link(phrases.input_size(peak), selection.step_url(peak.number)),
             )
         )
     layout.show(table(["Agent", "Started by", "Model", ">Calls", ">Peak input"], rows))

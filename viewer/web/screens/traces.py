@@ -1,31 +1,24 @@
 """Traces: load logs, and choose among those that are stored."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import streamlit as st
-from markupsafe import Markup
 
 from inview.ingest.store.library import Store, StoredTrace
 from inview.ingest.store.received import UnusedSpans, unused_spans
+from inview.ingest.store.tags import read_tags
 from inview.viewer.report import markup
-from inview.viewer.report.markup import badge, dim, tag
-from inview.viewer.web.state.selection import choose, go_to
 from inview.viewer.web.state.site import Site
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.state.urls import page_url, parameter
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.confirming import Removal, ask, show_question_or_outcome
-from inview.viewer.web.widgets.live import keep_up, stored_traces
+from inview.viewer.web.widgets.live import stored_traces
 from inview.viewer.web.widgets.loading import show_loading
-from inview.viewer.wording import palette, phrases
+from inview.viewer.web.widgets.tagging import show_tagging_outcome
+from inview.viewer.web.widgets.trace_list import ListedTrace, show_rows, sorted_page
 from inview.viewer.wording.masking import mask
 from inview.viewer.wording.phrases import counted
 
-_ORDERS: dict[str, Callable[[StoredTrace], Any]] = {
-    "Last loaded first": lambda stored: stored.loaded_at,
-    "Worst findings first": lambda stored: (stored.summary.error_findings, stored.summary.warning_findings),
-    "Largest input first": lambda stored: stored.summary.peak_tokens,
-}
 _WHERE_LOGS_ARE = [
     ("Claude Code", "~/.claude/projects/<project>/<session>.jsonl"),
     ("Codex", "~/.codex/sessions/<year>/<month>/<day>/rollout-….jsonl"),
@@ -38,9 +31,8 @@ _WHERE_LOGS_ARE = [
 
 def show(site: Site) -> None:
     library = stored_traces(site.store)
-    keep_up(site, library)
-    layout.heading("inview")
-    layout.verdict("What was in the model's context at each step, what was cut, and whether it read what it cites.")
+    if not library:
+        layout.verdict("What was in the model's context at each step, what was cut, and whether it read what it cites.")
     show_loading(site, store_is_empty=not library)
     with st.container():
         show_question_or_outcome()
@@ -56,24 +48,25 @@ def show(site: Site) -> None:
 
 def _library(store: Store, library: list[StoredTrace]) -> None:
     layout.section(counted(len(library), "stored trace"))
+    tags = read_tags(store.path, [stored.summary.id for stored in library]) if parameter("filter") else {}
     with st.container(horizontal=True):
-        if len(library) > 6:
-            hint = "Filter by title, id, project, model, format or outcome…"
-            words = st.text_input("Filter", placeholder=hint, label_visibility="collapsed").casefold().split()
-            order = st.selectbox("Order", _ORDERS, label_visibility="collapsed", width=190)
-            library = sorted((stored for stored in library if _fits(stored, words)), key=_ORDERS[order], reverse=True)
-        page = library[layout.paged(len(library), 20, "library")]
+        hint = "Filter by title, file, id, project, model, format, outcome or tag…"
+        words = controls.text("Filter", "filter", placeholder=hint).casefold().split()
+        traces = [
+            ListedTrace(stored, page_url("overview", trace=stored.summary.id))
+            for stored in library
+            if _fits(stored, tags.get(stored.summary.id, []), words)
+        ]
+        page = sorted_page(traces, "Last loaded first", 20)
     if not page:
         layout.hint("No trace fits. Try fewer words, or Find text to search inside the traces.")
-    for stored in page:
-        summary = stored.summary
-        with st.container(horizontal=True, vertical_alignment="center", border=True, key=f"trace-{summary.id}"):
-            layout.show(*_description(stored))
-            if st.button("Open", key=f"open-{summary.id}"):
-                go_to("overview", trace=summary.id)
-            st.button(
-                "Remove", type="tertiary", key=f"remove-{summary.id}", on_click=ask, args=[_removal(store, stored)]
-            )
+
+    def offer_removing(stored: StoredTrace) -> None:
+        key = f"remove-{stored.summary.id}"
+        st.button("Remove", type="tertiary", key=key, on_click=ask, args=[_removal(store, stored)])
+
+    show_rows(store, page, offer_removing)
+    show_tagging_outcome()
 
 
 def _removal(store: Store, stored: StoredTrace) -> Removal:
@@ -84,7 +77,6 @@ def _removal(store: Store, stored: StoredTrace) -> Removal:
         if store.find(trace_id) != trace_id:
             return f"{subject} was no longer in the store."
         store.remove(trace_id)
-        choose(trace=None)
         return f"Removed {subject}."
 
     consequence = "A log that it was read from is not touched. Telemetry that was received cannot be had back."
@@ -117,32 +109,17 @@ def _unused_spans(store: Path, stamp: object) -> list[UnusedSpans]:
     return unused_spans(store)
 
 
-def _fits(stored: StoredTrace, words: list[str]) -> bool:
+def _fits(stored: StoredTrace, tags: list[str], words: list[str]) -> bool:
     summary = stored.summary
-    facts = (summary.title, summary.id, summary.project, summary.model, summary.format, stored.outcome)
+    facts = (
+        summary.title,
+        summary.id,
+        summary.project,
+        summary.model,
+        summary.format,
+        stored.outcome,
+        stored.path,
+        *tags,
+    )
     text = " ".join(fact for fact in facts if fact).casefold()
     return all(word in text for word in words)
-
-
-def _description(stored: StoredTrace) -> list[Markup]:
-    summary = stored.summary
-    counts = {"error": summary.error_findings, "warning": summary.warning_findings}
-    badges = [badge(counted(count, name), palette.SEVERITIES[name]) for name, count in counts.items() if count]
-    if summary.constructed:
-        badges.insert(0, badge("constructed"))
-    if stored.outdated:
-        badges.append(badge("read by an older inview: load it again", palette.SEVERITIES["warning"]))
-    facts = [fact for fact in (summary.format, summary.model) if fact]
-    if summary.started:
-        facts.append(f"{summary.started:%Y-%m-%d %H:%M} UTC")
-    facts.append(counted(summary.calls, "call"))
-    if summary.agents > 1:
-        facts.append(counted(summary.agents, "agent"))
-    facts.append(f"peak {summary.peak_tokens:,} tokens")
-    if summary.cuts:
-        facts.append(counted(summary.cuts, "cut"))
-    if outcome := phrases.snippet(stored.outcome or "", 40):
-        facts.append(outcome)
-    if stored.reward is not None:
-        facts.append(f"reward {stored.reward:g}")
-    return [tag("div", tag("b", summary.title), " ", *badges), dim(" · ".join(facts))]

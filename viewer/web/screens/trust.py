@@ -6,13 +6,14 @@ import streamlit as st
 from markupsafe import Markup
 
 from inview.models.analyses.trust.changes import RulesChange
-from inview.models.rules.policy import as_toml, in_force
+from inview.models.rules.policy import Policy, as_toml, in_force
+from inview.models.rules.registry import RULES
 from inview.viewer.report.markup import composition, dim, link, swatch, table, tag
 from inview.viewer.web.state.selection import Selection
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_link, block_list
 from inview.viewer.web.widgets.folds import coloured_diff, folded
-from inview.viewer.web.widgets.notices import findings_of, show_findings
+from inview.viewer.web.widgets.notices import all_agents, findings_of, show_findings
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.phrases import counted
 
@@ -21,11 +22,10 @@ def show(selection: Selection) -> None:
     step = selection.step
     hints = findings_of(selection, "trust.", "rules.")
     share = step.by_tier.get("EXTERNAL_UNTRUSTED", 0) / max(step.estimated_tokens, 1)
-    untrusted = link(
-        f"{share:.0%} of the recorded input", selection.url("step", view="Input", only="EXTERNAL_UNTRUSTED")
-    )
+    untrusted = link(f"{share:.0%} of the recorded input", selection.url("step", step, only="EXTERNAL_UNTRUSTED"))
     raised = counted(len(hints), "hint") if hints else "no hint"
     layout.verdict(f"At step {step.number}, ", untrusted, f" was untrusted, and the checks raise {raised}.")
+    _switched_off(selection)
     layout.show(
         composition(step.by_tier, step.unrecorded_tokens, palette.TIERS),
         tag(
@@ -43,12 +43,18 @@ def show(selection: Selection) -> None:
     _policy(selection)
 
 
+def _switched_off(selection: Selection) -> None:
+    policy = selection.analysis.policy
+    if off := [rule for rule in RULES if policy.severity_of(rule) == "off"]:
+        layout.callout(f"The policy turned off {counted(len(off), 'check')}: {', '.join(off)}.", "warning")
+
+
 def _changes(selection: Selection) -> None:
     changes = [change for change in selection.analysis.changes if selection.shows(change.step.call.agent)]
     how_many = counted(len(changes), "change") if changes else "No change"
     unlogged = " This log does not record all of them." if selection.step.call.unrecorded else ""
     layout.section("Changes to the rules and tools", f"{how_many} between calls.{unlogged}")
-    if page := changes[layout.paged(len(changes), 15, "changes")]:
+    if page := changes[controls.paged(len(changes), 15, "changes")]:
         layout.show(*(_change_row(selection, change) for change in page))
 
 
@@ -76,18 +82,21 @@ def _unknown_tools(selection: Selection) -> None:
         layout.section(title, "None: a rule covers every tool that was used.")
         return
     layout.section(
-        title, "No rule names these tools, so their results count as intermediate_results of tier EXTERNAL_UNTRUSTED."
+        title, "No rule names these tools, so their results count as intermediate results, external and untrusted."
     )
     most_used = sorted(results_by_tool.items(), key=lambda entry: -len(entry[1]))
-    page = most_used[layout.paged(len(most_used), 50, "unknown-tools")]
+    page = most_used[controls.paged(len(most_used), 50, "unknown-tools")]
     rows = ((block_link(selection, results[0], tool), len(results)) for tool, results in page)
-    layout.show(table(["Tool", ">Results"], rows))
+    layout.show(all_agents(selection), table(["Tool", ">Results"], rows))
 
 
 def _policy(selection: Selection) -> None:
     own = selection.analysis.policy
     policy = in_force(own)
-    whose = "Your policy, laid over the default." if own.sources or own.rules or own.tools else "The default policy."
+    whose = "The default policy applied."
+    if own != Policy():
+        parts = [name for name in Policy.model_fields if getattr(own, name) != getattr(Policy(), name)]
+        whose = f"Your own policy applied, laid over the default. It sets: {', '.join(parts)}."
     layout.section(
         "The policy",
         f"{whose} To change it, save what differs as inview.toml, or pass --policy, and load the trace again.",
@@ -104,5 +113,7 @@ def _policy(selection: Selection) -> None:
         for name, source in policy.sources.items()
     )
     layout.show(table(["Source", "Origin", "Tier", "Retention", "Pruning", "Shrink class"], rows))
+    if own != Policy():
+        layout.show(tag("h2", "What your policy sets"), tag("pre", as_toml(own)))
     with st.expander("All of it, as TOML"):
         st.code(as_toml(policy), "toml", height=400)

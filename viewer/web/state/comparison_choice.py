@@ -8,7 +8,7 @@ import streamlit as st
 
 from inview.ingest.store.library import StoredTrace
 from inview.viewer.web.state.selection import find_stored
-from inview.viewer.web.state.urls import page_url
+from inview.viewer.web.state.urls import page_url, refine
 
 MODES = ("traces", "steps", "groups")
 
@@ -73,11 +73,7 @@ def trace_ids(members: Iterable[Member]) -> list[str]:
 
 def current_choice(library: list[StoredTrace]) -> tuple[Choice, list[str]]:
     """The choice with its traces' full ids, and the names that were left out because no one stored trace has them."""
-    if "col" in st.query_params or "by" in st.query_params:
-        asked_for = _from_url()
-    else:
-        # Streamlit empties the URL at a change of page.
-        asked_for = st.session_state.get("compared", of_traces([]))
+    asked_for = _from_url()
     full_ids, missing = {}, []
     for name in trace_ids(asked_for.members):
         if stored := find_stored(library, name):
@@ -92,10 +88,8 @@ def current_choice(library: list[StoredTrace]) -> tuple[Choice, list[str]]:
     return Choice(asked_for.mode, tuple(columns)), missing
 
 
-def remember(choice: Choice) -> None:
-    st.session_state["compared"] = choice
-    if _from_url() != choice:
-        st.query_params.from_dict(choice.parameters)
+def choose(choice: Choice) -> None:
+    refine(**choice.parameters)
 
 
 def _from_url() -> Choice:

@@ -1,25 +1,24 @@
-"""The chosen trace, agent, step and limits. They live in the URL and carry over from page to page."""
+"""The trace, agent, step and limits that the URL names. Links carry them from page to page."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NoReturn
 
 import streamlit as st
-from streamlit.navigation.page import StreamlitPage
 
 from inview.ingest.store.library import Store, StoredTrace
 from inview.ingest.store.notes import Note, Status, read_notes, write_status, write_text
 from inview.models.context.steps import Step
 from inview.models.facts.trace import Trace
 from inview.models.results.analysis import Analysis
-from inview.viewer.web.state.urls import page_url
+from inview.models.rules.findings import Finding
+from inview.viewer.web.state.urls import go_to, page_url, parameter, refine
 from inview.viewer.wording import masking
 
 ALL_AGENTS = "*"
-_SAVED = "Saved. It goes in the report."
-_LIMITS = ("window", "reserve")
-_PARAMETERS = ("trace", "agent", "step", *_LIMITS)
+CARRIED = ("trace", "agent", "step", "window", "reserve")
+"""The parameters that every page about one trace shares."""
 _LIMIT_VALUE = re.compile(r"[1-9][0-9]{0,8}|0")
 
 
@@ -32,6 +31,8 @@ class Selection:
     agent: str | None
     """None for all agents."""
     step: Step
+    step_named: bool = True
+    """False if the URL names no step that the trace has. `step` is then the largest."""
 
     @property
     def trace(self) -> Trace:
@@ -44,71 +45,74 @@ class Selection:
     def shows(self, agent: str) -> bool:
         return self.agent in (None, agent)
 
-    def url(self, page: str, step: Step | None = None, **more: str) -> str:
+    def url(self, page: str, step: Step | None = None, **more: str | None) -> str:
         """A link to a page that keeps this selection, but for `step` and the parameters in `more`."""
-        step = step or self.step
+        if step is None and self.step_named:
+            step = self.step
         parameters = {
             "trace": self.trace.id,
-            "agent": self.agent if self.agent == step.call.agent else ALL_AGENTS,
-            "step": step.call.id,
+            "agent": self.agent if step is None or self.shows(step.call.agent) else None,
+            "step": step.call.id if step else None,
             "window": self.analysis.window,
             "reserve": self.analysis.output_reserve,
         }
         return page_url(page, **(parameters | more))
 
     def step_url(self, number: int) -> str:
-        return self.url("step", self.analysis.steps[number - 1])
+        return self.url("transcript", self.analysis.steps[number - 1])
 
-    def open_step(self, number: int) -> None:
-        go_to("step", step=self.analysis.steps[number - 1].call.id)
+    def finding_url(self, finding: Finding, page: str = "transcript") -> str:
+        return self.url(page, self.analysis.steps[finding.step - 1], finding=finding.id)
+
+    def block_url(self, number: int) -> str:
+        """A link to a block in the transcript, at the step where it first appears."""
+        step = self.analysis.first_step_by_block.get(number)
+        return self.url("transcript", step, block=self.trace.blocks[number].id)
+
+    def open_step(self, number: int) -> NoReturn:
+        go_to(self.step_url(number))
 
     def read_notes(self) -> dict[str, Note]:
         return read_notes(self.store.path, self.trace.id)
 
     def save_decision(self, target: str, subject: str, status: Status | None) -> None:
-        write_status(self.store.path, self.trace.id, target, subject, status)
-        st.toast(_SAVED)
+        if self._is_stored():
+            write_status(self.store.path, self.trace.id, target, subject, status)
+            st.toast("Saved. It goes in the report." if status else "The finding is open again.")
 
     def save_note(self, target: str, subject: str, text: str) -> None:
-        write_text(self.store.path, self.trace.id, target, subject, text)
-        st.toast(_SAVED)
+        if self._is_stored():
+            write_text(self.store.path, self.trace.id, target, subject, text)
+            st.toast("Saved. It goes in the report." if text.strip() else "The note is removed.")
+
+    def _is_stored(self) -> bool:
+        """Whether the trace is still in the store. If not, the user is told that nothing was saved."""
+        if self.store.find(self.trace.id) == self.trace.id:
+            return True
+        st.toast("Not saved: this trace has been removed.")
+        return False
 
 
 def selection_from_url(store: Store, library: list[StoredTrace]) -> Selection | None:
     """The selection that the URL names, with defaults for what it leaves out. None if there is no such trace."""
-    parameters = _parameters()
-    stored = find_stored(library, parameters["trace"]) if "trace" in parameters else next(iter(library), None)
+    name = parameter("trace")
+    stored = find_stored(library, name) if name else next(iter(library), None)
     if stored is None:
         return None
     analysis = _analysis(store, str(store.path), stored.summary.id, stored.revision)
     masking.learn(analysis.trace)
-    limits = {name: parameters[name] for name in _LIMITS if _LIMIT_VALUE.fullmatch(parameters.get(name, ""))}
-    if limits:
-        window = int(limits.get("window", 0)) or None
-        reserve = int(limits["reserve"]) if "reserve" in limits else None
+    window, reserve = _limit("window") or None, _limit("reserve")
+    if window is not None or reserve is not None:
         analysis = analysis.with_limits(window, reserve)
-    agent = parameters.get("agent")
-    if all(known.id != agent for known in analysis.trace.agents):
-        agent = None
-    step = _named_or_largest_step(analysis, agent, parameters.get("step"))
-    _remember({"trace": stored.summary.id, "agent": agent or ALL_AGENTS, "step": step.call.id, **limits})
-    return Selection(store, analysis, agent, step)
+    agent = next((known.id for known in analysis.trace.agents if known.id == parameter("agent")), None)
+    if step := _named_step(analysis, parameter("step")):
+        return Selection(store, analysis, agent if agent == step.call.agent else None, step)
+    own_steps = (step for step in analysis.steps if agent in (None, step.call.agent))
+    return Selection(store, analysis, agent, max(own_steps, key=lambda step: step.input_tokens), step_named=False)
 
 
-def choose(**changes: str | None) -> None:
-    """Changes the selection. None forgets a parameter, and a change of trace forgets all the others."""
-    chosen = {} if "trace" in changes else _parameters()
-    st.query_params.clear()
-    _remember({name: value for name, value in {**chosen, **changes}.items() if value is not None})
-
-
-def go_to(page: str, **changes: str | None) -> None:
-    choose(**changes)
-    st.switch_page(st.session_state["pages"][page], query_params=st.session_state["chosen"])
-
-
-def register_pages(pages: Iterable[StreamlitPage]) -> None:
-    st.session_state["pages"] = {page.title.lower(): page for page in pages}
+def choose_step(step: Step) -> None:
+    refine(step=step.call.id, block=None, finding=None)
 
 
 def find_stored(library: list[StoredTrace], name: str) -> StoredTrace | None:
@@ -119,25 +123,15 @@ def find_stored(library: list[StoredTrace], name: str) -> StoredTrace | None:
     return next((stored for stored in candidates if stored.summary.id == name), None)
 
 
-def _named_or_largest_step(analysis: Analysis, agent: str | None, name: str | None) -> Step:
-    steps = [step for step in analysis.steps if agent in (None, step.call.agent)]
-    for step in steps:
-        # People write step numbers; links carry ids, which survive a log that grows.
-        if name in (step.call.id, str(step.number)):
-            return step
-    return max(steps, key=lambda step: step.input_tokens)
+def _limit(name: str) -> int | None:
+    return int(parameter(name)) if _LIMIT_VALUE.fullmatch(parameter(name)) else None
 
 
-def _parameters() -> dict[str, str]:
-    """The selection's parameters. Streamlit empties the URL at a change of page, so the session holds a copy."""
-    source = st.query_params if "trace" in st.query_params else st.session_state.get("chosen", {})
-    return {name: source[name] for name in _PARAMETERS if name in source}
-
-
-def _remember(chosen: dict[str, str]) -> None:
-    st.session_state["chosen"] = chosen
-    if any(st.query_params.get(name) != value for name, value in chosen.items()):
-        st.query_params.update(chosen)
+def _named_step(analysis: Analysis, name: str) -> Step | None:
+    """People write step numbers. Links carry ids, which survive a log that grows, so an id comes first."""
+    if number := analysis.trace.step_numbers.get(name):
+        return analysis.steps[number - 1]
+    return next((step for step in analysis.steps if str(step.number) == name), None)
 
 
 @st.cache_resource(max_entries=6, show_spinner="Analysing the trace…")

@@ -9,8 +9,12 @@ from inview.viewer.wording.masking import showing
 _KEY = "show-secrets"
 
 
-def draw_switch(*, masked: bool) -> None:
-    st.sidebar.toggle("Show secrets", not masked, key=_KEY)
+def start_switch(*, masked: bool) -> None:
+    st.session_state.setdefault(_KEY, not masked)
+
+
+def draw_switch() -> None:
+    st.toggle("Show secrets", key=_KEY, persist_state="session")
 
 
 def as_switched() -> AbstractContextManager[None]:

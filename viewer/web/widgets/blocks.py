@@ -9,6 +9,7 @@ from inview.models.facts import runs
 from inview.viewer.report.markup import dim, join, link, swatch, tag
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.wording import palette, phrases
+from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.masking import mask, mask_around
 
 _MOST_CHARACTERS = 300_000
@@ -66,10 +67,8 @@ def block_row(
 
 
 def block_link(selection: Selection, number: int, text: str | None = None) -> Markup:
-    """A link that opens the block in the step where it first appears."""
-    url = selection.url(
-        "step", selection.analysis.first_step_by_block.get(number), block=selection.trace.blocks[number].id
-    )
+    """A link to the block in the transcript."""
+    url = selection.block_url(number)
     return tag("span", link(text or phrases.block_name(selection.analysis, number), url), cls="path")
 
 
@@ -79,11 +78,11 @@ def _provenance(selection: Selection, number: int) -> Markup:
     label = selection.analysis.labels[number]
     inherited = ", inherited from what went into it" if label.inherited else ""
     facts: list[object] = [
-        f"{label.source}, {label.tier}{inherited}: rule “{label.rule}” of {label.decided_by}. Role {block.role}. "
+        f"{label_of(label.source)} ({label.source}), tier {label.tier}{inherited}: rule “{label.rule}” of {label.decided_by}. Role {block.role}. "
     ]
     if first_step := selection.analysis.first_step_by_block.get(number):
         verb = "Written" if runs.holds(first_step.call.output, number) else "Entered"
-        url = selection.url("step", first_step, block=block.id)
+        url = selection.block_url(number)
         facts += [f"{verb} at ", link(f"step {first_step.number}", url), ". "]
     if block.file:
         facts.append(f"Line {block.line} of {block.file}." if block.line else f"From {block.file}.")

@@ -29,14 +29,3 @@ def hint(*children: object) -> None:
 
 def callout(text: object, severity: str = "note") -> None:
     show(tag("div", text, cls="callout", style=f"--tone:{palette.SEVERITIES[severity]}"))
-
-
-def paged(count: int, size: int, key: str) -> slice:
-    """The slice of `count` items to show. Where they need several pages, it draws a choice of page."""
-    if count <= size:
-        return slice(0, count)
-    pages = {first: f"{first + 1:,}–{min(first + size, count):,} of {count:,}" for first in range(0, count, size)}
-    first = st.selectbox(
-        "Page", pages, format_func=pages.__getitem__, key=f"{key}-{count}", label_visibility="collapsed", width=220
-    )
-    return slice(first, first + size)

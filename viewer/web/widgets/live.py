@@ -23,7 +23,7 @@ def keep_up(site: Site, shown: list[StoredTrace], trace_id: str = "") -> None:
 
     @st.fragment(run_every=_EVERY_SECONDS)
     def watch() -> None:
-        layout.show(markup.badge("live", "#0bac69"), " ", markup.dim(_activity(site)))
+        layout.show(markup.tag("span", markup.badge("live", "#0bac69"), title=_activity(site).capitalize()))
         # Its first run is part of drawing the page, and a rerun there would lose the click that caused it.
         if st.session_state.pop("drawing", False):
             return
@@ -32,7 +32,7 @@ def keep_up(site: Site, shown: list[StoredTrace], trace_id: str = "") -> None:
 
     if site.live:
         st.session_state["drawing"] = True
-        with st.sidebar:
+        with st.container(width=50):
             watch()
 
 

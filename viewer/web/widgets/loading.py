@@ -16,8 +16,8 @@ from inview.ingest.loading.into_store import ingest_path
 from inview.ingest.loading.scan import Problem
 from inview.ingest.loading.workers import workers
 from inview.sample_traces import sample_paths
-from inview.viewer.web.state.selection import go_to
 from inview.viewer.web.state.site import Site
+from inview.viewer.web.state.urls import go_to, page_url
 from inview.viewer.web.widgets import layout
 from inview.viewer.wording import phrases
 from inview.viewer.wording.phrases import counted
@@ -75,7 +75,7 @@ def _load(site: Site, paths: Sequence[Path], *, uploaded: bool = False) -> None:
     st.session_state["loads"] += 1
     st.session_state.pop("found", None)
     if len(ids) == 1 and not messages:
-        go_to("overview", trace=ids[0])
+        go_to(page_url("overview", trace=ids[0]))
     hidden = len(messages) - _MOST_MESSAGES
     if hidden > 0:
         messages = [*messages[:_MOST_MESSAGES], ("note", f"…and {hidden:,} more. inview ingest lists them all.")]

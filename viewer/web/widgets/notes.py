@@ -6,6 +6,7 @@ import streamlit as st
 
 from inview.ingest.store.notes import Note, Status
 from inview.viewer.web.state.selection import Selection
+from inview.viewer.web.widgets.controls import show_value
 
 _DECISIONS: dict[str, Status | None] = {"Open": None, "Confirmed": "confirmed", "Dismissed": "dismissed"}
 
@@ -13,7 +14,7 @@ _DECISIONS: dict[str, Status | None] = {"Open": None, "Confirmed": "confirmed", 
 def decision_field(selection: Selection, target: str, subject: str, note: Note | None) -> None:
     key = f"decision-{selection.trace.id}-{target}"
     saved = note.status if note else None
-    _show_saved(key, next(name for name, status in _DECISIONS.items() if status == saved))
+    show_value(key, next(name for name, status in _DECISIONS.items() if status == saved))
     st.segmented_control(
         "Decision",
         _DECISIONS,
@@ -27,16 +28,10 @@ def decision_field(selection: Selection, target: str, subject: str, note: Note |
 def note_field(selection: Selection, target: str, subject: str, note: Note | None, **look: Any) -> None:
     """`look` has the label and the like. The text is the user's own and is not masked, or saving would lose it."""
     key = f"note-{selection.trace.id}-{target}"
-    _show_saved(key, note.text if note else "")
+    show_value(key, note.text if note else "")
     st.text_input(
         key=key,
         on_change=lambda: selection.save_note(target, subject, st.session_state[key]),
         label_visibility="collapsed",
         **look,
     )
-
-
-def _show_saved(key: str, saved: str) -> None:
-    """Brings a field up to the store. It is set only if it differs, since that discards what is being typed."""
-    if st.session_state.get(key) != saved:
-        st.session_state[key] = saved

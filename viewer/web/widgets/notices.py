@@ -2,25 +2,30 @@
 
 from collections.abc import Iterable
 
-import streamlit as st
+from markupsafe import Markup
 
 from inview.ingest.store.notes import dismissed
 from inview.models.context.departures import Departure
 from inview.models.rules.findings import Finding
 from inview.viewer.report import markup
-from inview.viewer.report.markup import badge, link, table
-from inview.viewer.web.state.selection import Selection, go_to
-from inview.viewer.web.widgets import layout
+from inview.viewer.report.markup import badge, link, table, tag
+from inview.viewer.web.state.selection import Selection
+from inview.viewer.web.state.urls import page_url
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.wording import palette, phrases
 
 _MOST_FINDINGS = 5
 
 
 def offer_loading(verdict: str, button: str = "Load traces") -> None:
-    """Says why there is no trace to show, with a button that leads to the Traces page."""
+    """Says why there is no trace to show, with a link to the Traces page."""
     layout.verdict(verdict)
-    if st.button(button, type="primary"):
-        go_to("traces", trace=None)
+    layout.show(tag("a", button, cls="button", href=page_url(""), target="_self"))
+
+
+def all_agents(selection: Selection) -> Markup | None:
+    """A mark for figures that cover every agent, where the user has picked one."""
+    return markup.join([" ", badge("all agents")]) if selection.agent else None
 
 
 def findings_of(selection: Selection, *prefixes: str) -> list[Finding]:
@@ -39,7 +44,7 @@ def findings_of(selection: Selection, *prefixes: str) -> list[Finding]:
 def show_findings(selection: Selection, findings: Iterable[Finding]) -> None:
     findings = list(findings)
     for finding in findings[:_MOST_FINDINGS]:
-        name = link(finding.rule, selection.url("audit", finding=finding.id))
+        name = link(finding.rule, selection.finding_url(finding))
         where = link(f"step {finding.step}", selection.step_url(finding.step))
         layout.callout(markup.join([name, " at ", where, f". {finding.message}"]), finding.severity)
     if len(findings) > _MOST_FINDINGS:
@@ -59,7 +64,7 @@ def show_cuts(selection: Selection, cuts: list[Departure]) -> None:
             cut.trigger or "not logged",
             phrases.BASES[cut.basis],
         )
-        for cut in cuts[layout.paged(len(cuts), 15, "cuts")]
+        for cut in cuts[controls.paged(len(cuts), 15, "cuts")]
     ]
     if rows:
         layout.show(table([">Step", "Agent", "Kind", ">Tokens", ">Blocks", "Trigger", "How we know"], rows))

@@ -19,7 +19,7 @@ def preflight_table(selection: Selection) -> Markup:
     budget = selection.analysis.budgets[step.number - 1]
 
     def source_link(text: str, only: str, tokens: int | None) -> object:
-        return _UNLOGGED if tokens is None else link(text, selection.url("step", view="Input", only=only))
+        return _UNLOGGED if tokens is None else link(text, selection.url("step", step, only=only))
 
     bound = "at most " if budget.output_reserve is None and budget.window else ""
     rows = [
@@ -33,7 +33,7 @@ def preflight_table(selection: Selection) -> Markup:
         (
             "less the rules",
             estimate(budget.rules),
-            source_link("Instructions of tier SYSTEM or ORGANIZATION", "system_instructions", budget.rules),
+            source_link("The system prompt and managed policy", "system_instructions", budget.rules),
         ),
         ("less the objective", estimate(budget.objective), _objective_link(selection, budget)),
         (
@@ -49,7 +49,7 @@ def preflight_table(selection: Selection) -> Markup:
         (
             tag("b", "Used"),
             tag("b", estimate(budget.used)),
-            link("The input, less the four parts above", selection.url("step", view="Input")),
+            link("The input, less the four parts above", selection.url("step", step)),
         ),
     ]
     return table(["", ">Tokens", "Where the figure comes from"], rows)
@@ -91,9 +91,8 @@ def _objective_link(selection: Selection, budget: Budget) -> object:
     if not budget.objective_blocks:
         return "None was found"
     text = "A guess: the first and the latest request" if budget.objective_guessed else "Declared by the trace"
-    first = selection.trace.blocks[budget.objective_blocks[0]]
-    return link(text, selection.url("step", block=first.id))
+    return link(text, selection.block_url(budget.objective_blocks[0]))
 
 
 def _origin(origin: str | None) -> str:
-    return f"From {origin}" if origin else "Not known; you can set it on the Budget page"
+    return f"From {origin}" if origin else "Not known; you can set it above"

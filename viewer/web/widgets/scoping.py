@@ -8,7 +8,8 @@ import streamlit as st
 
 from inview.ingest.store.library import Store
 from inview.ingest.store.scope import Scope, count_traces, scope_values
-from inview.viewer.web.state.urls import page_url, set_parameter
+from inview.viewer.web.state.urls import page_url
+from inview.viewer.web.widgets.controls import bound
 from inview.viewer.web.widgets.notices import offer_loading
 from inview.viewer.wording.masking import mask
 
@@ -44,13 +45,11 @@ def show_filters(store: Store, scope: Scope) -> None:
         columns = [*st.columns(2, gap="xsmall"), *st.columns(4, gap="xsmall")]
     for name, column in zip((*_CHOICES, *_DAYS), columns, strict=True):
         chosen = getattr(scope, name)
-        key = f"scope-{name}"
-        shared: dict[str, Any] = {"key": key, "on_change": _write_filter, "args": (name, key)}
         if name in _DAYS:
-            st.session_state[key] = chosen
+            shared = bound(name, chosen, lambda day: day.isoformat() if day else None)
             column.date_input(_DAYS[name], None, _EARLIEST, _LATEST, format="YYYY-MM-DD", **shared)
         else:
-            st.session_state[key] = list(chosen)
+            shared = bound(name, list(chosen), list)
             # A value that no trace has stays chosen, so that a stale link shows nothing and not everything.
             options = list(dict.fromkeys([*stored_values[name], *chosen]))
             column.multiselect(name.title(), options, format_func=mask, placeholder="Any", **shared)
@@ -62,9 +61,4 @@ def scope_url(page: str, scope: Scope, **more: object) -> str:
 
 
 def trace_url(trace_id: str, invocation: str | None = None, block: str | None = None) -> str:
-    return scope_url("step" if invocation else "overview", Scope(), trace=trace_id, step=invocation, block=block)
-
-
-def _write_filter(name: str, key: str) -> None:
-    value = st.session_state[key]
-    set_parameter(name, value.isoformat() if isinstance(value, date) else value)
+    return scope_url("transcript" if invocation else "overview", Scope(), trace=trace_id, step=invocation, block=block)

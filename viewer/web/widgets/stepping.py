@@ -4,7 +4,7 @@ import streamlit as st
 
 from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.timeline import scrubber_figure
-from inview.viewer.web.state.selection import Selection, choose
+from inview.viewer.web.state.selection import Selection, choose_step
 
 
 def show_stepper(selection: Selection) -> None:
@@ -17,15 +17,15 @@ def show_stepper(selection: Selection) -> None:
     def jump() -> None:
         typed = st.session_state["step-number"] or step.number
         nearest = min(steps, key=lambda other: abs(other.number - typed))
-        choose(step=nearest.call.id)
+        choose_step(nearest)
 
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(
             "Previous",
             icon=":material/chevron_left:",
             disabled=before is step,
-            on_click=choose,
-            kwargs={"step": before.call.id},
+            on_click=choose_step,
+            args=[before],
         )
         st.session_state["step-number"] = step.number
         last = len(selection.analysis.steps)
@@ -35,9 +35,9 @@ def show_stepper(selection: Selection) -> None:
             icon=":material/chevron_right:",
             icon_position="right",
             disabled=after is step,
-            on_click=choose,
-            kwargs={"step": after.call.id},
+            on_click=choose_step,
+            args=[after],
         )
         if number := charts.clicked(scrubber_figure(steps, step), "scrubber"):
-            choose(step=selection.analysis.steps[number - 1].call.id)
+            choose_step(selection.analysis.steps[number - 1])
             st.rerun()

@@ -9,7 +9,8 @@ from inview.models.results.analysis import Analysis
 from inview.models.results.comparison.columns import Comparison, compare
 from inview.models.results.comparison.subjects import Side, Subject
 from inview.viewer.web.screens.compare import differences, pickers, tables
-from inview.viewer.web.state.comparison_choice import Choice, Member, current_choice, of_steps, remember, trace_ids
+from inview.viewer.web.state.comparison_choice import Choice, Member, current_choice, of_steps, trace_ids
+from inview.viewer.web.state.site import Site
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.live import stored_traces
 from inview.viewer.web.widgets.notices import offer_loading
@@ -20,9 +21,9 @@ from inview.viewer.wording.phrases import snippet
 _EXAMPLE = "python -m inview.sample_traces.examples.six_ways six-ways\ninview view six-ways"
 
 
-def show(store: Store) -> None:
+def show(site: Site) -> None:
+    store = site.store
     library = stored_traces(store)
-    layout.heading("Compare")
     if not library:
         offer_loading("No trace is loaded yet. Load two, and see where they part and what each cost.")
         _example()
@@ -46,7 +47,6 @@ def _show_comparison(comparison: Comparison, choice: Choice, library: list[Store
         step_numbers = [subject.steps[0].number for subject in subjects]
         # Links carry ids, which survive a log that grows.
         choice = of_steps(Member(subject.analysis.trace.id, subject.steps[0].call.id) for subject in subjects)
-    remember(choice)
     layout.verdict(words.verdict(comparison))
     layout.hint(" ".join(words.caveats(comparison)))
     with st.expander("What is compared", expanded="compare-touched" in st.session_state):
@@ -60,7 +60,6 @@ def _show_comparison(comparison: Comparison, choice: Choice, library: list[Store
 
 
 def _ask_for_choice(choice: Choice, library: list[StoredTrace]) -> None:
-    remember(choice)
     layout.verdict(f"Choose at least two {choice.mode} to compare.")
     layout.hint("Each becomes a column.")
     with st.expander("What is compared", expanded=True):

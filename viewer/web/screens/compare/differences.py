@@ -8,7 +8,7 @@ from inview.models.results.comparison.rules import RulesDifference
 from inview.models.results.comparison.subjects import Subject
 from inview.viewer.report.markup import dim, link, tag
 from inview.viewer.web.screens.compare.links import subject_url
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.folds import coloured_diff, folded
 from inview.viewer.wording import comparison as words
 from inview.viewer.wording.phrases import counted, snippet
@@ -49,7 +49,7 @@ def _divergence_row(
 
 
 def _half(label: str, side: DivergingSide) -> Markup:
-    where = link(words.spot_name(side), subject_url("step", side.subject, side.step, side.block))
+    where = link(words.spot_name(side), subject_url("transcript", side.subject, side.step, side.block))
     excerpt = words.excerpt(side)
     text = tag("pre", tag("span", excerpt)) if excerpt else None
     return tag("div", tag("p", dim(f"{words.brief(label, 40)}: "), where), text)
@@ -65,7 +65,7 @@ def show_rule_changes(comparison: Comparison) -> None:
         return
     for place, column in enumerate(others):
         layout.show(tag("p", tag("b", words.brief(column.label, 60), ": "), words.changes(column)))
-        if page := column.changes[layout.paged(len(column.changes), 8, f"compared-changes-{place}")]:
+        if page := column.changes[controls.paged(len(column.changes), 8, f"compared-changes-{place}")]:
             layout.show(*map(_change_row, page))
 
 

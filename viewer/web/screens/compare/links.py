@@ -4,7 +4,6 @@ from inview.models.context.steps import Step
 from inview.models.results.comparison.columns import Column
 from inview.models.results.comparison.subjects import Subject
 from inview.viewer.report.markup import link
-from inview.viewer.web.state.selection import ALL_AGENTS
 from inview.viewer.web.state.urls import page_url
 
 
@@ -12,7 +11,7 @@ def subject_url(page: str, subject: Subject, step: Step | None = None, block: in
     trace = subject.analysis.trace
     step = step or subject.step or subject.analysis.peak
     block_id = None if block is None else trace.blocks[block].id
-    return page_url(page, trace=trace.id, agent=ALL_AGENTS, step=step.call.id, block=block_id)
+    return page_url(page, trace=trace.id, step=step.call.id, block=block_id)
 
 
 def column_link(text: str, column: Column, page: str) -> str:

@@ -8,15 +8,15 @@ from inview.viewer.web.state.comparison_choice import (
     MODES,
     Choice,
     Member,
+    choose,
     first_and_peak,
     of_groups,
     of_steps,
     of_traces,
-    remember,
     trace_ids,
 )
 from inview.viewer.web.widgets import layout
-from inview.viewer.wording.masking import mask
+from inview.viewer.wording.fleet import unique_titles
 
 _MOST_SUGGESTIONS = 8
 _MOST_SUGGESTED_COLUMNS = 12
@@ -32,7 +32,7 @@ def show_pickers(choice: Choice, library: list[StoredTrace], step_numbers: list[
         key="compare-by",
         required=True,
         label_visibility="collapsed",
-        on_change=lambda: remember(_in_mode(choice, st.session_state["compare-by"], library)),
+        on_change=lambda: choose(_in_mode(choice, st.session_state["compare-by"], library)),
     )
     if choice.mode == "traces":
         _trace_picker(choice, library)
@@ -69,35 +69,27 @@ def _batches(library: list[StoredTrace]) -> dict[str, list[str]]:
     return {path: ids for path, ids in by_path.items() if len(ids) > 1}
 
 
-def _titles(library: list[StoredTrace]) -> dict[str, str]:
-    """Each trace's title and the start of its id. Whole ids are used if two would look alike."""
-    titles = {stored.summary.id: f"{mask(stored.summary.title)} ({stored.summary.id[:8]})" for stored in library}
-    if len(set(titles.values())) == len(titles):
-        return titles
-    return {stored.summary.id: f"{mask(stored.summary.title)} ({stored.summary.id})" for stored in library}
-
-
 def _trace_picker(choice: Choice, library: list[StoredTrace]) -> None:
-    titles = _titles(library)
+    titles = unique_titles(library)
     st.session_state["compare-traces"] = trace_ids(choice.members)
     st.multiselect(
         "Traces. The first is the one that the others are set against.",
         titles,
         format_func=titles.__getitem__,
         key="compare-traces",
-        on_change=lambda: remember(of_traces(st.session_state["compare-traces"])),
+        on_change=lambda: choose(of_traces(st.session_state["compare-traces"])),
     )
 
 
 def _group_pickers(choice: Choice, library: list[StoredTrace]) -> None:
-    titles = _titles(library)
+    titles = unique_titles(library)
     groups = list(choice.columns)
     while len(groups) < 2:
         groups.append(())
     keys = [f"compare-group-{place}" for place in range(len(groups))]
 
     def change() -> None:
-        remember(of_groups(*(st.session_state[key] for key in keys)))
+        choose(of_groups(*(st.session_state[key] for key in keys)))
 
     for place, key in enumerate(keys):
         st.session_state[key] = trace_ids(groups[place])
@@ -105,7 +97,7 @@ def _group_pickers(choice: Choice, library: list[StoredTrace]) -> None:
 
 
 def _step_pickers(choice: Choice, library: list[StoredTrace], step_numbers: list[int]) -> None:
-    titles = _titles(library)
+    titles = unique_titles(library)
     last_steps = {stored.summary.id: stored.summary.calls for stored in library}
 
     def picked(place: int) -> Member:
@@ -114,7 +106,7 @@ def _step_pickers(choice: Choice, library: list[StoredTrace], step_numbers: list
         return Member(trace_id, str(number))
 
     def change() -> None:
-        remember(of_steps(picked(place) for place in range(len(step_numbers))))
+        choose(of_steps(picked(place) for place in range(len(step_numbers))))
 
     for place, (column, number) in enumerate(zip(choice.columns, step_numbers, strict=False)):
         trace_key = f"compare-trace-{place}"

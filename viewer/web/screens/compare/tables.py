@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 
-import streamlit as st
 from markupsafe import Markup
 
 from inview.models.results.comparison.columns import Column, Comparison
 from inview.models.rules.registry import RULES
 from inview.viewer.report.display_table import TableColumn
 from inview.viewer.report.markup import badge, dim, join, link, stacked_bar, swatch, table, tag
-from inview.viewer.web.screens.compare.links import column_link, subject_url
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.screens.compare.links import column_link
+from inview.viewer.web.state.urls import page_url
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.wording import comparison as words
 from inview.viewer.wording import palette
 from inview.viewer.wording.phrases import counted, estimate, snippet
@@ -72,7 +72,7 @@ def show_composition(comparison: Comparison) -> None:
         "Summed over the calls. A source is where a text came from, and a tier is how far it is trusted. "
         "Unrecorded is the gap between the provider's total and the text in the log.",
     )
-    by_tier = st.segmented_control("By", ("Source", "Tier"), default="Source", label_visibility="collapsed") == "Tier"
+    by_tier = controls.tabs("By", "stack", {"source": "Source", "tier": "Tier"}) == "tier"
     colours = palette.TIERS if by_tier else palette.SOURCES
     columns = comparison.columns
     compositions = [column.by_tier if by_tier else column.by_source for column in columns]
@@ -112,7 +112,7 @@ def show_artifacts(comparison: Comparison) -> None:
         verdict = "They read the same artifacts."
     terms = "An artifact is a file, page or record. A digest describes one; evicted means read, and since gone."
     layout.section("What each one read", f"{verdict} {terms}")
-    names = list(artifacts)[layout.paged(len(artifacts), 25, "compared-artifacts")]
+    names = list(artifacts)[controls.paged(len(artifacts), 25, "compared-artifacts")]
     rows = ([name, *(_artifact_cell(column, name) for column in comparison.columns)] for name in names)
     _show_table(comparison, rows)
 
@@ -139,8 +139,10 @@ def _findings_cell(column: Column, rule: str) -> Markup:
     if not findings:
         return dim("0")
     subject, first = findings[0]
-    page = "audit" if rule.startswith("claim.") else "step"
-    return link(f"{len(findings):,}", subject_url(page, subject, subject.analysis.steps[first.step - 1]))
+    return link(
+        f"{len(findings):,}",
+        page_url("transcript", trace=subject.analysis.trace.id, step=first.invocation, finding=first.id),
+    )
 
 
 def _show_table(comparison: Comparison, rows: Iterable[Sequence[object]]) -> None:
@@ -155,5 +157,5 @@ def _show_table(comparison: Comparison, rows: Iterable[Sequence[object]]) -> Non
 def _column_title(comparison: Comparison, column: Column) -> str:
     if comparison.kind == "groups":
         return join([column.label, tag("small", counted(len(column.subjects), "trace"))])
-    page = "step" if comparison.kind == "steps" else "timeline"
+    page = "step" if comparison.kind == "steps" else "overview"
     return column_link(words.brief(column.label, 70), column, page)

@@ -6,18 +6,19 @@ from typing import Any
 import streamlit as st
 
 from inview.ingest.store.fleet import Fleet, scan
-from inview.ingest.store.library import Store
 from inview.ingest.store.scope import Scope
 from inview.viewer.report.markup import link
 from inview.viewer.web.screens.fleet import externalising, facets, totals, trend
-from inview.viewer.web.screens.fleet.members import offer_tagging, show_members, show_tagging_outcome
+from inview.viewer.web.screens.fleet.members import show_members
+from inview.viewer.web.state.site import Site
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.scoping import has_traces, scope_from_url, show_filters
+from inview.viewer.web.widgets.tagging import show_tagging_outcome
 from inview.viewer.wording import fleet as words
 
 
-def show(store: Store) -> None:
-    layout.heading("Fleet")
+def show(site: Site) -> None:
+    store = site.store
     if not has_traces(store, "This page adds up what filled their contexts, what it cost and what went wrong."):
         return
     scope = scope_from_url()
@@ -35,16 +36,14 @@ def show(store: Store) -> None:
     hint = "Tokens are summed over all calls' inputs. A row leads to the traces behind it."
     if fleet.totals.constructed:
         hint += f" Constructed, not real runs: {fleet.totals.constructed:,}."
-    with st.container(horizontal=True, vertical_alignment="center"):
-        layout.hint(hint)
-        offer_tagging(store, fleet.members)
+    layout.hint(hint)
     totals.show_composition(fleet, scope)
     totals.show_findings(fleet, scope)
     totals.show_costliest(fleet, scope)
     externalising.show_externalising(fleet, scope)
     totals.show_outcomes(fleet, scope)
     trend.show_trend(fleet, scope)
-    layout.section("The traces", "The largest input first.")
+    layout.section("The traces")
     show_members(store, fleet.members, "Calls", "Input", page_size=10)
 
 

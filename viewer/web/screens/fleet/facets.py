@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import streamlit as st
 from markupsafe import Markup
 
 from inview.ingest.store.fleet import traces_behind
@@ -10,9 +9,11 @@ from inview.ingest.store.library import Store
 from inview.ingest.store.scope import Scope
 from inview.models.rules.registry import RULES
 from inview.viewer.report.markup import dim, link, tag
-from inview.viewer.web.screens.fleet.members import offer_tagging, show_members, show_tagging_outcome
+from inview.viewer.web.screens.fleet.members import show_members
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.scoping import scope_url, show_filters
+from inview.viewer.web.widgets.tagging import show_tagging_outcome
+from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.phrases import counted
 
 
@@ -55,6 +56,8 @@ def show_traces_behind(store: Store, scope: Scope, facet: str, name: str, within
     members = traces_behind(store.path, scope, facet, name, within)
     labels = FACETS[facet]
     subject = (PAYLOADS | RECURRENCES).get(name, name) if facet == "payload" else name
+    if facet == "source":
+        subject = label_of(name)
     project = f" in {within}" if within else ""
     layout.verdict(f"{labels.title}: ", tag("b", subject), f"{project} ({counted(len(members), 'trace')}).")
     show_filters(store, scope)
@@ -63,10 +66,8 @@ def show_traces_behind(store: Store, scope: Scope, facet: str, name: str, within
         advice = f" · {RULES[name].advice}"
     elif labels.tokens_header == "Carried":
         advice = f" · {CARRIED}"
-    with st.container(horizontal=True, vertical_alignment="center"):
-        layout.show(link("Back to the fleet", scope_url("fleet", scope)), dim(advice))
-        if members:
-            offer_tagging(store, members)
-    show_tagging_outcome()
+    layout.show(link("Back to the fleet", scope_url("fleet", scope)), dim(advice))
     if members:
         show_members(store, members, labels.count_header, labels.tokens_header, page_size=25)
+    else:
+        show_tagging_outcome()

@@ -10,7 +10,7 @@ from inview.models.rules.registry import RULES
 from inview.viewer.report.markup import badge, dim, stacked_bar, swatch, table, tag
 from inview.viewer.web.figures.charts import end_of
 from inview.viewer.web.screens.fleet.facets import CARRIED, row_link
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.wording import palette
 from inview.viewer.wording.fleet import cohort_price, rounded, share
 from inview.viewer.wording.phrases import counted, snippet
@@ -63,7 +63,7 @@ def show_costliest(fleet: Fleet, scope: Scope) -> None:
 def _cost_table(groups: list[FleetGroup], facet: str, scope: Scope, input_tokens: int) -> None:
     above_pager = st.container()
     rows = []
-    for group in groups[layout.paged(len(groups), 10, f"fleet-{facet}")]:
+    for group in groups[controls.paged(len(groups), 10, f"fleet-{facet}")]:
         name = _group_name(group, facet, scope)
         rows.append((name, f"{group.traces:,}", f"~{rounded(group.tokens)}", share(group.tokens, input_tokens)))
     with above_pager:
@@ -102,7 +102,7 @@ def show_outcomes(fleet: Fleet, scope: Scope) -> None:
             f"{cohort.faults / cohort.traces:,.2f}",
             cohort_price(cohort),
         )
-        for cohort in fleet.outcomes[layout.paged(len(fleet.outcomes), 10, "outcomes")]
+        for cohort in fleet.outcomes[controls.paged(len(fleet.outcomes), 10, "outcomes")]
     ]
     headers = [">Traces", ">Mean reward", ">Mean calls", ">Median peak", ">Mean errors and warnings", ">List price"]
     layout.show(table(["Outcome", *headers], rows))

@@ -10,7 +10,8 @@ import streamlit as st
 from inview.ingest.store.fleet import Cohort, Fleet
 from inview.ingest.store.scope import Scope
 from inview.viewer.web.figures import charts
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.state.urls import refine
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.wording import palette
 from inview.viewer.wording.phrases import counted, not_counting
 
@@ -40,11 +41,11 @@ def show_trend(fleet: Fleet, scope: Scope) -> None:
     for name, (_, value_of) in _MEASURES.items():
         if any(value_of(cohort) is not None for cohort in fleet.trend):
             known.append(name)
-    measure = st.segmented_control("Measure", known, default=known[0], required=True, label_visibility="collapsed")
+    measure = controls.tabs("Measure", "measure", known)
     if day := charts.clicked(_trend_figure(fleet, measure), "trend"):
         first = date.fromisoformat(day)
         last = first + timedelta(_days_in(fleet.period, first) - 1)
-        st.query_params.update(since=str(max(first, scope.since or first)), until=str(min(last, scope.until or last)))
+        refine(since=str(max(first, scope.since or first)), until=str(min(last, scope.until or last)))
         st.rerun()
 
 

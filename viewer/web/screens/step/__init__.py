@@ -7,11 +7,12 @@ from inview.models.facts import runs
 from inview.viewer.report.markup import composition, dim, tag
 from inview.viewer.web.screens.step.views import VIEWS, linked_block
 from inview.viewer.web.state.selection import Selection
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.notes import note_field
 from inview.viewer.web.widgets.notices import show_findings
 from inview.viewer.web.widgets.stepping import show_stepper
 from inview.viewer.wording import palette, phrases
+from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.phrases import counted, estimate, figure
 
 _FIDELITY = {
@@ -29,23 +30,12 @@ def show(selection: Selection) -> None:
     _warnings(selection, dismissed(notes))
     _figures(selection)
     _note(selection, notes.get(selection.step.call.id))
-    _turn_to_linked_block(selection)
-    if st.query_params.get("view") in VIEWS:
-        st.session_state["view"] = st.query_params.pop("view")
-    st.session_state.setdefault("view", "Input")
-    view = st.segmented_control(
-        "Show", VIEWS, required=True, key="view", label_visibility="collapsed", persist_state="session"
-    )
-    VIEWS[view or "Input"](selection)
+    VIEWS[controls.tabs("Show", "view", list(VIEWS), _view_of_linked_block(selection))](selection)
 
 
-def _turn_to_linked_block(selection: Selection) -> None:
-    """Opens the view that holds the linked block. It does so once a link, so that the user can then leave it."""
+def _view_of_linked_block(selection: Selection) -> str:
     block = linked_block(selection)
-    linked = (selection.trace.id, block)
-    if block is not None and linked != st.session_state.get("linked"):
-        st.session_state["view"] = "Response" if runs.holds(selection.step.call.output, block) else "Input"
-    st.session_state["linked"] = linked
+    return "Response" if block is not None and runs.holds(selection.step.call.output, block) else "Input"
 
 
 def _verdict(selection: Selection) -> None:
@@ -57,7 +47,7 @@ def _verdict(selection: Selection) -> None:
     held = f" held {phrases.input_size(step)} tokens in {blocks}."
     if step.by_source:
         source, tokens = max(step.by_source.items(), key=lambda part: part[1])
-        held += f" The largest recorded source is {source}, at {estimate(tokens)}."
+        held += f" The largest recorded source is {label_of(source).lower()}, at {estimate(tokens)}."
     layout.verdict(tag("b", title), held)
 
 

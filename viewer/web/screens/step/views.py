@@ -1,20 +1,20 @@
 """The four views of a step: its input, what changed, its response and its budget."""
 
-from typing import Any
-
 import streamlit as st
 
 from inview.models.context.steps import Step
 from inview.models.facts import runs
 from inview.viewer.report.markup import dim, link, tag
 from inview.viewer.web.state.selection import Selection
-from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_list, block_row
 from inview.viewer.web.widgets.preflight import preflight_table
 from inview.viewer.wording import palette, phrases
+from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.phrases import counted, estimate
 
 _PAGE_SIZE = 100
+_ORDERS = {"first": "In order", "newest": "Newest first", "largest": "Largest first"}
 
 
 def linked_block(selection: Selection) -> int | None:
@@ -28,7 +28,7 @@ def _input(selection: Selection) -> None:
         # A link to a block starts the list there, since the page cannot be scrolled to it.
         skipped = next((index for index, (_, number) in enumerate(blocks) if number == linked), 0)
         blocks = blocks[skipped:]
-        page = blocks[layout.paged(len(blocks), _PAGE_SIZE, "blocks")]
+        page = blocks[controls.paged(len(blocks), _PAGE_SIZE, "blocks")]
     if skipped:
         show_all = link(f"Show the {counted(skipped, 'block')} before it", selection.url("step"))
         layout.hint("From the linked block on. ", show_all)
@@ -41,27 +41,23 @@ def _input(selection: Selection) -> None:
 
 def _filtered_input(selection: Selection) -> list[tuple[int, int]]:
     """Draws the filters, and gives each block that fits them as its place in the input and its number."""
-    shared: dict[str, Any] = {"label_visibility": "collapsed", "persist_state": "page"}
-    classes = [*palette.SOURCES, *palette.TIERS]
-    if st.query_params.get("only") in classes:
-        st.session_state["only"] = st.query_params.pop("only")
-    only = st.selectbox(
-        "Source or tier", classes, None, key="only", placeholder="Any source or tier", width=220, **shared
-    )
-    text = st.text_input("Containing", key="containing", placeholder="Containing…", **shared).casefold()
-    order = st.selectbox("Order", ["In order", "Newest first", "Largest first"], key="order", width=160, **shared)
+    classes = {name: label_of(name) for name in palette.SOURCES}
+    classes |= {name: f"Tier: {label_of(name)}" for name in palette.TIERS}
+    only = controls.select("Source or tier", "only", {"": "Any source or tier"} | classes, width=220)
+    text = controls.text("Containing", "containing", placeholder="Containing…").casefold()
+    order = controls.select("Order", "order", _ORDERS, width=160)
 
     def fits(number: int) -> bool:
         label = selection.analysis.labels[number]
-        if only not in (None, label.source, label.tier):
+        if only not in ("", label.source, label.tier):
             return False
         return not text or text in selection.trace.blocks[number].text.casefold()
 
     numbers = runs.members(selection.step.call.input)
     blocks = [(place, number) for place, number in enumerate(numbers, 1) if fits(number)]
-    if order != "In order":
+    if order != "first":
         blocks.reverse()
-    if order == "Largest first":
+    if order == "largest":
         blocks.sort(key=lambda entry: -selection.analysis.size(entry[1], selection.step))
     return blocks
 
@@ -69,7 +65,7 @@ def _filtered_input(selection: Selection) -> list[tuple[int, int]]:
 def _changes(selection: Selection) -> None:
     step = selection.step
     if step.parent:
-        parent = link(f"step {step.parent.number}", selection.url("step", step.parent))
+        parent = link(f"step {step.parent.number}", selection.url("step", step.parent, view="Changes"))
         layout.hint("Compared with its parent, ", parent, ".")
     else:
         layout.hint("This call continues no other, so all of it is new.")
@@ -92,7 +88,11 @@ def _changed_blocks(selection: Selection, title: str, numbers: list[int], sized_
         return
     tokens = sum(selection.analysis.size(number, sized_at) for number in numbers)
     layout.section(f"{title}: {counted(len(numbers), 'block')}, {estimate(tokens)} tokens")
-    layout.show(block_list(selection, numbers[layout.paged(len(numbers), _PAGE_SIZE, title)], sized_at))
+    layout.show(
+        block_list(
+            selection, numbers[controls.paged(len(numbers), _PAGE_SIZE, title.lower().replace(" ", "-"))], sized_at
+        )
+    )
 
 
 def _response(selection: Selection) -> None:
