@@ -33,7 +33,7 @@ def span_figure(rows: Sequence[tuple[str, Sequence[Span]]], colours: Mapping[str
                 width=0.72,
             )
     figure.update_layout(barmode="overlay")
-    figure.update_xaxes(title="Step", range=[0.5, last_step + 0.5], tickformat="d", dtick=1 if last_step < 32 else None)
+    figure.update_xaxes(title="Step", range=[0.5, last_step + 0.5], tickformat="d", dtick=1 if last_step < 12 else None)
     names = [charts.label(name, 52) for name, _ in rows]
     figure.update_yaxes(
         tickvals=list(range(len(rows))), ticktext=names, range=[len(rows) - 0.5, -0.5], showgrid=False, zeroline=False

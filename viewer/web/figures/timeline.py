@@ -8,12 +8,14 @@ import plotly.graph_objects as go
 
 from inview.models.context.steps import Step
 from inview.models.results.analysis import Analysis
+from inview.models.rules.registry import RULES
 from inview.viewer.web.figures import charts
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.glossary import label_of
 
 MOST_BARS = 500
 _HEIGHT = 440
+_COMPACT_HEIGHT = 250
 _LANE_HEIGHT = 20
 _MOST_LANES = 16
 # A window more than this many times the input would flatten every bar, so it is named and not drawn.
@@ -28,8 +30,13 @@ def thinned(steps: list[Step]) -> list[Step]:
     ]
 
 
-def timeline_figure(analysis: Analysis, steps: list[Step], *, by_tier: bool = False) -> go.Figure:
-    """Stacked bars of each step's input. A bar's or a marker's `customdata` is its step's number."""
+def timeline_figure(
+    analysis: Analysis, steps: list[Step], *, by_tier: bool = False, compact: bool = False
+) -> go.Figure:
+    """Stacked bars of each step's input. A bar's or a marker's `customdata` is its step's number.
+
+    A `compact` figure is low, and has no lanes for the agents.
+    """
     bars = thinned(steps)
     names = phrases.agent_names(analysis.trace)
     captions = [
@@ -41,14 +48,16 @@ def timeline_figure(analysis: Analysis, steps: list[Step], *, by_tier: bool = Fa
     top = _add_window(figure, analysis, steps, bars)
     _add_marks(figure, analysis, steps, top)
     agents = {step.call.agent: names[step.call.agent] for step in steps}
-    height = _HEIGHT
-    if len(agents) > 1:
+    height = _COMPACT_HEIGHT if compact else _HEIGHT
+    if len(agents) > 1 and not compact:
         height += _add_agent_lanes(figure, bars, captions, agents)
     title = "Input tokens" if len(agents) == 1 else None
     figure.update_layout(barmode="relative", yaxis_tickformat="~s", yaxis_title=title)
     left = steps[0].number - 0.6
     right = max(steps[-1].number, steps[0].number + 7) + 0.6
-    figure.update_xaxes(title="Step", range=[left, right], tickformat="d", dtick=1 if right - left < 32 else None)
+    figure.update_xaxes(
+        title=None if compact else "Step", range=[left, right], tickformat="d", dtick=1 if right - left < 12 else None
+    )
     return charts.styled(figure, height)
 
 
@@ -155,7 +164,7 @@ def _add_marks(figure: go.Figure, analysis: Analysis, steps: list[Step], top: in
     shown = {step.number for step in steps}
     cuts = [(cut.step, phrases.cut_size(cut)) for cut in analysis.cuts if cut.step in shown]
     faults = [
-        (finding.step, f"{finding.rule} {finding.artifact or ''}")
+        (finding.step, RULES[finding.rule].title)
         for finding in analysis.findings
         if finding.reaches("warning") and finding.step in shown
     ]

@@ -14,9 +14,15 @@ from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_row
 from inview.viewer.web.widgets.notes import decision_field, note_field
-from inview.viewer.wording import palette, phrases
+from inview.viewer.web.widgets.notices import finding_headline, places_of
+from inview.viewer.wording import phrases
 
-_MOST_EVIDENCE = 9
+_EVIDENCE_PAGE = 8
+_CLAIMS = {
+    "secondhand": "Claims that rest on someone else's description",
+    "unknown": "Claims that could not be decided",
+    "supported": "Supported claims",
+}
 
 
 def show(selection: Selection) -> None:
@@ -57,12 +63,7 @@ def _chosen_findings(selection: Selection) -> list[Finding]:
 
 def _statement(selection: Selection, finding: Finding, note: Note | None) -> None:
     step = selection.analysis.steps[finding.step - 1]
-    headline: list[str] = [
-        badge(finding.severity, palette.SEVERITIES[finding.severity]),
-        tag("b", f" {finding.rule}"),
-        " at ",
-        link(f"step {finding.step}", selection.finding_url(finding)),
-    ]
+    headline: list[str] = [finding_headline(selection, finding)]
     if len(selection.trace.agents) > 1:
         headline.append(f", {phrases.agent_names(selection.trace)[finding.agent]}")
     if note and note.status:
@@ -75,7 +76,8 @@ def _statement(selection: Selection, finding: Finding, note: Note | None) -> Non
         tag("p", *headline),
         tag("blockquote", finding.quote) if finding.quote else None,
         tag("p", finding.message, " ", history),
-        tag("p", RULES[finding.rule].advice, cls="dim"),
+        places_of(selection, finding),
+        tag("p", RULES[finding.rule].advice, " ", tag("code", finding.rule), cls="dim"),
     )
 
 
@@ -88,7 +90,8 @@ def _decision(selection: Selection, finding: Finding, note: Note | None) -> None
 
 def _evidence(selection: Selection, finding: Finding) -> None:
     rows = []
-    for place, number in enumerate(finding.evidence[:_MOST_EVIDENCE]):
+    page = controls.paged(len(finding.evidence), _EVIDENCE_PAGE, f"evidence-{finding.id}")
+    for place, number in enumerate(finding.evidence[page], page.start):
         mark = _span_to_mark(finding, selection.trace.blocks[number].text)
         rows.append(block_row(selection, number, mark=mark, opened=place == 1 and mark is not None))
     if finding.rule.startswith("claim."):
@@ -97,10 +100,6 @@ def _evidence(selection: Selection, finding: Finding) -> None:
         caption = "Evidence"
     else:
         caption = "The step's budget is the evidence."
-    if len(finding.evidence) > _MOST_EVIDENCE:
-        rows.append(
-            dim(f"The first {_MOST_EVIDENCE} of {len(finding.evidence):,} blocks; inview audit --json has all.")
-        )
     layout.show(dim(caption), *rows)
 
 
@@ -128,9 +127,9 @@ def _claims(selection: Selection) -> None:
     judgements = [
         judgement for judgement in selection.analysis.judgements if selection.shows(judgement.step.call.agent)
     ]
-    for verdict, title in (("unknown", "Claims that could not be decided"), ("supported", "Supported claims")):
+    for verdict, title in _CLAIMS.items():
         if found := [judgement for judgement in judgements if judgement.verdict == verdict]:
-            with st.expander(f"{title}: {len(found):,}"):
+            with controls.expander(f"{title}: {len(found):,}", verdict):
                 rows = (
                     (
                         link(judgement.step.number, selection.step_url(judgement.step.number)),

@@ -1,17 +1,18 @@
-"""Overview: what happened, what matters most, and the report to take away."""
+"""Overview: what happened, on one screen, and the report to take away."""
 
 import re
-from collections.abc import Iterable
 from functools import partial
 
 import streamlit as st
+from markupsafe import Markup
 
 from inview.ingest.store.notes import dismissed
+from inview.models.analyses.cost.money import total_of_bills
+from inview.models.results.growth import largest_growth
 from inview.models.rules.findings import Finding
 from inview.viewer.report.as_html import Renderer
-from inview.viewer.report.document import Part
 from inview.viewer.report.formats import FORMATS, Format
-from inview.viewer.report.markup import link, tag
+from inview.viewer.report.markup import badge, dim, link, tag
 from inview.viewer.report.overview import Overview
 from inview.viewer.report.postmortem import DISCLOSURES, Postmortem
 from inview.viewer.report.tables import TABLE_WRITERS, TABLES, table_rows
@@ -19,10 +20,15 @@ from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.timeline import timeline_figure
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import layout
+from inview.viewer.web.widgets.folds import folded
+from inview.viewer.web.widgets.notices import finding_headline
+from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.masking import is_on, showing
+from inview.viewer.wording.phrases import counted
 from inview.viewer.wording.redaction import Mode, Redactor
 
 _MODES: dict[str, Mode] = {"Secrets masked": "masked", "As it is": "plain", "Left out": "none"}
+_MOST_FINDINGS = 3
 _LABELS = {"html": "HTML", "markdown": "Markdown", "csv": "CSV", "parquet": "Parquet"}
 
 
@@ -34,29 +40,69 @@ def show(selection: Selection) -> None:
     def address(target: int | Finding) -> str:
         if isinstance(target, int):
             return selection.step_url(target)
-        return selection.url("audit", analysis.steps[target.step - 1], finding=target.id)
+        return selection.finding_url(target)
 
-    def draw(parts: Iterable[Part], *more: object) -> None:
-        layout.show(Renderer(address).parts(parts), *more)
-
-    draw([overview.verdict(), *overview.story()])
-    with st.container(horizontal=True):
+    drawn = Renderer(address).parts
+    layout.show(drawn([overview.lead()]))
+    story, figures = st.columns([6, 5], gap="medium")
+    with story:
+        layout.show(tag("div", drawn(overview.story()), cls="story"))
+    with figures:
+        layout.show(_figures(selection, overview), _findings(selection, overview))
+    figure = timeline_figure(analysis.without(dismissed(notes)), selection.steps, compact=True)
+    if number := charts.clicked(figure, "overview"):
+        selection.open_step(number)
+    with st.container(horizontal=True, vertical_alignment="center"):
         with st.popover("Report", icon=":material/download:", type="primary"):
             _report(selection)
         with st.popover("Tables", icon=":material/table:"):
             _tables(selection)
-    left, right = st.columns(2, gap="large")
-    with left:
-        draw(overview.findings(), tag("p", link("Every finding, with its evidence", selection.url("audit")), cls="dim"))
-    with right:
-        more = tag("p", link("What each cut took", selection.url("pruning")), cls="dim") if overview.cuts else None
-        draw(overview.pressure(), more)
-        draw(overview.blind_spots())
-    draw(overview.noted())
-    layout.section("Timeline", "Click a bar to open its step.")
-    figure = timeline_figure(analysis.without(dismissed(notes)), selection.steps)
-    if number := charts.clicked(figure, "overview"):
-        selection.open_step(number)
+        layout.hint("Click a bar to read the transcript there.")
+    _, *blind_spots = overview.blind_spots()
+    warnings = selection.trace.warnings
+    warned = badge(counted(len(warnings), "warning"), palette.SEVERITIES["warning"]) if warnings else None
+    layout.show(folded([tag("b", "What the log could not show"), warned], drawn(blind_spots)), drawn(overview.noted()))
+
+
+def _figures(selection: Selection, overview: Overview) -> Markup:
+    """The size, the largest growth and cut, and the price. Each leads to its evidence."""
+    analysis = selection.analysis
+    steps = selection.steps
+    peak = overview.peak
+    agents = len({step.call.agent for step in steps})
+    tiles = [
+        _tile("Calls", f"{len(steps):,}", selection.url("timeline"), f"by {agents} agents" if agents > 1 else ""),
+        _tile("Peak input", phrases.input_size(peak), selection.url("budget", peak), f"step {peak.number}"),
+    ]
+    if growth := largest_growth(steps):
+        size = phrases.estimate(growth.tokens) if growth.estimated else f"+{growth.tokens:,}"
+        url = selection.url("step", growth.step, view="Changes")
+        tiles.append(_tile("Largest growth", size, url, f"step {growth.step.number}"))
+    if overview.cuts:
+        cut = overview.cuts[0]
+        url = selection.url("pruning", analysis.steps[cut.step - 1])
+        tiles.append(_tile("Largest cut", phrases.estimate(cut.tokens), url, f"step {cut.step}"))
+    else:
+        tiles.append(_tile("Largest cut", "none", selection.url("pruning"), "in the log"))
+    bill = total_of_bills([analysis.bills[step.number - 1] for step in steps])
+    in_part = bill.dollars is not None and (bill.unpriced_calls or bill.partly_priced_calls)
+    tiles.append(
+        _tile("List price", phrases.dollars(bill.dollars), selection.url("cost"), "or more" if in_part else "")
+    )
+    return tag("div", *tiles, cls="figures tiles")
+
+
+def _tile(name: str, value: str, url: str, remark: str) -> Markup:
+    return tag("div", dim(name), tag("b", link(value, url)), dim(remark))
+
+
+def _findings(selection: Selection, overview: Overview) -> Markup:
+    lines = [
+        tag("p", finding_headline(selection, finding), cls="finding-line")
+        for finding in overview.standing[:_MOST_FINDINGS]
+    ]
+    counts = phrases.findings_verdict(selection.analysis, selection.agent, dismissed(overview.notes))
+    return tag("div", *lines, tag("p", link(counts, selection.url("audit")), cls="dim"))
 
 
 def _report(selection: Selection) -> None:

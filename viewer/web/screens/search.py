@@ -1,5 +1,6 @@
 """Search: did the model see this text?"""
 
+from dataclasses import replace
 from itertools import groupby
 
 from inview.models.context.search import Sighting, TextSearch, seen
@@ -30,7 +31,7 @@ def show(selection: Selection) -> None:
         return
     everywhere = seen(selection.analysis, text, ignore_case=ignore_case)
     sightings = [sighting for sighting in everywhere.sightings if selection.shows(sighting.step.call.agent)]
-    found = TextSearch(everywhere.matches, sightings)
+    found = replace(everywhere, sightings=sightings)
     layout.verdict(phrases.seen_verdict(found))
     if any(sighting.resident for sighting in found.sightings):
         _steps(selection, found)

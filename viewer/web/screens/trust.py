@@ -46,7 +46,8 @@ def show(selection: Selection) -> None:
 def _switched_off(selection: Selection) -> None:
     policy = selection.analysis.policy
     if off := [rule for rule in RULES if policy.severity_of(rule) == "off"]:
-        layout.callout(f"The policy turned off {counted(len(off), 'check')}: {', '.join(off)}.", "warning")
+        named = "; ".join(f"{RULES[rule].title} ({rule})" for rule in off)
+        layout.callout(f"The policy turned off {counted(len(off), 'check')}: {named}.", "warning")
 
 
 def _changes(selection: Selection) -> None:

@@ -78,7 +78,8 @@ def _provenance(selection: Selection, number: int) -> Markup:
     label = selection.analysis.labels[number]
     inherited = ", inherited from what went into it" if label.inherited else ""
     facts: list[object] = [
-        f"{label_of(label.source)} ({label.source}), tier {label.tier}{inherited}: rule “{label.rule}” of {label.decided_by}. Role {block.role}. "
+        f"{label_of(label.source)} ({label.source}), tier {label.tier}{inherited}: ",
+        f"rule “{label.rule}” of {label.decided_by}. Role {block.role}. ",
     ]
     if first_step := selection.analysis.first_step_by_block.get(number):
         verb = "Written" if runs.holds(first_step.call.output, number) else "Entered"

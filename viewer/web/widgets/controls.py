@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from inview.viewer.web.state.urls import PAGER, Value, change, parameter, refine
 
@@ -69,6 +70,12 @@ def toggle(label: str, name: str) -> bool:
     on = parameter(name) == "yes"
     st.toggle(label, **bound(name, on, lambda chosen: "yes" if chosen else None))
     return on
+
+
+def expander(label: str, name: str) -> DeltaGenerator:
+    """A part of the page that opens on a click."""
+    tie = bound(name, parameter(name) == "open", lambda is_open: "open" if is_open else None)
+    return st.expander(label, **tie)
 
 
 def whole_number(name: str, least: int, most: int) -> int | None:

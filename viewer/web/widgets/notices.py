@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from markupsafe import Markup
 
 from inview.ingest.store.notes import dismissed
-from inview.models.context.departures import Departure
 from inview.models.rules.findings import Finding
+from inview.models.rules.registry import RULES
 from inview.viewer.report import markup
-from inview.viewer.report.markup import badge, link, table, tag
+from inview.viewer.report.markup import badge, link, tag
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.state.urls import page_url
-from inview.viewer.web.widgets import controls, layout
+from inview.viewer.web.widgets import layout
 from inview.viewer.wording import palette, phrases
 
 _MOST_FINDINGS = 5
@@ -41,30 +41,33 @@ def findings_of(selection: Selection, *prefixes: str) -> list[Finding]:
     return [finding for finding in findings if finding.id not in dismissed_ids]
 
 
+def finding_headline(selection: Selection, finding: Finding) -> Markup:
+    """A finding's severity, title and step, as a link to its place in the transcript."""
+    title = link(tag("b", RULES[finding.rule].title), selection.finding_url(finding))
+    severity = badge(finding.severity, palette.SEVERITIES[finding.severity])
+    times = f", {finding.count:,} times" if finding.count > 1 else ""
+    return tag("span", severity, " ", title, f" at step {finding.step}{times}", title=finding.rule)
+
+
+def places_of(selection: Selection, finding: Finding) -> Markup | None:
+    """A link to each step that holds evidence of a grouped finding."""
+    if finding.count < 2:
+        return None
+    block_by_step: dict[int, int] = {}
+    for number in finding.evidence:
+        if step := selection.analysis.first_step_by_block.get(number):
+            block_by_step.setdefault(step.number, number)
+    links = [
+        markup.join([" ", link(step, selection.block_url(number))]) for step, number in sorted(block_by_step.items())
+    ]
+    return tag("p", "Its places, by step:", *links, cls="dim places") if links else None
+
+
 def show_findings(selection: Selection, findings: Iterable[Finding]) -> None:
     findings = list(findings)
     for finding in findings[:_MOST_FINDINGS]:
-        name = link(finding.rule, selection.finding_url(finding))
-        where = link(f"step {finding.step}", selection.step_url(finding.step))
-        layout.callout(markup.join([name, " at ", where, f". {finding.message}"]), finding.severity)
+        parts = [finding_headline(selection, finding), tag("p", finding.message), places_of(selection, finding)]
+        layout.callout(markup.join(filter(None, parts)), finding.severity)
     if len(findings) > _MOST_FINDINGS:
         more = phrases.counted(len(findings) - _MOST_FINDINGS, "more finding")
         layout.hint(link(f"And {more}", selection.url("audit")))
-
-
-def show_cuts(selection: Selection, cuts: list[Departure]) -> None:
-    names = phrases.agent_names(selection.trace)
-    rows = [
-        (
-            link(cut.step, selection.url("pruning", selection.analysis.steps[cut.step - 1])),
-            names[cut.agent],
-            badge(cut.kind, palette.NEUTRAL if cut.routine else palette.SEVERITIES["warning"]),
-            phrases.estimate(cut.tokens),
-            len(cut.blocks) or "unknown",
-            cut.trigger or "not logged",
-            phrases.BASES[cut.basis],
-        )
-        for cut in cuts[controls.paged(len(cuts), 15, "cuts")]
-    ]
-    if rows:
-        layout.show(table([">Step", "Agent", "Kind", ">Tokens", ">Blocks", "Trigger", "How we know"], rows))

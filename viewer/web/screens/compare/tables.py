@@ -129,7 +129,7 @@ def show_findings(comparison: Comparison) -> None:
     layout.section("Findings", "Each count leads to the first of them.")
     rows = []
     for rule, severity in comparison.rules.items():
-        name = join([badge(severity, palette.SEVERITIES[severity]), " ", rule, tag("small", RULES[rule].advice)])
+        name = join([badge(severity, palette.SEVERITIES[severity]), " ", RULES[rule].title, tag("small", rule)])
         rows.append([name, *(_findings_cell(column, rule) for column in comparison.columns)])
     _show_table(comparison, rows)
 

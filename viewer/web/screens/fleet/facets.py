@@ -25,7 +25,7 @@ class FacetLabels(NamedTuple):
 
 FACETS = {
     "source": FacetLabels("Source", "Calls", "Tokens"),
-    "rule": FacetLabels("Rule", "Findings", None),
+    "rule": FacetLabels("Finding", "Findings", None),
     "tool": FacetLabels("Tool", "Uses", "Carried"),
     "file": FacetLabels("File", "Deliveries", "Carried"),
     "outcome": FacetLabels("Outcome", "Calls", "Input"),
@@ -58,6 +58,8 @@ def show_traces_behind(store: Store, scope: Scope, facet: str, name: str, within
     subject = (PAYLOADS | RECURRENCES).get(name, name) if facet == "payload" else name
     if facet == "source":
         subject = label_of(name)
+    elif facet == "rule" and name in RULES:
+        subject = RULES[name].title
     project = f" in {within}" if within else ""
     layout.verdict(f"{labels.title}: ", tag("b", subject), f"{project} ({counted(len(members), 'trace')}).")
     show_filters(store, scope)

@@ -40,11 +40,11 @@ def show_findings(fleet: Fleet, scope: Scope) -> None:
     rows = []
     for group in sorted(fleet.rules, key=lambda group: -SEVERITIES.index(fleet.severities[group.name])):
         rule = RULES[group.name]
-        name = row_link(group.name, scope, "rule", group.name)
+        name = tag("div", row_link(rule.title, scope, "rule", group.name), tag("div", dim(group.name)))
         severity = badge(fleet.severities[group.name], palette.SEVERITIES[fleet.severities[group.name]])
         rows.append((name, severity, f"{group.count:,}", f"{group.traces:,}", dim(rule.advice)))
     if rows:
-        layout.show(table(["Rule", "Severity", ">Findings", ">Traces", "What to do"], rows))
+        layout.show(table(["Finding", "Severity", ">Findings", ">Traces", "What to do"], rows))
 
 
 def show_costliest(fleet: Fleet, scope: Scope) -> None:
