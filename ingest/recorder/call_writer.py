@@ -20,7 +20,7 @@ from inview.ingest.recorder.pending_call import PendingCall
 from inview.ingest.recorder.requests import readable_request
 from inview.models.facts import runs
 from inview.models.facts.runs import Runs
-from inview.models.facts.trace import MAIN, Block, Contract, Cut, Invocation, InvocationFacts, ReferenceEvent
+from inview.models.facts.trace import MAIN, Agent, Block, Contract, Cut, Invocation, InvocationFacts, ReferenceEvent
 
 _LONGEST_ERROR = 2000
 
@@ -58,11 +58,18 @@ class CallWriter:
         self._latest_by_agent: dict[str, _WrittenCall] = {}
         self._asker_by_call_id: dict[str, _WrittenCall] = {}
         self._name_by_linked_agent: dict[str, str] = {}
+        self._agent_by_thread: dict[str, str] = {}
+
+    @property
+    def calls_written(self) -> int:
+        return len(self._calls)
 
     def add_call(self, pending: PendingCall, response: Response) -> None:
         request = readable_request(pending.body)
         request = replace(request, head=self.markings.split(request.head), history=self.markings.split(request.history))
         agent = pending.agent or self._agent_of(request)
+        if request.thread and request.thread not in self._agent_by_thread:
+            self._add_thread(request.thread, agent, request.parent_thread)
         linked = self._link(replace(request, thread=agent), pending, response)
         self._name_by_linked_agent.setdefault(linked.agent, agent)
         parent = self._calls.get(linked.parent or "")
@@ -147,8 +154,16 @@ class CallWriter:
                 return call
         return latest_first[0] if latest_first else None
 
+    def _add_thread(self, thread: str, agent: str, parent_thread: str | None) -> None:
+        self._agent_by_thread[thread] = agent
+        starter = self._agent_by_thread.get(parent_thread or "")
+        if starter and starter != agent:
+            self.output.add("agent", Agent(id=agent, parent=starter))
+
     def _agent_of(self, request: Request) -> str:
         """The name of the agent that a request belongs to, where the caller gave none."""
+        if request.thread in self._agent_by_thread:
+            return self._agent_by_thread[request.thread]
         parent = self._assembler.lineage.parent_of(request)
         parts = request.head + request.history
         has_reply = any(part.role == "assistant" for part in parts)

@@ -4,6 +4,7 @@ import io
 import logging
 import os
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -32,8 +33,10 @@ _SHORTEST_SECRET = 12
 class RecordingFile:
     """The records of one recording and the problems met in making it, with known secrets blanked in both."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, warn: Callable[[str], None] | None = None) -> None:
+        """`warn` is told of each new problem. By default they are logged."""
         self.path = path
+        self._tell = warn or self._log
         self.lines = 1
         self._problems = Counter[str]()
         self._secrets: set[bytes] = set()
@@ -42,6 +45,7 @@ class RecordingFile:
         self._written = 0
         self._header_size = 0
         self._id = uuid4().hex[:16]
+        self._format: str | None = None
         self._facts = TraceFacts()
 
     @property
@@ -59,7 +63,10 @@ class RecordingFile:
 
     def _warn(self, message: str) -> None:
         with suppress(Exception):
-            _LOG.warning("inview recorder (%s): %s", self.path, message)
+            self._tell(message)
+
+    def _log(self, message: str) -> None:
+        _LOG.warning("inview recorder (%s): %s", self.path, message)
 
     def hide(self, secret: str) -> None:
         if len(secret) >= _SHORTEST_SECRET:
@@ -76,7 +83,8 @@ class RecordingFile:
             self.problem(f"a value was left out ({first_problem(error)})")
             return fact
 
-    def start(self, **facts: Any) -> None:
+    def start(self, format_name: str | None = None, **facts: Any) -> None:
+        self._format = format_name
         self._facts = self.checked(TraceFacts, **facts)
         header = self._header(())
         self._header_size = len(header) + _SPARE_BYTES
@@ -117,6 +125,8 @@ class RecordingFile:
 
     def _header(self, warnings: tuple[str, ...]) -> bytes:
         facts = self._facts.model_copy(update={"warnings": warnings}).model_dump(exclude_defaults=True)
+        if self._format:
+            facts["format"] = self._format
         return self._without_secrets(to_json({"type": "trace", "inview": VERSION, "id": self._id, **facts}))
 
     def _create(self) -> io.FileIO:

@@ -33,6 +33,8 @@ class PendingCall:
     caller: object = None
     """The thread and the task that made the call."""
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
+    provider: str | None = None
+    """The host that it was sent to."""
     status: int | None = None
     decode: Callable[[bytes], bytes] | None = None
     unframe: Callable[[bytes], bytes] | None = None
@@ -58,12 +60,14 @@ class PendingCall:
             if _LAST_LINE.search(lines) and _is_finished(lines.decode(errors="replace")):
                 self.end(whole=True)
 
-    def end(self, error: BaseException | None = None, *, whole: bool = False) -> None:
+    def end(self, error: BaseException | str | None = None, *, whole: bool = False) -> None:
         """Ends the call, once. Only an exception's name is kept: its message can quote a header or a URL."""
         if self.ended:
             return
         self.ended = True
-        if not whole:
+        if isinstance(error, str):
+            self._failure = error
+        elif not whole:
             self._failure = type(error).__name__ if error else ABANDONED
         self.on_end(self)
 

@@ -1,7 +1,6 @@
 """Runs a recording's work one piece at a time, and keeps its failures from the agent."""
 
 import os
-import re
 import sys
 import threading
 from collections import deque
@@ -12,14 +11,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from inview.ingest.decoders.responses import Response
+from inview.ingest.decoders.usage import with_billing
 from inview.ingest.files.anomalies import MALFORMED
 from inview.ingest.recorder.bedrock import BedrockStream
 from inview.ingest.recorder.call_writer import CallWriter
-from inview.ingest.recorder.endpoints import call_body, is_bedrock_stream, unrecorded_work
+from inview.ingest.recorder.endpoints import call_body, credentials_in, is_bedrock_stream, unrecorded_work
 from inview.ingest.recorder.pending_call import PendingCall
 from inview.models.facts.errors import first_problem
-
-_CREDENTIAL = re.compile(r"auth|(?<!idempotency-)key|token|secret|cookie", re.IGNORECASE)
 
 
 class Recording:
@@ -79,19 +77,26 @@ class Recording:
         with self.guard("a call"):
             if request.method != "POST":
                 return None
-            path = request.url.path
-            body = call_body(path, lambda: request.content)
-            if body is None:
-                if work := unrecorded_work(path):
-                    self.output.problem(f"{work} was not recorded (only calls with messages are)")
-                return None
-            secrets = [value for name, value in request.headers.items() if _CREDENTIAL.search(name)]
-            pending = PendingCall(body, self._end, agent, window, path.endswith("/compact"), _caller())
-            if is_bedrock_stream(path):
-                pending.unframe = BedrockStream().events
-            self.do("a call", lambda: self._begin(pending, secrets))
+            secrets = credentials_in(request.headers.items())
+            pending = self.start(request.url.path, lambda: request.content, secrets, caller=_caller())
+            if pending:
+                pending.agent = agent
+                pending.window = window
             return pending
         return None
+
+    def start(self, path: str, content: Callable[[], bytes], secrets: list[str], caller: object) -> PendingCall | None:
+        """The call that a POST begins, if it is one."""
+        body = call_body(path, content)
+        if body is None:
+            if problem := unrecorded_work(path):
+                self.output.problem(problem)
+            return None
+        pending = PendingCall(body, self._end, compacts=path.endswith("/compact"), caller=caller)
+        if is_bedrock_stream(path):
+            pending.unframe = BedrockStream().events
+        self.do("a call", lambda: self._begin(pending, secrets))
+        return pending
 
     def close(self, outcome: str | None = None, reward: float | None = None) -> None:
         def finish() -> None:
@@ -130,6 +135,7 @@ class Recording:
         except MALFORMED:
             self.output.problem("a response could not be read, so its call has no output")
             response = Response()
+        response.usage = with_billing(response.usage, provider=pending.provider)
         self.writer.add_call(pending, response)
 
 

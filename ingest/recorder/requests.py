@@ -7,7 +7,7 @@ from inview.ingest.assembly.requests.request import Request, read_request
 from inview.ingest.files.anomalies import MALFORMED
 from inview.ingest.files.records import Json
 
-_CONTENT = ("tools", "functions", "system", "instructions", "messages", "input")
+_CONTENT = ("tools", "functions", "system", "instructions", "messages", "input", "systemInstruction", "contents")
 _LINKS = ("previous_response_id", "conversation", "thread")
 
 

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from inview.viewer.cli.commands.audit import audit
+from inview.viewer.cli.commands.capture import capture
 from inview.viewer.cli.commands.compare import compare
 from inview.viewer.cli.commands.export import export
 from inview.viewer.cli.commands.fleet import dump, search, sql, tag
@@ -27,6 +28,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "compare": compare,
     "report": report,
     "verify": verify,
+    "capture": capture,
     "policy": print_policy,
     "ingest": ingest,
     "list": list_traces,
