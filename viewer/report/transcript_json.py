@@ -10,6 +10,7 @@ from inview.models.facts import runs
 from inview.models.results.transcript.calls import diff_of, main_argument
 from inview.models.results.transcript.entries import Entry
 from inview.models.results.transcript.reading import Transcript
+from inview.viewer.wording.transcript import masked_call
 
 Json = dict[str, Any]
 
@@ -29,11 +30,12 @@ def entry_json(transcript: Transcript, entry: Entry) -> Json:
         "values": [_origin(transcript, origin) for origin in transcript.origins_in(entry)],
     }
     if entry.call:
+        call = masked_call(transcript.analysis.trace, entry.call)
         row["call"] = {
-            "tool": entry.call.tool,
-            "argument": main_argument(entry.call),
+            "tool": call.tool,
+            "argument": main_argument(call),
             "outcome": transcript.outcome(entry),
-            "diff": diff_of(entry.call) or None,
+            "diff": diff_of(call) or None,
         }
     if cut := entry.cut:
         row["cut"] = {"kind": cut.kind, "basis": cut.basis, "trigger": cut.trigger, "tokens": cut.tokens}

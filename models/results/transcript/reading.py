@@ -69,6 +69,10 @@ class Transcript:
         """Whether any model call got the block, or wrote it."""
         return number in self.analysis.first_step_by_block
 
+    def steps_that_lost(self, number: int) -> list[int]:
+        """The steps at which a cut took the block."""
+        return self._cut_steps_by_block.get(number, [])
+
     def origins_in(self, entry: Entry) -> list[ValueOrigin]:
         return [origin for number in entry.blocks for origin in self._origins_by_block.get(number, [])]
 
@@ -115,6 +119,14 @@ class Transcript:
             if entry.step.call.agent == agent and entry.kind not in ("setup", "context", "reasoning", "blank", "agent"):
                 turns.append(entry)
         return turns
+
+    @cached_property
+    def _cut_steps_by_block(self) -> dict[int, list[int]]:
+        steps = defaultdict(list)
+        for cut in self.analysis.pruning:
+            for number in cut.blocks:
+                steps[number].append(cut.step)
+        return steps
 
     @cached_property
     def _origins_by_block(self) -> dict[int | None, list[ValueOrigin]]:

@@ -1,0 +1,63 @@
+"""The shape of a whole run, with next to none of its text: enough to scroll, to filter and to draw the strip."""
+
+from inview.models.results.transcript.entries import Entry
+from inview.models.results.transcript.reading import Transcript
+from inview.viewer.web.screens.transcript.rows import OPEN_CHARACTERS, Json, is_speech, rule_title, shown
+from inview.viewer.web.state.selection import Selection
+from inview.viewer.wording import phrases
+from inview.viewer.wording.transcript import PRESENCES
+
+_CHARACTERS_A_LINE = 90
+
+
+def outline(selection: Selection, transcript: Transcript) -> Json:
+    analysis = transcript.analysis
+    entries = transcript.entries
+    notes = selection.read_notes()
+    return {
+        "traits": [_traits(transcript, entry) for entry in entries],
+        "steps": [entry.step.number for entry in entries],
+        "lines": [_lines(transcript, entry) for entry in entries],
+        "inside": {
+            place: transcript.place_by_key[entry.inside.key] for place, entry in enumerate(entries) if entry.inside
+        },
+        "starts": [transcript.place_of_step(step) for step in analysis.steps],
+        "tokens": [step.input_tokens for step in analysis.steps],
+        "findings": [
+            {
+                "id": finding.id,
+                "step": finding.step,
+                "place": transcript.place_of_finding(finding),
+                "severity": finding.severity,
+                "title": rule_title(finding.rule),
+                "about": phrases.visible(phrases.snippet(finding.quote or finding.artifact or finding.message, 90)),
+                "status": notes[finding.id].status if finding.id in notes else None,
+            }
+            for finding in analysis.findings
+        ],
+        "verdict": shown(phrases.trace_verdict(analysis)),
+        "presences": PRESENCES,
+    }
+
+
+def _traits(transcript: Transcript, entry: Entry) -> str:
+    """A letter for each thing that filters, keys and the strip look for. `TRAITS` in dom.js names them."""
+    holds = {
+        "r": entry.kind == "request",
+        "a": entry.is_answer,
+        "t": entry.call is not None,
+        "e": entry.call is not None and entry.call.action in ("write", "edit"),
+        "x": entry.kind == "failure" or transcript.outcome(entry) in ("failed", "refused"),
+        "c": entry.kind == "cut",
+        "f": bool(transcript.findings_on(entry)),
+        "g": entry.kind == "agent",
+    }
+    return "".join(letter for letter, held in holds.items() if held)
+
+
+def _lines(transcript: Transcript, entry: Entry) -> int:
+    """A guess at an entry's height, for the scroll bar."""
+    if not is_speech(entry):
+        return 1
+    text = transcript.analysis.trace.blocks[entry.blocks[0]].text[:OPEN_CHARACTERS]
+    return 2 + text.count("\n") // 2 + len(text) // _CHARACTERS_A_LINE

@@ -1,0 +1,113 @@
+"""What stands beside the transcript: one call's input, and one value's origin."""
+
+import re
+from collections.abc import Mapping
+
+from inview.models.analyses.origins.tracing import ValueOrigin
+from inview.models.context.steps import Step
+from inview.models.facts import runs
+from inview.models.facts.taxonomy import Source, Tier
+from inview.models.results.transcript.reading import Transcript
+from inview.viewer.web.screens.transcript.rows import Json, block_link, block_list, label_words, shown
+from inview.viewer.web.state.selection import Selection
+from inview.viewer.wording import palette, phrases
+from inview.viewer.wording import transcript as words
+from inview.viewer.wording.masking import mask_around
+
+_CHARACTERS_AROUND = 110
+_LINKS = {"step": "Every block of this input", "budget": "Budget", "pruning": "Pruning"}
+
+
+def step_panel(selection: Selection, transcript: Transcript, step: Step) -> Json:
+    analysis = transcript.analysis
+    call = step.call
+    budget = analysis.budgets[step.number - 1]
+    view = transcript.view(step)
+    about = [call.model or "Unknown model"]
+    if len(analysis.trace.agents) > 1:
+        about.insert(0, phrases.agent_names(analysis.trace)[call.agent])
+    if call.time:
+        about.append(f"{call.time:%Y-%m-%d %H:%M:%S} UTC")
+    figures = {
+        "Read from cache": phrases.figure(call.usage.cache_read_tokens),
+        "Output": phrases.figure(call.usage.output_tokens),
+        "List price": phrases.call_price(analysis.bills[step.number - 1]),
+    }
+    return {
+        "step": step.number,
+        "id": call.id,
+        "about": shown(" · ".join(about)),
+        "input": phrases.input_size(step),
+        "window": budget.window,
+        "share": step.input_tokens / budget.window if budget.window else None,
+        "budget": phrases.budget_verdict(step, budget, "set it under Budget"),
+        "warnings": _warnings(transcript, step),
+        "sources": _shares(step.by_source, palette.SOURCES),
+        "tiers": _shares(step.by_tier, palette.TIERS),
+        "unrecorded": step.unrecorded_tokens,
+        "figures": {name: shown(value) for name, value in figures.items() if value != "unknown"},
+        "parent": step.parent.number if step.parent else None,
+        "entered": block_list(transcript, list(runs.members(step.entered)), 5),
+        "left": block_list(transcript, list(runs.members(step.left)), 5),
+        "gone": block_list(transcript, list(runs.members(view.blocks["left"])), 5),
+        "presence": view.blocks,
+        "links": {text: selection.url(page, step) for page, text in _LINKS.items()},
+        "results": _stored_results(selection, step),
+    }
+
+
+def _stored_results(selection: Selection, step: Step) -> list[Json]:
+    """Sections for the foot of the panel, each with a `title` and `lines` of masked text."""
+    return []
+
+
+def _warnings(transcript: Transcript, step: Step) -> list[str]:
+    warnings = []
+    if step.call.error:
+        warnings.append(f"The call failed: {phrases.visible(phrases.snippet(step.call.error, 300))}")
+    if step.call.fidelity == "partial":
+        warnings.append("The log lacks part of this call's history.")
+    if step.call.fidelity == "usage_only":
+        warnings.append("The log has this call's usage and not its input.")
+    if fall := transcript.analysis.unexplained_fall(step):
+        warnings.append(f"The provider's total fell at step {fall} with no marker, so earlier content may be gone.")
+    return warnings
+
+
+def _shares(tokens: Mapping[Source, int] | Mapping[Tier, int], colours: Mapping[str, str]) -> list[Json]:
+    return [{"name": label_words(name), "tokens": count, "colour": colours[name]} for name, count in tokens.items()]
+
+
+def origin_card(transcript: Transcript, origin: ValueOrigin) -> Json:
+    places = {"Held by": origin.holder, "First in": origin.began}
+    if origin.began == origin.holder:
+        del places["First in"]
+    return {
+        "title": words.ORIGINS[origin.origin],
+        "sentence": shown(words.origin_sentence(transcript.analysis, origin)),
+        "places": [
+            _origin_place(transcript, number, origin.value.text) | {"role": role}
+            for role, number in places.items()
+            if number is not None
+        ],
+    }
+
+
+def _origin_place(transcript: Transcript, number: int, value: str) -> Json:
+    label = transcript.analysis.labels[number]
+    text = transcript.analysis.trace.blocks[number].text
+    place = block_link(transcript, number) | {"label": f"{label_words(label.source)} · {label_words(label.tier)}"}
+    if found := _find_spelling(value, text):
+        before, marked, after = mask_around(text[: found.start()], found[0], text[found.end() :])
+        pieces = before[-_CHARACTERS_AROUND:], marked, after[:_CHARACTERS_AROUND]
+        place["excerpt"] = [phrases.visible(piece) for piece in pieces]
+    return place
+
+
+def _find_spelling(value: str, text: str) -> re.Match[str] | None:
+    """Where a text has a value as written, or else has its letters and digits with other signs between them."""
+    loosely = r"[\W_]{0,3}".join(re.findall(r"[^\W_]", value)[:200])
+    for pattern in (rf"(?<!\w){re.escape(value)}(?!\w)", re.escape(value), loosely):
+        if pattern and (found := re.search(pattern, text, re.IGNORECASE)):
+            return found
+    return None
