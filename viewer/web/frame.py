@@ -25,6 +25,7 @@ from inview.viewer.web.screens import (
     step,
     timeline,
     traces,
+    transcript,
     trust,
 )
 from inview.viewer.web.state.selection import CARRIED, Selection, find_stored, selection_from_url
@@ -61,7 +62,7 @@ TRACE_PLACES: list[Place[Selection]] = [
         "Transcript",
         "What was said and done?",
         [
-            View("transcript", "The whole run", step.show),
+            View("transcript", "The whole run", transcript.show),
             View("step", "One call's input", step.show),
         ],
     ),

@@ -2,7 +2,8 @@
 
 from inview.models.results.transcript.entries import Entry
 from inview.models.results.transcript.reading import Transcript
-from inview.viewer.web.screens.transcript.rows import OPEN_CHARACTERS, Json, is_speech, rule_title, shown
+from inview.models.rules.registry import RULES
+from inview.viewer.web.screens.transcript.rows import OPEN_CHARACTERS, Json, is_speech, shown
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.wording import phrases
 from inview.viewer.wording.transcript import PRESENCES
@@ -29,7 +30,7 @@ def outline(selection: Selection, transcript: Transcript) -> Json:
                 "step": finding.step,
                 "place": transcript.place_of_finding(finding),
                 "severity": finding.severity,
-                "title": rule_title(finding.rule),
+                "title": RULES[finding.rule].title,
                 "about": phrases.visible(phrases.snippet(finding.quote or finding.artifact or finding.message, 90)),
                 "status": notes[finding.id].status if finding.id in notes else None,
             }

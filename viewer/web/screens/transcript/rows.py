@@ -30,10 +30,6 @@ def shown(text: str) -> str:
     return phrases.visible(mask(text))
 
 
-def rule_title(rule: str) -> str:
-    return RULES[rule].meaning.rstrip(".")
-
-
 def label_words(name: str) -> str:
     return name.replace("_", " ").capitalize()
 
@@ -222,7 +218,7 @@ def _finding(transcript: Transcript, finding: Finding) -> Json:
         "id": finding.id,
         "rule": finding.rule,
         "step": finding.step,
-        "title": rule_title(finding.rule),
+        "title": RULES[finding.rule].title,
         "severity": finding.severity,
         "message": shown(finding.message),
         "advice": RULES[finding.rule].advice,
