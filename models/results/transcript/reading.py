@@ -6,6 +6,8 @@ from collections import defaultdict
 from functools import cached_property
 
 from inview.models.analyses.origins.tracing import ValueOrigin
+from inview.models.analyses.pruning.needs import Need
+from inview.models.context.departures import Departure
 from inview.models.context.search import spellings_of
 from inview.models.context.steps import Step
 from inview.models.context.tools.outcomes import CallOutcome
@@ -68,6 +70,10 @@ class Transcript:
     def was_sent(self, number: int) -> bool:
         """Whether any model call got the block, or wrote it."""
         return number in self.analysis.first_step_by_block
+
+    def needs_after(self, cut: Departure) -> list[Need]:
+        """What a cut dropped that a later step needed."""
+        return [need for need in self.analysis.needs if need.cut is cut]
 
     def steps_that_lost(self, number: int) -> list[int]:
         """The steps at which a cut took the block."""

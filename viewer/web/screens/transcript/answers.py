@@ -4,8 +4,6 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-import streamlit as st
-
 from inview.ingest.store.notes import Status, write_status
 from inview.models.facts.errors import InviewError
 from inview.models.results.transcript.reading import Transcript
@@ -13,6 +11,7 @@ from inview.viewer.web.screens.transcript.outline import outline
 from inview.viewer.web.screens.transcript.panel import origin_card, step_panel
 from inview.viewer.web.screens.transcript.rows import MOST_CHARACTERS, Json, row, shown
 from inview.viewer.web.state.selection import Selection
+from inview.viewer.web.state.urls import change
 
 _PARAMETERS = ("step", "block", "finding", "show", "q")
 _ROWS_BEFORE = 15
@@ -119,11 +118,10 @@ class Answerer:
 
     def visit(self, address: dict[str, str]) -> None:
         """Puts an address in the URL, as one entry of the browser's history. A step's number becomes its id."""
-        parameters = {name: value for name, value in st.query_params.items() if name not in _PARAMETERS}
-        parameters |= {name: address[name] for name in _PARAMETERS if address.get(name)}
+        parameters = {name: address.get(name) for name in _PARAMETERS}
         if isinstance(number := address.get("step"), int):
             parameters["step"] = self._analysis.steps[number - 1].call.id
-        st.query_params.from_dict(parameters)
+        change(trace=self.selection.trace.id, **parameters)
 
     def decide(self, finding: str, status: str | None) -> str | None:
         """Saves a decision on a finding. If that fails, it says why."""

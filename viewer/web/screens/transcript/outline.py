@@ -1,5 +1,7 @@
 """The shape of a whole run, with next to none of its text: enough to scroll, to filter and to draw the strip."""
 
+from inview.ingest.store.notes import dismissed
+from inview.models.results.account import account_of
 from inview.models.results.transcript.entries import Entry
 from inview.models.results.transcript.reading import Transcript
 from inview.models.rules.registry import RULES
@@ -15,6 +17,7 @@ def outline(selection: Selection, transcript: Transcript) -> Json:
     analysis = transcript.analysis
     entries = transcript.entries
     notes = selection.read_notes()
+    account = account_of(analysis, dismissed(notes))
     return {
         "traits": [_traits(transcript, entry) for entry in entries],
         "steps": [entry.step.number for entry in entries],
@@ -36,6 +39,8 @@ def outline(selection: Selection, transcript: Transcript) -> Json:
             }
             for finding in analysis.findings
         ],
+        "account": shown(account.sentence),
+        "first": account.first.id if account.first else None,
         "verdict": shown(phrases.trace_verdict(analysis)),
         "presences": PRESENCES,
     }

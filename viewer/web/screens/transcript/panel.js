@@ -22,7 +22,7 @@ function stepSections(reader, panel) {
   const meter = el("div.meter", el("i"));
   meter.firstChild.style.width = `${Math.min(1, panel.share) * 100}%`;
   meter.classList.toggle("full", panel.share > 0.9);
-  const unrecorded = panel.unrecorded > 0 ? [{ name: "Not in the log", tokens: panel.unrecorded, colour: "var(--hatching)" }] : [];
+  const unrecorded = panel.unrecorded > 0 ? [{ name: "Unrecorded", tokens: panel.unrecorded, colour: "var(--hatching)" }] : [];
   const since = panel.parent ? ` since step ${panel.parent}` : "";
   return [
     el(
@@ -46,7 +46,7 @@ function stepSections(reader, panel) {
     ...changeSection(reader, `Left${since}`, panel.left),
     ...panel.results.flatMap((section) => [el("h3", section.title), ...section.lines.map((line) => el("p.plain", line))]),
     el("div.figures", Object.entries(panel.figures).map(([name, value]) => el("div.share", el("span.gist", name), el("span.size", value)))),
-    el("p.links", Object.entries(panel.links).map(([text, href]) => withAttributes(el("a", text), { href }))),
+    el("p.links", Object.entries(panel.links).map(([text, href]) => withAttributes(el("a", text), { href, target: "_self" }))),
   ];
 }
 
@@ -67,7 +67,8 @@ function changeSection(reader, title, list) {
 }
 
 function findingSections(reader) {
-  const { findings, verdict } = reader.outline;
+  const { findings, verdict, account } = reader.outline;
+  const first = reader.findings.get(reader.outline.first);
   const items = findings.slice(0, MOST_LISTED_FINDINGS).map((finding) => {
     const item = button(
       `listed.${finding.severity}`,
@@ -81,11 +82,11 @@ function findingSections(reader) {
   });
   const rest = findings.length - items.length;
   return [
-    el("p", verdict),
-    el("p.dim", findings.length ? "Click any turn to see what the model had in view there." : "No findings."),
+    first?.status !== "dismissed" && [first && el("h3", "The first thing that went wrong"), el("p", account)],
+    el("p.dim", verdict),
     ...items,
     rest > 0 && el("p.dim", `and ${figure(rest)} more. Press f to go through them all.`),
-  ];
+  ].flat();
 }
 
 function originCard(reader, value, origin, step) {

@@ -8,10 +8,11 @@ from inview.models.context.steps import Step
 from inview.models.facts import runs
 from inview.models.facts.taxonomy import Source, Tier
 from inview.models.results.transcript.reading import Transcript
-from inview.viewer.web.screens.transcript.rows import Json, block_link, block_list, label_words, shown
+from inview.viewer.web.screens.transcript.rows import Json, block_link, block_list, shown
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording import transcript as words
+from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.masking import mask_around
 
 _CHARACTERS_AROUND = 110
@@ -75,7 +76,7 @@ def _warnings(transcript: Transcript, step: Step) -> list[str]:
 
 
 def _shares(tokens: Mapping[Source, int] | Mapping[Tier, int], colours: Mapping[str, str]) -> list[Json]:
-    return [{"name": label_words(name), "tokens": count, "colour": colours[name]} for name, count in tokens.items()]
+    return [{"name": label_of(name), "tokens": count, "colour": colours[name]} for name, count in tokens.items()]
 
 
 def origin_card(transcript: Transcript, origin: ValueOrigin) -> Json:
@@ -96,7 +97,7 @@ def origin_card(transcript: Transcript, origin: ValueOrigin) -> Json:
 def _origin_place(transcript: Transcript, number: int, value: str) -> Json:
     label = transcript.analysis.labels[number]
     text = transcript.analysis.trace.blocks[number].text
-    place = block_link(transcript, number) | {"label": f"{label_words(label.source)} · {label_words(label.tier)}"}
+    place = block_link(transcript, number) | {"label": f"{label_of(label.source)} · {label_of(label.tier)}"}
     if found := _find_spelling(value, text):
         before, marked, after = mask_around(text[: found.start()], found[0], text[found.end() :])
         pieces = before[-_CHARACTERS_AROUND:], marked, after[:_CHARACTERS_AROUND]

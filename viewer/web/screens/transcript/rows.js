@@ -9,6 +9,7 @@ function drawRow(reader, row) {
   const content = el("div.content", rowHead(reader, row, isOpen), isOpen && rowBody(reader, row));
   markRow(reader, row, content);
   if (reader.records.has(row.key)) content.append(el("pre.record", reader.records.get(row.key)));
+  content.append(...(row.needs ?? []).map((need) => needLine(reader, need)));
   content.append(...row.findings.map((finding) => findingCard(reader, finding)));
   const element = el(`div.row.${row.kind}`, rowGutter(reader, row), content);
   element.classList.toggle("speech", row.speech);
@@ -40,6 +41,7 @@ function rowHead(reader, row, isOpen) {
     row.agent && el("span.dim", row.agent),
     el("span.gist", (!isOpen || !row.speech) && row.gist),
     row.kind === "agent" && el("span.dim", reader.agentSummary(row.place)),
+    call?.lines && el("span.dim", counted(call.lines, "line")),
     call?.added > 0 && el("span.plus", `+${call.added}`),
     call?.removed > 0 && el("span.minus", `−${call.removed}`),
     el("span.presence"),
@@ -51,7 +53,7 @@ function rowHead(reader, row, isOpen) {
     button("", () => reader.toggleRecord(row.place), "Raw"),
     button("", () => reader.copyLink(row.place), "Link"),
   );
-  const showsResult = call && !isOpen && call.result && (call.outcome !== "succeeded" || !(call.added || call.removed));
+  const showsResult = call && !isOpen && call.result;
   return [el("div.line", head, tools), showsResult && el(`div.preview.${call.outcome}`, call.result)];
 }
 
@@ -127,6 +129,12 @@ function valueMark(reader, row, value) {
   element.addEventListener("click", show);
   element.addEventListener("keydown", show);
   return element;
+}
+
+/** Something that a cut dropped and a later step needed. */
+function needLine(reader, need) {
+  const link = (block, text) => button("link", () => reader.jump(block, { text: need.text, step: need.step }), text);
+  return el("p.need", "Needed later: ", link(need.dropped, need.text), " · ", link(need.neededBy, need.sign));
 }
 
 function findingCard(reader, finding) {

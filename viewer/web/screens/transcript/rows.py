@@ -4,7 +4,9 @@ import json
 from contextlib import suppress
 from typing import Any, Literal
 
+from inview.models.analyses.pruning.needs import Need
 from inview.models.context.tools.calls import ToolCall
+from inview.models.facts.trace import MAIN
 from inview.models.results.transcript.calls import as_text, diff_of
 from inview.models.results.transcript.entries import Entry
 from inview.models.results.transcript.reading import Transcript
@@ -13,6 +15,7 @@ from inview.models.rules.registry import RULES
 from inview.viewer.web.screens.transcript.prose import prose_tree
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording import transcript as words
+from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.masking import mask
 
 Json = dict[str, Any]
@@ -22,16 +25,13 @@ OPEN_CHARACTERS = 3000
 MOST_CHARACTERS = 300_000
 _MOST_MARKDOWN = 40_000
 _MOST_VALUES = 400
-_MOST_EVIDENCE = 12
+_MOST_NEEDS = 5
+_MOST_EVIDENCE = 40
 _PROSE = ("reply", "reasoning", "summary", "report")
 
 
 def shown(text: str) -> str:
     return phrases.visible(mask(text))
-
-
-def label_words(name: str) -> str:
-    return name.replace("_", " ").capitalize()
 
 
 def is_speech(entry: Entry) -> bool:
@@ -62,6 +62,7 @@ def row(transcript: Transcript, place: int, depth: Depth | None) -> Json:
         drawn["call"] = _call(transcript, entry, words.masked_call(trace, entry.call), limit)
     if entry.cut:
         drawn["took"] = block_list(transcript, list(entry.cut.blocks))
+        drawn["needs"] = [_need(transcript, need) for need in transcript.needs_after(entry.cut)[:_MOST_NEEDS]]
     if limit:
         origins = transcript.origins_in(entry)[:_MOST_VALUES]
         drawn["values"] = [[shown(origin.value.text), origin.origin, origin.value.kind] for origin in origins]
@@ -112,7 +113,7 @@ def _line(text: str, length: int) -> str:
 
 def _agent_name(transcript: Transcript, entry: Entry) -> str | None:
     trace = transcript.analysis.trace
-    if len(trace.agents) == 1 or entry.kind != "reply":
+    if entry.step.call.agent == MAIN or entry.inside or entry.kind != "reply":
         return None
     return _line(phrases.agent_names(trace)[entry.step.call.agent], 40)
 
@@ -134,7 +135,7 @@ def _part(transcript: Transcript, entry: Entry, number: int, limit: int) -> Json
     part |= {
         "id": block.id,
         "name": _part_name(transcript, entry, number),
-        "label": f"{label_words(label.source)} · {label_words(label.tier)}",
+        "label": f"{label_of(label.source)} · {label_of(label.tier)}",
         "colour": palette.SOURCES[label.source],
         "note": shown(phrases.content_note(block) or ""),
     }
@@ -182,9 +183,14 @@ def _indented(text: str) -> str:
 def _call(transcript: Transcript, entry: Entry, call: ToolCall, limit: int) -> Json:
     diff = shown(diff_of(call))
     signs = [line[:1] for line in diff.splitlines() if not line.startswith(("+++ ", "--- "))]
+    result = words.result_text(transcript.analysis.trace, entry)
+    outcome = transcript.outcome(entry)
+    # The first words of a file, or the receipt for an edit, say nothing.
+    is_routine = outcome == "succeeded" and call.action in ("read", "write", "edit") and (diff or "\n" in result)
     drawn = {
-        "outcome": transcript.outcome(entry),
-        "result": _line(words.result_text(transcript.analysis.trace, entry), 200),
+        "outcome": outcome,
+        "result": "" if is_routine else _line(result, 200),
+        "lines": len(result.splitlines()) if is_routine and not diff else None,
         "added": signs.count("+"),
         "removed": signs.count("-"),
     }
@@ -209,6 +215,16 @@ def _is_content(name: str, value: object) -> bool:
     if name.lower().startswith(("old", "new", "content", "file_text", "edits")):
         return True
     return isinstance(value, str) and "\n" in value
+
+
+def _need(transcript: Transcript, need: Need) -> Json:
+    return {
+        "text": _line(need.text, 200),
+        "sign": shown(phrases.need_sign(need)),
+        "step": need.step,
+        "dropped": block_link(transcript, need.block),
+        "neededBy": block_link(transcript, need.needed_by),
+    }
 
 
 def _finding(transcript: Transcript, finding: Finding) -> Json:
