@@ -42,6 +42,8 @@ DERIVED: dict[str, Callable[[Analysis], Iterable[Row]]] = {
     "pruning": tables.pruning_rows,
     "ledger": tables.ledger_rows,
     "findings": lambda analysis: (without(row, "source") for row in tables.finding_rows(analysis)),
+    "value_origins": tables.origin_rows,
+    "tool_calls": tables.tool_call_rows,
     "totals": lambda analysis: [tables.totals_row(analysis)],
     "source_totals": tables.source_total_rows,
     "tool_costs": _tool_costs,

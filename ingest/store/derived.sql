@@ -34,13 +34,25 @@ CREATE OR REPLACE TABLE pruning (
 
 CREATE OR REPLACE TABLE ledger (
     trace_id VARCHAR NOT NULL, artifact VARCHAR NOT NULL, agent VARCHAR NOT NULL, state VARCHAR NOT NULL,
-    lines BIGINT[][] NOT NULL, total_lines BIGINT, first_step INTEGER NOT NULL, last_resident_step INTEGER
+    lines BIGINT[][] NOT NULL, total_lines BIGINT, first_step INTEGER NOT NULL, last_resident_step INTEGER,
+    uncertain_from INTEGER
 );
 
 CREATE OR REPLACE TABLE findings (
     trace_id VARCHAR NOT NULL, id VARCHAR NOT NULL, rule VARCHAR NOT NULL, severity VARCHAR NOT NULL,
     step INTEGER NOT NULL, invocation VARCHAR NOT NULL, agent VARCHAR NOT NULL, artifact VARCHAR, quote VARCHAR,
     message VARCHAR NOT NULL, count INTEGER NOT NULL
+);
+
+CREATE OR REPLACE TABLE value_origins (
+    trace_id VARCHAR NOT NULL, step INTEGER NOT NULL, agent VARCHAR NOT NULL, block_id VARCHAR NOT NULL, argument VARCHAR,
+    value VARCHAR NOT NULL, kind VARCHAR NOT NULL, origin VARCHAR NOT NULL, holder_id VARCHAR, source VARCHAR,
+    tier VARCHAR, began_id VARCHAR, began_step INTEGER, made_up BOOLEAN NOT NULL, working VARCHAR
+);
+
+CREATE OR REPLACE TABLE tool_calls (
+    trace_id VARCHAR NOT NULL, step INTEGER NOT NULL, agent VARCHAR NOT NULL, block_id VARCHAR NOT NULL,
+    tool VARCHAR NOT NULL, outcome VARCHAR NOT NULL, result_id VARCHAR
 );
 
 -- Sums for each trace, so that a question about many traces reads no row for each call. `step`, `invocation` and

@@ -116,6 +116,36 @@ CREATE VIEW findings AS SELECT
     f.count                       -- How many occurrences of the fault it stands for.
 FROM store.findings f LEFT JOIN store.notes n ON n.trace_id = f.trace_id AND n.target = f.id;
 
+-- Where each value in a reply or a tool call came from.
+CREATE VIEW origins AS SELECT
+    trace_id,                     -- The trace.
+    step,                         -- The call that wrote it.
+    agent,                        -- That call's agent.
+    block_id,                     -- The reply or tool call.
+    argument,                     -- The tool's argument. Null in a reply.
+    value,                        -- The value, as written.
+    kind,                         -- What it is, such as id, amount or path.
+    origin,                       -- One of copied, relayed, derived, new and unknown.
+    holder_id,                    -- The block of the input that holds it, or that cannot be read.
+    source,                       -- That block's source.
+    tier,                         -- That block's tier.
+    began_id,                     -- If it was not copied, the first block that had it.
+    began_step,                   -- That block's step.
+    made_up,                      -- True if no input held it when a model first wrote it.
+    working                       -- How it is derived.
+FROM store.value_origins;
+
+-- One row for each use of a tool.
+CREATE VIEW tool_calls AS SELECT
+    trace_id,                     -- The trace.
+    step,                         -- The call that asked for it.
+    agent,                        -- That call's agent.
+    block_id,                     -- The tool call.
+    tool,                         -- The tool's name.
+    outcome,                      -- One of succeeded, failed, refused and unknown.
+    result_id                     -- The first block of its result.
+FROM store.tool_calls;
+
 -- One row for each time that content left a window, routine departures included.
 CREATE VIEW pruning AS SELECT
     trace_id,                     -- The trace.
@@ -136,7 +166,8 @@ CREATE VIEW artifacts AS SELECT
     lines,                        -- The lines delivered, as inclusive pairs, where they are known.
     total_lines,                  -- Its length.
     first_step,                   -- The call at which it first came up.
-    last_resident_step            -- The last call whose input held any of it.
+    last_resident_step,           -- The last call whose input held any of it.
+    uncertain_from                -- The unexplained fall in the total from which it may have been gone.
 FROM store.ledger;
 
 -- What each tool cost each trace.

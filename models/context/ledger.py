@@ -10,7 +10,7 @@ from inview.models.facts.lines import merged
 from inview.models.facts.taxonomy import RUNGS, Rung
 from inview.models.facts.trace import Lines
 
-Standing = Literal["whole", "part", "out of date", "digest", "evicted", "asked for", "named"]
+Standing = Literal["whole", "part", "uncertain", "out of date", "digest", "evicted", "asked for", "named"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +43,8 @@ class Reference:
     history: list[LedgerEntry] = field(default_factory=list)
     changes: list[tuple[int, int]] = field(default_factory=list)
     """For each change to it, the first step whose input shows the change, and the block that does."""
+    falls: list[int] = field(default_factory=list)
+    """The steps at which the agent's total fell with no marker. Whatever had entered before one may be gone."""
 
     def outdated_from(self, entry: LedgerEntry) -> int | None:
         """The step from which a copy that was still resident no longer matched the artifact."""
@@ -64,6 +66,7 @@ class Reference:
     def spans(self, last_step: int) -> list[tuple[int, int, Standing]]:
         """Its standing over the steps, as first step, last step and standing."""
         turning_points = {entry.step for entry in self.history} | {step for step, _ in self.changes}
+        turning_points.update(self.falls if self.admitted else ())
         for entry in self.admitted:
             for first, last in entry.stays:
                 turning_points |= {first, last + 1}
@@ -80,7 +83,10 @@ class Reference:
         if len(current) < len(resident) and all(entry.came_as(How.OWN_EDIT) for entry in current):
             return "out of date"
         if current:
-            return "whole" if is_whole(_deliveries(current)) else "part"
+            sure = [entry for entry in current if not self._doubted_since(entry, step)]
+            if sure and is_whole(_deliveries(sure)):
+                return "whole"
+            return "part" if sure else "uncertain"
         if copies:
             return "evicted"
         if any(delivery.extent == "digest" for delivery in _deliveries(so_far)):
@@ -88,6 +94,11 @@ class Reference:
         if any(entry.rung != "rendered" for entry in so_far):
             return "asked for"
         return "named" if so_far else None
+
+    def _doubted_since(self, entry: LedgerEntry, step: int) -> int | None:
+        """The first unexplained fall, up to this step, since a resident copy entered."""
+        arrival = next(first for first, last in entry.stays if first <= step <= last)
+        return next((fall for fall in self.falls if arrival < fall <= step), None)
 
     def _outdated_at(self, entry: LedgerEntry, step: int) -> bool:
         since = self.outdated_from(entry)
@@ -125,6 +136,13 @@ class Reference:
     @property
     def last_resident_step(self) -> int | None:
         return max((last for entry in self.admitted for _, last in entry.stays), default=None)
+
+    @property
+    def uncertain_from(self) -> int | None:
+        """The unexplained fall from which all that the log shows at `last_resident_step` may have been gone."""
+        last = self.last_resident_step or 0
+        falls = [self._doubted_since(entry, last) for entry in self.admitted if entry.resident_at(last)]
+        return max(filter(None, falls), default=None) if all(falls) else None
 
 
 def _deliveries(entries: list[LedgerEntry]) -> list[Delivery]:

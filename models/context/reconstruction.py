@@ -4,7 +4,7 @@ Each part is worked out when it is first asked for, so a search pays for no audi
 """
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from inview.models.context.bookkeeping import build_ledger
@@ -80,7 +80,8 @@ class Reconstruction:
 
     @cached_property
     def references(self) -> list[Reference]:
-        return build_ledger(self.trace, self.steps, self.deliveries, self.residency)
+        ledger = build_ledger(self.trace, self.steps, self.deliveries, self.residency)
+        return [replace(reference, falls=self._falls[reference.agent]) for reference in ledger]
 
     @cached_property
     def first_step_by_block(self) -> dict[int, Step]:
@@ -107,6 +108,11 @@ class Reconstruction:
     def unexplained_fall(self, step: Step) -> int | None:
         """The agent's latest unexplained fall up to this step. What entered before it may be gone."""
         return next((fall for fall in reversed(self._falls[step.call.agent]) if fall <= step.number), None)
+
+    def doubted_since(self, step: Step, number: int) -> int | None:
+        """For a block of a step's input, the first unexplained fall that may have removed it. None if there is none."""
+        arrival = self.residency.arrival(step, number) or step.number
+        return next((fall for fall in self._falls[step.call.agent] if arrival < fall <= step.number), None)
 
     @cached_property
     def _falls(self) -> dict[str, list[int]]:

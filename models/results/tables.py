@@ -12,6 +12,7 @@ from typing import Any
 from inview.models.analyses.cost.advice import externalising_dollars
 from inview.models.analyses.cost.carried import artifact_costs, large_payloads
 from inview.models.analyses.cost.money import total_of_bills
+from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.results.analysis import Analysis
 
 Row = dict[str, Any]
@@ -64,7 +65,7 @@ def pruning_rows(analysis: Analysis) -> Iterator[Row]:
 
 
 def ledger_rows(analysis: Analysis) -> Iterator[Row]:
-    names = "artifact agent state lines total_lines first_step last_resident_step"
+    names = "artifact agent state lines total_lines first_step last_resident_step uncertain_from"
     return (attributes(reference, names) for reference in analysis.references)
 
 
@@ -81,6 +82,48 @@ def claim_rows(analysis: Analysis) -> Iterator[Row]:
             "sentence": judgement.claim.sentence,
             **attributes(judgement, "artifact verdict reason"),
         }
+
+
+def origin_rows(analysis: Analysis) -> Iterator[Row]:
+    return (origin_row(analysis, origin) for origin in analysis.origins)
+
+
+def origin_row(analysis: Analysis, origin: ValueOrigin) -> Row:
+    def id_of(number: int | None) -> str | None:
+        return None if number is None else analysis.trace.blocks[number].id
+
+    label = analysis.labels[origin.holder] if origin.holder is not None else None
+    return {
+        "step": origin.step.number,
+        "agent": origin.step.call.agent,
+        "block_id": id_of(origin.block),
+        "argument": origin.value.argument,
+        "value": origin.value.text,
+        "kind": origin.value.kind,
+        "origin": origin.origin,
+        "holder_id": id_of(origin.holder),
+        "source": label.source if label else None,
+        "tier": label.tier if label else None,
+        "began_id": id_of(origin.began),
+        "began_step": None if origin.began is None else analysis.first_step_by_block[origin.began].number,
+        "made_up": origin.made_up,
+        "working": origin.working,
+    }
+
+
+def tool_call_rows(analysis: Analysis) -> Iterator[Row]:
+    blocks = analysis.trace.blocks
+    for number, outcome in analysis.outcomes.items():
+        if step := analysis.first_step_by_block.get(number):
+            call = analysis.tool_calls[number]
+            yield {
+                "step": step.number,
+                "agent": step.call.agent,
+                "block_id": blocks[number].id,
+                "tool": call.tool,
+                "outcome": outcome,
+                "result_id": blocks[call.results[0]].id if call.results else None,
+            }
 
 
 def tool_rows(analysis: Analysis) -> Iterator[Row]:

@@ -14,7 +14,7 @@ from inview.viewer.cli.commands.capture import capture
 from inview.viewer.cli.commands.compare import compare
 from inview.viewer.cli.commands.export import export
 from inview.viewer.cli.commands.fleet import dump, search, sql, tag
-from inview.viewer.cli.commands.inspection import analyze, print_policy, seen, verify
+from inview.viewer.cli.commands.inspection import analyze, origin, print_policy, seen, verify
 from inview.viewer.cli.commands.library import backup, ingest, list_traces, remove
 from inview.viewer.cli.commands.report import report
 from inview.viewer.cli.commands.view import view
@@ -24,6 +24,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "view": view,
     "analyze": analyze,
     "seen": seen,
+    "origin": origin,
     "audit": audit,
     "compare": compare,
     "report": report,

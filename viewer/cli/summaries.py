@@ -1,5 +1,6 @@
 """What the commands print for people: a verdict first, then a compact table."""
 
+import json
 from collections.abc import Container, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
@@ -14,7 +15,8 @@ from inview.models.context.steps import Step
 from inview.models.results.account import Account
 from inview.models.results.analysis import Analysis
 from inview.models.results.gate import Ruling
-from inview.models.rules.findings import Finding
+from inview.models.results.provenance import Provenance
+from inview.models.rules.findings import Finding, listed_steps
 from inview.models.rules.registry import RULES
 from inview.viewer.cli import terminal
 from inview.viewer.cli.terminal import plain, say
@@ -22,8 +24,9 @@ from inview.viewer.report.display_table import DisplayTable, TableColumn
 from inview.viewer.report.query_results import cell, figure_columns, result_verdict
 from inview.viewer.wording import phrases
 from inview.viewer.wording.advice import setting_for
-from inview.viewer.wording.masking import masked_title
+from inview.viewer.wording.masking import mask_around, masked_title
 from inview.viewer.wording.phrases import counted, estimate, figure
+from inview.viewer.wording.provenance import provenance_verdict
 
 if TYPE_CHECKING:
     from inview.ingest.store.library import StoredTrace
@@ -93,17 +96,41 @@ def show_seen(analysis: Analysis, found: TextSearch) -> None:
         own = [sighting for sighting in found.sightings if sighting.step.call.agent == agent]
         if not any(sighting.resident for sighting in own):
             continue
-        for (resident, doubt), series in groupby(own, lambda sighting: (sighting.resident, sighting.doubt)):
+        for (words, doubt), series in groupby(own, lambda sighting: (sighting.words, sighting.doubt)):
             steps = [sighting.step.number for sighting in series]
-            rows.append((phrases.spans(((steps[0], steps[-1]),)), name, "yes" if resident else "no", doubt or ""))
+            rows.append((phrases.spans(((steps[0], steps[-1]),)), name, phrases.SEEN_AS[words], doubt or ""))
     _table([">Steps", "Agent", "In the input", "Not certain, because"], rows)
-    places = []
-    for match in found.matches[:_MOST_ROWS]:
-        block = analysis.trace.blocks[match.block]
-        places.append((block.line, block.file, phrases.block_name(analysis, match.block)))
-    _table([">Line", "File", "Block"], places)
-    _more(len(found.matches), "more block", "--json")
+    _places(analysis, [match.block for match in found.matches])
+    if miss := found.near_miss:
+        block = analysis.trace.blocks[miss.block]
+        _, spelling, _ = mask_around(
+            block.text[: miss.start], block.text[miss.start : miss.end], block.text[miss.end :]
+        )
+        say()
+        say(
+            f"In {phrases.block_name(analysis, miss.block)}, it is written {json.dumps(spelling[:300], ensure_ascii=False)}."
+        )
     say()
+
+
+def show_origin(analysis: Analysis, found: Provenance) -> None:
+    _heading(analysis)
+    say(provenance_verdict(analysis, found))
+    if others := {step.number for step, _ in found.uses} - {found.origin.step.number}:
+        say(f"It is written at {listed_steps(others)}; ask about one with --step.")
+    leading = [number for number in (found.origin.began, found.origin.holder, found.origin.block) if number is not None]
+    _places(analysis, list(dict.fromkeys(leading + found.in_log)))
+    say()
+
+
+def _places(analysis: Analysis, numbers: list[int]) -> None:
+    rows = []
+    for number in numbers[:_MOST_ROWS]:
+        block = analysis.trace.blocks[number]
+        step = analysis.first_step_by_block.get(number)
+        rows.append((step.number if step else "not sent", block.line, block.file, phrases.block_name(analysis, number)))
+    _table([">Step", ">Line", "File", "Block"], rows)
+    _more(len(numbers), "more block", "--json")
 
 
 def show_verified(analysis: Analysis, verified: list[tuple[Payload, ContractOutcome]]) -> None:

@@ -15,10 +15,12 @@ from inview.models.results import tables
 from inview.models.results.account import Account
 from inview.models.results.analysis import Analysis
 from inview.models.results.gate import Ruling
+from inview.models.results.provenance import Provenance
 from inview.models.results.tables import attributes
 from inview.models.rules.registry import RULES
 from inview.viewer.wording.advice import setting_for
 from inview.viewer.wording.masking import mask_json, masked_title
+from inview.viewer.wording.provenance import provenance_verdict
 
 if TYPE_CHECKING:
     from inview.ingest.store.library import StoredTrace
@@ -91,6 +93,9 @@ def audit_json(analysis: Analysis, path: str, rulings: list[Ruling]) -> Json:
 
 
 def seen_json(analysis: Analysis, path: str, found: TextSearch) -> Json:
+    near_miss = None
+    if found.near_miss:
+        near_miss = _evidence(analysis, found.near_miss.block) | {"differs_in": found.near_miss.differs_in}
     return _header(analysis, path) | {
         "invocations": [
             {
@@ -101,11 +106,23 @@ def seen_json(analysis: Analysis, path: str, found: TextSearch) -> Json:
                 "resident": sighting.resident,
                 "certain": not sighting.doubt,
                 "doubt": sighting.doubt,
+                "delivered": sighting.delivered,
+                "words": sighting.words,
             }
             for sighting in found.sightings
         ],
-        "in_log": [_evidence(analysis, match.block) for match in found.matches],
+        "in_log": [_evidence(analysis, match.block) | {"words": match.words} for match in found.matches],
+        "near_miss": near_miss,
     }
+
+
+def origin_json(analysis: Analysis, path: str, found: Provenance) -> Json:
+    answer = {
+        "sentence": provenance_verdict(analysis, found),
+        "uses": [_evidence(analysis, number) for _, number in found.uses],
+        "in_log": [_evidence(analysis, number) for number in found.in_log],
+    }
+    return _header(analysis, path) | tables.origin_row(analysis, found.origin) | answer
 
 
 def verified_json(analysis: Analysis, path: str, verified: list[tuple[Payload, ContractOutcome]]) -> Json:

@@ -27,6 +27,7 @@ _ARROW_TYPES = {
     "word": pa.string(),
     "text": pa.string(),
     "int": pa.int64(),
+    "flag": pa.bool_(),
     "float": pa.float64(),
     "time": pa.timestamp("us", "UTC"),
 }
@@ -86,6 +87,17 @@ def _claims(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Ro
     return tables.claim_rows(analysis)
 
 
+def _origins(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
+    """A value can be a piece of a secret, so it is masked as a part of its block."""
+    for origin in analysis.origins:
+        blocks = () if origin.block is None else (origin.block,)
+        yield tables.origin_row(analysis, origin) | {"value": redactor.within(origin.value.text, blocks)}
+
+
+def _tool_calls(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
+    return tables.tool_call_rows(analysis)
+
+
 def _tools(analysis: Analysis, notes: Notes, redactor: Redactor) -> Iterator[Row]:
     for row in tables.tool_rows(analysis):
         yield renamed(
@@ -109,7 +121,7 @@ TABLES = {
     "composition": _ExportedTable("step agent:id source:word tier:word tokens", _composition),
     "pruning": _ExportedTable("step agent:id kind:word basis:word trigger:text tokens blocks", _pruning),
     "ledger": _ExportedTable(
-        "artifact:text agent:id state:word lines:word total_lines first_step last_resident_step", _ledger
+        "artifact:text agent:id state:word lines:word total_lines first_step last_resident_step uncertain_from", _ledger
     ),
     "findings": _ExportedTable(
         "id:id rule:word severity:word step invocation:id agent:id artifact:text quote:text message:text file:text "
@@ -117,6 +129,12 @@ TABLES = {
         _findings,
     ),
     "claims": _ExportedTable("step agent:id artifact:text verdict:word sentence:text reason:text", _claims),
+    "origins": _ExportedTable(
+        "step agent:id block_id:id argument:text value:text kind:word origin:word holder_id:id source:word tier:word "
+        "began_id:id began_step made_up:flag working:text",
+        _origins,
+    ),
+    "tool_calls": _ExportedTable("step agent:id block_id:id tool:text outcome:word result_id:id", _tool_calls),
     "tools": _ExportedTable(
         "name:text server:text calls schema_tokens argument_tokens result_tokens carried_tokens",
         _tools,

@@ -20,7 +20,7 @@ from inview.viewer.wording.secrets.search import MASK, find_secrets
 # The fields and columns that programs join on.
 ID_FIELDS = frozenset(
     {"id", "trace", "trace_id", "invocation", "parent", "agent", "block", "block_id", "blocks", "replaced_by"}
-    | {"finding_id", "fingerprint", "target", "text_hash", "digest"}
+    | {"finding_id", "fingerprint", "target", "text_hash", "digest", "holder_id", "began_id", "result_id"}
 )
 
 

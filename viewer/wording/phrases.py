@@ -37,6 +37,13 @@ BASES = {
     "diff": "the input differs from its parent's",
     "usage": "only the provider's total fell",
 }
+SEEN_AS = {
+    None: "no",
+    "delivered": "yes",
+    "relayed": "only in a summary, report or task",
+    "echo": "only as an echo of its own words",
+    "own": "only as its own words",
+}
 _NEED_SIGNS = {
     "acted on": "Step {step} acted on its subject without it.",
     "said again": "The user said it again at step {step}.",
@@ -285,23 +292,46 @@ def recovery_verdict(outcomes: list[ContractOutcome]) -> str:
 
 
 def seen_verdict(found: TextSearch) -> str:
+    if any(sighting.resident for sighting in found.sightings):
+        return _resident_verdict(found)
+    doubt = found.blind_spot
+    if found.matches:
+        verdict = "In the log, but in no call's recorded input."
+    elif found.near_miss:
+        verdict = "Not as typed."
+    elif doubt:
+        verdict = "Not in any recorded input or output."
+    else:
+        verdict = "No: the text was in no call's input."
+    if found.near_miss:
+        verdict += f" The log has a text that differs only in {found.near_miss.differs_in}."
+    return f"{verdict} It could still have been sent unrecorded: {doubt}." if doubt else verdict
+
+
+def _resident_verdict(found: TextSearch) -> str:
     sightings = found.sightings
     resident = [sighting for sighting in sightings if sighting.resident]
-    if resident:
-        doubtful = sum(bool(sighting.doubt) for sighting in resident)
-        unsure = f" At {doubtful:,} of them that is not certain." if doubtful else ""
-        readers = {sighting.step.call.agent for sighting in resident}
-        if MAIN not in readers and any(sighting.step.call.agent == MAIN for sighting in sightings):
-            unsure += f" Only {counted(len(readers), 'subagent')} had it, not the main agent."
-        return (
-            f"Yes: the text was in the input of {len(resident):,} of {counted(len(sightings), 'call')}, "
-            f"first at step {resident[0].step.number} and last at step {resident[-1].step.number}.{unsure}"
-        )
-    doubt = next((sighting.doubt for sighting in sightings if sighting.doubt), None)
-    if found.matches:
-        start = "In the log, but in no call's recorded input."
-    elif doubt:
-        start = "Not in any recorded input or output."
+    delivered = [sighting for sighting in resident if sighting.delivered]
+    held = delivered or resident
+    calls = (
+        f"the input of {len(held):,} of {counted(len(sightings), 'call')}, "
+        f"first at step {held[0].step.number} and last at step {held[-1].step.number}"
+    )
+    if delivered:
+        sentences = [f"Yes: the text was in {calls}."]
+    elif any(sighting.words == "relayed" for sighting in resident):
+        sentences = [f"Only as a summary, report or task gave it: the text was in {calls}."]
     else:
-        start = "No: the text was in no call's input."
-    return f"{start} It could still have been sent unrecorded: {doubt}." if doubt else start
+        sentences = [f"Only as the agent's own words, or an echo of them: the text was in {calls}."]
+    if doubtful := sum(bool(sighting.doubt) for sighting in held):
+        sentences.append(f"At {doubtful:,} of them that is not certain.")
+    if len(resident) > len(held):
+        sentences.append(f"In {len(resident) - len(held):,} more it stood only in a model's words or their echo.")
+    readers = {sighting.step.call.agent for sighting in resident}
+    if MAIN not in readers and any(sighting.step.call.agent == MAIN for sighting in sightings):
+        sentences.append(f"Only {counted(len(readers), 'subagent')} had it, not the main agent.")
+    if not delivered:
+        before = TextSearch([], [one for one in sightings if one.step.number < resident[0].step.number])
+        unsure = f", though it could have come unrecorded: {before.blind_spot}" if before.blind_spot else ""
+        sentences.append(f"Nothing in the log delivered it{unsure}.")
+    return " ".join(sentences)

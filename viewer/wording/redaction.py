@@ -1,5 +1,6 @@
 """Decides how a trace's text is shown in a file: as it is, with its secrets masked, or not at all."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal
 
@@ -56,15 +57,18 @@ class Redactor:
         return RedactedText(title_of(self.trace.model_copy(update={"title": title})))
 
     def quote(self, finding: Finding) -> RedactedText:
-        """A finding's quotation. It may start or end inside a secret, so it is cut from its block where possible."""
-        if not finding.quote or not self.shows_text:
+        return self.within(finding.quote, finding.evidence)
+
+    def within(self, piece: str | None, blocks: Iterable[int]) -> RedactedText:
+        """A piece of one of the blocks. It may start or end inside a secret, so it is cut from there where possible."""
+        if not piece or not self.shows_text:
             return RedactedText()
-        for number in finding.evidence:
+        for number in blocks:
             text = self.trace.blocks[number].text
-            start = text.find(finding.quote)
+            start = text.find(piece)
             if start >= 0:
-                return self.part(text, start, start + len(finding.quote))
-        return self.text(finding.quote)
+                return self.part(text, start, start + len(piece))
+        return self.text(piece)
 
     def part(self, text: str, start: int, stop: int) -> RedactedText:
         """`text[start:stop]`. Secrets are looked for in the whole text, since one may reach past the slice."""

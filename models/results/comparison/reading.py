@@ -4,7 +4,7 @@ from inview.models.context.ledger import Reference, Standing
 from inview.models.results.comparison.subjects import Subject
 
 # The most that an agent can have had of an artifact comes first.
-_ORDER: tuple[Standing, ...] = ("whole", "part", "out of date", "digest", "evicted", "asked for")
+_ORDER: tuple[Standing, ...] = ("whole", "part", "uncertain", "out of date", "digest", "evicted", "asked for")
 
 
 def read_by(subject: Subject) -> dict[str, Standing]:

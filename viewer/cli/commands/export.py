@@ -36,6 +36,8 @@ class TableName(StrEnum):
     findings = "findings"
     claims = "claims"
     tools = "tools"
+    origins = "origins"
+    tool_calls = "tool_calls"
 
 
 def export(

@@ -74,6 +74,42 @@ def seen(
     finish(workspace, rows if as_json else None)
 
 
+def origin(
+    text: SearchText,
+    paths: Paths,
+    step: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The step to ask at. Default: the first that wrote it.")
+    ] = None,
+    store: StorePath = None,
+    policy: PolicyPath = None,
+    no_mask: NoMask = False,
+    as_json: AsJson = False,
+) -> None:
+    """Say where a value came from: an id, amount, path, quotation or line of code."""
+    from inview.ingest.loading.scan import Problem
+    from inview.models.facts.errors import InviewError
+    from inview.models.results.provenance import provenance_of
+    from inview.viewer.cli import summaries
+    from inview.viewer.cli.workspace import Workspace
+    from inview.viewer.report import json_output
+
+    if not any(character.isalnum() for character in text):
+        raise typer.BadParameter("there is no letter or digit to look for", param_hint="TEXT")
+    workspace = Workspace(store, policy)
+    rows = []
+    for path, analysis in workspace.analyses(paths):
+        try:
+            found = provenance_of(analysis, text, step)
+        except InviewError as error:
+            workspace.report(Problem(path, str(error)))
+            continue
+        if as_json:
+            rows.append(json_output.origin_json(analysis, path, found))
+        else:
+            summaries.show_origin(analysis, found)
+    finish(workspace, rows if as_json else None)
+
+
 def verify(
     paths: Paths,
     root: Annotated[
