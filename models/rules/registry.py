@@ -85,7 +85,7 @@ RULES: dict[str, FindingRule] = {
     "run.polling": FindingRule(
         "Spent many calls on waiting",
         "warning",
-        "Calls that only wait take a large share of the run's input.",
+        "Calls that only wait take a large share of the run's input or cost.",
         "Let the tool block until the work ends, or have the agent wait longer each time.",
     ),
     "digest.overstated": FindingRule(

@@ -107,9 +107,8 @@ def show_seen(analysis: Analysis, found: TextSearch) -> None:
             block.text[: miss.start], block.text[miss.start : miss.end], block.text[miss.end :]
         )
         say()
-        say(
-            f"In {phrases.block_name(analysis, miss.block)}, it is written {json.dumps(spelling[:300], ensure_ascii=False)}."
-        )
+        quoted = json.dumps(spelling[:300], ensure_ascii=False)
+        say(f"In {phrases.block_name(analysis, miss.block)}, it is written {quoted}.")
     say()
 
 

@@ -1,4 +1,3 @@
-
 import pytest
 
 from inview.models.analyses.pruning.needs import review_cut

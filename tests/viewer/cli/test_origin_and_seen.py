@@ -48,7 +48,11 @@ def test_origin_refuses_a_step_that_is_not_there_and_an_empty_text(inview, log):
 
 def test_secrets_are_masked_in_origins(inview, log):
     inview("ingest", log)
-    commands = [("origin", SECRET, log, "--json"), ("export", log, "--table", "origins"), ("sql", "FROM origins")]
+    commands = [
+        ("origin", SECRET, log, "--json"),
+        ("export", log, "--table", "origins"),
+        ("sql", "FROM origins", "--json"),
+    ]
     for command in commands:
         assert SECRET[4:20] not in inview(*command).out
         assert SECRET in inview(*command, "--no-mask").out
