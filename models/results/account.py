@@ -71,10 +71,19 @@ class Account:
     @property
     def sentence(self) -> str:
         if self.parts:
-            text = "; ".join(f"{part.clause} ({part.subject})" if part.subject else part.clause for part in self.parts)
+            text = "".join(f"{words} ({subject})" if subject else words for words, subject in self.wording())
             return f"{text[0].upper()}{text[1:]}."
         missed = f" Not checked: {'; '.join(self.not_checked)}." if self.not_checked else ""
         return self.what_was_checked + missed
+
+    def wording(self) -> Iterator[tuple[str, str | None]]:
+        """The sentence in pieces: inview's own words, each with the trace text that follows it. Neither is repeated."""
+        for before, part in zip((None, *self.parts), self.parts, strict=False):
+            if before is None:
+                yield part.clause, part.subject
+                continue
+            words = f", and {part.words}" if part.steps == before.steps else f"; {part.clause}"
+            yield words, None if part.subject == before.subject else part.subject
 
     @property
     def what_was_checked(self) -> str:
@@ -116,7 +125,7 @@ class _Chain:
     def parts(self, standing: list[Finding]) -> tuple[AccountPart, ...]:
         fault = self._fault()
         followers = self._followers(standing)
-        parts = [*self._causes(), fault, *self._spread(fault), *self._later_needs(), *_by_rule(followers)]
+        parts = [*self._causes(), fault, *self._spread(fault), *self._later_needs(), *_by_rule(followers, fault)]
         return tuple(sorted(parts, key=lambda part: part.steps[0]))
 
     def _uses_of_value(self) -> list[ValueOrigin]:
@@ -216,14 +225,15 @@ class _Chain:
         return {calls[number].block for number in blocks if number in calls}
 
 
-def _by_rule(findings: list[Finding]) -> Iterator[AccountPart]:
+def _by_rule(findings: list[Finding], fault: AccountPart) -> Iterator[AccountPart]:
     by_rule = defaultdict(list)
     for finding in findings:
         by_rule[finding.rule].append(finding)
     for rule, alike in by_rule.items():
         steps = tuple(dict.fromkeys(finding.step for finding in alike))
         blocks = tuple(number for finding in alike for number in finding.evidence[:1])
-        yield AccountPart("followed", steps, blocks, _words_of(rule), findings=tuple(alike))
+        words = f"again {_words_of(rule)}" if rule == fault.findings[0].rule else _words_of(rule)
+        yield AccountPart("followed", steps, blocks, words, findings=tuple(alike))
 
 
 def _words_of(rule: str) -> str:

@@ -93,12 +93,11 @@ class Overview:
                 line.append(" Some of it could not be checked.")
             return Paragraph(line, "verdict")
         line = ["What went wrong first: "]
-        for part in account.parts:
-            line.append(part.clause)
-            if subject := self.redactor.text(part.subject, 160):
-                line += [" (", subject, ")"]
-            line.append("." if part is account.parts[-1] else "; ")
-        return Paragraph(line, "verdict")
+        for words, subject in account.wording():
+            line.append(words)
+            if shown := self.redactor.text(subject, 160):
+                line += [" (", shown, ")"]
+        return Paragraph([*line, "."], "verdict")
 
     def story(self) -> Iterator[Part]:
         if description := self.redactor.text(self.analysis.trace.description, 600):

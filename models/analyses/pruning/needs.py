@@ -138,6 +138,9 @@ class _NeedFinder:
             return _with_file_names(block.text)
         call = self._facts.tool_calls[number]
         given = " ".join(str(value) for value in call.arguments.values())[:_CALL_OPENING]
+        if call.action in ("write", "edit"):
+            # What is written shares words with any constraint on the project. Only the file is its subject.
+            given = " ".join(mention.name for mention in mentions(given))
         return _with_file_names(f"{' '.join(name_words(call.tool))} {given}")
 
     @cached_property

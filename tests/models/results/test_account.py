@@ -36,7 +36,7 @@ def needs_of(analysis):
 def test_a_made_up_value_is_followed_through_calls_to_the_user(analyse):
     account = account_of(analyse(BOOKED))
     assert account.sentence.startswith(
-        "Step 1 made up an id (booking id KQ7X21); step 1 used it in a call that failed; step 2 used it; "
+        "Step 1 made up an id (booking id KQ7X21), and used it in a call that failed; step 2 used it; "
         "step 3 gave it to the user"
     )
     assert [part.role for part in account.parts[:4]] == ["fault", "failed", "used", "told"]
@@ -68,9 +68,7 @@ def test_a_cut_is_the_cause_of_a_value_made_up_in_place_of_one_that_it_dropped(a
     before = [block("f", "file", "Booking HB4T90 is confirmed.")]
     analysis = analyse(compacted(before, {"text": "A trip."}, call("cancel_booking", '{"booking_id": "KQ7X21"}')))
     assert needs_of(analysis) == [("value", "HB4T90", "made up", 2, "KQ7X21")]
-    assert account_of(analysis).sentence.startswith(
-        "Step 2 lost a value in a compaction (HB4T90); step 2 made up an id"
-    )
+    assert account_of(analysis).sentence.startswith("Step 2 lost a value in a compaction (HB4T90), and made up an id")
 
 
 @pytest.mark.parametrize(("given", "wrong"), [("ORD-48231", True), ("ORD-48213", False)])
