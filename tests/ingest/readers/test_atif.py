@@ -272,7 +272,7 @@ def test_after_a_handover_terminus_has_its_prompt_the_summary_the_questions_and_
     assert analysis.steps[1].call.fidelity == "partial"
 
     alone = analysed(write(tmp_path / "alone" / "trajectory.json", [log]))
-    assert seen(alone, "It found milk").sightings[1].doubt == "the input holds content that cannot be read"
+    assert seen(alone, "It found milk").sightings[1].doubt == "the input holds an encrypted or unlogged summary"
 
 
 @pytest.mark.parametrize("mark", [{"is_copied_context": True}, {}])
