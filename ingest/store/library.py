@@ -157,6 +157,8 @@ class Store:
             if erase:
                 writing.delete_rows(connection, list(ids), ("notes", "tags"))
             connection.execute(_FORGET_SUBJECTS)
+            for name in writing.REPLAY_TABLES:
+                connection.execute(f"DELETE FROM {name} WHERE trace_id NOT IN (SELECT id FROM traces)")
             delete_received(connection, ids, unused_spans)
             writing.drop_unused_texts(connection)
 

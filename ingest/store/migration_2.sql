@@ -12,3 +12,13 @@ ALTER TABLE traces ADD COLUMN mentions VARCHAR[];
 UPDATE traces SET loaded_from = path;
 -- So that every file is read again at its next load, and its trace gets these columns.
 DELETE FROM origins;
+
+-- Calls that were sent again. They are never rebuilt, are kept when their trace is replaced, and go when it is removed.
+CREATE TABLE replays (trace_id VARCHAR NOT NULL, id VARCHAR NOT NULL, details JSON NOT NULL);
+CREATE TABLE replay_replies (
+    trace_id VARCHAR NOT NULL,
+    replay VARCHAR NOT NULL,
+    trial INTEGER NOT NULL,            -- its place among the replay's trials, from 0
+    number INTEGER NOT NULL,           -- its place among all of the replay's replies, from 0
+    details JSON NOT NULL
+);

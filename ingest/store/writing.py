@@ -16,6 +16,8 @@ from inview.models.results import analysis
 from inview.models.results.tables import Row
 from inview.models.rules.policy import Policy
 
+REPLAY_TABLES = ("replays", "replay_replies")
+
 
 class Placement(NamedTuple):
     id: str
@@ -90,7 +92,7 @@ def _header(new: PreparedTrace, copy: StoredCopy) -> Row:
 
 
 def _hand_over(connection: Connection, subagent_id: str, session_id: str) -> None:
-    """Deletes a subagent that was stored alone. Its session gets its tags, and its notes where it has none."""
+    """Deletes a subagent that was stored alone. Its session gets its tags, replays, and notes where it has none."""
     ids = {"subagent": subagent_id, "session": session_id}
     for name, key in (("notes", "target"), ("tags", "tag")):
         connection.execute(
@@ -98,6 +100,8 @@ def _hand_over(connection: Connection, subagent_id: str, session_id: str) -> Non
                 WHERE trace_id = $subagent AND {key} NOT IN (SELECT {key} FROM {name} WHERE trace_id = $session)""",
             ids,
         )
+    for name in REPLAY_TABLES:
+        connection.execute(f"UPDATE {name} SET trace_id = $session WHERE trace_id = $subagent", ids)
     delete_traces(connection, [subagent_id])
 
 

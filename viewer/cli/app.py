@@ -16,6 +16,7 @@ from inview.viewer.cli.commands.export import export
 from inview.viewer.cli.commands.fleet import dump, search, sql, tag
 from inview.viewer.cli.commands.inspection import analyze, origin, print_policy, seen, verify
 from inview.viewer.cli.commands.library import backup, ingest, list_traces, remove
+from inview.viewer.cli.commands.replay import replay
 from inview.viewer.cli.commands.report import report
 from inview.viewer.cli.commands.view import view
 from inview.viewer.cli.streams import checked_streams
@@ -27,6 +28,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "origin": origin,
     "audit": audit,
     "compare": compare,
+    "replay": replay,
     "report": report,
     "verify": verify,
     "capture": capture,

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from inview.ingest.store.library import Store
     from inview.ingest.store.notes import Note
     from inview.ingest.store.origins import Receipt
+    from inview.models.analyses.replay.records import Replay
 
 LOCAL_POLICY = Path("inview.toml")
 _NOT_FOUND = "no such file or stored trace"
@@ -82,6 +83,19 @@ class Workspace:
         from inview.ingest.store.notes import dismissed
 
         return dismissed(self.notes(analysis.trace))
+
+    def replays(self, trace: Trace) -> list["Replay"]:
+        """The replays of a trace's calls. As with notes, a faulty store only gets a warning."""
+        from inview.ingest.store.database import StoreError
+        from inview.ingest.store.replays import read_replays
+
+        if self._notes_failed:
+            return []
+        try:
+            return read_replays(self.store.path, trace.id)
+        except StoreError as error:
+            terminal.warn(f"warning: no replays were read: {error}")
+            return []
 
     def ingest(
         self, names: list[str], jobs: int | None = None, scheduler: str | None = None, tags: Sequence[str] = ()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from inview.ingest.loading.formats import READERS
+from inview.models.analyses.replay.records import Replay
 from inview.models.context.departures import Departure
 from inview.models.context.ledger import Reference
 from inview.models.context.steps import Step
@@ -24,6 +25,7 @@ from inview.viewer.report.document import (
     step_anchor,
 )
 from inview.viewer.report.overview import MOST_CUTS, MOST_FINDINGS, Overview
+from inview.viewer.report.replays import replays_section
 from inview.viewer.wording import phrases
 from inview.viewer.wording.phrases import counted, estimate, figure
 from inview.viewer.wording.secrets.search import MASK
@@ -45,6 +47,7 @@ class Postmortem:
     """The most findings to list, and likewise the most cuts and the most artifacts."""
     steps: Sequence[Step] = ()
     """The steps whose budget is shown. By default, those that the overview and the notes speak of."""
+    replays: Sequence[Replay] = ()
 
     def document(self) -> Document:
         overview = self.overview
@@ -59,6 +62,7 @@ class Postmortem:
             *overview.pressure(),
             *overview.blind_spots(),
             *overview.noted(),
+            *replays_section(self.replays, overview.analysis, overview.redactor),
             Heading(2, ["Timeline"]),
             Timeline(overview.analysis, overview.standing),
             Paragraph([phrases.cost_verdict(overview.analysis)]),

@@ -71,7 +71,8 @@ def report(
         outputs.origin(path, analysis.trace)
         overview = Overview(analysis, workspace.notes(analysis.trace), Redactor(analysis.trace, mode))
         steps = [_step(analysis, name) for name in step or []]
-        documents.append(Postmortem(overview, form.most_rows, steps).document())
+        replays = workspace.replays(analysis.trace)
+        documents.append(Postmortem(overview, form.most_rows, steps, replays).document())
     if documents:
         outputs.write(output, form.write(documents).encode())
         if output != STANDARD_OUTPUT:
