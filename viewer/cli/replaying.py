@@ -22,8 +22,8 @@ from inview.viewer.cli.outputs import Outputs
 from inview.viewer.cli.workspace import Workspace
 from inview.viewer.report import json_output
 from inview.viewer.report.display_table import DisplayTable
-from inview.viewer.report.document import Excerpt, Heading, Line, Paragraph
-from inview.viewer.report.replays import replay_parts, variant_line
+from inview.viewer.report.document import Excerpt, Heading, Paragraph
+from inview.viewer.report.replays import plain_text, replay_parts, variant_line
 from inview.viewer.wording import masking
 from inview.viewer.wording.phrases import counted, dollars, estimate
 from inview.viewer.wording.redaction import Redactor
@@ -103,8 +103,8 @@ class ReplayCommand:
         terminal.tell(f"Replay sends the input of step {self.requests.step.number} to {plan.endpoint}, with {key}.")
         terminal.tell(f"Model: {plan.model}")
         for number, variant in enumerate(plan.variants, 1):
-            terminal.tell(f"Variant {number}. {_text(variant_line(variant, self.analysis, self._redactor))}")
-        count = counted(calls, "call")
+            terminal.tell(f"Variant {number}. {plain_text(variant_line(variant, self.analysis, self._redactor))}")
+        count = f"{calls:,}"
         if plan.candidates:
             count = f"at most {count}, to search {counted(len(plan.candidates), 'block')}"
         terminal.tell(f"Calls: {count}; each has up to {estimate(cost.input_tokens)} tokens of input.")
@@ -122,9 +122,9 @@ class ReplayCommand:
         for part in replay_parts(replay, self.analysis, self._redactor):
             match part:
                 case Heading():
-                    terminal.say(_text(part.line), "bold")
+                    terminal.say(plain_text(part.line), "bold")
                 case Paragraph():
-                    terminal.say(_text(part.line), part.style)
+                    terminal.say(plain_text(part.line), part.style)
                 case Excerpt():
                     for line in part.text.splitlines():
                         terminal.say(f"  | {line}")
@@ -156,7 +156,3 @@ def _ask() -> None:
     if not typer.confirm("Send?", err=True):
         terminal.tell("Nothing was sent.")
         raise typer.Exit(1)
-
-
-def _text(line: Line) -> str:
-    return "".join(map(str, line))

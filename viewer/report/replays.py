@@ -51,6 +51,26 @@ def replay_parts(replay: Replay, analysis: Analysis, redactor: Redactor) -> list
     return parts
 
 
+def replay_lines(replay: Replay, analysis: Analysis, redactor: Redactor) -> list[str]:
+    """The same as plain lines, for a place too narrow for a table. The first is the title."""
+    lines = []
+    for part in replay_parts(replay, analysis, redactor):
+        match part:
+            case Heading() | Paragraph():
+                lines.append(plain_text(part.line))
+            case Excerpt():
+                lines.append(f"“{part.text}”")
+            case DisplayTable():
+                for name, *cells in part.rows:
+                    titled = zip(part.columns[1:], cells, strict=True)
+                    lines.append(f"{name}: " + " · ".join(f"{column.title.lower()}: {cell}" for column, cell in titled))
+    return lines
+
+
+def plain_text(line: Line) -> str:
+    return "".join(map(str, line))
+
+
 def variant_line(variant: Variant, analysis: Analysis, redactor: Redactor) -> Line:
     return [_CHANGES[variant.condition], *_block_names(variant.blocks, analysis, redactor)]
 

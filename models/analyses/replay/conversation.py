@@ -30,7 +30,11 @@ class AnsweredCall:
 
     @property
     def result(self) -> str:
-        return joined(self.result_parts) or NO_CONTENT
+        """It is empty only where the tool succeeded and said nothing. Some APIs refuse an empty error."""
+        text = joined(self.result_parts)
+        if not text and (self.failed or not self.result_parts):
+            return NO_CONTENT
+        return text
 
 
 @dataclass(slots=True)

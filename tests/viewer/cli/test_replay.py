@@ -92,7 +92,7 @@ def test_nothing_is_sent_until_the_user_agrees(replay, server, monkeypatch):
     unasked = replay("--samples", 2)
     assert unasked.status == 2 and "--yes" in unasked.err
     assert f"{server.url}/v1/chat/completions" in unasked.err
-    assert "Calls: 2 calls" in unasked.err and "Estimated price: $0.00" in unasked.err
+    assert "Calls: 2;" in unasked.err and "Estimated price: $0.00" in unasked.err
     monkeypatch.setattr("sys.stdin", Keyboard("\n"))
     assert replay().status == 1
     assert not server.requests
@@ -114,7 +114,7 @@ def test_a_run_that_stops_keeps_its_replies_and_is_taken_up(replay, server, stor
     stopped = replay(*options)
     assert stopped.status == 2 and "Out of credit" in stopped.err and "has not finished" in stopped.out
     assert len(stored(store)[0].replies) == 3
-    assert "Calls: 1 call;" in replay(*options).err
+    assert "Calls: 1;" in replay(*options).err
     (finished,) = stored(store)
     assert finished.finished and len(finished.replies) == 4 and len(server.requests) == 5
 
