@@ -13,7 +13,7 @@ from typing import Literal
 from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.analyses.pruning.needs import Need
 from inview.models.results.analysis import Analysis
-from inview.models.results.coverage import checks_made, checks_missed
+from inview.models.results.coverage import checks_made, checks_missed, coverage_of
 from inview.models.rules.findings import Finding, listed_steps
 from inview.models.rules.registry import RULES
 
@@ -107,7 +107,7 @@ def account_of(analysis: Analysis, dismissed: Container[str] = (), agent: str | 
         parts=parts,
         unrelated=tuple(finding for finding in own if finding.id not in linked),
         checked=tuple(checks_made(analysis, agent)),
-        not_checked=tuple(checks_missed(analysis, agent)),
+        not_checked=(*coverage_of(analysis).gaps, *checks_missed(analysis, agent)),
         dismissed=sum(finding.id in dismissed for finding in faults if agent in (None, finding.agent)),
     )
 

@@ -47,8 +47,7 @@ def checks_made(analysis: Analysis, agent: str | None = None) -> Iterator[str]:
 
 
 def checks_missed(analysis: Analysis, agent: str | None = None) -> Iterator[str]:
-    """The gaps that fail a gate, and the lesser ones that do not."""
-    yield from coverage_of(analysis).gaps
+    """What the audit could not decide in the calls that it judged. Unlike a gap, this fails no gate."""
     for noun, answers in _answers(analysis, agent).items():
         if undecided := answers.count("unknown"):
             yield f"{_counted(undecided, noun)} that the log cannot decide"

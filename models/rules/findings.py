@@ -78,7 +78,7 @@ class Finding:
         """This finding, standing also for later ones of the same fault. It takes in all their evidence."""
         if not later:
             return self
-        alike = (self, *later)
+        alike: list[Finding] = [self, *later]
         steps = listed_steps(finding.step for finding in alike)
         count = sum(finding.count for finding in alike)
         return replace(

@@ -14,6 +14,7 @@ from inview.models.context.search import TextSearch
 from inview.models.context.steps import Step
 from inview.models.results.account import Account
 from inview.models.results.analysis import Analysis
+from inview.models.results.coverage import checks_missed
 from inview.models.results.gate import Ruling
 from inview.models.results.provenance import Provenance
 from inview.models.rules.findings import Finding, listed_steps
@@ -39,6 +40,8 @@ _MOST_ROWS = 10
 def show_analysis(analysis: Analysis, account: Account, dismissed: Container[str]) -> None:
     _heading(analysis)
     say(account.sentence)
+    if account.parts:
+        _not_checked(account.not_checked)
     say(f"{phrases.trace_verdict(analysis)} {phrases.findings_verdict(analysis, None, dismissed)}")
     _composition(analysis.peak)
     names = phrases.agent_names(analysis.trace)
@@ -79,6 +82,7 @@ def show_audit(analysis: Analysis, rulings: list[Ruling]) -> None:
     dismissed = {ruling.finding.id for ruling in rulings if ruling.suppressed == "dismissed"}
     known = {ruling.finding.id for ruling in rulings if ruling.suppressed == "baseline"}
     say(f"{phrases.findings_verdict(analysis, None, dismissed, known)} {phrases.claims_verdict(analysis)}")
+    _not_checked(list(checks_missed(analysis)))
     findings = [ruling.finding for ruling in rulings if not ruling.suppressed]
     _findings(analysis, findings)
     if findings:
@@ -203,6 +207,11 @@ def _distinct_length(ids: list[str]) -> int | None:
         if len({trace_id[:length] for trace_id in ids}) == len(ids):
             return length
     return None
+
+
+def _not_checked(reasons: Sequence[str]) -> None:
+    if reasons:
+        say(f"Not checked: {'; '.join(reasons)}.", "dim")
 
 
 def _heading(analysis: Analysis) -> None:

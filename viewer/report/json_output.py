@@ -14,6 +14,7 @@ from inview.models.context.search import TextSearch
 from inview.models.results import tables
 from inview.models.results.account import Account
 from inview.models.results.analysis import Analysis
+from inview.models.results.coverage import checks_missed
 from inview.models.results.gate import Ruling
 from inview.models.results.provenance import Provenance
 from inview.models.results.tables import attributes
@@ -89,7 +90,7 @@ def audit_json(analysis: Analysis, path: str, rulings: list[Ruling]) -> Json:
     report = findings_json(analysis, path)
     for finding, ruling in zip(report["findings"], rulings, strict=True):
         finding |= attributes(ruling, "fingerprint suppressed")
-    return report
+    return report | {"not_checked": list(checks_missed(analysis))}
 
 
 def seen_json(analysis: Analysis, path: str, found: TextSearch) -> Json:
