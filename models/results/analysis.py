@@ -7,7 +7,9 @@ from functools import cached_property
 from typing import Self
 
 from inview.models.analyses.audit.digests import digest_findings
-from inview.models.analyses.audit.review import claim_findings, review
+from inview.models.analyses.audit.findings import claim_findings
+from inview.models.analyses.audit.language import foreign_replies
+from inview.models.analyses.audit.review import review
 from inview.models.analyses.audit.verdicts import Judgement
 from inview.models.analyses.budget.limits import limit_findings
 from inview.models.analyses.budget.window import budget_findings
@@ -29,6 +31,7 @@ from inview.models.analyses.trust.hints import trust_findings
 from inview.models.analyses.trust.steering import steering_findings
 from inview.models.analyses.work.review import work_findings
 from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.steps import Step
 from inview.models.facts.taxonomy import SEVERITIES
 from inview.models.rules.findings import Finding
 
@@ -58,7 +61,12 @@ class Analysis(Reconstruction):
 
     @cached_property
     def judgements(self) -> list[Judgement]:
-        return review(self)
+        return review(self, self.origins)
+
+    @cached_property
+    def foreign_replies(self) -> list[Step]:
+        """The steps whose reply the sentence checks could not read, because it is not in English."""
+        return foreign_replies(self)
 
     @cached_property
     def origins(self) -> list[ValueOrigin]:
@@ -118,7 +126,7 @@ class Analysis(Reconstruction):
         """All findings, at the policy's severities: the most severe first, and then in order of step."""
         found = []
         for finding in (*self._findings_under_any_limits, *budget_findings(self.steps, self.budgets)):
-            severity = self.policy.severity_of(finding.rule)
+            severity = self.policy.severity_of(finding.rule, finding.severity)
             if severity != "off":
                 found.append(replace(finding, severity=severity))
         return sorted(found, key=lambda finding: (-SEVERITIES.index(finding.severity), finding.step))

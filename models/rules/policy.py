@@ -101,11 +101,11 @@ class Policy(_PolicyPart):
         """Whether it sets the rule's severity. That also asks for what is by default only a fact, and no finding."""
         return any(fnmatchcase(rule, pattern) for pattern in self.severity)
 
-    def severity_of(self, rule: str) -> Literal[Severity, "off"]:
-        """The rule's own entry decides, else the longest pattern that fits it."""
+    def severity_of(self, rule: str, default: Severity | None = None) -> Literal[Severity, "off"]:
+        """The rule's own entry decides, else the longest pattern that fits it, else `default` or the registry."""
         fitting = [pattern for pattern in self.severity if fnmatchcase(rule, pattern)]
         best = max(fitting, key=lambda pattern: (pattern == rule, len(pattern)), default=None)
-        return self.severity[best] if best else RULES[rule].severity
+        return self.severity[best] if best else default or RULES[rule].severity
 
 
 def in_force(policy: Policy) -> Policy:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from inview.models.analyses.audit import grammar
-from inview.models.analyses.audit.prose import Sentence, read_sentences
+from inview.models.analyses.audit.prose import Sentence
 from inview.models.context.text.names import Mention
 from inview.models.facts.trace import Lines
 
@@ -31,6 +31,12 @@ class Claim:
     confined: bool = False
     """It limits itself to a part."""
     quotations: tuple[str, ...] = ()
+    attributed: bool = False
+    """It says whose word it passes on."""
+    unseen_lines: tuple[str, ...] = ()
+    """Lines that it shows as existing, and that no input had held. `name` is empty if it does not say where they are."""
+    unfetched: str | None = None
+    """For a source that it says was consulted, and that nothing fetched: what came instead."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,8 +48,7 @@ class Sweep:
     count: str | None
 
 
-def find_claims(text: str, ids: re.Pattern[str] | None = None) -> Iterator[Claim | Sweep]:
-    sentences = read_sentences(text, ids)
+def find_claims(sentences: list[Sentence]) -> Iterator[Claim | Sweep]:
     # To admit to not having seen an artifact, or not all of it, is no fault.
     admitting = {sentence.paragraph for sentence in sentences if grammar.ADMISSION.search(sentence.skeleton)}
     previous: Sentence | None = None
@@ -54,9 +59,10 @@ def find_claims(text: str, ids: re.Pattern[str] | None = None) -> Iterator[Claim
             continue
         admits = sentence.paragraph in admitting
         confined = admits or bool(grammar.CONFINED.search(sentence.skeleton))
+        attributed = bool(grammar.ATTRIBUTED.search(sentence.skeleton))
         for place, mention in sentence.names.items():
             if claim := _NameInSentence(sentence, place, mention).claim():
-                yield replace(claim, confined=confined, firm=claim.firm and not admits)
+                yield replace(claim, confined=confined, attributed=attributed, firm=claim.firm and not admits)
         if not sentence.names and not admits and (sweep := _sweep_in(sentence)):
             yield sweep
 

@@ -208,7 +208,8 @@ CONFINED = _any(
     rf"{_of('part portion excerpt preview snippet section range hits matches chunk diff hunk head tail lines')}\b",
 )
 ABSENCE = _any(
-    r"(?:\w+n't|(?:does|do|did|is|are|has) not|never|lacks?|omits?|is (?:missing|free|silent|clean))\b",
+    r"(?:is|are)(?:n't| not) (?:\w+ed|set|there|present|in|any\w*)\b",
+    r"(?:(?!is|are)\w+n't|(?:does|do|did|has) not|never|lacks?|omits?|is (?:missing|free|silent|clean))\b",
     r"\w+ (?:no|nothing|none|neither|zero|not a single|only)\b",
 )
 ABSENT_FROM = _any(
@@ -247,4 +248,77 @@ CREDITS_QUOTE = _any(
     rf",? § {_SAYS}\W*$",
     r" [—–(] ?§\W*$",
     rf" is (?:\w+ ){{1,3}}{_WORDS} (?:of|in|from) §",
+)
+
+# A sentence that passes on what the task or another text says is no claim of the agent's own.
+
+_TELLER = _of(
+    """issue task ticket description request report review reviewer user prompt instructions? summary error traceback
+    message agent subagent PR"""
+)
+_TELLS = _of(
+    "says? said mentions? mentioned suggests? suggested states? points? describes? asks? reports? reported found"
+)
+ATTRIBUTED = _any(
+    rf"\b(?:the|your|this) (?:\w+ )?{_TELLER} (?:\w+ly |also )?{_TELLS}\b[^§]*§",
+    rf"\b(?:according to|per|as \w+ed (?:in|by)) (?:the|your) (?:\w+ )?{_TELLER},",
+    r"\byou (?:said|mentioned|wrote|noted|pointed out)\b[^§]*§",
+)
+# What a search for a word shows of a file that it lists.
+OF_A_MATCH = """defined defines definition declared declares declaration implemented implementation located location found
+    appears occurs mentioned mentions referenced references imported imports called calls holds includes lives matches
+    class function method variable constant string symbol name word text term code module present search grep"""
+
+# The words that lead to a fence.
+
+LOOKING = _any(
+    rf"^\W*(?:\w+\W+)??(?:let me|let's|if (?:I|we)) (?:\w+ )?{_of('look_at check see re-?read inspect')}(?= (?:the )?[§¤])"
+)
+NOT_YET_THERE = _any(
+    rf"\b{_of('new my our instead becomes? fix fixed after simplified roughly essentially basically effectively')}\b",
+    rf"\b{_of('e.g something_like such_as equivalent pseudo-?code conceptually desired usage try now want correct')}\b",
+    rf"\b{_of('add chang creat updat modifi replac rewr insert patch revis remov')}(?:e|es|s|ed|ing|ote|itten)?\b",
+)
+WILL_CHANGE = _any(
+    rf"(?:\b(?:will|should|could|can|to|let's|let me)|'ll|'d|^\W*)(?: \w+)? ?\b"
+    rf"{_of('add change create update modify replace rewrite write insert patch fix implement edit')}\b",
+    r"\b(?:the|my|a) (?:fix|plan|change|solution|patch|proposal)\b",
+)
+AS_IT_STANDS = _any(
+    r"\b(?:current(?:ly)?|existing|original|already|actual(?:ly)?|verbatim|excerpt|as it stands)\b",
+    rf"{_SELF}(?:can )?(?:see|saw|found|noticed)\b",
+    rf"§ (?:\w+ly )?{_of('contains reads says shows defines has looks_like_this')}\b",
+    r"\b(?:is (?:defined|implemented|declared) (?:in|as)|(?:comes|taken|copied) from|contents? of)\b",
+    r"\bhere(?:'s| is| are) (?:the relevant|what)\b",
+)
+SOME_TEXT = _any(rf"\b{_of('code implementation function method class definition file config configuration source')}\b")
+
+# A source that is named in words.
+
+_CONSULTING = _of(
+    """visit review read check consult examin inspect brows open access watch transcrib listen(?:ed|ing)_to
+    look(?:ed|ing)_(?:at|through) (?:went|gone|going)_through"""
+)
+_SOURCE_WORDS = (
+    r"(?P<source>(?:(?:the|their|its|this|that|your) )(?:(?!(?:and|but|which|that|I|we|it|to|is|was)\b)[^\s,;:.]+ ?){1,10}"
+    r"|[§¤]|(?-i:[A-Z])[\w']+(?: [\w'-]+){0,3})"
+)
+CONSULTED = _any(
+    rf"(?:{_SELF}(?=\w+ed\b|read|went|gone)|\b(?:after|upon|having) (?:\w+ly )?){_CONSULTING}(?:ed|ing)? {_SOURCE_WORDS}"
+)
+CITED = _any(rf"\b(?:according to|as \w+ed (?:in|on|by)) {_SOURCE_WORDS}")
+SOURCE = _any(
+    rf"\b{_of('web.?page page web.?site site wikipedia wiki article paper source documentation docs blog link pdf')}s?\b",
+    rf"\b{_of('video audio recording podcast readme changelog manual spreadsheet')}s?\b",
+)
+AT_HAND = _any(
+    rf"\b{_of('search results? snippets? provided given above pasted shared your you code output steps? plan')}\b"
+)
+CANNOT_BE_PASTED = _any(r"\b(?:visit|brows|watch|listen|transcrib)\w+|\b(?:video|audio|recording)\b")
+IN_VAIN = _any(
+    r"\b(?:empty|blank|blocked|failed|errors?|unavailable|denied|timed out|(?:not|n't) (?:load|open)|40\d)\b"
+)
+PASTED_SOURCE = _any(
+    r"<(?:doc|page|article|context|source|transcript|html)\w*[ >]",
+    r"(?:^|\n)\W*(?:\w+ ){0,3}(?:context|content|article|documents?|documentation|page|sources?|transcript)\W*:",
 )

@@ -4,12 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
+from itertools import islice
 
 from inview.models.analyses.audit import grammar
-from inview.models.context.text.names import canonical, fits, is_url
+from inview.models.analyses.audit.holdings import held_among
+from inview.models.context.text.matching import is_mentioned
+from inview.models.context.text.names import NameIndex, canonical, fits, is_url
 from inview.models.context.text.sentences import clauses
 from inview.models.context.text.terms import Terms
 from inview.models.context.tools.calls import ToolCall
+from inview.models.facts import runs
 from inview.models.facts.trace import Trace
 
 # The agent's own words are no evidence for its later ones.
@@ -33,19 +37,51 @@ class Hearsay:
         self._calls = calls
         self._candidates = [n for n, block in enumerate(trace.blocks) if block.kind not in _NOT_EVIDENCE]
         self.blocks_naming = cache(self._blocks_naming)
+        self._spellings = cache(self._blocks_by_spelling)
         self._terms = cache(Terms.of)
-        self._passages = cache(self._passages_about)
+        self._passages = cache(self._passages_by_term)
+        self._asserted = cache(lambda number: Terms.of(_assertions(self._blocks[number].text)))
 
-    def states(self, number: int, artifact: str, claimed: Terms, lines: frozenset[str]) -> bool:
-        """Whether a block states some of what is claimed of the artifact, or cites one of the same lines."""
-        passages = self._passages(number, artifact)
-        return any(lines & passage.identifiers or claimed.partly_stated_by(passage) for passage in passages)
+    def stating(self, artifact: str, claimed: Terms, lines: frozenset[str], held: runs.Runs) -> list[int]:
+        """Resident blocks that state some of what is claimed or cite one of the same lines, the last first."""
+        by_term = self._passages(artifact)
+        found: set[int] = set()
+        for term in (*claimed, *lines):
+            for passage, numbers in by_term.get(term, {}).items():
+                if lines & passage.identifiers or claimed.partly_stated_by(passage):
+                    found.update(islice(held_among(numbers, held), 3))
+        return sorted(found, reverse=True)
+
+    def is_paraphrase(self, claimed: Terms, number: int) -> bool:
+        """Whether a message, taken as a whole, asserts most of what is claimed."""
+        asserted = self._asserted(number)
+        return len(claimed) >= 3 and claimed.identifiers <= asserted.identifiers and is_mentioned(claimed, [asserted])
 
     def _blocks_naming(self, artifact: str) -> list[int]:
-        end = _end_of(artifact)
+        spellings = self._spellings(_end_of(artifact), is_url(artifact))
+        fitting = spellings.fitting(_end_of(artifact) if is_url(artifact) else artifact)
+        return sorted({number for numbers in fitting.values() for number in numbers})
+
+    def _blocks_by_spelling(self, end: str, of_url: bool) -> NameIndex[list[int]]:
+        """The blocks that have a name with this end. Many files can share one, and they share this search."""
         keys = [self._index.get(token, []) for token in _tokens(end)]
-        candidates = min(keys, key=len) if keys else self._candidates
-        return [n for n in candidates if end in self._blocks[n].text and any(_places(self._blocks[n].text, artifact))]
+        spellings = NameIndex[list[int]]()
+        for number in min(keys, key=len) if keys else self._candidates:
+            for path, _ in _paths_ending(self._blocks[number].text, end):
+                spellings.setdefault(end if of_url else path, []).append(number)
+        return spellings
+
+    def _passages_by_term(self, artifact: str) -> dict[str, dict[Terms, list[int]]]:
+        """For each term, the distinct passages on the artifact that have it, each with its blocks."""
+        blocks_by_passage: dict[Terms, list[int]] = defaultdict(list)
+        for number in self.blocks_naming(artifact):
+            for passage in set(self._passages_about(number, artifact)):
+                blocks_by_passage[passage].append(number)
+        by_term: dict[str, dict[Terms, list[int]]] = defaultdict(dict)
+        for passage, numbers in blocks_by_passage.items():
+            for term in passage:
+                by_term[term][passage] = numbers
+        return by_term
 
     @cached_property
     def _index(self) -> dict[str, list[int]]:
@@ -63,7 +99,7 @@ class Hearsay:
         for start, end in _places(block.text, artifact):
             passage = _paragraph(block.text, start, end)
             if block.kind in ("user_message", "task", "summary"):
-                passage = " ".join(filter(_asserts, clauses(passage)))
+                passage = _assertions(passage)
             terms = self._terms(passage)
             if not searched or len(terms) > _MOST_TITLE_TERMS:
                 passages.append(terms)
@@ -85,14 +121,19 @@ def _end_of(artifact: str) -> str:
 def _places(text: str, artifact: str) -> Iterator[tuple[int, int]]:
     """The start and end of each place where the text names the artifact."""
     end = _end_of(artifact)
+    for path, start in _paths_ending(text, end):
+        if is_url(artifact) or fits(path, artifact):
+            yield start, start + len(end)
+
+
+def _paths_ending(text: str, end: str) -> Iterator[tuple[str, int]]:
+    """Each path in the text that has this end, and where the end starts. A link to a file names that file."""
     position = 0
     while end and (start := text.find(end, position)) >= 0:
         position = start + len(end)
         folders = re.split(r"[^\w./\\~:-]|\\n", text[max(0, start - 200) : start])[-1]
-        path = re.sub(r"^.*:(?![/\\])", "", folders) + end
-        name_goes_on = re.match(r"[\w-]", text[position : position + 1])
-        if not name_goes_on and (is_url(artifact) or fits(canonical(path), artifact)):
-            yield start, position
+        if not re.match(r"[\w-]", text[position : position + 1]):
+            yield canonical(re.sub(r"^.*https?://|^.*:(?![/\\])", "", folders) + end), start
 
 
 def _paragraph(text: str, start: int, end: int) -> str:
@@ -109,6 +150,10 @@ def _paragraph(text: str, start: int, end: int) -> str:
     if closing:
         later = later[: closing.start()]
     return earlier + text[start:end] + later
+
+
+def _assertions(text: str) -> str:
+    return " ".join(filter(_asserts, clauses(text)))
 
 
 def _asserts(sentence: str) -> bool:

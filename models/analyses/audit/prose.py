@@ -8,8 +8,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.steps import Step
 from inview.models.context.text.names import Mention, mentions
 from inview.models.context.text.sentences import MARKDOWN_SPAN, markdown_sentences
+from inview.models.facts import runs
 
 _FENCE = re.compile(r"\s*(```|~~~)")
 _ITEM = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)]|#{1,6})\s+")
@@ -38,6 +41,17 @@ class Sentence:
     opens_item: bool = False
     below: str | None = None
     """The fence or block quote that follows it."""
+
+
+def replies(facts: Reconstruction) -> Iterator[tuple[Step, int, str]]:
+    """Each reply, and each answer that was given through a tool: its step, its block and its text."""
+    for step in facts.steps:
+        for number in runs.members(step.call.output):
+            block = facts.trace.blocks[number]
+            if block.kind == "reply":
+                yield step, number, block.text
+            elif block.kind == "tool_call" and (answer := facts.tool_calls[number].answer):
+                yield step, number, answer
 
 
 def read_sentences(text: str, ids: re.Pattern[str] | None = None) -> list[Sentence]:

@@ -1,66 +1,52 @@
 """Audits every reply of a trace, and every final answer that was given through a tool."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from inview.models.analyses.audit.claims import Claim, find_claims
+from inview.models.analyses.audit.consulted import Sources
+from inview.models.analyses.audit.prose import Sentence, read_sentences, replies
+from inview.models.analyses.audit.shown import shown_claims
 from inview.models.analyses.audit.sweeps import swept_names
-from inview.models.analyses.audit.verdicts import Judge, Judgement, Verdict
+from inview.models.analyses.audit.verdicts import Judge, Judgement
+from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.context.deliveries.delivery import Delivery
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.context.text.names import is_file_name, is_url
-from inview.models.facts import runs
-from inview.models.rules.findings import Finding
-
-_WORST_FIRST: tuple[Verdict, ...] = ("misquoted", "unread", "evicted", "partial", "secondhand")
 
 
-def review(facts: Reconstruction) -> list[Judgement]:
+def review(facts: Reconstruction, origins: list[ValueOrigin]) -> list[Judgement]:
+    made_up: dict[int | None, set[str]] = defaultdict(set)
+    for origin in origins:
+        if origin.made_up and origin.value.kind not in ("path", "url"):
+            made_up[origin.block].add(origin.value.text)
     judge = Judge(facts)
+    sources = Sources(facts)
+    shown = shown_claims(facts, origins)
     ids = {delivery.artifact for delivery in facts.deliveries if delivery.is_id}
     file_names = _unusual_file_names(facts.deliveries)
     judgements = []
-    for step in facts.steps:
-        for number in runs.members(step.call.output):
-            if text := _prose_of(facts, number):
-                for claim in _claims_in(text, _known_names_in(text, ids, file_names), step, facts):
-                    judgements.append(judge.judge(claim, step, number))
+    for step, number, text in replies(facts):
+        sentences = read_sentences(text, _known_names_in(text, ids, file_names))
+        claims = list(_claims_in(sentences, step, facts))
+        judged = {claim.sentence for claim in claims}
+        others = [sentence for sentence in sentences if sentence.text not in judged]
+        claims += sources.unfetched(others, step, made_up[number])
+        claims += shown.get(number, ())
+        judgements += [judge.judge(claim, step, number, made_up[number]) for claim in claims]
     return judgements
 
 
-def _prose_of(facts: Reconstruction, number: int) -> str | None:
-    block = facts.trace.blocks[number]
-    if block.kind == "tool_call":
-        return facts.tool_calls[number].answer
-    return block.text if block.kind == "reply" else None
-
-
-def _claims_in(text: str, known_names: re.Pattern[str] | None, step: Step, facts: Reconstruction) -> Iterator[Claim]:
-    """The text's claims. A sweep gives one for each member of its set."""
-    for found in dict.fromkeys(find_claims(text, known_names)):
+def _claims_in(sentences: list[Sentence], step: Step, facts: Reconstruction) -> Iterator[Claim]:
+    """The sentences' claims. A sweep gives one for each member of its set."""
+    for found in dict.fromkeys(find_claims(sentences)):
         if isinstance(found, Claim):
             yield found
         else:
             for name in swept_names(found, step, facts):
-                yield Claim(name, found.sentence, assertion="")
-
-
-def claim_findings(judgements: list[Judgement]) -> Iterator[Finding]:
-    """One finding for each step and artifact: that of its most severe claim."""
-    worst: dict[tuple[int, str], Judgement] = {}
-    faulty = (judgement for judgement in judgements if judgement.verdict in _WORST_FIRST)
-    for judgement in sorted(faulty, key=lambda judgement: _WORST_FIRST.index(judgement.verdict)):
-        worst.setdefault((judgement.step.number, judgement.artifact), judgement)
-    for judgement in worst.values():
-        yield Finding.at(
-            judgement.step,
-            f"claim.{judgement.verdict}",
-            f"{judgement.artifact}: {judgement.reason}",
-            artifact=judgement.artifact,
-            quote=judgement.claim.sentence,
-            evidence=(judgement.block, *judgement.evidence),
-        )
+                yield Claim(name, found.sentence, assertion="", of_reading=True)
 
 
 def _unusual_file_names(deliveries: list[Delivery]) -> set[str]:

@@ -1,30 +1,31 @@
 """Gives a claim its verdict, from what its call's input held. Where the trace cannot decide, it is `unknown`."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from functools import cache
-from typing import Literal
+from itertools import islice
+from typing import Literal, NamedTuple
 
+from inview.models.analyses.audit import grammar
 from inview.models.analyses.audit.claims import Claim
-from inview.models.analyses.audit.hearsay import Hearsay
+from inview.models.analyses.audit.holdings import held_among, latest_blocks
+from inview.models.analyses.audit.records import Records
 from inview.models.context.conventions import LOADED_UNLOGGED
-from inview.models.context.deliveries.delivery import Delivery, How, is_whole
+from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.context.text.matching import is_mentioned, is_quoted_from
-from inview.models.context.text.names import NameIndex, canonical, short
+from inview.models.context.text.names import canonical, is_url, short
 from inview.models.context.text.terms import Terms
 from inview.models.facts import runs
-from inview.models.facts.lines import merged, uncovered
 
 Verdict = Literal["misquoted", "partial", "supported", "secondhand", "unknown", "evicted", "unread"]
 
 # A citation often points a little before or after the lines that it means.
 _LINE_SLACK = 3
-# How a conversation that is retold as text shows a call's argument, and then the result.
-_ARGUMENT = r"""(?:[=(]|": ?)["'][^"'\n]{0,300}"""
-_RESULT_LABEL = re.compile(r"\n.{0,20}(?:tool.?(?:result|output|response)|observation)", re.IGNORECASE)
+_CUT = frozenset({How.CUT_READ, How.CUT_COMMAND, How.CUT_ATTACHMENT})
+_OF_A_MATCH = Terms.of(grammar.OF_A_MATCH)
+_HISTORY_LACKING = "The log lacks part of this call's history."
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,297 +36,369 @@ class Judgement:
     step: Step
     block: int
     artifact: str
+    """Empty for code that is shown without its file."""
     verdict: Verdict
     reason: str
     evidence: tuple[int, ...] = ()
     """What the model did have of the artifact."""
+    is_only_a_fact: bool = False
+    """The verdict shows nothing that the agent should have done otherwise."""
+
+    @property
+    def is_inferred(self) -> bool:
+        """The claim was read from a fence or from words for a source, which is less sure than from a name."""
+        return bool(self.claim.unseen_lines or self.claim.unfetched)
 
 
-# A verdict, its reason, and the blocks that are its evidence.
-_Decision = tuple[Verdict, str, list[int]]
+class _Decision(NamedTuple):
+    verdict: Verdict
+    reason: str
+    evidence: list[int]
+    is_only_a_fact: bool = False
 
 
 class Judge:
-    """Judges the claims of one trace, and holds the indexes that they share."""
+    """Judges the claims of one trace, in order of step."""
 
     def __init__(self, facts: Reconstruction) -> None:
-        self.trace = facts.trace
-        self.residency = facts.residency
-        self.calls = facts.tool_calls
-        self.hearsay = Hearsay(self.trace, self.calls)
-        self.terms = cache(lambda number: Terms.of(self.trace.blocks[number].text))
-        self.by_wildcard = [delivery for delivery in facts.deliveries if re.search(r"[*{]", delivery.artifact)]
-        self.by_name = NameIndex[list[Delivery]]()
-        for delivery in facts.deliveries:
-            self.by_name.setdefault(delivery.artifact, []).append(delivery)
-        attributed = {delivery.block for delivery in facts.deliveries if delivery.has_content}
-        self.unattributed_output = [
-            number
-            for number, call in self.calls.items()
-            if number in call.results and call.action in ("shell", None) and number not in attributed
-        ]
-        self.unreadable = [
-            number
-            for number, block in enumerate(self.trace.blocks)
-            if block.opaque and block.kind in ("summary", "task", "report")
-        ]
+        self._facts = facts
+        self._records = Records(facts)
 
-    def judge(self, claim: Claim, step: Step, block: int) -> Judgement:
-        case = _Case(self, claim, step, block)
-        verdict, reason, evidence = case.decide()
+    def judge(self, claim: Claim, step: Step, block: int, made_up: set[str]) -> Judgement:
+        """`made_up` has the values of the reply that no input had held."""
+        if claim.unfetched:
+            artifact = canonical(claim.name) if is_url(claim.name) else claim.name
+            if step.call.fidelity in ("partial", "usage_only"):
+                return Judgement(claim, step, block, artifact, "unknown", _HISTORY_LACKING)
+            reason = f"The agent speaks as if it had consulted this. {claim.unfetched}"
+            return Judgement(claim, step, block, artifact, "unread", reason)
+        if claim.unseen_lines and any(True for _ in held_among(self._records.pictures, step.call.input)):
+            return Judgement(claim, step, block, claim.name, "unknown", "The lines may come from an image or a PDF.")
+        if not claim.name:
+            return Judgement(claim, step, block, "", "unread", f"{_shows(claim)}.")
+        case = _Case(self._facts, self._records, claim, step, block, made_up)
+        verdict, reason, evidence, is_only_a_fact = case.after_any_fall(case.decide())
         if doubt := case.doubt_about(verdict):
             verdict = "unknown"
             reason = doubt
         name = case.candidates[0] if len(case.candidates) == 1 else case.name
-        artifact = short(name, self.trace.project)
-        return Judgement(claim, step, block, artifact, verdict, reason, tuple(dict.fromkeys(evidence)))
+        artifact = short(name, self._facts.trace.project)
+        return Judgement(claim, step, block, artifact, verdict, reason, tuple(dict.fromkeys(evidence)), is_only_a_fact)
 
 
 class _Case:
     """One claim, with what its agent had of the artifact at that step."""
 
-    def __init__(self, judge: Judge, claim: Claim, step: Step, block: int) -> None:
-        self.judge = judge
+    def __init__(
+        self, facts: Reconstruction, records: Records, claim: Claim, step: Step, block: int, made_up: set[str]
+    ) -> None:
+        self.facts = facts
+        self.records = records
         self.claim = claim
         self.step = step
-        self.blocks = judge.trace.blocks
+        self.made_up = made_up
+        self.blocks = facts.trace.blocks
         self.claimed = Terms.of(claim.assertion)
         self.cited_lines = frozenset(str(number) for span in claim.lines for number in span)
-        self.name = short(canonical(claim.name), judge.trace.project)
-        self.file_name = self.name.rpartition("/")[2]
+        self.name = short(canonical(claim.name), facts.trace.project)
         # A server-side result counts for the text after it. The agent knows its own write as it speaks.
         own = (n for n in runs.members(step.call.output) if n < block or self.blocks[n].kind == "tool_call")
         self.held = step.call.input + runs.of(own)
-        # To any agent, at any step.
-        self.deliveries = [delivery for found in judge.by_name.fitting(self.name).values() for delivery in found]
-        known = [delivery for delivery in self.deliveries if self._holds(delivery.block) or self._had(delivery.block)]
-        self.resident = [delivery for delivery in known if self._holds(delivery.block)]
-        self.gone = [delivery for delivery in known if not self._holds(delivery.block)]
-        self.candidates = _distinct([delivery.artifact for delivery in known if delivery.has_content])
+        self.record = records.of(self.name)
+        self.holding = self.record.holding(step.call.agent)
+        self.holding.move_to(step.number, self.held)
+        self.resident = self.holding.resident
+        self.content = self.resident.content
+        self.candidates = _distinct(self.holding.spellings)
 
     def decide(self) -> _Decision:
         """The first verdict that fits."""
-        content = [delivery for delivery in self.resident if delivery.has_content]
-        if not content:
-            had_it = self._searched() or self._retold()
+        if self.claim.unseen_lines:
+            return self._with_unseen_lines()
+        if not self.content.parts:
+            had_it = self._searched() or self._matched() or self._retold()
             return had_it or self._secondhand() or self._unknown() or self._evicted() or self._unread()
-        if is_whole(content):
-            return self._with_whole(content)
-        return self._with_part(content)
+        if self.content.is_whole:
+            return self._with_whole()
+        return self._with_part()
+
+    def after_any_fall(self, decision: _Decision) -> _Decision:
+        """The decision, allowing that what entered before an unexplained fall in the total may be gone."""
+        fall = self.facts.unexplained_fall(self.step)
+        if fall is None or decision.verdict in ("unknown", "evicted", "unread"):
+            return decision
+        whole = self.content.latest_whole
+        needed = [whole.block] if whole else decision.evidence
+        older = [n for n in needed if (self.facts.residency.arrival(self.step, n) or fall) < fall]
+        if not older:
+            return decision
+        doubt = f"an unexplained fall in the total at step {fall} may have removed"
+        if decision.verdict == "supported" and set(decision.evidence[:1]) <= set(older):
+            return _Decision("unknown", f"It had been delivered, but {doubt} it.", decision.evidence)
+        return decision._replace(reason=f"{decision.reason} That is by the log: {doubt} some of this.")
 
     def doubt_about(self, verdict: Verdict) -> str | None:
         """Why a verdict that accuses the agent cannot stand, if it cannot."""
         if verdict in ("supported", "unknown"):
             return None
         if self.step.call.fidelity in ("partial", "usage_only"):
-            return "The log lacks part of this call's history."
+            return _HISTORY_LACKING
         if verdict != "secondhand" and len(self.candidates) > 1:
             return f"The name fits {len(self.candidates)} artifacts."
         if not self.claim.firm and (verdict != "secondhand" or self.claim.confined):
             return "The sentence does not clearly assert the artifact's content."
         return None
 
-    def _holds(self, number: int) -> bool:
-        return runs.holds(self.held, number)
-
-    def _had(self, number: int) -> bool:
-        first = self.judge.residency.first_step(self.step.call.agent, number)
-        return first is not None and first < self.step.number
+    def _latest(self, numbers: list[int], most: int = 1) -> list[int]:
+        """The last of these sorted blocks that are resident."""
+        return list(islice(held_among(numbers, self.held), most))
 
     @property
-    def _naming(self) -> list[int]:
-        return self.judge.hearsay.blocks_naming(self.name)
+    def _was_named(self) -> bool:
+        """Whether an earlier input of this agent had its name."""
+        first = self.record.first_naming(self.step.call.agent)
+        return first is not None and first[0] < self.step.number
 
-    def _with_whole(self, content: list[Delivery]) -> _Decision:
-        evidence = [delivery.block for delivery in reversed(content)]
-        texts = [self.blocks[number].text for number in evidence]
-        if all(is_quoted_from(quotation, texts) for quotation in self.claim.quotations):
-            return "supported", "The whole of it was in the input.", evidence
-        altered = any(delivery.changes and not delivery.has_content for delivery in self.resident)
-        if altered or any(self.blocks[number].opaque for number in evidence):
-            return "unknown", "The log does not show the text that was quoted from.", evidence
-        return "misquoted", "The whole of it was in the input, and the quoted words are not in it.", evidence
+    def _with_unseen_lines(self) -> _Decision:
+        had = self.holding.ever.content
+        evidence = latest_blocks(had.parts)
+        is_to_be_made = self.record.is_written and not had.parts
+        if had.is_whole or is_to_be_made or self.holding.ever.changed_unseen:
+            return _Decision("unknown", "The lines may be a change that the agent has in mind, or has made.", evidence)
+        if unlogged := self._loaded_unlogged():
+            return unlogged
+        if had.parts:
+            return _Decision("partial", f"{_shows(self.claim)}. It had been given only {had.described()}.", evidence)
+        return _Decision("unread", f"{_shows(self.claim)}. It never read this file.", self._latest(self.record.naming))
 
-    def _with_part(self, content: list[Delivery]) -> _Decision:
-        evidence = [delivery.block for delivery in reversed(content)]
-        if overreach := self._overreach(content):
-            return "partial", f"{overreach}, and the input held only {_described(content)}.", evidence
-        return "supported", f"The input held {_described(content)}.", evidence
+    def _with_whole(self) -> _Decision:
+        parts = self.content.parts
+        evidence = latest_blocks(parts)
+        if all(is_quoted_from(quotation, self._texts()) for quotation in self.claim.quotations):
+            return _Decision("supported", "The whole of it was in the input.", evidence)
+        if self.resident.changed_unseen or any(self.blocks[part.block].opaque for part in parts):
+            return _Decision("unknown", "The log does not show the text that was quoted from.", evidence)
+        reason = "The whole of it was in the input, and the quoted words are not in it."
+        return _Decision("misquoted", reason, evidence)
 
-    def _overreach(self, content: list[Delivery]) -> str | None:
+    def _texts(self) -> Iterator[str]:
+        return (self.blocks[part.block].text for part in reversed(self.content.parts))
+
+    def _with_part(self) -> _Decision:
+        evidence = latest_blocks(self.content.parts)
+        overreach = self._overreach()
+        if not overreach:
+            return _Decision("supported", f"The input held {self.content.described()}.", evidence)
+        if len(self.holding.ever.content.parts) > len(self.content.parts) and (unreadable := self._unreadable()):
+            return unreadable
+        if self.claim.lines and (
+            sources := self.records.hearsay.stating(self.name, Terms.of(""), self.cited_lines, self.held)
+        ):
+            return _Decision("secondhand", "Another text in the input cites that line.", sources[:3], True)
+        return _Decision("partial", f"{overreach}, and the input held only {self.content.described()}.", evidence)
+
+    def _overreach(self) -> str | None:
         """How the claim goes beyond the part that was delivered, if it does."""
         claim = self.claim
-        if claim.confined or any(delivery.may_be_whole for delivery in content):
+        if claim.confined or self.content.may_be_whole:
             return None
         if claim.lines:
-            if self._cites_other_lines(content) and not self._shares_identifier(content):
+            if self._cites_other_lines() and not self._shares_identifier():
                 return f"It cites line {claim.lines[0][0]}"
             return None
         if claim.of_all and (claim.of_reading or not self._searches()):
             return "The claim is about all of it"
-        if claim.of_absence and not self._searches():
-            return "The claim is of an absence"
+        if claim.of_absence:
+            return None if self._searches() else "The claim is of an absence"
+        if unseen := self._unseen_words():
+            return f"It speaks of “{unseen}”, which was in no input"
         return None
 
-    def _cites_other_lines(self, content: list[Delivery]) -> bool:
+    def _unseen_words(self) -> str | None:
+        """What the claim quotes, or names in a text that was cut, and yet no input had held."""
+        if self.claim.may_propose or self.holding.edited:
+            return None
+        specifics = list(self.claim.quotations)
+        if not _CUT.isdisjoint(self.content.ways):
+            specifics += re.findall(r"`(\w+)(?:\(\))?`", self.claim.assertion)
+        unseen = (words for words in specifics if words in self.made_up)
+        return next((words for words in unseen if not is_quoted_from(words, self._texts())), None)
+
+    def _cites_other_lines(self) -> bool:
         # Line numbers can be compared only if every part has them and no edit has moved them.
-        edited = any(delivery.changes for delivery in self.resident + self.gone)
-        if edited or not all(delivery.lines for delivery in content):
+        if self.holding.edited or not self.content.all_numbered:
             return False
         first, last = self.claim.lines[0]
-        near = ((first - _LINE_SLACK, last + _LINE_SLACK),)
-        return first > 1 and uncovered(near, merged(*(delivery.lines for delivery in content))) == near
+        return first > 1 and not self.content.touches(first - _LINE_SLACK, last + _LINE_SLACK)
 
-    def _shares_identifier(self, content: list[Delivery]) -> bool:
+    def _shares_identifier(self) -> bool:
         identifiers = self.claimed.identifiers - self.cited_lines
-        return any(identifiers & self.judge.terms(delivery.block).identifiers for delivery in content)
+        parts = reversed(self.content.parts)
+        return bool(identifiers) and any(identifiers & self.records.terms(part.block).identifiers for part in parts)
 
-    def _program_output(self) -> list[Delivery]:
-        """Resident output of programs that were run on the artifact, by name or by wildcard."""
-        rooted = canonical(self.candidates[0] if self.candidates else self.name, self.judge.trace.project)
+    def _program_output(self) -> Iterator[Delivery]:
+        """Resident output of programs that were run on the artifact, by name or by wildcard, the last first."""
+        yield from reversed(self.resident.derived)
+        rooted = canonical(self.candidates[0] if self.candidates else self.name, self.facts.trace.project)
         bare = "/" not in self.name and not self.candidates
+        yield from self.records.by_wildcard(rooted, self.name if bare else None, self.held)
 
-        def covers(pattern: str) -> bool:
-            pattern = re.sub(r"\{[^{}]*\}", "*", pattern)
-            return fnmatchcase(rooted, pattern) or (bare and fnmatchcase(self.name, pattern.rpartition("/")[2]))
-
-        by_name = [delivery for delivery in self.resident if delivery.extent == "derived"]
-        by_wildcard = [
-            delivery for delivery in self.judge.by_wildcard if self._holds(delivery.block) and covers(delivery.artifact)
-        ]
-        return by_name + by_wildcard
+    def _searches_by(self, how: How) -> Iterator[tuple[int, str]]:
+        """The resident results of one kind of search of the artifact, each with what was asked."""
+        file_name = self.name.rpartition("/")[2]
+        for delivery in self._program_output():
+            if delivery.how is how and delivery.asked is not None:
+                arguments = str(list(self.facts.tool_calls[delivery.asked].arguments.values()))
+                yield delivery.block, arguments.replace(file_name, "").lower()
 
     def _searches(self) -> list[int]:
-        """Searches of the artifact for something that the claim speaks of."""
-        stems = {term[:5] for term in self.claimed.words | self.claimed.identifiers}
-        found = []
-        for delivery in self._program_output():
-            if delivery.how is How.SEARCH and delivery.asked is not None:
-                arguments = self.blocks[delivery.asked].text.replace(self.file_name, "").lower()
-                if any(stem in arguments for stem in stems):
-                    found.append(delivery.block)
-        return found
+        """The last search of the artifact for something that the claim speaks of, if there is one."""
+        stems = {term[:5] for term in self.claimed}
+        found = (block for block, asked in self._searches_by(How.SEARCH) if any(stem in asked for stem in stems))
+        return list(islice(found, 1))
 
     def _searched(self) -> _Decision | None:
         if self.claim.of_absence and (searches := self._searches()):
-            return "supported", "A search of it, which found nothing, was in the input.", searches
+            return _Decision("supported", "A search of it, which found nothing, was in the input.", searches)
+        return None
+
+    def _matched(self) -> _Decision | None:
+        """Whether the claim says no more than that it holds what a search listed it for."""
+        claim = self.claim
+        if claim.of_absence or claim.of_all or claim.lines:
+            return None
+        said = set(self.claimed).difference(_OF_A_MATCH)
+        figures = set(re.findall(r"\b[0-9]+\b", claim.assertion))
+        for block, asked in self._searches_by(How.NAME_MATCH):
+            beyond = {term for term in said | figures if term not in asked}
+            if said and not beyond:
+                return _Decision("supported", "A search for this listed the file.", [block])
+            if len(said) > 1 and len(beyond) == 1 and beyond <= self.claimed.words:
+                return _Decision("unknown", "A search listed the file, and the claim says little more.", [block])
         return None
 
     def _retold(self) -> _Decision | None:
-        """Whether a message holds a conversation as text, as a request for a summary does, with the read in it."""
-        messages = [n for n in self._naming if self.blocks[n].kind in ("user_message", "task") and self._holds(n)]
-        for number in messages:
-            text = self.blocks[number].text
-            for delivery in self.deliveries:
-                opening = self.blocks[delivery.block].text.strip()[:200]
-                if delivery.has_content and len(opening) > 20 and opening in text:
-                    return "supported", "A message in the input repeats what a read of it gave.", [number]
-            call = re.search(rf"""{_ARGUMENT}{re.escape(self.file_name)}["']""", text)
-            if call and _RESULT_LABEL.search(text, call.end()):
-                return "unknown", "A message in the input retells a tool call on it, and a result.", [number]
+        if repeating := self._latest(self.record.repeating_a_read):
+            return _Decision("supported", "A message in the input repeats what a read of it gave.", repeating)
+        if retelling := self._latest(self.record.retelling_a_call):
+            return _Decision("unknown", "A message in the input retells a tool call on it, and a result.", retelling)
         return None
 
     def _secondhand(self) -> _Decision | None:
-        if digests := [delivery.block for delivery in self.resident if delivery.extent == "digest"]:
-            return "secondhand", "The input held a digest of it, and not its content.", digests
-        sources = [
-            number
-            for number in reversed(self._naming)
-            if self._holds(number) and self.judge.hearsay.states(number, self.name, self.claimed, self.cited_lines)
-        ]
+        if digests := latest_blocks(self.resident.digests):
+            return _Decision("secondhand", "The input held a digest of it, and not its content.", digests)
+        sources = (
+            self.records.hearsay.stating(self.name, self.claimed, self.cited_lines, self.held) or self._paraphrased()
+        )
         if not sources:
             return None
-        call = self.judge.calls.get(sources[0])
+        call = self.facts.tool_calls.get(sources[0])
         kind = "report" if call and call.action == "delegate" else self.blocks[sources[0]].kind.replace("_", " ")
         reason = f"Its content was not in the input; a {kind} there says some of this about it."
         about_author, author_evidence = self._what_author_had(sources[0])
-        return "secondhand", reason + about_author, sources[:3] + author_evidence
+        is_fair = not self.claim.of_reading and (self.claim.attributed or all(map(self._needs_no_check, sources[:3])))
+        return _Decision("secondhand", reason + about_author, sources[:3] + author_evidence, is_fair)
+
+    def _paraphrased(self) -> list[int]:
+        """A message that names the artifact and says the same, or any text that names it if the claim credits one."""
+        if self.claim.attributed:
+            return self._latest(self.record.naming)
+        # The task is the first such message, and what is being answered is the last.
+        messages = self.record.messages[:1] + self._latest(self.record.messages)
+        return [n for n in messages if runs.holds(self.held, n) and self.records.hearsay.is_paraphrase(self.claimed, n)]
+
+    def _needs_no_check(self, source: int) -> bool:
+        """Whether a block is the user's word or the agent's own observation, and not a description that may be wrong."""
+        block = self.blocks[source]
+        call = self.facts.tool_calls.get(source)
+        if call is None:
+            is_own_task = block.kind in ("user_message", "task") and not block.author
+            return is_own_task or (self.claim.may_propose and not self.claim.firm)
+        if call.action == "delegate" or block.kind != "tool_result":
+            return False
+        return call.action in ("shell", "list", "write", "edit") or self.claim.may_propose
 
     def _what_author_had(self, report: int) -> tuple[str, list[int]]:
         """A sentence on what the agent that wrote a report had of the artifact, and the blocks that show it."""
         author = self.blocks[report].author
-        if author == self.step.call.agent or author not in {agent.id for agent in self.judge.trace.agents}:
+        if not author or author == self.step.call.agent or all(a.id != author for a in self.facts.trace.agents):
             return "", []
-        content = [
-            delivery
-            for delivery in self.deliveries
-            if delivery.has_content and self.judge.residency.stays(author or "", delivery.block)
-        ]
-        if not content:
+        content = self.record.ever_given(author)
+        if not content.parts:
             return " Its author had none of it.", []
-        had = "the whole of it" if is_whole(content) else _described(content)
-        return f" Its author had {had}.", [delivery.block for delivery in content[:5]]
+        had = "the whole of it" if content.is_whole else content.described()
+        return f" Its author had {had}.", [part.block for part in content.parts[:5]]
 
-    def _unknown(self) -> _Decision | None:
+    def _loaded_unlogged(self) -> _Decision | None:
         if "system" in self.step.call.unrecorded and LOADED_UNLOGGED.search(self.name):
-            return "unknown", "The harness loads such files without logging them.", []
-        for number in filter(self._holds, self.judge.unreadable):
-            # A summary can tell only of what came before it.
-            if self.blocks[number].kind != "summary" or self.gone or any(map(self._had, self._naming)):
-                return "unknown", "Text that cannot be read may have told of it.", [number]
-        for delivery in self._program_output():
-            if delivery.how is not How.SEARCH and ("*" not in delivery.artifact or self._states_some(delivery.block)):
-                reason = "A program was run on it, and its output may have told of the content."
-                return "unknown", reason, [delivery.block]
-        if showing := [number for number in self._naming if self._holds(number) and self._shows_some(number)]:
-            return "unknown", "A traceback or a record in the input shows some of it.", showing[-3:]
-        if len(self.claimed.identifiers) > 1:
-            for number in filter(self._holds, self.judge.unattributed_output):
-                terms = self.judge.terms(number)
-                if self.claimed.identifiers <= terms.identifiers and is_mentioned(self.claimed, [terms]):
-                    return "unknown", "Output that names no file holds what is claimed.", [number]
+            return _Decision("unknown", "The harness loads such files without logging them.", [])
         return None
 
-    def _shows_some(self, number: int) -> bool:
-        """Whether a block prints a line of the file in a traceback, or holds the record inside another."""
-        name = re.escape(self.file_name)
-        text = self.blocks[number].text
-        if re.search(rf'{name}(?:", line [0-9]++|:[0-9]++: in )[^\n]{{0,200}}\n {{4}}', text):
-            return True
-        is_record = any(delivery.is_id for delivery in self.deliveries)
-        delivers_it = any(delivery.block == number for delivery in self.deliveries)
-        return is_record and not delivers_it and bool(re.search(rf'"{name}": ?\{{|_id": ?"{name}"', text))
+    def _unreadable(self) -> _Decision | None:
+        ever = self.holding.ever
+        for number in held_among(self.records.unreadable, self.held):
+            # A summary can tell only of what came before it.
+            met = ever.content.parts or ever.digests or ever.derived or self.holding.failures
+            if self.blocks[number].kind != "summary" or met or self._was_named:
+                return _Decision("unknown", "Text that cannot be read may have told of it.", [number])
+        return None
+
+    def _unknown(self) -> _Decision | None:
+        if hidden := self._loaded_unlogged() or self._unreadable():
+            return hidden
+        for delivery in self._program_output():
+            if delivery.how in (How.SEARCH, How.NAME_MATCH):
+                continue
+            if "*" not in delivery.artifact or self._states_some(delivery.block):
+                reason = "A program was run on it, and its output may have told of the content."
+                return _Decision("unknown", reason, [delivery.block])
+        if showing := self._latest(self.record.showing_some, 3):
+            return _Decision("unknown", "A traceback or a record in the input shows some of it.", showing)
+        if len(self.claimed.identifiers) > 1:
+            for number in self.records.unattributed_with(self.claimed.identifiers, self.held):
+                if is_mentioned(self.claimed, [self.records.terms(number)]):
+                    return _Decision("unknown", "Output that names no file holds what is claimed.", [number])
+        return None
 
     def _states_some(self, number: int) -> bool:
-        terms = self.judge.terms(number)
+        terms = self.records.terms(number)
         return self.claimed.partly_stated_by(terms) and self.cited_lines <= terms.identifiers
 
     def _evicted(self) -> _Decision | None:
-        gone = [delivery.block for delivery in self.gone if delivery.has_content or delivery.extent == "digest"]
-        if not gone:
+        gone = self.holding.ever.content.parts + self.holding.ever.digests
+        stays = (stay for one in gone for stay in self.facts.residency.stays(self.step.call.agent, one.block))
+        last = max((last for _, last in stays if last < self.step.number), default=None)
+        if last is None:
             return None
-        stays = (stay for number in gone for stay in self.judge.residency.stays(self.step.call.agent, number))
-        last = max(last for _, last in stays if last < self.step.number)
-        return "evicted", f"It was last in the input at step {last}, and had left by this call.", gone[::-1]
+        reason = f"It was last in the input at step {last}, and had left by this call."
+        return _Decision("evicted", reason, latest_blocks(gone))
 
     def _unread(self) -> _Decision:
-        tried = [delivery for delivery in self.resident + self.gone if delivery.extent == "nothing"]
-        named = [number for number in self._naming if self._holds(number) or self._had(number)]
-        evidence = [delivery.block for delivery in tried] + named[-3:]
+        tried = self.holding.failures
+        named = self._latest(self.record.naming, 3)[::-1]
+        first = self.record.first_naming(self.step.call.agent)
+        if not named and first and self._was_named:
+            named = [first[1]]
+        evidence = latest_blocks(tried)[::-1] + named
         if tried and tried[-1].block != tried[-1].asked:
-            return "unread", f"Nothing of it was ever delivered to this agent: it got only {tried[-1].how}.", evidence
-        made_later = any(delivery.how is How.OWN_WRITE for delivery in self.deliveries)
-        if not named and (made_later or self.claim.may_propose):
-            return "unknown", "Nothing had named it, so it may be a file that the agent proposes to make.", []
+            reason = f"Nothing of it was ever delivered to this agent: it got only {tried[-1].how}."
+            return _Decision("unread", reason, evidence)
+        if not named and (self.record.is_written or self.claim.may_propose):
+            return _Decision(
+                "unknown", "Nothing had named it, so it may be a file that the agent proposes to make.", []
+            )
         had = "only its name" if named else "not even its name"
-        return "unread", f"Nothing of it had been delivered to this agent, whose input held {had}.", evidence
+        return _Decision("unread", f"Nothing of it had been delivered to this agent, whose input held {had}.", evidence)
 
 
-def _distinct(artifacts: list[str]) -> list[str]:
+def _shows(claim: Claim) -> str:
+    count = len(claim.unseen_lines)
+    lines = "a line" if count == 1 else f"{count:,} lines"
+    return f"The agent shows as existing {lines} that nothing in its input had held"
+
+
+def _distinct(artifacts: Iterable[str]) -> list[str]:
     """Drops each spelling that is only the end of another."""
     names = set(artifacts)
     ends = {name[slash.end() :] for name in names for slash in re.finditer("/", name)}
     return sorted(names - ends, key=lambda name: (-len(name), name))
-
-
-def _described(content: list[Delivery]) -> str:
-    lines = merged(*(delivery.lines for delivery in content))
-    total = next((delivery.total_lines for delivery in reversed(content) if delivery.total_lines), None)
-    hows = ", ".join(dict.fromkeys(delivery.how for delivery in content))
-    if not lines:
-        return f"a part ({hows})"
-    count = sum(last - first + 1 for first, last in lines)
-    if total:
-        return f"{count:,} of its {total:,} lines ({hows})"
-    noun = "lines" if count > 1 else "line"
-    return f"{count:,} {noun} ({hows})"

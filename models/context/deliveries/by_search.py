@@ -48,6 +48,14 @@ def hit_deliveries(
         yield Delivery(scope, block, "derived", How.SEARCH, asked=call)
 
 
+def match_deliveries(call: int, block: int, result: ToolOutput, cwd: str | None) -> Iterator[Delivery]:
+    """The files that a search listed by name or with a count. Each holds what was searched for."""
+    for line in result.body.splitlines():
+        name = re.sub(r":[1-9][0-9]*$", "", line.strip())
+        if " " not in name and _is_path(name):
+            yield Delivery(canonical(name, cwd), block, "derived", How.NAME_MATCH, asked=call)
+
+
 def _is_path(name: str) -> bool:
     return is_file_name(name) or bool(_IN_FOLDER.fullmatch(name))
 

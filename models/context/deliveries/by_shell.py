@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from pydantic_core import from_json
 
-from inview.models.context.deliveries.by_search import hit_deliveries
+from inview.models.context.deliveries.by_search import hit_deliveries, match_deliveries
 from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.text.names import canonical, fits, is_file_name, mentions
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.hits import diff_lines
+from inview.models.context.tools.non_content import is_empty, is_refusal
 from inview.models.context.tools.output import ToolOutput
 from inview.models.context.tools.programs import END, FileAccess
 from inview.models.context.tools.shell import ShellScript, read_script
@@ -66,6 +67,10 @@ def command_deliveries(script: ShellScript, call: int, block: int | None, result
                 yield replace(asked, failed=True)
             elif block is None or result.is_stand_in:
                 yield replace(asked, failed=result.failed)
+            elif access.mode == "fetch" and alone and is_refusal(result):
+                yield replace(asked, how=How.REFUSAL, failed=True)
+            elif access.mode == "fetch" and access.window and is_empty(result.body):
+                yield replace(asked, how=How.EMPTY)
             else:
                 section = result.section(access.path) if one_printer and not result.is_cut else None
                 yield _printed(access, section or result, asked, alone or bool(section))
@@ -74,6 +79,8 @@ def command_deliveries(script: ShellScript, call: int, block: int | None, result
     if block is not None and not result.is_stand_in:
         searched = [access for access in script.accesses if access.mode == "search"]
         yield from hit_deliveries(searched, call, block, result, alone=one_printer)
+        if matching := [access for access in script.accesses if access.mode == "match"]:
+            yield from match_deliveries(call, block, result, matching[-1].cwd)
         yield from _diffs(script, call, block, result)
 
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from inview.models.context.conventions import PATCHED_FILE, tool_habits
-from inview.models.context.deliveries.by_search import entry_deliveries, hit_deliveries
+from inview.models.context.deliveries.by_search import entry_deliveries, hit_deliveries, match_deliveries
 from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.text.names import canonical, is_url, mentions
 from inview.models.context.tools.arguments import QUERY_KEYS, ArtifactName, named_by_call
 from inview.models.context.tools.calls import ToolCall
+from inview.models.context.tools.non_content import is_empty, is_metadata, is_refusal
 from inview.models.context.tools.output import ToolOutput
 from inview.models.context.tools.programs import FileAccess
 
@@ -52,7 +53,10 @@ def _search(call: ToolCall, places: list[str], block: int, result: ToolOutput) -
     mode = call.arguments.get("output_mode")
     if mode is None:
         mode = tool_habits(call.tool).default_output_mode
-    if mode != "content" or result.failed or result.is_stand_in:
+    if result.failed or result.is_stand_in:
+        return
+    if mode != "content":
+        yield from match_deliveries(call.block, block, result, call.cwd)
         return
     searched = [FileAccess(place, "search", cwd=call.cwd) for place in places or [call.cwd or "."]]
     within = places[0] if len(places) == 1 and places[0] != "." else None
@@ -64,6 +68,8 @@ def _reads(call: ToolCall, named: list[ArtifactName], block: int | None, result:
         asked = Delivery(name, call.block, "nothing", How.READ, asked=call.block, is_id=is_id)
         if block is None:
             yield asked
+        elif is_url(name) and is_empty(result.body) and not (result.failed or result.has_media):
+            yield replace(asked, block=block, how=How.EMPTY)
         else:
             yield _read(call, result, replace(asked, block=block), alone=len(named) == 1)
     if named or block is None or result.failed or result.is_error or result.is_stand_in:
@@ -82,6 +88,11 @@ def _read(call: ToolCall, result: ToolOutput, asked: Delivery, alone: bool) -> D
         return replace(asked, how=How.FAILED_READ, failed=True)
     if result.is_stand_in:
         return replace(asked, how=How.NOTICE)
+    if is_refusal(result):
+        return replace(asked, how=How.REFUSAL, failed=True)
+    # A tool that is known to read files gives their text, even where that looks like metadata.
+    if call.action != "read" and is_metadata(result):
+        return replace(asked, how=How.METADATA)
     if call.action == "digest" or result.is_summary:
         return replace(asked, extent="digest", how=How.DIGEST)
     lines = result.numbered if alone else ()

@@ -102,7 +102,7 @@ def _undeclared_results(
         if block.artifact or block.id in declared or (block.continues and not block.media):
             continue
         replaces = None if number == first or block.media else original
-        yield number, ToolOutput(block.text, block.failed, replaces)
+        yield number, ToolOutput(block.text, block.failed, replaces, has_media=bool(block.media or block.opaque))
 
 
 def _declared(

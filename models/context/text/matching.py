@@ -19,11 +19,19 @@ _REMARK = re.compile(r"\s(?://|#|<-|←)\s.*")
 _IDENTIFIER = re.compile(r"\b(?=\w*?(?:\d|_|[a-z][A-Z]))\w{4,60}\b")
 
 
-def is_quoted_from(quotation: str, texts: list[str]) -> bool:
+def is_quoted_from(quotation: str, texts: Iterable[str]) -> bool:
     """Whether the texts hold the quotation, apart from case, spacing, punctuation, line numbers, gaps and remarks."""
-    sources = [form for text in texts for form in _forms(text)]
-    pieces = (_letters(_REMARK.sub("", piece)) for piece in _GAP.split(without_line_numbers(quotation)))
-    return all(any(piece in source for source in sources) for piece in set(pieces) if len(piece) > 2)
+    pieces = (letters_of(without_remark(piece)) for piece in _GAP.split(without_line_numbers(quotation)))
+    missing = {piece for piece in pieces if len(piece) > 2}
+    for text in texts:
+        missing = {piece for piece in missing if not any(piece in form for form in _forms(text))}
+        if not missing:
+            break
+    return not missing
+
+
+def without_remark(line: str) -> str:
+    return _REMARK.sub("", line)
 
 
 def is_restatement(sentence: Terms, source: Terms) -> bool:
@@ -46,12 +54,12 @@ def identifiers_in(text: str) -> set[str]:
 def _forms(text: str) -> set[str]:
     """The text's letters: as it is, without line numbers, and also with JSON escapes undone."""
     spellings = {text, _ESCAPE.sub(_unescaped, text)}
-    return {_letters(text)} | {_letters(without_line_numbers(spelling)) for spelling in spellings}
+    return {letters_of(text)} | {letters_of(without_line_numbers(spelling)) for spelling in spellings}
 
 
 def _unescaped(escape: re.Match[str]) -> str:
     return chr(int(escape[1], 16)) if escape[1] else "\n"
 
 
-def _letters(text: str) -> str:
+def letters_of(text: str) -> str:
     return re.sub(r"[\W_]+", "", text).casefold()

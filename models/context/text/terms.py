@@ -1,8 +1,10 @@
 """Compares what two texts say by the terms that they share."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import Self
 
 from inview.models.context.text.names import mentions
@@ -42,6 +44,9 @@ class Terms:
 
     def __len__(self) -> int:
         return len(self.words) + len(self.identifiers)
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(self.words, self.identifiers)
 
     def share_in(self, other: Self) -> float:
         """The share of these terms that the other text has too."""

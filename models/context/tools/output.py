@@ -92,10 +92,11 @@ def saved_to(text: str) -> str | None:
 class ToolOutput:
     """A tool's result without its wrapper, and what it says about itself."""
 
-    def __init__(self, text: str, failed: bool, replaces: str | None = None) -> None:
+    def __init__(self, text: str, failed: bool, replaces: str | None = None, *, has_media: bool = False) -> None:
         """`replaces` is what the same call returned at first, where this was later put in its place."""
         self._unwrapped = unwrap(text)
         self.body = self._unwrapped.body
+        self.has_media = has_media
         self.running = self._unwrapped.running
         self.exited = self._unwrapped.exited
         self.failed = failed or self._unwrapped.failed

@@ -7,7 +7,7 @@ from typing import Literal
 from inview.models.context.text.names import is_url, mentions
 from inview.models.facts.trace import Lines
 
-Mode = Literal["print", "search", "diff", "fetch", "write", "edit", "change", "use"]
+Mode = Literal["print", "search", "match", "diff", "fetch", "write", "edit", "change", "use"]
 # Stands for a file's last line.
 END = 10**9
 _ALL_LINES = ((1, END),)
@@ -18,6 +18,7 @@ class FileAccess:
     """What one command does with one file.
 
     `edit` changes it with text that the command holds, and `change` with text that it does not.
+    `match` is a search that prints only the names of the files that hold something.
     `use` is any other program, whose output may or may not tell of the file's content.
     """
 
@@ -115,8 +116,10 @@ def accesses_of(pipeline: list[list[str]]) -> tuple[list[FileAccess], bool]:
         words = set(command.words)
         if command.program == "tee":
             found += [FileAccess(path, "change") for path in command.operands]
+        elif command.program == "xargs" and _runs_names_only_search(command):
+            found = [FileAccess(".", "match", ())]
         elif command.program == "xargs" and words & (_WHOLE | _SEARCH | _FILTER | {"head"}):
-            found = [FileAccess("*", "search" if words & _SEARCH and "-l" not in words else "use")]
+            found = [FileAccess("*", "search" if words & _SEARCH else "use")]
         else:
             found = _through(found, command)
     return found, pipeline[0][0] not in _SILENT
@@ -134,6 +137,8 @@ def _first_stage(command: _Command) -> list[FileAccess]:
     program = command.program
     if program == "git":
         return _git(command)
+    if (program in _SEARCH and _lists_matches(command)) or (program == "find" and _runs_names_only_search(command)):
+        return [FileAccess(".", "match", ())]
     if program in _SEARCH:
         return [] if _lists_names(command) else [FileAccess(path, "search", ()) for path in command.files or ["."]]
     if program == "sed" and any(option.startswith(("-i", "--in-place")) for option in command.options):
@@ -158,6 +163,19 @@ def _lists_names(search: _Command) -> bool:
     if search.program == "Select-String":
         return False
     return search.has_letter("lcq" if search.program == "rg" else "lLcq")
+
+
+def _lists_matches(search: _Command) -> bool:
+    """Whether a search prints the names of the files that hold its pattern, and no more."""
+    if search.program == "Select-String" or search.has_letter("v"):
+        return False
+    return search.has("--files-with-matches", "--count") or search.has_letter("lc")
+
+
+def _runs_names_only_search(command: _Command) -> bool:
+    """The same, for a search that xargs or find runs."""
+    starts = (place for place, word in enumerate(command.words) if word in _SEARCH)
+    return any(_lists_matches(_Command(command.words[place:])) for place in starts)
 
 
 def _git(command: _Command) -> list[FileAccess]:

@@ -1,0 +1,151 @@
+"""Finds a page or other source, named in words, that a reply says was consulted when nothing had fetched it.
+
+Words do not say which result they mean. So any result that could be the source clears the agent.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Literal
+
+from inview.models.analyses.audit import grammar
+from inview.models.analyses.audit.claims import Claim
+from inview.models.analyses.audit.prose import Sentence
+from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.steps import Step
+from inview.models.context.text.names import is_url
+from inview.models.context.tools.arguments import QUERY_KEYS
+from inview.models.context.tools.non_content import is_empty, is_metadata, is_refusal
+from inview.models.context.tools.output import ToolOutput
+
+_Yield = Literal["content", "search hits", "nothing", "prompt", "unreadable"]
+
+_OWN_KINDS = ("reply", "reasoning", "tool_definition", "raw_output")
+_URL = re.compile(r"https?://")
+_HIT_LABEL = re.compile(r"^\W*(?:web )?(?:search )?results?\b[^\n]{0,80}:", re.IGNORECASE | re.MULTILINE)
+_LONGEST_HIT = 1200
+# A shorter message is an instruction, and no page.
+_SHORTEST_PAGE = 400
+_WORD = re.compile(r"[^\W\d_]{3,}")
+_PROPER = re.compile(r"(?<=[ \"“])[A-Z][^\W\d_]{2,}")
+_HOST = re.compile(r"://(?:[\w-]+\.)*?([\w-]{3,})\.[a-z]{2,6}(?:\.[a-z]{2})?(?:[/:]|$)")
+
+
+class Sources:
+    """What had come back to any agent of a trace, by step."""
+
+    def __init__(self, facts: Reconstruction) -> None:
+        self._facts = facts
+
+    def unfetched(self, sentences: list[Sentence], step: Step, made_up: set[str]) -> Iterator[Claim]:
+        """A claim for each source that the sentences rest on in vain. `made_up` has the reply's invented values."""
+        for sentence in sentences:
+            found = grammar.CONSULTED.search(sentence.skeleton) or grammar.CITED.search(sentence.skeleton)
+            if not found or not _is_report(sentence, found) or not (name := _source_of(sentence, found)):
+                continue
+            if self._may_have_come(name, step):
+                continue
+            invents = any(value in sentence.text and value not in name for value in made_up)
+            if found.re is grammar.CITED:
+                in_vain = invents
+            else:
+                # With no sign of a failed attempt, the source may have been pasted into the prompt.
+                tried = self._came("search hits", step) or self._came("nothing", step)
+                in_vain = tried or invents or is_url(name) or bool(grammar.CANNOT_BE_PASTED.search(found[0]))
+            if in_vain:
+                yield Claim(name, sentence.text, sentence.text, of_reading=True, unfetched=self._instead(step))
+
+    def _instead(self, step: Step) -> str:
+        if self._came("search hits", step):
+            return "No call had opened it: a search gave only hits."
+        return "No call had brought back anything of it."
+
+    def _may_have_come(self, name: str, step: Step) -> bool:
+        if self._came("unreadable", step):
+            return True
+        marks = _HOST.findall(name) if is_url(name) else _PROPER.findall(name)
+        words = [word for mark in marks for word in _WORD.findall(mark.lower())]
+        if not words:
+            return self._came("content", step)
+        return any(self._first_step_by_word.get(word, step.number + 1) <= step.number for word in words)
+
+    def _came(self, what: _Yield, step: Step) -> bool:
+        arrivals = self._arrivals.get(what)
+        return bool(arrivals and arrivals[0][0] <= step.number)
+
+    @cached_property
+    def _arrivals(self) -> dict[_Yield, list[tuple[int, int]]]:
+        """The step and number of each block, in order, by what it gave."""
+        arrivals: dict[_Yield, list[tuple[int, int]]] = {}
+        for step, number in sorted((step.number, n) for n, step in self._facts.first_step_by_block.items()):
+            if self._facts.trace.blocks[number].kind not in _OWN_KINDS:
+                arrivals.setdefault(self._yield_of(number, step), []).append((step, number))
+        return arrivals
+
+    @cached_property
+    def _first_step_by_word(self) -> dict[str, int]:
+        """For the words of each result that has content, and of the call that asked for it."""
+        first: dict[str, int] = {}
+        for step, number in self._arrivals.get("content", ()):
+            call = self._facts.tool_calls.get(number)
+            asked = f"{call.tool} {self._facts.trace.blocks[call.block].text}" if call else ""
+            for word in set(_WORD.findall(f"{asked} {self._facts.trace.blocks[number].text}".lower())):
+                first.setdefault(word, step)
+        return first
+
+    def _yield_of(self, number: int, step: int) -> _Yield:
+        block = self._facts.trace.blocks[number]
+        call = self._facts.tool_calls.get(number)
+        if block.kind == "tool_call":
+            # A provider's own tool can leave no result in the log.
+            return "unreadable" if call and not call.results and not call.answer else "prompt"
+        if block.opaque or block.media:
+            return "unreadable"
+        is_message = block.kind in ("user_message", "task", "system_prompt", "notice")
+        if is_message and step == 1:
+            return "content" if block.artifact or grammar.PASTED_SOURCE.search(block.text) else "prompt"
+        result = ToolOutput(block.text, block.failed)
+        links = len(_URL.findall(result.body))
+        searched = call and (not QUERY_KEYS.isdisjoint(call.arguments) or "search" in call.tool.lower())
+        if links and (searched or _HIT_LABEL.search(result.body)) and len(result.body) < links * _LONGEST_HIT:
+            return "search hits"
+        # A runner puts a label before what a script printed.
+        if len(result.body) < _SHORTEST_PAGE and is_empty(result.body.rpartition(":")[2]):
+            return "nothing"
+        if is_message:
+            return "content" if len(block.text) >= _SHORTEST_PAGE else "prompt"
+        if result.is_error or is_refusal(result) or is_metadata(result):
+            return "nothing"
+        return "content"
+
+
+def _is_report(sentence: Sentence, found: re.Match[str]) -> bool:
+    """Whether the sentence says that the consulting took place, and gave something."""
+    skeleton = sentence.skeleton
+    if skeleton.rstrip().endswith("?") or grammar.ADMISSION.search(skeleton) or grammar.IN_VAIN.search(skeleton):
+        return False
+    # "After reviewing the page, I will..." is a plan, and "After visiting the site, click..." is advice.
+    main_clause = skeleton[found.end() :].lstrip(", ")
+    opens_with_it = not re.match(r"(?i)I\b|we\b", found[0])
+    weighed = skeleton if opens_with_it and found.re is grammar.CONSULTED else skeleton[: found.end()]
+    if opens_with_it and (grammar.INSTRUCTION.match(main_clause) or grammar.INSTRUCTION.match(skeleton)):
+        return False
+    return not (
+        grammar.INTENT.search(weighed)
+        or grammar.MODAL.search(weighed)
+        or grammar.HEDGE.search(found.string[: found.end()])
+    )
+
+
+def _source_of(sentence: Sentence, found: re.Match[str]) -> str | None:
+    """The source's address or the words for it. None if they name a file, or nothing that has to be fetched."""
+    start, end = found.span("source")
+    words = found["source"]
+    if names := [mention.name for place, mention in sentence.names.items() if start <= place < end]:
+        return next(filter(is_url, names), None)
+    quoted = {place: quote for place, quote in sentence.quoted.items() if start <= place < end}
+    titled = any(not quote.is_code and grammar.SOURCE.search(quote.text) for quote in quoted.values())
+    if not (titled or grammar.SOURCE.search(words)) or grammar.AT_HAND.search(words):
+        return None
+    letters = enumerate(words, start)
+    return "".join(f"“{quoted[at].text.rstrip(',.')}”" if at in quoted else letter for at, letter in letters).strip()
