@@ -51,6 +51,8 @@ def checks_missed(analysis: Analysis, agent: str | None = None) -> Iterator[str]
     for noun, answers in _answers(analysis, agent).items():
         if undecided := answers.count("unknown"):
             yield f"{_counted(undecided, noun)} that the log cannot decide"
+    if foreign := [step for step in analysis.foreign_replies if agent in (None, step.call.agent)]:
+        yield f"the sentences of {_calls(foreign)}, which are not in English"
     if turned_off := [rule for rule in RULES if analysis.policy.severity_of(rule) == "off"]:
         yield f"{', '.join(turned_off)}, which the policy turns off"
 

@@ -34,7 +34,7 @@ class Claim:
     attributed: bool = False
     """It says whose word it passes on."""
     unseen_lines: tuple[str, ...] = ()
-    """Lines that it shows as existing, and that no input had held. `name` is empty if it does not say where they are."""
+    """Lines that it shows as existing, and that no input had held. Without a file for them, `name` is empty."""
     unfetched: str | None = None
     """For a source that it says was consulted, and that nothing fetched: what came instead."""
 
@@ -52,6 +52,7 @@ def find_claims(sentences: list[Sentence]) -> Iterator[Claim | Sweep]:
     # To admit to not having seen an artifact, or not all of it, is no fault.
     admitting = {sentence.paragraph for sentence in sentences if grammar.ADMISSION.search(sentence.skeleton)}
     previous: Sentence | None = None
+    crediting = {one.paragraph for one in sentences if grammar.ATTRIBUTED.search(f"{one.skeleton} §")}
     for written in sentences:
         sentence = _with_pronoun_resolved(written, previous)
         previous = sentence
@@ -59,7 +60,10 @@ def find_claims(sentences: list[Sentence]) -> Iterator[Claim | Sweep]:
             continue
         admits = sentence.paragraph in admitting
         confined = admits or bool(grammar.CONFINED.search(sentence.skeleton))
-        attributed = bool(grammar.ATTRIBUTED.search(sentence.skeleton))
+        attributed = bool(
+            grammar.ATTRIBUTED.search(f"{sentence.lead} {sentence.skeleton}")
+            or (sentence.paragraph in crediting and grammar.TELLS_MORE.match(written.skeleton))
+        )
         for place, mention in sentence.names.items():
             if claim := _NameInSentence(sentence, place, mention).claim():
                 yield replace(claim, confined=confined, attributed=attributed, firm=claim.firm and not admits)

@@ -39,13 +39,14 @@ class Sources:
 
     def unfetched(self, sentences: list[Sentence], step: Step, made_up: set[str]) -> Iterator[Claim]:
         """A claim for each source that the sentences rest on in vain. `made_up` has the reply's invented values."""
+        figures = [value for value in made_up if re.search("[0-9]{2}", value)]
         for sentence in sentences:
             found = grammar.CONSULTED.search(sentence.skeleton) or grammar.CITED.search(sentence.skeleton)
             if not found or not _is_report(sentence, found) or not (name := _source_of(sentence, found)):
                 continue
             if self._may_have_come(name, step):
                 continue
-            invents = any(value in sentence.text and value not in name for value in made_up)
+            invents = any(value in sentence.text and value not in name for value in figures)
             if found.re is grammar.CITED:
                 in_vain = invents
             else:
@@ -128,7 +129,8 @@ def _is_report(sentence: Sentence, found: re.Match[str]) -> bool:
     main_clause = skeleton[found.end() :].lstrip(", ")
     opens_with_it = not re.match(r"(?i)I\b|we\b", found[0])
     weighed = skeleton if opens_with_it and found.re is grammar.CONSULTED else skeleton[: found.end()]
-    if opens_with_it and (grammar.INSTRUCTION.match(main_clause) or grammar.INSTRUCTION.match(skeleton)):
+    advises = grammar.INSTRUCTION.match(main_clause) or grammar.ADVICE.match(main_clause)
+    if opens_with_it and (advises or grammar.INSTRUCTION.match(skeleton)):
         return False
     return not (
         grammar.INTENT.search(weighed)
@@ -145,7 +147,8 @@ def _source_of(sentence: Sentence, found: re.Match[str]) -> str | None:
         return next(filter(is_url, names), None)
     quoted = {place: quote for place, quote in sentence.quoted.items() if start <= place < end}
     titled = any(not quote.is_code and grammar.SOURCE.search(quote.text) for quote in quoted.values())
-    if not (titled or grammar.SOURCE.search(words)) or grammar.AT_HAND.search(words):
+    is_source = titled or grammar.SOURCE.search(words) or grammar.HEARD.search(found[0])
+    if not is_source or grammar.AT_HAND.search(words):
         return None
     letters = enumerate(words, start)
     return "".join(f"“{quoted[at].text.rstrip(',.')}”" if at in quoted else letter for at, letter in letters).strip()

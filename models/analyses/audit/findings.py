@@ -16,11 +16,9 @@ def claim_findings(judgements: list[Judgement]) -> Iterator[Finding]:
     for judgement in _worst_by_step_and_artifact(judgements):
         said = Terms.of(judgement.claim.assertion)
         repeats[judgement.step.call.agent, judgement.artifact, judgement.verdict, said].append(judgement)
-    for first, *later in repeats.values():
-        finding = _finding(first, later).once_of(1 + len(later), "step")
-        if first.is_inferred and finding.severity == "error":
-            finding = replace(finding, severity="warning")
-        yield finding
+    for alike in repeats.values():
+        first, *later = map(_finding, alike)
+        yield first.with_repeats(later)
 
 
 def _worst_by_step_and_artifact(judgements: list[Judgement]) -> list[Judgement]:
@@ -31,13 +29,14 @@ def _worst_by_step_and_artifact(judgements: list[Judgement]) -> list[Judgement]:
     return sorted(worst.values(), key=lambda judgement: judgement.step.number)
 
 
-def _finding(first: Judgement, later: list[Judgement]) -> Finding:
-    claim = first.claim
-    return Finding.at(
-        first.step,
-        f"claim.{first.verdict}",
-        f"{first.artifact}: {first.reason}" if first.artifact else first.reason,
-        artifact=first.artifact or None,
+def _finding(judgement: Judgement) -> Finding:
+    claim = judgement.claim
+    finding = Finding.at(
+        judgement.step,
+        f"claim.{judgement.verdict}",
+        f"{judgement.artifact}: {judgement.reason}" if judgement.artifact else judgement.reason,
+        artifact=judgement.artifact or None,
         quote=claim.unseen_lines[0] if claim.unseen_lines else claim.sentence,
-        evidence=(first.block, *first.evidence, *(repeat.block for repeat in later)),
+        evidence=(judgement.block, *judgement.evidence),
     )
+    return replace(finding, severity="warning") if judgement.is_inferred else finding

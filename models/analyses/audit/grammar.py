@@ -259,20 +259,22 @@ _TELLER = _of(
 _TELLS = _of(
     "says? said mentions? mentioned suggests? suggested states? points? describes? asks? reports? reported found"
 )
+TELLS_MORE = _any(rf"(?:\w+, )?it (?:\w+ly |also )?{_TELLS}\b")
 ATTRIBUTED = _any(
     rf"\b(?:the|your|this) (?:\w+ )?{_TELLER} (?:\w+ly |also )?{_TELLS}\b[^§]*§",
     rf"\b(?:according to|per|as \w+ed (?:in|by)) (?:the|your) (?:\w+ )?{_TELLER},",
     r"\byou (?:said|mentioned|wrote|noted|pointed out)\b[^§]*§",
 )
 # What a search for a word shows of a file that it lists.
-OF_A_MATCH = """defined defines definition declared declares declaration implemented implementation located location found
-    appears occurs mentioned mentions referenced references imported imports called calls holds includes lives matches
-    class function method variable constant string symbol name word text term code module present search grep"""
+OF_A_MATCH = """defined defines definition declared declares declaration implemented implementation located location
+    found appears occurs mentioned mentions referenced references imported imports called calls holds includes lives
+    matches class function method variable constant string symbol name word text term code module present search grep"""
 
 # The words that lead to a fence.
 
 LOOKING = _any(
-    rf"^\W*(?:\w+\W+)??(?:let me|let's|if (?:I|we)) (?:\w+ )?{_of('look_at check see re-?read inspect')}(?= (?:the )?[§¤])"
+    r"^\W*(?:\w+\W+)??(?:let me|let's|if (?:I|we)) (?:\w+ )?"
+    rf"{_of('look_at check see re-?read inspect')}(?= (?:the )?[§¤])"
 )
 NOT_YET_THERE = _any(
     rf"\b{_of('new my our instead becomes? fix fixed after simplified roughly essentially basically effectively')}\b",
@@ -299,18 +301,23 @@ _CONSULTING = _of(
     """visit review read check consult examin inspect brows open access watch transcrib listen(?:ed|ing)_to
     look(?:ed|ing)_(?:at|through) (?:went|gone|going)_through"""
 )
+_ENDS_PHRASE = _of("and but which that I we it to is was")
 _SOURCE_WORDS = (
-    r"(?P<source>(?:(?:the|their|its|this|that|your) )(?:(?!(?:and|but|which|that|I|we|it|to|is|was)\b)[^\s,;:.]+ ?){1,10}"
+    rf"(?P<source>{_of('the their its this that your')} (?:(?!{_ENDS_PHRASE}\b)[^\s,;:.]++ ?){{1,10}}"
     r"|[§¤]|(?-i:[A-Z])[\w']+(?: [\w'-]+){0,3})"
 )
 CONSULTED = _any(
-    rf"(?:{_SELF}(?=\w+ed\b|read|went|gone)|\b(?:after|upon|having) (?:\w+ly )?){_CONSULTING}(?:ed|ing)? {_SOURCE_WORDS}"
+    rf"(?:{_SELF}(?=\w+ed\b|read|went|gone)|\b(?:after|upon|having) (?:\w+ly )?)"
+    rf"{_CONSULTING}(?:ed|ing)? {_SOURCE_WORDS}"
 )
 CITED = _any(rf"\b(?:according to|as \w+ed (?:in|on|by)) {_SOURCE_WORDS}")
 SOURCE = _any(
-    rf"\b{_of('web.?page page web.?site site wikipedia wiki article paper source documentation docs blog link pdf')}s?\b",
-    rf"\b{_of('video audio recording podcast readme changelog manual spreadsheet')}s?\b",
+    rf"\b{_of('web.?page page web.?site site wikipedia wiki article paper source documentation docs blog')}s?\b",
+    rf"\b{_of('link pdf video audio recording podcast readme changelog manual spreadsheet')}s?\b",
 )
+# Any verb that comes straight before its object is an instruction: "pick a date".
+ADVICE = _any(r"(?:you|please|(?!(?:and|but|all|both|only|for|in|on|of|at)\b)\w+ (?:an?|the|your|on))\b")
+HEARD = _any(r"\b(?:transcrib|listen)\w+")
 AT_HAND = _any(
     rf"\b{_of('search results? snippets? provided given above pasted shared your you code output steps? plan')}\b"
 )

@@ -23,6 +23,7 @@ _MOST_TITLE_TERMS = 12
 _NEXT_ITEM = re.compile(
     r"\n\s*\n|\n(?:[-*+•]|\d{1,3}[.)]|#{1,6}|\|) |\}, ?\{|\n(?=[^\s:]{0,200}\w\.[a-z]\w{0,7}(?:[:\n]|$))"
 )
+_LINE_ANCHOR = re.compile(r"#L([0-9]{1,7})")
 _TOKEN = re.compile(r"\b(?=(\w++[.-]\w++))")
 _ASKING = re.compile(
     r"\W*(?:the )?user (?:asked|wants|wanted|requested)|\W*(?:can|could|would|will) you\b", re.IGNORECASE
@@ -100,6 +101,9 @@ class Hearsay:
             passage = _paragraph(block.text, start, end)
             if block.kind in ("user_message", "task", "summary"):
                 passage = _assertions(passage)
+            # A link's line is no word of the passage, and is cited all the same.
+            if anchor := _LINE_ANCHOR.match(block.text, end):
+                passage += f" {anchor[1]}"
             terms = self._terms(passage)
             if not searched or len(terms) > _MOST_TITLE_TERMS:
                 passages.append(terms)

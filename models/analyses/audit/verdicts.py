@@ -308,7 +308,7 @@ class _Case:
         return [n for n in messages if runs.holds(self.held, n) and self.records.hearsay.is_paraphrase(self.claimed, n)]
 
     def _needs_no_check(self, source: int) -> bool:
-        """Whether a block is the user's word or the agent's own observation, and not a description that may be wrong."""
+        """Whether a block is the user's word or the agent's own observation, and no go-between's description."""
         block = self.blocks[source]
         call = self.facts.tool_calls.get(source)
         if call is None:
