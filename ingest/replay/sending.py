@@ -101,5 +101,7 @@ def _decoded(text: str, status: int) -> Response | None:
 
 def _without_key(text: str, endpoint: Endpoint) -> str:
     """Some servers repeat the key in what they answer. A short one is a local server's dummy, and may be a word."""
-    key = endpoint.key()
-    return text.replace(key, "[key]") if len(key) >= _SHORTEST_SECRET else text
+    for secret in (endpoint.key(), *endpoint.url.params.get_list("key"), *endpoint.url.params.get_list("api-key")):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, "[key]")
+    return text

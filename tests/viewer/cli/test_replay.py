@@ -7,6 +7,9 @@ import socket
 import pytest
 
 from inview.ingest.store.replays import read_replays
+from inview.models.results.analysis import Analysis
+from inview.viewer.web.state.selection import Selection
+from inview.viewer.web.widgets.replays import replay_sections
 
 from logs import Session, assistant, chat_call, chat_log, conversation, user, write
 from providers import KEY, Reply
@@ -215,3 +218,27 @@ def test_an_address_where_nothing_listens_gets_one_line(replay):
         done = replay("--yes", endpoint=f"http://127.0.0.1:{unused.getsockname()[1]}/v1?key=hush")
     assert done.status == 2 and done.err.splitlines()[-1].startswith("error: no answer from http://127.0.0.1")
     assert "hush" not in done.err
+
+
+def test_a_result_shows_beside_its_own_step(replay, store):
+    replay("--without", "Ship it", "--expect", "Oslo", "--samples", 4, "--yes")
+    analysis = Analysis(*store.open(store.traces()[0].summary.id))
+    selection = Selection(store, analysis, None, analysis.peak)
+    assert replay_sections(selection, analysis.steps[3]) == []
+    (section,) = replay_sections(selection, analysis.steps[4])
+    assert section["title"] == "Replay of step 5"
+    assert any("0 of 4" in line and "less often" in line for line in section["lines"])
+
+
+def test_a_subagent_that_joins_its_session_brings_its_replays(replay, inview, store, tmp_path):
+    main, subagent = Session(), Session(agent="a1")
+    main.user("Ask a helper.")
+    main.use("Task", {"prompt": "Where to?"}, "Oslo.", {"agentId": "a1"})
+    main.assistant("Oslo.")
+    subagent.user("Where to?")
+    subagent.assistant("Oslo.")
+    alone = write(tmp_path / "s/session-1/subagents/agent-a1.jsonl", subagent.records)
+    replay("--samples", 1, "--yes", step=1, trace=alone)
+    (kept,) = stored(store)
+    inview("ingest", write(tmp_path / "s/session-1.jsonl", main.records), "--store", store.path)
+    assert read_replays(store.path, "session-1") == [kept]
