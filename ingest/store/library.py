@@ -36,11 +36,12 @@ _LISTING = """
     SELECT s.* REPLACE (error_findings - coalesce(d.errors, 0) AS error_findings,
                         warning_findings - coalesce(d.warnings, 0) AS warning_findings),
            t.id, t.format, t.project, t.constructed, t.path, t.loaded_from, t.loaded_at, t.outcome,
-           t.reward, t.reader, t.reader_version, p.price_usd,
+           t.reward, t.reader, t.reader_version, p.price_usd, i.file,
            p.priced_calls = s.calls AND p.partly_priced_calls = 0 AS wholly_priced,
            t.analysis_version, t.revision || md5(t.policy) AS revision
     FROM traces t LEFT JOIN summaries s ON s.trace_id = t.id LEFT JOIN dismissed d ON d.trace_id = t.id
     LEFT JOIN totals p ON p.trace_id = t.id
+    LEFT JOIN (SELECT trace_id, arg_min(file, number) AS file FROM invocations GROUP BY ALL) i ON i.trace_id = t.id
     ORDER BY t.loaded_at DESC, t.id"""
 
 
@@ -53,6 +54,8 @@ class StoredTrace:
     summary: Summary
     path: str
     """Its own log."""
+    file: str | None
+    """The name of the file that has its first call. For an upload, `path` does not give it."""
     loaded_from: str
     """The file, folder or archive that the user named."""
     loaded_at: datetime
@@ -73,7 +76,7 @@ def _stored_trace(row: Row) -> StoredTrace:
             row[name] = row[name].replace(tzinfo=UTC)
     summary = Summary(**{field.name: row[field.name] for field in fields(Summary)})
     columns = select(
-        row, ("path", "loaded_from", "loaded_at", "revision", "outcome", "reward", "price_usd", "wholly_priced")
+        row, ("path", "file", "loaded_from", "loaded_at", "revision", "outcome", "reward", "price_usd", "wholly_priced")
     )
     return StoredTrace(summary, **columns, outdated=_is_outdated(row))
 

@@ -40,12 +40,6 @@ def orphans(notes: dict[str, Note], analysis: Analysis) -> list[Note]:
     return [note for note in notes.values() if note.target not in current]
 
 
-def write_note(store: Path, trace_id: str, note: Note) -> None:
-    """Replaces the note on its target. A note with no status and no text is deleted."""
-    with connect(store, write=True) as connection:
-        _replace(connection, trace_id, note)
-
-
 def write_status(store: Path, trace_id: str, target: str, subject: str, status: Status | None) -> None:
     """Sets the decision on a target, and leaves its text as the store has it."""
     with connect(store, write=True) as connection:

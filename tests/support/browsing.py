@@ -1,7 +1,6 @@
 """Drives the viewer in Chromium. A test that takes the `page` fixture skips where there is none."""
 
 import os
-import re
 import shutil
 
 from playwright.sync_api import expect
@@ -17,7 +16,10 @@ def settle(page):
     expect(page.locator("[data-stale=true]")).to_have_count(0)
 
 
-def open_page(page, name):
-    page.get_by_test_id("stSidebarNav").get_by_role("link", name=name).click()
-    expect(page).to_have_url(re.compile(f"/{name.lower()}\\?.*trace="))
-    settle(page)
+def open_page(page, *names):
+    """Clicks a place in the menu, and then any tab of it."""
+    for name in names:
+        link = page.locator("nav.menu, nav.tabs").get_by_role("link", name=name, exact=True)
+        link.click()
+        expect(link).to_have_attribute("aria-current", "page")
+        settle(page)

@@ -1,10 +1,16 @@
+import os
+import shutil
 from functools import cache
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import sync_playwright
 from streamlit.components.v2 import manifest_scanner
 
+from inview.ingest.store.library import Store
+
 from browsing import CHROMIUM
+from serving import viewer
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -28,3 +34,31 @@ def page(browser):
     with browser.new_context(viewport={"width": 1280, "height": 1000}) as context:
         context.set_default_timeout(60_000)
         yield context.new_page()
+
+
+def _serve(home, *arguments):
+    environment = {"HOME": str(home), "USERPROFILE": str(home), "INVIEW_STORE": str(home / "store.duckdb")}
+    needed = {name: os.environ[name] for name in ("PATH", "PYTHONPATH", "SYSTEMROOT", "TMPDIR") if name in os.environ}
+    return viewer(*arguments, env=needed | environment, cwd=home.parent)
+
+
+@pytest.fixture(scope="session")
+def demo(browser, tmp_path_factory):
+    """The URL of one viewer with the samples, for all tests that change nothing."""
+    with _serve(tmp_path_factory.mktemp("demo"), "--demo") as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def _scratch_server(browser, tmp_path_factory):
+    home = tmp_path_factory.mktemp("scratch")
+    with _serve(home) as url:
+        yield SimpleNamespace(url=url, home=home, store=Store(home / "store.duckdb"))
+
+
+@pytest.fixture
+def scratch(_scratch_server):
+    """One viewer for the tests that load or write: its `url`, and its `home` and `store`, emptied for each test."""
+    shutil.rmtree(_scratch_server.home)
+    _scratch_server.home.mkdir()
+    return _scratch_server

@@ -81,7 +81,7 @@ def distinctions(library: Sequence[StoredTrace]) -> dict[str, str]:
     by_title = defaultdict(list)
     for stored in library:
         by_title[stored.summary.title].append(stored)
-    found = {}
+    found: dict[str, str] = {}
     for twins in by_title.values():
         if len(twins) > 1:
             found |= _first_that_differs(twins)
@@ -90,7 +90,7 @@ def distinctions(library: Sequence[StoredTrace]) -> dict[str, str]:
 
 def _first_that_differs(twins: list[StoredTrace]) -> dict[str, str]:
     marks: list[Callable[[StoredTrace], str]] = [
-        lambda stored: _end_of_path(stored.path, 1),
+        lambda stored: _end_of_path(stored.file or stored.path, 1),
         lambda stored: f"{stored.summary.started:%Y-%m-%d %H:%M:%S}" if stored.summary.started else "",
         lambda stored: _end_of_path(stored.path, 2),
         lambda stored: stored.summary.id[:13],

@@ -4,7 +4,7 @@ _LABELS = {
     "system_instructions": "System instructions",
     "tool_definitions": "Tool definitions",
     "user_input": "User input",
-    "session_history": "Earlier replies",
+    "session_history": "History",
     "business_state": "Business records",
     "retrieved_data": "Retrieved data",
     "files": "Files",

@@ -14,9 +14,10 @@ from inview.ingest.store.copies import back_up
 from inview.ingest.store.database import StoreError, connect, snapshot
 from inview.ingest.store.disk import beside, write_ahead_log
 from inview.ingest.store.dump import dump_views
-from inview.ingest.store.notes import Note, read_notes, write_note, write_status, write_text
+from inview.ingest.store.notes import Note, read_notes, write_status, write_text
 
 from logs import assistant, chat_log, user, write
+from noting import keep_note
 from stores import add_log
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs modes, hard links and limits on file size")
@@ -105,7 +106,7 @@ def test_a_long_read_holds_nobody_up_and_sees_one_state(store, trace_id, monkeyp
 
 
 def test_removing_leaves_no_text_in_a_note_or_in_a_dead_readers_snapshot(store, trace_id):
-    write_note(store.path, trace_id, Note("finding", "It said AXOLOTL.", "confirmed", "Mine."))
+    keep_note(store.path, trace_id, Note("finding", "It said AXOLOTL.", "confirmed", "Mine."))
     os.link(store.path, beside(store.path, "snapshot-dead"))
     store.remove(trace_id)
     assert not holds(store, "AXOLOTL")

@@ -14,10 +14,11 @@ from inview.ingest.loading.into_store import ingest_path
 from inview.ingest.store import database
 from inview.ingest.store.database import StoreError
 from inview.ingest.store.library import Store
-from inview.ingest.store.notes import Note, read_notes, write_note
+from inview.ingest.store.notes import Note, read_notes
 from inview.ingest.store.tags import add_tags
 
 from logs import assistant, chat_log, user, write
+from noting import keep_note
 from serving import INVIEW
 from stores import add_trace, content, folder_of_logs, query
 
@@ -72,7 +73,7 @@ def original(tmp_path_factory):
     store = Store(folder / "store.duckdb")
     (trace,) = load(folder_of_logs(folder / "earlier", 1, start=999))
     add_trace(store, trace)
-    write_note(store.path, trace.id, NOTE)
+    keep_note(store.path, trace.id, NOTE)
     return store, trace
 
 
@@ -191,7 +192,7 @@ def test_a_backup_is_a_whole_store_and_overwrites_nothing(store, earlier, tmp_pa
 def test_erasing_takes_the_text_out_of_the_file(store, earlier, tmp_path, inview):
     (trace,) = load(write(tmp_path / "log", chat_log([user("The word is QUETZALCOATLUS."), assistant("ok")])))
     add_trace(store, trace)
-    write_note(store.path, trace.id, Note("step", "Step 1", None, "It said QUETZALCOATLUS."))
+    keep_note(store.path, trace.id, Note("step", "Step 1", None, "It said QUETZALCOATLUS."))
     assert b"QUETZALCOATLUS" in store.path.read_bytes()
     assert inview("remove", trace.id, "--erase").status == 0
     assert not any(b"QUETZALCOATLUS" in path.read_bytes() for path in tmp_path.glob("store.duckdb*"))

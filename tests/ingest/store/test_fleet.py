@@ -7,7 +7,7 @@ import pytest
 
 from inview.ingest.store.fleet import scan, traces_behind
 from inview.ingest.store.library import Store
-from inview.ingest.store.notes import Note, write_note
+from inview.ingest.store.notes import Note
 from inview.ingest.store.scope import Scope, scope_values
 from inview.ingest.store.search import search_store
 from inview.ingest.store.tags import add_tags
@@ -18,6 +18,7 @@ from inview.sample_traces import sample_paths
 from inview.viewer.wording.fleet import externalising_verdict, fleet_verdict
 
 from logs import analysed, block, invocation, native, write
+from noting import keep_note
 from stores import add_log, add_trace
 
 
@@ -91,10 +92,10 @@ def test_a_dismissed_finding_is_not_counted(store, analyses):
     sample = next(sample for sample in analyses if sample.trace.id == "sample-incident")
     add_trace(store, sample.trace)
     (error,) = (finding for finding in sample.findings if finding.severity == "error")
-    write_note(store.path, sample.trace.id, Note(error.id, "", "confirmed", ""))
+    keep_note(store.path, sample.trace.id, Note(error.id, "", "confirmed", ""))
     before = scan(store.path, Scope())
     assert [m.invocation for m in traces_behind(store.path, Scope(), "rule", error.rule)] == [error.invocation]
-    write_note(store.path, sample.trace.id, Note(error.id, "", "dismissed", ""))
+    keep_note(store.path, sample.trace.id, Note(error.id, "", "dismissed", ""))
     after = scan(store.path, Scope())
     assert {group.name for group in before.rules} - {group.name for group in after.rules} == {error.rule}
     assert (before.totals.traces_with_errors, after.totals.traces_with_errors) == (1, 0)

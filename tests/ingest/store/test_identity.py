@@ -10,11 +10,12 @@ from inview.ingest.loading.formats import readers_by_name
 from inview.ingest.loading.into_store import ingest_path
 from inview.ingest.store import writing
 from inview.ingest.store.library import OUTDATED
-from inview.ingest.store.notes import Note, read_notes, write_note
+from inview.ingest.store.notes import Note, read_notes
 from inview.ingest.store.tags import add_tags, read_tags
 from inview.models.facts.trace import Usage
 
 from logs import Session, assistant, chat_log, user, write
+from noting import keep_note
 from stores import add_log, add_trace, folder_of_logs, query
 
 
@@ -107,7 +108,7 @@ def test_a_log_that_a_trace_only_draws_on_stays_a_trace_of_its_own(store, tmp_pa
 def test_a_subagent_that_joins_its_session_brings_its_notes_and_tags(store, family):
     alone = load_from_disk(store, family["a1"]).id
     note = Note(store.open(alone)[0].invocations[0].id, "step 1", None, "Odd.")
-    write_note(store.path, alone, note)
+    keep_note(store.path, alone, note)
     add_tags(store.path, [alone], ["odd"])
     load_from_disk(store, family["main"])
     assert read_notes(store.path, "session-1") == {note.target: note}
@@ -126,7 +127,7 @@ def test_a_trace_of_an_older_reader_says_so_until_it_is_loaded_again(store, tmp_
     folder = folder_of_logs(tmp_path / "runs", 1)
     trace_id = load_from_disk(store, folder).id
     note = Note("finding", "A finding", "dismissed", "Known.")
-    write_note(store.path, trace_id, note)
+    keep_note(store.path, trace_id, note)
     query(store.path, "UPDATE traces SET reader = NULL, reader_version = 0, path = loaded_from; DELETE FROM origins")
     assert store.open(trace_id)[0].warnings == (OUTDATED,)
     assert "Load them again" in " ".join(inview("list").err.split())

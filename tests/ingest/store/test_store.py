@@ -10,12 +10,13 @@ from inview.ingest import load
 from inview.ingest.loading.formats import readers_by_name
 from inview.ingest.store import writing
 from inview.ingest.store.database import VERSION, StoreError
-from inview.ingest.store.notes import Note, read_notes, write_note
+from inview.ingest.store.notes import Note, read_notes
 from inview.models.results import analysis
 from inview.models.rules.policy import Policy
 from inview.sample_traces import sample_paths
 
 from logs import Session, assistant, chat_log, user, write
+from noting import keep_note
 from stores import add_log, add_trace, query
 
 MINE = Policy.model_validate({"rules": [{"kind": "user_message", "pattern": "^Turn", "source": "plan"}]})
@@ -74,7 +75,7 @@ def test_a_trace_keeps_its_policy_until_it_is_given_another(store, copies):
 def test_derived_tables_are_rebuilt_for_a_new_analysis_and_notes_are_not(store, copies, monkeypatch):
     add_trace(store, copies["grown"])
     note = Note("finding", "A finding that is gone", "dismissed", "Known.")
-    write_note(store.path, "session-1", note)
+    keep_note(store.path, "session-1", note)
     query(store.path, "UPDATE summaries SET calls = 99")
     monkeypatch.setattr(analysis, "VERSION", analysis.VERSION + 1)
     assert store.traces()[0].summary.calls == 2
@@ -143,6 +144,6 @@ def test_a_dismissed_finding_is_not_counted_in_the_list(store):
     add_trace(store, trace)
     before = store.traces()[0].summary
     error = next(finding for finding in analysis.Analysis(trace).findings if finding.severity == "error")
-    write_note(store.path, trace.id, Note(error.id, "It", "dismissed", ""))
+    keep_note(store.path, trace.id, Note(error.id, "It", "dismissed", ""))
     after = store.traces()[0].summary
     assert (before.error_findings - after.error_findings, before.warning_findings) == (1, after.warning_findings)

@@ -13,11 +13,13 @@ from inview.ingest.store import sandbox
 from inview.ingest.store.database import connect
 from inview.ingest.store.dump import dump_views
 from inview.ingest.store.library import Store
-from inview.ingest.store.notes import Note, write_note
+from inview.ingest.store.notes import Note
 from inview.ingest.store.query import QueryError, QueryLimits, run_query
 from inview.ingest.store.tags import add_tags
 from inview.ingest.store.views import EXAMPLES, attachment, views
 from inview.models.facts.errors import InviewError
+
+from noting import keep_note
 
 READS = [
     "FROM read_csv('{folder}/private.csv')",
@@ -62,7 +64,7 @@ OTHERS = [
 def original(samples, tmp_path_factory):
     store = Store(Path(shutil.copy(samples.path, tmp_path_factory.mktemp("original"))))
     add_tags(store.path, ["sample-incident", "not stored"], ["x"])
-    write_note(store.path, "sample-incident", Note("c1", "step 1", None, "A note."))
+    keep_note(store.path, "sample-incident", Note("c1", "step 1", None, "A note."))
     return store.path
 
 

@@ -8,17 +8,17 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from playwright.sync_api import expect
-from streamlit.testing.v1 import AppTest
 
 from inview.ingest import load
+from inview.ingest.loading.into_store import ingest_path
 from inview.ingest.recorder import Recorder
 from inview.sample_traces import sample_paths
 from inview.sample_traces.examples import six_ways
 from inview.viewer.web.state.comparison_choice import Choice, Member, of_groups, of_traces
 
+import drawing
 from formats import each_format
 from logs import write
-from serving import viewer
 from stores import add_trace
 
 MARKUP = "<img src=x> ![a](b) [bold]\x1b[31m"
@@ -36,16 +36,8 @@ def record(path, tokens, rules="Be brief.", reward=None, **facts):
 
 
 def page_of(store, choice=None):
-    def draw(path):
-        from inview.ingest.store.library import Store
-        from inview.viewer.web.screens import compare
-
-        compare.show(Store(path))
-
-    app = AppTest.from_function(draw, args=(store.path,), default_timeout=60)
-    app.query_params.update(choice.parameters if choice else {})
-    assert not app.run().exception
-    return app, "".join(element.proto.body for element in app.get("html"))
+    app = drawing.opened(store, choice.url if choice else "compare")
+    return app, drawing.html(app)
 
 
 def test_the_verdict_comes_first_and_the_differences_last(inview):
@@ -139,32 +131,33 @@ def test_trace_text_stays_text(inview, store):
 
 
 def test_the_page_says_what_to_do_when_it_has_nothing_to_show(store):
-    app, html = page_of(store)
-    assert ("No trace is loaded yet" in html, app.button[0].label) == (True, "Load traces")
+    _, html = page_of(store)
+    assert ("No trace is loaded yet" in html, ">Load traces</a>" in html) == (True, True)
     add_trace(store, trace := record("a.jsonl", 100))
-    html = page_of(store, of_traces([trace.id[:5], "gone"]))[1]
-    assert [text in html for text in ("left out: gone", "Choose at least two", "Two steps of")] == [True] * 3
+    shown = page_of(store, of_traces([trace.id[:5], "gone"]))[1]
+    assert [text in shown for text in ("left out: gone", "Choose at least two", "Two steps of")] == [True] * 3
     assert "has no step 9" in page_of(store, Choice("steps", ((Member(trace.id, "9"),),) * 2))[1]
 
 
-def test_the_six_ways_in_a_browser(page):
+def test_the_six_ways_in_a_browser(page, scratch):
     six_ways.main([])
-    with viewer("six-ways") as url:
-        heads = page.locator(".compared").first.locator("th a")
-        page.goto(f"{url}/compare")
-        page.get_by_role("link", name="The 6 traces from").click()
-        expect(heads).to_have_count(6)
-        assert page.locator(".compared").first.evaluate("table => table.scrollWidth <= table.clientWidth")
-        deep_link = page.url
-        page.get_by_text("What is compared").click()
-        page.get_by_role("radio", name="Steps").click()
-        expect(heads).to_have_text(["Step 7 of In full", "Step 1 of Compacted"])
-        page.get_by_label("Step in trace 2").fill("3")
-        page.keyboard.press("Enter")
-        expect(heads.last).to_have_text("Step 3 of Compacted")
-        page.reload()
-        expect(heads.last).to_have_text("Step 3 of Compacted")
-        assert parse_qs(urlsplit(page.url).query)["by"] == ["steps"]
-        page.goto(deep_link)
-        page.get_by_role("row", name="Unsupported claims").get_by_role("link").first.click()
-        expect(page.get_by_text("S-1173 went to Gdansk").first).to_be_visible()
+    list(ingest_path(scratch.store, Path("six-ways")))
+    url = scratch.url
+    heads = page.locator(".compared").first.locator("th a")
+    page.goto(f"{url}/compare")
+    page.get_by_role("link", name="The 6 traces from").click()
+    expect(heads).to_have_count(6)
+    assert page.locator(".compared").first.evaluate("table => table.scrollWidth <= table.clientWidth")
+    deep_link = page.url
+    page.get_by_text("What is compared").click()
+    page.get_by_role("radio", name="Steps").click()
+    expect(heads).to_have_text(["Step 7 of In full", "Step 1 of Compacted"])
+    page.get_by_label("Step in trace 2").fill("3")
+    page.keyboard.press("Enter")
+    expect(heads.last).to_have_text("Step 3 of Compacted")
+    page.reload()
+    expect(heads.last).to_have_text("Step 3 of Compacted")
+    assert parse_qs(urlsplit(page.url).query)["by"] == ["steps"]
+    page.goto(deep_link)
+    page.get_by_role("row", name="Unsupported claims").get_by_role("link").first.click()
+    expect(page.get_by_text("S-1173 went to Gdansk").first).to_be_visible()

@@ -6,9 +6,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from inview.ingest.store.notes import Note, write_note
+from inview.ingest.store.notes import Note
 
 from logs import analysed, block, invocation, native, write
+from noting import keep_note
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def mixed(inview, run_of, store, tmp_path):
     """The options for a run with a known finding, a dismissed one and a new one."""
     inview("audit", run_of("old", "a.py"), "--write-baseline", "known.json")
     log = run_of("new run", "a.py", "b.py", "c.py")
-    write_note(store.path, "new run", Note(analysed(tmp_path / log).findings[1].id, "", "dismissed", "Pasted."))
+    keep_note(store.path, "new run", Note(analysed(tmp_path / log).findings[1].id, "", "dismissed", "Pasted."))
     return log, "--baseline", "known.json"
 
 
@@ -82,7 +83,7 @@ def test_a_dismissal_in_the_store_passes_and_a_confirmation_does_not(inview, run
     log = run_of("one", "a.py")
     (finding,) = analysed(tmp_path / log).findings
     for status, exit_status in (("confirmed", 1), ("dismissed", 0)):
-        write_note(store.path, "one", Note(finding.id, "", status, ""))
+        keep_note(store.path, "one", Note(finding.id, "", status, ""))
         assert inview("audit", log).status == exit_status
 
 

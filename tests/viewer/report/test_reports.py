@@ -12,13 +12,14 @@ import pytest
 from markdown_it import MarkdownIt
 
 from inview.ingest import load
-from inview.ingest.store.notes import Note, orphans, write_note
+from inview.ingest.store.notes import Note, orphans
 from inview.sample_traces import sample_paths
 from inview.viewer.cli.commands.export import TableName
 from inview.viewer.report.tables import TABLES
 
 from formats import each_format
 from logs import Session, analysed, block, invocation, native, write
+from noting import keep_note
 
 SAMPLE = sample_paths()[-1]
 SECRET = "ghp_" + "q7Zr2LmX9vKd4TbW8nHc3JyF6sPg5AeU1oRi"
@@ -167,7 +168,7 @@ def test_a_report_of_a_path_has_the_stores_notes_and_sets_dismissed_findings_asi
         Note("lost", "claim.unread at step 2: what it said", None, "An older thought."),
     ]
     for note in notes:
-        write_note(store.path, analysis.trace.id, note)
+        keep_note(store.path, analysis.trace.id, note)
     out = inview("report", SAMPLE, "--format", "markdown", "-o", "-").out
     opening = out.partition("## Notes and decisions")[0]
     assert "Findings: 2 warnings, 1 note (1 dismissed)." in opening and "claim.unread" not in opening

@@ -45,20 +45,21 @@ def test_remove_takes_what_it_named_and_only_once(page, store, tmp_path):
     assert {stored.summary.id for stored in store.traces()} == {"older", "newcomer"}
 
 
-def test_a_decision_in_one_tab_keeps_the_note_from_another(page, store, tmp_path):
+def test_a_decision_in_one_tab_keeps_the_note_from_another(page, scratch, tmp_path):
+    store, url = scratch.store, scratch.url
+
     def saved():
         return [(note.status, note.text) for note in read_notes(store.path, "leaky").values()]
 
     add_log(store, write(tmp_path / "log", leaky_log()))
     other = page.context.new_page()
-    with viewer() as url:
-        for tab in (page, other):
-            tab.goto(f"{url}/audit")
-            expect(tab.get_by_label("Note", exact=True).first).to_be_visible()
-            settle(tab)
-        other.get_by_label("Note", exact=True).first.fill("Seen twice.")
-        other.keyboard.press("Enter")
-        eventually(saved)
-        page.get_by_text("Confirmed", exact=True).first.click()
-        expect(page.get_by_label("Note", exact=True).first).to_have_value("Seen twice.")
+    for tab in (page, other):
+        tab.goto(f"{url}/audit")
+        expect(tab.get_by_label("Note", exact=True).first).to_be_visible()
+        settle(tab)
+    other.get_by_label("Note", exact=True).first.fill("Seen twice.")
+    other.keyboard.press("Enter")
+    eventually(saved)
+    page.get_by_text("Confirmed", exact=True).first.click()
+    expect(page.get_by_label("Note", exact=True).first).to_have_value("Seen twice.")
     assert saved() == [("confirmed", "Seen twice.")]

@@ -6,42 +6,16 @@ import subprocess
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
-import pytest
 from playwright.sync_api import expect
 
 from inview.sample_traces import sample_paths
+from inview.viewer.web.frame import TRACE_PLACES
 
 from browsing import open_page, settle
 from formats import each_format
 from logs import Session, block, invocation, native, write
 from serving import INVIEW, viewer
-from stores import folder_of_logs
-
-PAGES = (
-    "Overview",
-    "Timeline",
-    "Step",
-    "Search",
-    "Budget",
-    "Pruning",
-    "Cost",
-    "Audit",
-    "References",
-    "Recovery",
-    "Trust",
-)
-
-
-@pytest.fixture
-def empty():
-    with viewer() as url:
-        yield url
-
-
-@pytest.fixture
-def demo():
-    with viewer("--demo") as url:
-        yield url
+from stores import add_log, folder_of_logs
 
 
 def chosen(page):
@@ -58,39 +32,45 @@ def click_bar(page, place):
     bar.click(force=True)
 
 
-def test_upload_a_sample_click_a_step_and_find_its_blocks(page, empty):
-    page.goto(empty)
+def test_upload_a_sample_click_a_step_and_find_its_blocks(page, scratch):
+    page.goto(scratch.url)
     expect(page.get_by_text("No trace yet?")).to_be_visible()
-    page.locator("input[type=file]").set_input_files(sample_paths()[-1])
-    expect(page.get_by_text("26 calls by 2 agents")).to_be_visible()
+    name = f"a {'very ' * 14}long name.jsonl"
+    page.locator("input[type=file]").set_input_files(shutil.copy(sample_paths()[-1], name))
     open_page(page, "Timeline")
+    expect(page.get_by_text("26 calls by 2 agents")).to_be_visible()
     click_bar(page, 18)
+    expect(page).to_have_url(re.compile("/transcript.*step=c19"))
+    open_page(page, "One call's input")
     expect(page.get_by_text("Step 19 of 26")).to_be_visible()
     blocks = page.locator("details.block")
     expect(blocks).to_have_count(2)
     blocks.filter(has_text="The conversation so far").locator("summary").click()
     expect(page.locator("pre", has_text="Left to do: run the tests")).to_be_visible()
+    expect(page.get_by_text(f"of {name}.").first).to_be_attached()
 
     page.get_by_role("button", name="Next").click()
     expect(page.get_by_text("Step 20 of 26")).to_be_visible()
-    open_page(page, "Search")
-    assert chosen(page) == {"trace": "sample-compaction", "agent": "*", "step": "c20"}
+    open_page(page, "Observed", "Search")
+    assert chosen(page) == {"trace": "sample-compaction", "step": "c20"}
     page.get_by_label("Did the model see this text?").fill("MAX_ATTEMPTS = 8")
     page.get_by_role("button", name="Search").click()
     expect(page.get_by_text("first at step 5 and last at step 18")).to_be_visible()
-    open_page(page, "Step")
+    open_page(page, "Transcript", "One call's input")
     page.reload()
     expect(page.get_by_text("Step 20 of 26")).to_be_visible()
 
 
-def test_a_bad_upload_is_named_and_another_terminal_can_load_meanwhile(page, empty, tmp_path):
+def test_a_bad_upload_is_named_and_another_terminal_can_load_meanwhile(page, scratch, tmp_path):
     good = write(tmp_path / "good.jsonl", each_format()["codex"])
     (tmp_path / "notes.txt").write_text("Not a trace.")
-    page.goto(empty)
+    page.goto(scratch.url)
     page.locator("input[type=file]").set_input_files([good, tmp_path / "notes.txt"])
     expect(page.get_by_text("notes.txt: not JSON")).to_be_visible()
     expect(page.get_by_text("1 stored trace")).to_be_visible()
-    subprocess.run([*INVIEW, "ingest", write(tmp_path / "other", each_format()["chat"])], check=True)
+    subprocess.run(
+        [*INVIEW, "ingest", write(tmp_path / "other", each_format()["chat"]), "--store", scratch.store.path], check=True
+    )
     page.reload()
     expect(page.get_by_text("2 stored traces")).to_be_visible()
     page.get_by_role("button", name="Remove").first.click()
@@ -98,9 +78,9 @@ def test_a_bad_upload_is_named_and_another_terminal_can_load_meanwhile(page, emp
     expect(page.get_by_text("1 stored trace", exact=True)).to_be_visible()
 
 
-def test_the_usual_folders_are_read_only_when_asked(page, empty, made_up_home):
-    write(made_up_home / ".claude/projects/-repo/one.jsonl", each_format()["claude-code"])
-    page.goto(empty)
+def test_the_usual_folders_are_read_only_when_asked(page, scratch):
+    write(scratch.home / ".claude/projects/-repo/one.jsonl", each_format()["claude-code"])
+    page.goto(scratch.url)
     expect(page.get_by_text("No trace yet?")).to_be_visible()
     expect(page.get_by_text("1 log found")).to_have_count(0)
     page.get_by_role("button", name="Find my coding agents' logs").click()
@@ -108,8 +88,9 @@ def test_the_usual_folders_are_read_only_when_asked(page, empty, made_up_home):
     expect(page.get_by_role("heading", name="What is in notes.md?")).to_be_visible()
 
 
-def test_a_finding_is_dismissed_with_a_note_and_leads_to_the_artifacts_history(page, demo):
-    page.goto(f"{demo}/audit?trace=sample-support")
+def test_a_finding_is_dismissed_with_a_note_and_leads_to_the_artifacts_history(page, scratch):
+    add_log(scratch.store, next(path for path in sample_paths() if "support" in path.name))
+    page.goto(f"{scratch.url}/audit?trace=sample-support")
     expect(page.get_by_text("According to KB-221").first).to_be_visible()
     page.get_by_placeholder("Leave a note…").first.fill("Known; see the ticket.")
     page.keyboard.press("Enter")
@@ -134,12 +115,12 @@ def test_a_window_that_the_user_sets_holds_on_other_pages_and_the_what_if_answer
     page.get_by_label("Window", exact=True).fill("5000")
     page.keyboard.press("Enter")
     expect(page.get_by_text("did not fit")).to_be_visible()
-    open_page(page, "Audit")
+    open_page(page, "Findings")
     assert chosen(page)["window"] == "5000"
     expect(page.get_by_text("do not fit a window of 5,000").first).to_be_visible()
 
 
-def test_trace_text_stays_text_and_nothing_is_fetched_from_elsewhere(page, tmp_path):
+def test_trace_text_stays_text_and_nothing_is_fetched_from_elsewhere(page, scratch, tmp_path):
     hostile = '<img id="planted" src="/planted.png"><b>bold</b> ![x](/planted.png) :red[hot] =1+1 \x1b[31m'
     shown = hostile[:-6]
     name = "<b>x</b>.py"
@@ -158,22 +139,24 @@ def test_trace_text_stays_text_and_nothing_is_fetched_from_elsewhere(page, tmp_p
     )
     requested = []
     page.on("request", lambda request: requested.append(request.url))
-    logs = [write(tmp_path / name, [records[0] | {"id": name}, *records[1:]]) for name in ("one", "two")]
-    with viewer(*logs) as url:
-        page.goto(url)
-        expect(page.get_by_text(shown).first).to_be_visible()
-        for name in PAGES:
-            open_page(page, name)
-            expect(page.get_by_role("heading", name=shown)).to_be_visible()
-            expect(page.locator("#planted, [data-testid=stException]")).to_have_count(0)
-        for path in ("fleet", "find?text=planted", "compare?col=one&col=two", "sql"):
-            page.goto(f"{url}/{path}")
-            if path == "sql":
-                page.get_by_role("textbox", name="Query").fill("FROM traces")
-                page.get_by_role("button", name="Run").click()
-            expect(page.get_by_text(shown[:30]).first).to_be_attached()
-            settle(page)
-            expect(page.locator("#planted, [data-testid=stException]")).to_have_count(0)
+    for name in ("one", "two"):
+        add_log(scratch.store, write(tmp_path / name, [records[0] | {"id": name}, *records[1:]]))
+    url = scratch.url
+    page.goto(url)
+    expect(page.get_by_text(shown).first).to_be_visible()
+    tabs = [(place.title, view.title) for place in TRACE_PLACES for view in place.views]
+    for place, view in tabs:
+        open_page(page, view if page.locator("nav.tabs").get_by_text(view, exact=True).count() else place)
+        expect(page.get_by_role("heading", name=shown)).to_be_visible()
+        expect(page.locator("#planted, [data-testid=stException]")).to_have_count(0)
+    for path in ("fleet", "find?text=planted", "compare?col=one&col=two", "sql"):
+        page.goto(f"{url}/{path}")
+        if path == "sql":
+            page.get_by_role("textbox", name="Query").fill("FROM traces")
+            page.get_by_role("button", name="Run").click()
+        expect(page.get_by_text(shown[:30]).first).to_be_attached()
+        settle(page)
+        expect(page.locator("#planted, [data-testid=stException]")).to_have_count(0)
     assert [
         one for one in requested if "planted.png" in urlsplit(one).path or not one.startswith((url, "data:", "blob:"))
     ] == []
@@ -211,10 +194,14 @@ def test_a_followed_log_grows_on_the_page_and_the_step_stays(page, tmp_path):
         expect(page.get_by_text("Step 2 of 3")).to_be_visible()
         grow(2)
         expect(page.get_by_text("Step 2 of 5")).to_be_visible()
+        open_page(page, "Fleet")
+        expect(page.locator(".listed")).to_contain_text("5 calls")
+        grow(1)
+        expect(page.locator(".listed")).to_contain_text("6 calls")
 
 
-def test_a_large_upload_of_many_files_loads(page, empty, tmp_path):
-    page.goto(empty)
+def test_a_large_upload_of_many_files_loads(page, scratch, tmp_path):
+    page.goto(scratch.url)
     page.locator("input[type=file]").set_input_files(
         shutil.make_archive(tmp_path / "logs", "zip", folder_of_logs(tmp_path / "logs", 110))
     )

@@ -4,27 +4,26 @@ import re
 
 from playwright.sync_api import expect
 
-from serving import viewer
+from browsing import open_page
 
 
-def test_from_the_fleet_to_a_step_and_to_a_spreadsheet(page):
-    with viewer("--demo") as url:
-        page.goto(f"{url}/fleet?format=native")
-        expect(page.locator(".barlayer .point")).to_have_count(1)
-        expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-        page.locator(".nsewdrag").hover()
-        expect(page.locator(".hoverlayer")).to_contain_text("4 traces")
-        page.locator(".nsewdrag").click()
-        expect(page).to_have_url(re.compile("format=native&since=2026-03-10&until=2026-03-10"))
+def test_from_the_fleet_to_a_step_and_to_a_spreadsheet(page, demo):
+    page.goto(f"{demo}/fleet?format=native")
+    expect(page.locator(".barlayer .point")).to_have_count(1)
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    page.locator(".nsewdrag").hover()
+    expect(page.locator(".hoverlayer")).to_contain_text("4 traces")
+    page.locator(".nsewdrag").click()
+    expect(page).to_have_url(re.compile("format=native&since=2026-03-10&until=2026-03-10"))
 
-        page.get_by_role("link", name="claim.evicted").click()
-        page.get_by_role("link", name="loses a file to compaction").click()
-        expect(page).to_have_url(re.compile(r"/step\?trace=sample-compaction"))
-        expect(page.locator(".callout").filter(has_text="claim.evicted")).to_be_visible()
+    page.get_by_role("link", name="Described a file that had left its context").click()
+    page.get_by_role("link", name="loses a file to compaction").click()
+    expect(page).to_have_url(re.compile(r"/transcript\?trace=sample-compaction&step=c24"))
+    expect(page.get_by_text("Described a file that had left its context").first).to_be_visible()
 
-        page.get_by_test_id("stSidebarNav").get_by_role("link", name="SQL").click()
-        page.get_by_role("textbox", name="Query").fill("SELECT '=1' AS text, count(*) AS n FROM traces")
-        page.get_by_role("button", name="Run").click()
-        with page.expect_download() as download:
-            page.get_by_role("button", name="Download CSV").click()
-        assert download.value.path().read_text("utf-8-sig").splitlines() == ['"text","n"', '"\'=1",4']
+    open_page(page, "Fleet", "SQL")
+    page.get_by_role("textbox", name="Query").fill("SELECT '=1' AS text, count(*) AS n FROM traces")
+    page.get_by_role("button", name="Run").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    assert download.value.path().read_text("utf-8-sig").splitlines() == ['"text","n"', '"\'=1",4']

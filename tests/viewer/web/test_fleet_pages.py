@@ -2,52 +2,20 @@
 
 import re
 from datetime import date
-from html import unescape
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from streamlit.testing.v1 import AppTest
 
 from inview.ingest.store.tags import add_tags, read_tags
 from inview.sample_traces import sample_paths
 
+from drawing import html, links, opened, press, verdict
 from formats import each_format
 from logs import block, invocation, native, write
 from stores import add_log
 
 HOSTILE = "<img src=x>![a](b)"
 LOGS = each_format() | {"nothing recorded": native(invocation("c", [], fidelity="usage_only"))}
-
-
-def draw(path, name):
-    from inview.ingest.store.library import Store
-    from inview.viewer.web.frame import STORE_SCREENS
-
-    next(show for page, _, _, show in STORE_SCREENS if page == name)(Store(path))
-
-
-def opened(store, url):
-    parts = urlsplit(url)
-    app = AppTest.from_function(draw, args=(store.path, parts.path), default_timeout=120)
-    app.query_params.update(parse_qs(parts.query))
-    return app.run()
-
-
-def html(app):
-    assert not app.exception
-    return "".join(element.proto.body for element in app.get("html"))
-
-
-def verdict(app):
-    return unescape(re.sub("<[^>]*>", "", re.search('class="verdict">(.*?)</p>', html(app))[1]))
-
-
-def links(app):
-    return list(map(unescape, re.findall('href="([^"]*)"', html(app))))
-
-
-def press(app, label):
-    return next(button for button in app.button if button.label == label).click().run()
 
 
 @pytest.fixture
@@ -61,7 +29,7 @@ def samples(store):
 def test_an_empty_store_offers_a_next_step(store, page):
     app = opened(store, page)
     assert verdict(app).startswith("No trace is stored yet.")
-    assert ([button.label for button in app.button], store.path.exists()) == (["Load traces"], False)
+    assert (links(app), store.path.exists()) == (["./"], False)
 
 
 @pytest.mark.parametrize("name", LOGS)
@@ -77,40 +45,43 @@ def test_every_kind_of_row_leads_to_traces_within_the_filters(samples):
     for kind, url in kinds.items():
         back, member = links(opened(samples, url))
         assert back == "fleet?model=claude-sonnet-4-5"
-        assert member.startswith(f"{'overview' if kind == 'source' else 'step'}?trace=sample-compaction")
+        assert member.startswith(f"{'overview' if kind == 'source' else 'transcript'}?trace=sample-compaction")
 
 
 def test_filters_live_in_the_url(samples):
     app = opened(samples, "fleet?since=nonsense&by=nonsense")
     assert verdict(app).startswith("4 traces")
-    assert verdict(app.multiselect("scope-model").select("gpt-4.1-mini").run()).startswith("1 trace")
-    assert verdict(app.date_input("scope-until").set_value(date(2020, 1, 2)).run()).startswith("No stored trace fits")
+    assert verdict(app.multiselect("url-model").select("gpt-4.1-mini").run()).startswith("1 trace")
+    assert verdict(app.date_input("url-until").set_value(date(2020, 1, 2)).run()).startswith("No stored trace fits")
     assert "'gpt-4.1-mini'" in str(app.query_params) and "'2020-01-02'" in str(app.query_params)
     assert verdict(opened(samples, "fleet?tag=unheard-of")).startswith("No stored trace fits")
 
 
 def test_tagging_takes_only_the_traces_shown(samples):
     app, pair = opened(samples, "fleet?model=gpt-4.1-mini"), ["sample-support", "sample-incident"]
-    assert "is not a tag" in html(press(app, "Add"))
-    app.text_input("new-tag").set_value("mini")
-    assert "“mini” is now on 1 trace." in html(press(app, "Add"))
+    assert "is not a tag" in html(press(app, "Add tag"))
+    app.text_input[0].set_value("mini")
+    assert "Added “mini” to 1 trace." in html(press(app, "Add tag"))
     assert read_tags(samples.path, pair) == {"sample-support": ["mini"], "sample-incident": []}
+    assert "Nothing changed" in html(press(app, "Add tag"))
+    app.text_input[0].set_value("other")
+    assert "Nothing changed" in html(press(app, "Take it off"))
     app = opened(samples, "fleet?tag=mini")
-    app.text_input("new-tag").set_value("mini")
-    assert verdict(press(app, "Remove")).startswith("No stored trace fits")
+    app.text_input[0].set_value("mini")
+    assert verdict(press(app, "Take it off")).startswith("No stored trace fits")
 
 
 def test_a_hit_opens_its_step(samples):
     app = opened(samples, "find?text=kb-221")
     assert verdict(app) == "The text is not in what 4 traces recorded."
-    app.checkbox("find-case").check()
+    app.checkbox("url-case").check()
     assert verdict(press(app, "Find")) == "The text was in a call's input in 1 of 4 traces."
-    assert re.fullmatch(r"step\?trace=sample-support&step=c\d+&block=.+", links(app)[0])
+    assert re.fullmatch(r"transcript\?trace=sample-support&step=c\d+&block=.+", links(app)[0])
 
 
 def test_the_sql_page_runs_an_example_and_shows_a_refusal(samples):
     app = press(opened(samples, "sql"), "Errors that nobody dismissed")
-    assert {"overview?trace=sample-incident", "step?trace=sample-incident&step=c11"} <= set(links(app))
+    assert {"overview?trace=sample-incident", "transcript?trace=sample-incident&step=c11"} <= set(links(app))
     app.text_area("sql-query").set_value("DROP VIEW traces")
     assert "only a SELECT can be run" in html(press(app, "Run"))
 

@@ -1,5 +1,7 @@
 """From the overview to a report, in Chromium."""
 
+import re
+
 import pyarrow.parquet as pq
 from playwright.sync_api import expect
 
@@ -8,7 +10,7 @@ from inview.sample_traces import sample_paths
 from browsing import open_page, settle
 from formats import each_format
 from logs import block, invocation, native, write
-from serving import viewer
+from stores import add_log
 
 
 def leave_note(page, field, text):
@@ -26,41 +28,45 @@ def download(page, button, folder):
     return path
 
 
-def test_from_a_finding_to_its_evidence_a_note_and_the_report(page, tmp_path):
-    with viewer(sample_paths()[-1]) as url:
-        page.goto(f"{url}/overview")
-        page.get_by_role("link", name="claim.evicted").click()
-        evidence = page.locator("details.block", has_text="Read result: billing/retry.py").first
-        evidence.locator("summary").click()
-        expect(evidence.get_by_text("MAX_ATTEMPTS = 8").last).to_be_visible()
-        leave_note(page, page.get_by_placeholder("Leave a note…").first, "The summary lost the limit.")
-        page.get_by_text("Confirmed", exact=True).first.click()
-        expect(page.locator(".badge", has_text="confirmed")).to_be_visible()
-        page.get_by_text("Dismissed", exact=True).nth(1).click()
-        expect(page.get_by_text("(1 dismissed)")).to_be_visible()
+def test_from_a_finding_to_its_evidence_a_note_and_the_report(page, scratch, tmp_path):
+    add_log(scratch.store, sample_paths()[-1])
+    page.goto(f"{scratch.url}/overview")
+    page.get_by_role("link", name="Described a file that had left its context").click()
+    expect(page).to_have_url(re.compile("/transcript.*finding="))
+    page.goto(page.url.replace("/transcript", "/audit"))
+    evidence = page.locator("details.block", has_text="Read result: billing/retry.py").first
+    evidence.locator("summary").click()
+    expect(evidence.get_by_text("MAX_ATTEMPTS = 8").last).to_be_visible()
+    leave_note(page, page.get_by_placeholder("Leave a note…").first, "The summary lost the limit.")
+    page.get_by_text("Confirmed", exact=True).first.click()
+    expect(page.locator(".badge", has_text="confirmed")).to_be_visible()
+    page.get_by_text("Dismissed", exact=True).nth(1).click()
+    expect(page.get_by_text("(1 dismissed)")).to_be_visible()
 
-        evidence.get_by_role("link", name="step 5").click()
-        expect(page.get_by_text("Step 5 of 26")).to_be_visible()
-        leave_note(page, page.get_by_label("Note on this step"), "Read here, with API_KEY=abc123 set.")
-        page.get_by_role("button", name="Next").click()
-        expect(page.get_by_text("Step 6 of 26")).to_be_visible()
-        settle(page)
-        expect(page.get_by_label("Note on this step")).to_have_value("")
-        open_page(page, "Audit")
-        expect(page.get_by_text("Supported claims")).to_be_visible()
-        expect(page.get_by_text("that are gone")).to_have_count(0)
+    evidence.get_by_role("link", name="step 5").click()
+    expect(page).to_have_url(re.compile("/transcript.*block="))
+    open_page(page, "One call's input")
+    expect(page.get_by_text("Step 5 of 26")).to_be_visible()
+    leave_note(page, page.get_by_label("Note on this step"), "Read here, with API_KEY=abc123 set.")
+    page.get_by_role("button", name="Next").click()
+    expect(page.get_by_text("Step 6 of 26")).to_be_visible()
+    settle(page)
+    expect(page.get_by_label("Note on this step")).to_have_value("")
+    open_page(page, "Findings")
+    expect(page.get_by_text("Supported claims")).to_be_visible()
+    expect(page.get_by_text("that are gone")).to_have_count(0)
 
-        open_page(page, "Overview")
-        expect(page.locator(".card").first).to_contain_text("claim.evicted")
-        expect(page.locator(".card", has_text="claim.unread")).to_have_count(0)
-        page.get_by_role("button", name="Tables").click()
-        assert pq.read_table(download(page, "Parquet", tmp_path))["note"][4].as_py().startswith("Read here")
-        page.keyboard.press("Escape")
-        page.get_by_role("button", name="Report").click()
-        report = download(page, "HTML", tmp_path)
-        page.get_by_text("Left out", exact=True).click()
-        expect(page.get_by_text("The notes are the engineer's own.")).to_be_visible()
-        bare = download(page, "Markdown", tmp_path).read_text("utf-8")
+    open_page(page, "Overview")
+    expect(page.locator(".finding-line").first).to_contain_text("had left its context")
+    expect(page.locator(".finding-line", has_text="never read")).to_have_count(0)
+    page.get_by_role("button", name="Tables").click()
+    assert pq.read_table(download(page, "Parquet", tmp_path))["note"][4].as_py().startswith("Read here")
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="Report").click()
+    report = download(page, "HTML", tmp_path)
+    page.get_by_text("Left out", exact=True).click()
+    expect(page.get_by_text("The notes are the engineer's own.")).to_be_visible()
+    bare = download(page, "Markdown", tmp_path).read_text("utf-8")
     assert "The summary lost the limit." in bare and "retry.py" not in bare
 
     page.goto(report.as_uri())
@@ -70,7 +76,7 @@ def test_from_a_finding_to_its_evidence_a_note_and_the_report(page, tmp_path):
     expect(page.get_by_text("Note: Read here, with API_KEY=[masked] set.")).to_be_visible()
 
 
-def test_the_overview_and_the_report_show_markup_as_text_and_fetch_nothing(page, inview, tmp_path):
+def test_the_overview_and_the_report_show_markup_as_text_and_fetch_nothing(page, inview, scratch, tmp_path):
     hostile = '<img id="planted" src="planted.png"> ![x](planted.png) step 99'
     records = block("ask", "user_message", hostile), invocation("1", ["ask"], model=hostile, error=hostile)
     log = write(tmp_path / "log", native(*records, task=hostile, warnings=[hostile]))
@@ -84,20 +90,19 @@ def test_the_overview_and_the_report_show_markup_as_text_and_fetch_nothing(page,
         page.emulate_media(media=media, color_scheme=scheme)
         expect(page.locator("html")).to_have_css("background-color", paper)
     page.emulate_media(media="screen")
-    with viewer(log) as url:
-        page.goto(f"{url}/overview")
-        expect(page.get_by_text(f"Task: {hostile}")).to_be_visible()
-        settle(page)
-        expect(page.locator("#planted, [data-testid=stException]")).to_have_count(0)
+    add_log(scratch.store, log)
+    page.goto(f"{scratch.url}/overview")
+    expect(page.get_by_text(f"Task: {hostile}")).to_be_visible()
+    settle(page)
+    expect(page.locator("#planted, [data-testid=stException]")).to_have_count(0)
     assert [one for one in requested if "planted" in one] == []
 
 
-def test_a_dataframe_offers_no_csv_of_its_own(page, made_up_home):
-    write(made_up_home / ".claude/projects/=1+1/one.jsonl", each_format()["claude-code"])
-    with viewer() as url:
-        page.goto(url)
-        page.get_by_role("button", name="Find my").click()
-        frame = page.get_by_test_id("stDataFrame")
-        frame.hover()
-        expect(frame.get_by_role("button", name="Search")).to_be_visible()
-        expect(frame.get_by_role("button", name="Download")).to_have_count(0)
+def test_a_dataframe_offers_no_csv_of_its_own(page, scratch):
+    write(scratch.home / ".claude/projects/=1+1/one.jsonl", each_format()["claude-code"])
+    page.goto(scratch.url)
+    page.get_by_role("button", name="Find my").click()
+    frame = page.get_by_test_id("stDataFrame")
+    frame.hover()
+    expect(frame.get_by_role("button", name="Search")).to_be_visible()
+    expect(frame.get_by_role("button", name="Download")).to_have_count(0)

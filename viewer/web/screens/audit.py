@@ -10,7 +10,7 @@ from inview.models.facts.taxonomy import SEVERITIES
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
 from inview.viewer.report.markup import badge, dim, link, table, tag
-from inview.viewer.web.state.selection import Selection
+from inview.viewer.web.state.selection import Selection, history_parameters
 from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_row
 from inview.viewer.web.widgets.notes import decision_field, note_field
@@ -70,7 +70,7 @@ def _statement(selection: Selection, finding: Finding, note: Note | None) -> Non
         headline += [" ", badge(note.status)]
     history = None
     if reference := find_reference(selection.analysis.references, finding.artifact or "", finding.agent):
-        url = selection.url("references", step, artifact=reference.artifact, of=reference.agent)
+        url = selection.url("references", step, **history_parameters(reference))
         history = link("Its history", url)
     layout.show(
         tag("p", *headline),
@@ -94,12 +94,13 @@ def _evidence(selection: Selection, finding: Finding) -> None:
     for place, number in enumerate(finding.evidence[page], page.start):
         mark = _span_to_mark(finding, selection.trace.blocks[number].text)
         rows.append(block_row(selection, number, mark=mark, opened=place == 1 and mark is not None))
+    caption: str
     if finding.rule.startswith("claim."):
         caption = "Evidence: where it was said, then what the model had."
     elif rows:
         caption = "Evidence"
     else:
-        caption = "The step's budget is the evidence."
+        caption = link("The step's budget is the evidence", selection.finding_url(finding, "budget"))
     layout.show(dim(caption), *rows)
 
 

@@ -3,10 +3,11 @@
 import streamlit as st
 
 from inview.models.context.ledger import Reference, find_reference
+from inview.models.facts.ids import stable_id
 from inview.viewer.report.markup import badge, link, table, tag
 from inview.viewer.web.figures import charts
 from inview.viewer.web.figures.spans import span_figure
-from inview.viewer.web.state.selection import Selection
+from inview.viewer.web.state.selection import Selection, history_parameters
 from inview.viewer.web.state.switch import as_switched
 from inview.viewer.web.state.urls import PAGER, change, changed, page_url
 from inview.viewer.web.widgets import controls, layout
@@ -58,11 +59,18 @@ def show(selection: Selection) -> None:
     else:
         layout.hint("No artifact fits.")
     name = st.query_params.get("artifact", "")
-    agent = st.query_params.get("of", "")
-    if chosen := find_reference(selection.analysis.references, name, agent):
+    if chosen := _named_reference(selection, name, st.query_params.get("of", "")):
         _history(selection, chosen)
     elif name:
         layout.callout(f"This trace has no artifact “{phrases.snippet(name)}”.", "warning")
+
+
+def _named_reference(selection: Selection, name: str, agent: str) -> Reference | None:
+    references = selection.analysis.references
+    if not name:
+        return None
+    artifact = next((one.artifact for one in references if stable_id(one.artifact) == name), name)
+    return find_reference(references, artifact, agent)
 
 
 def _close_history() -> None:
@@ -86,14 +94,14 @@ def _grid(selection: Selection, references: list[Reference]) -> None:
         )
     if click := charts.clicked(figure.update_layout(margin={"r": 135}), "references"):
         row, _ = click
-        change(artifact=references[row].artifact, of=references[row].agent)
+        change(**history_parameters(references[row]))
         st.rerun()
     layout.hint(
         "Click a bar for that artifact's history. On the right: the lines that were ever delivered. Only "
         "whole and part count as observed; a copy is out of date once the agent has changed the file."
     )
     histories = (
-        tag("li", link(name, page_url("references", **changed(artifact=reference.artifact, of=reference.agent))))
+        tag("li", link(name, page_url("references", **changed(**history_parameters(reference)))))
         for (name, _), reference in zip(rows, references, strict=True)
     )
     layout.show(folded(["The same histories, as links"], tag("ul", *histories)))

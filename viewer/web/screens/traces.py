@@ -118,7 +118,7 @@ def _fits(stored: StoredTrace, tags: list[str], words: list[str]) -> bool:
         summary.model,
         summary.format,
         stored.outcome,
-        stored.path,
+        stored.file,
         *tags,
     )
     text = " ".join(fact for fact in facts if fact).casefold()

@@ -9,7 +9,9 @@ import streamlit as st
 
 from inview.ingest.store.library import Store, StoredTrace
 from inview.ingest.store.notes import Note, Status, read_notes, write_status, write_text
+from inview.models.context.ledger import Reference
 from inview.models.context.steps import Step
+from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import Trace
 from inview.models.results.analysis import Analysis
 from inview.models.rules.findings import Finding
@@ -113,6 +115,12 @@ def selection_from_url(store: Store, library: list[StoredTrace]) -> Selection | 
 
 def choose_step(step: Step) -> None:
     refine(step=step.call.id, block=None, finding=None)
+
+
+def history_parameters(reference: Reference) -> dict[str, str]:
+    """The parameters that open an artifact's history. A name that holds a secret is given by its digest."""
+    name = reference.artifact
+    return {"artifact": name if masking.mask(name) == name else stable_id(name), "of": reference.agent}
 
 
 def find_stored(library: list[StoredTrace], name: str) -> StoredTrace | None:

@@ -23,6 +23,7 @@ from inview.viewer.wording import phrases
 from inview.viewer.wording.phrases import counted
 
 _MOST_MESSAGES = 12
+_LONGEST_NAME = 255
 _PROGRESS_SECONDS = 0.2
 
 
@@ -60,13 +61,21 @@ def _offer_own_disk(site: Site) -> None:
 def _load_uploads(site: Site, uploads: Sequence[UploadedFile]) -> None:
     """Loads uploaded files as one folder, so that a session and its subagents' files meet."""
     with TemporaryDirectory() as folder:
-        for place, upload in enumerate(uploads):
-            name = PurePosixPath(upload.name.replace("\\", "/").replace("\0", "")).name[-60:].strip(".") or "upload"
+        for place, upload in enumerate(uploads, 1):
+            name = _safe_name(upload.name)
             target = Path(folder, name)
             if target.exists():
-                target = Path(folder, f"{place}-{name}")
+                target = Path(folder, f"upload {place}", name)
+                target.parent.mkdir(exist_ok=True)
             target.write_bytes(upload.getbuffer())
         _load(site, [Path(folder)], uploaded=True)
+
+
+def _safe_name(given: str) -> str:
+    """An upload's own name, by which its evidence is cited, without any folder and no longer than a disk allows."""
+    name = PurePosixPath(given.replace("\\", "/").replace("\0", "")).name
+    name = name.encode(errors="replace")[-_LONGEST_NAME:].decode(errors="ignore")
+    return name if name.strip(".") else "upload"
 
 
 def _load(site: Site, paths: Sequence[Path], *, uploaded: bool = False) -> None:

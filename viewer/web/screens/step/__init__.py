@@ -1,4 +1,4 @@
-"""Step: one call's input, what changed since its parent, its response and its budget."""
+"""Step: one call's input, and what changed since its parent."""
 
 import streamlit as st
 
@@ -7,6 +7,7 @@ from inview.models.facts import runs
 from inview.viewer.report.markup import composition, dim, tag
 from inview.viewer.web.screens.step.views import VIEWS, linked_block
 from inview.viewer.web.state.selection import Selection
+from inview.viewer.web.state.urls import correct, parameter
 from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.notes import note_field
 from inview.viewer.web.widgets.notices import show_findings
@@ -15,6 +16,7 @@ from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.phrases import counted, estimate, figure
 
+_PAGES_OF_VIEWS = {"Response": "transcript", "Budget": "budget"}
 _FIDELITY = {
     "exact": "The request is recorded.",
     "replayed": "The input is rebuilt from the transcript.",
@@ -24,18 +26,25 @@ _FIDELITY = {
 
 
 def show(selection: Selection) -> None:
+    if url := _shown_elsewhere(selection):
+        correct(url)
+        return
     show_stepper(selection)
     notes = selection.read_notes()
     _verdict(selection)
     _warnings(selection, dismissed(notes))
     _figures(selection)
     _note(selection, notes.get(selection.step.call.id))
-    VIEWS[controls.tabs("Show", "view", list(VIEWS), _view_of_linked_block(selection))](selection)
+    VIEWS[controls.tabs("Show", "view", list(VIEWS))](selection)
 
 
-def _view_of_linked_block(selection: Selection) -> str:
+def _shown_elsewhere(selection: Selection) -> str | None:
+    """Where a link leads that asks for the step's response or its budget."""
     block = linked_block(selection)
-    return "Response" if block is not None and runs.holds(selection.step.call.output, block) else "Input"
+    if block is not None and runs.holds(selection.step.call.output, block):
+        return selection.block_url(block)
+    page = _PAGES_OF_VIEWS.get(parameter("view"))
+    return selection.url(page, selection.step) if page else None
 
 
 def _verdict(selection: Selection) -> None:

@@ -1,14 +1,13 @@
-"""The four views of a step: its input, what changed, its response and its budget."""
+"""The two views of a step: its input, and what changed."""
 
 import streamlit as st
 
 from inview.models.context.steps import Step
 from inview.models.facts import runs
-from inview.viewer.report.markup import dim, link, tag
+from inview.viewer.report.markup import link
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_list, block_row
-from inview.viewer.web.widgets.preflight import preflight_table
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.phrases import counted, estimate
@@ -95,18 +94,4 @@ def _changed_blocks(selection: Selection, title: str, numbers: list[int], sized_
     )
 
 
-def _response(selection: Selection) -> None:
-    call = selection.step.call
-    if call.stop_reason:
-        layout.hint(f"Stop reason: {call.stop_reason}.")
-    rows = block_list(selection, runs.members(call.output), selection.step, opened=True)
-    layout.show(rows or dim("The log has no response for this call."))
-
-
-def _budget(selection: Selection) -> None:
-    layout.show(
-        preflight_table(selection), tag("p", link("The waterfall, and a what-if", selection.url("budget")), cls="dim")
-    )
-
-
-VIEWS = {"Input": _input, "Changes": _changes, "Response": _response, "Budget": _budget}
+VIEWS = {"Input": _input, "Changes": _changes}
