@@ -1,14 +1,18 @@
-"""The supported way to analyse a trace from Python: plain records, with nothing of `Analysis` in them."""
+"""The supported way to analyse a trace from Python: plain records, each worked out when it is first asked for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from inview.models.facts.errors import InviewError
 from inview.models.facts.taxonomy import Source, Tier
 from inview.models.facts.trace import Trace
+from inview.models.results import records
 from inview.models.results.analysis import Analysis
 from inview.models.results.coverage import coverage_of
+from inview.models.results.provenance import provenance_of
 from inview.models.rules.findings import Finding
 from inview.models.rules.policy import Policy, load_policy
 
@@ -36,7 +40,7 @@ class Result:
     """How many of the steps could be audited."""
     not_judged: tuple[str, ...]
     """Each reason why the audit could have missed a fault."""
-    _findings: tuple[Finding, ...] = field(repr=False)
+    _analysis: Analysis = field(repr=False, compare=False)
     _accept_partial: bool = field(repr=False)
 
     @property
@@ -51,7 +55,41 @@ class Result:
                 f"judged {self.judged_calls:,} of {len(self.steps):,} calls: {'; '.join(self.not_judged)}. "
                 "For the findings all the same, give analyse accept_partial=True"
             )
-        return self._findings
+        return tuple(self._analysis.findings)
+
+    @cached_property
+    def blocks(self) -> tuple[records.BlockRecord, ...]:
+        """Every block, sent or not, in the order of `Trace.blocks`. A finding's `evidence` holds positions in it."""
+        return records.block_records(self._analysis)
+
+    @cached_property
+    def pruning(self) -> tuple[records.PruningRecord, ...]:
+        """Each time that content left a window."""
+        return records.pruning_records(self._analysis)
+
+    @cached_property
+    def references(self) -> tuple[records.ReferenceRecord, ...]:
+        """How far each file, URL or document came towards each agent's input."""
+        return records.reference_records(self._analysis)
+
+    @cached_property
+    def origins(self) -> tuple[records.OriginRecord, ...]:
+        """Where each value in a reply or a tool call came from."""
+        return tuple(records.origin_record(self._analysis, origin) for origin in self._analysis.origins)
+
+    @cached_property
+    def cost(self) -> records.CostRecord:
+        return records.cost_record(self._analysis)
+
+    def origin(self, text: str, step: int | None = None) -> records.OriginRecord:
+        """Where any text came from, by default at the first step that wrote it."""
+        if not any(character.isalnum() for character in text):
+            raise InviewError("the text has no letter or digit to look for")
+        return records.origin_record(self._analysis, provenance_of(self._analysis, text, step).origin)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For pickling. The analysis goes without its working state, which it can make again."""
+        return vars(self) | {"_analysis": replace(self._analysis)}
 
 
 def analyse(
@@ -89,6 +127,6 @@ def analyse(
         peak=steps[analysis.peak.number - 1],
         judged_calls=coverage.judged_calls,
         not_judged=coverage.gaps,
-        _findings=tuple(analysis.findings),
+        _analysis=analysis,
         _accept_partial=accept_partial or analysis.policy.gate.accept_partial,
     )
