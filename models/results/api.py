@@ -36,12 +36,18 @@ class StepTokens:
 class Result:
     steps: tuple[StepTokens, ...] = field(repr=False)
     peak: StepTokens
-    judged_calls: int
-    """How many of the steps could be audited."""
-    not_judged: tuple[str, ...]
-    """Each reason why the audit could have missed a fault."""
     _analysis: Analysis = field(repr=False, compare=False)
     _accept_partial: bool = field(repr=False)
+
+    @cached_property
+    def judged_calls(self) -> int:
+        """How many of the steps could be audited."""
+        return coverage_of(self._analysis).judged_calls
+
+    @cached_property
+    def not_judged(self) -> tuple[str, ...]:
+        """Each reason why the audit could have missed a fault."""
+        return coverage_of(self._analysis).gaps
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -121,12 +127,9 @@ def analyse(
         )
         for step in analysis.steps
     )
-    coverage = coverage_of(analysis)
     return Result(
         steps=steps,
         peak=steps[analysis.peak.number - 1],
-        judged_calls=coverage.judged_calls,
-        not_judged=coverage.gaps,
         _analysis=analysis,
         _accept_partial=accept_partial or analysis.policy.gate.accept_partial,
     )

@@ -16,8 +16,8 @@ from inview.viewer.cli.commands.export import export
 from inview.viewer.cli.commands.fleet import dump, search, sql, tag
 from inview.viewer.cli.commands.inspection import analyze, origin, print_policy, seen, verify
 from inview.viewer.cli.commands.library import backup, ingest, list_traces, remove
-from inview.viewer.cli.commands.replay import replay
 from inview.viewer.cli.commands.mcp import mcp
+from inview.viewer.cli.commands.replay import replay
 from inview.viewer.cli.commands.report import report
 from inview.viewer.cli.commands.view import view
 from inview.viewer.cli.streams import checked_streams

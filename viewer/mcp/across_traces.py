@@ -8,7 +8,7 @@ from typing import Any
 from inview.ingest.files.discovery import FoundLog, find_logs
 from inview.ingest.files.log_files import printable
 from inview.ingest.store.library import Store, StoredTrace
-from inview.ingest.store.query import QueryError, QueryLimits, QueryResult, run_query
+from inview.ingest.store.query import QueryError, QueryLimits, run_query
 from inview.ingest.store.scope import Scope, count_traces
 from inview.ingest.store.search import SearchHit, search_store
 from inview.ingest.store.views import views
@@ -17,7 +17,7 @@ from inview.viewer.mcp.replies import PAGE_CHARACTERS, Mistake, identifier, page
 from inview.viewer.report.query_results import cell
 from inview.viewer.wording.masking import mask, masked_title
 from inview.viewer.wording.phrases import counted, visible
-from inview.viewer.wording.stored_secrets import learn_titles, masked_hits, masked_result
+from inview.viewer.wording.stored_secrets import learn_titles, masked_failure, masked_hits, masked_result
 
 _MOST_ROWS = 1000
 _MOST_COLUMNS = 50
@@ -53,7 +53,8 @@ def traces_in_path(name: str, opened: OpenPath, containing: str, start: int) -> 
     heading = f"{len(fitting):,} of {counted(len(opened.traces), 'trace')}."
     if opened.problems:
         first = opened.problems[0]
-        heading += f" {counted(len(opened.problems), 'log')} gave none, first {quoted(f'{first.path}: {first.message}')}"
+        reason = quoted(f"{first.path}: {first.message}", 400)
+        heading += f" {counted(len(opened.problems), 'log')} gave none, first {reason}"
     return reply(heading, page(fitting, line, start))
 
 
@@ -85,8 +86,7 @@ def query_rows(store: Store, query: str, start: int) -> str:
     try:
         result = run_query(store, query, QueryLimits(rows=_MOST_ROWS))
     except QueryError as error:
-        # A failed cast quotes the value, which may be a piece of a secret.
-        [[message]] = masked_result(store, QueryResult(["message"], ["VARCHAR"], [[str(error)]], False)).rows
+        message = f"The query failed, with this message as data: {quoted(masked_failure(store, error), 400)}"
         raise Mistake(message, "Call sql without a query for the views and their columns.") from None
     if len(result.columns) > _MOST_COLUMNS:
         raise Mistake(f"the result has more than {_MOST_COLUMNS} columns", "Select fewer.")

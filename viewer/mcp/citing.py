@@ -7,7 +7,7 @@ from inview.models.context.departures import Departure
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
 from inview.viewer.mcp.opening import OpenTrace
-from inview.viewer.mcp.replies import as_data, identifier, quoted
+from inview.viewer.mcp.replies import as_data, identifier, quoted, with_spacing
 from inview.viewer.wording import phrases
 
 _MOST_CITED = 5
@@ -51,8 +51,8 @@ def excerpt(opened: OpenTrace, number: int, length: int) -> str:
 
 def match_line(opened: OpenTrace, number: int, start: int, end: int) -> str:
     text = opened.analysis.trace.blocks[number].text
-    around = opened.redactor.part(text, max(0, start - _AROUND), end + _AROUND)
-    return f"{named(opened, number)}, offset {start}: {quoted(around, 4 * _AROUND)}"
+    around = opened.redactor.part(text, max(0, start - _AROUND), min(end, start + 3 * _AROUND) + _AROUND)
+    return f"{named(opened, number)}, offset {start}: {with_spacing(around)}"
 
 
 def cut_line(opened: OpenTrace, cut: Departure) -> str:

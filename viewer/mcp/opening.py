@@ -56,7 +56,7 @@ class TraceOpener:
         return self._store.current()
 
     def trace(self, name: str) -> OpenTrace:
-        """`name` is a path, `PATH#ID` for one of a path's traces, or a stored id. Its secrets are masked from here on."""
+        """Opens a path, `PATH#ID` for one of a path's traces, or a stored id, and learns its secrets."""
         opened = self._find(name)
         masking.learn(opened.analysis.trace)
         return opened
@@ -84,7 +84,7 @@ class TraceOpener:
         stored_id = store.find(name)
         if stored_id is None:
             raise Mistake(f"{name}: no such file or stored trace", _LIST)
-        revision = next((one.loaded_at, one.revision) for one in store.traces() if one.summary.id == stored_id)
+        revision = tuple((one.loaded_at, one.revision) for one in store.traces() if one.summary.id == stored_id)
         return self._cached_stored(stored_id, revision)
 
     def _in_path(self, path: str, trace_id: str | None) -> OpenTrace:

@@ -4,7 +4,7 @@ from inview.ingest.store.notes import Note, dismissed
 from inview.models.context.search import Match, seen
 from inview.models.facts import runs
 from inview.models.facts.errors import InviewError
-from inview.models.results.account import Account, account_of
+from inview.models.results.account import Account, AccountPart, account_of
 from inview.models.results.provenance import provenance_of
 from inview.models.results.summary import main_calls, request_of
 from inview.viewer.mcp import citing
@@ -14,6 +14,7 @@ from inview.viewer.wording import phrases
 from inview.viewer.wording.provenance import provenance_verdict
 
 _MOST_LISTED = 5
+_NEAR_STEPS = 6
 _WHOSE = {"delivered": "", "own": "its own words: ", "relayed": "relayed by a model: ", "echo": "an echo: "}
 
 
@@ -39,7 +40,7 @@ def summary(opened: OpenTrace, notes: dict[str, Note], notes_warning: str) -> st
             lines += [f"The {name}, {citing.place(opened, number)}:", citing.excerpt(opened, number, 500)]
     lines += [f"Warning from reading the log: {quoted(warning)}" for warning in trace.warnings[:_MOST_LISTED]]
     if account.parts:
-        lines.append(f"Next: read_steps with step={max(1, account.parts[0].steps[0] - 1)}.")
+        lines.append(f"Next: read_steps with step={_step_to_read(opened, account.parts[0])}.")
     else:
         lines.append("Next: read_steps. No rule judges whether the task was done as asked.")
     return reply(*lines)
@@ -97,6 +98,15 @@ def _account_lines(opened: OpenTrace, account: Account) -> list[str]:
     if account.first:
         lines.append(f"  {quoted(account.first.message, 600)}")
     return [*lines, _not_checked(account)]
+
+
+def _step_to_read(opened: OpenTrace, part: AccountPart) -> int:
+    """Where to start reading: at the part's evidence if that is shortly before it, and else one step before it."""
+    first = part.steps[0]
+    steps = opened.analysis.first_step_by_block
+    cited = (steps[number].number for number in part.blocks if number in steps)
+    near = [step for step in cited if step >= first - _NEAR_STEPS]
+    return max(1, min([first - 1, *near]))
 
 
 def _not_checked(account: Account) -> str:

@@ -49,7 +49,7 @@ class TraceServer(MCPServer[None]):
                     return await super().call_tool(name, arguments, context)
                 except ToolError as error:
                     problem, advice = _explained(error)
-                    line = f"{visible(snippet(problem, 500)).rstrip('.')}. {advice}"
+                    line = f"{visible(snippet(problem, 900)).rstrip('.')}. {advice}"
                     return CallToolResult(content=[TextContent(type="text", text=line)], is_error=True)
 
 

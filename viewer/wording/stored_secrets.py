@@ -3,12 +3,13 @@
 The store may have cut such text inside a secret, so the secrets are first learned from the texts that it came from.
 """
 
+import re
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from inview.ingest.store.library import Store
-from inview.ingest.store.query import QueryResult
+from inview.ingest.store.query import QueryError, QueryResult
 from inview.ingest.store.search import SearchHit
 from inview.ingest.store.texts import stored_texts, title_sources
 from inview.viewer.wording import masking
@@ -45,6 +46,13 @@ def masked_result(store: Store, result: QueryResult) -> QueryResult:
         for row in result.rows
     ]
     return replace(result, rows=rows)
+
+
+def masked_failure(store: Store, error: QueryError) -> str:
+    """A query's error, masked. A failed cast quotes its value, which the query may have cut inside a secret."""
+    if masking.is_on():
+        masking.learn(_in_traces(store.path, store.stamp(), None))
+    return "".join(map(masking.mask, re.split("(['\"])", masking.mask(str(error)))))
 
 
 def _masked_hit(hit: SearchHit) -> SearchHit:
