@@ -29,7 +29,7 @@ def summary(opened: OpenTrace, notes: dict[str, Note], notes_warning: str) -> st
     if trace.reward is not None:
         lines.append(f"Reward: {trace.reward:g}")
     lines += [notes_warning, *_account_lines(opened, account)]
-    lines += [phrases.trace_verdict(analysis), phrases.cost_verdict(analysis)]
+    lines += [phrases.trace_verdict(analysis), f"Cost: {quoted(phrases.cost_verdict(analysis), 400)}"]
     standing = [finding for finding in analysis.findings if finding.id not in set_aside]
     if standing:
         lines.append(f"{phrases.counted(len(standing), 'open finding')}; list_findings has the evidence.")

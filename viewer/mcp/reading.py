@@ -51,13 +51,19 @@ def steps(opened: OpenTrace, first: int, last: int | None, length: int, start: i
     return reply(page(rows, render, start))
 
 
-def step_input(opened: OpenTrace, number: int, start: int) -> str:
+def step_input(opened: OpenTrace, number: int, largest_first: bool, start: int) -> str:
     analysis = opened.analysis
     step = _step(opened, number)
     view = opened.transcript.view(step)
     held = list(runs.members(step.call.input))
     absent = runs.minus(runs.union(view.blocks["left"], view.blocks["unknown"]), step.call.input)
     gone = list(runs.members(absent))
+    if largest_first:
+        for numbers in (held, gone):
+            numbers.sort(key=lambda block: -analysis.size(block, step))
+    counts = f"{phrases.counted(len(held), 'block')} in the input."
+    if gone:
+        counts += f" From start={len(held)} come {len(gone):,} that the agent had earlier."
 
     def line(block: int) -> str:
         label = analysis.labels[block]
@@ -74,7 +80,7 @@ def step_input(opened: OpenTrace, number: int, start: int) -> str:
         phrases.budget_verdict(step, analysis.budgets[number - 1], "inview analyze takes it as --window"),
         f"Fidelity {step.call.fidelity}. Unrecorded tokens: {phrases.estimate(step.unrecorded_tokens)}.{unrecorded}",
         f"Recorded tokens: {sources or 'none'}.",
-        f"{phrases.counted(len(held), 'block')} in the order sent, then {len(gone):,} that the agent had earlier.",
+        counts,
         page(held + gone, line, start),
     )
 

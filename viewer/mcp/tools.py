@@ -75,9 +75,9 @@ class TraceTools:
         """Read the transcript from a step on: what was new to each model call, its response, and its tools' results."""
         return reading.steps(self._opener.trace(trace), step, last_step, characters, start)
 
-    def read_input(self, trace: TraceName, step: StepNumber, start: Start = 0) -> str:
+    def read_input(self, trace: TraceName, step: StepNumber, largest_first: bool = False, start: Start = 0) -> str:
         """List the blocks in one model call's input, tool schemas included, and those that had left it by then."""
-        return reading.step_input(self._opener.trace(trace), step, start)
+        return reading.step_input(self._opener.trace(trace), step, largest_first, start)
 
     def read_block(
         self,

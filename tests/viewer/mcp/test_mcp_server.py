@@ -21,7 +21,7 @@ from logs import Session, analysed, block, invocation, native, write
 from stores import add_log
 
 
-def shop_log(identity="shop", listing="deploy/prices.toml\nOrder ZK48213 is open."):
+def shop_log(identity="shop", listing="deploy/prices.toml\ndeploy/ZK48213"):
     return native(
         block("ask", "user_message", "Check the prices."),
         block("call", "tool_call", '{"path": "deploy"}', tool="list_files", call_id="1"),
@@ -119,11 +119,13 @@ def test_what_the_model_had_is_told_from_what_the_log_has(ask, log):
     listed = ask("read_input", trace=log.name, step=3)
     assert "in the input: block thanks" in listed
     assert "had left: block listing" in listed
+    largest = ask("read_input", trace=log.name, step=3, largest_first=True)
+    assert re.findall(r"in the input: block (\w+)", largest) == ["reply", "ask", "thanks"]
     assert "Steps whose input had it: 2." in ask("read_block", trace=log.name, block="listing")
     found = ask("search", trace=log.name, text="one more thing")
     assert "in no call's recorded input" in found
     assert "block unsent (never sent)" in found
-    assert "toml\\nOrder" in ask("search", trace=log.name, text="toml Order")
+    assert "toml\\ndeploy" in ask("search", trace=log.name, text="toml deploy")
     origin = ask("origin", trace=log.name, text="ZK48213")
     assert "Copied" in origin
     assert "Held by block listing (step 2)" in origin
@@ -186,6 +188,13 @@ def test_sql_is_paged_masked_and_only_reads(ask, store, tmp_path):
     assert "only a SELECT" in ask("sql", query="DELETE FROM notes", fails=True)
 
 
+def test_the_sql_command_masks_an_error_too(inview, store, tmp_path):
+    add_log(store, write(tmp_path / "log", leaky_log()))
+    ran = inview("sql", "SELECT left(text, 95)::INT FROM texts WHERE text LIKE 'Please%'")
+    assert "Could not convert" in ran.err
+    assert not leaked(ran.err)
+
+
 @pytest.mark.parametrize("stale", [False, True])
 def test_the_store_is_never_written(ask, store, log, stale):
     add_log(store, log)
@@ -196,7 +205,7 @@ def test_the_store_is_never_written(ask, store, log, stale):
             connection.execute("UPDATE traces SET analysis_version = 0")
     before = store.path.read_bytes(), store.stamp()
     assert re.search(r"^shop .*3 steps, 0 errors", ask("list_traces"), re.MULTILINE)
-    assert "block listing (step 2)" in ask("search", text="is open")
+    assert "block listing (step 2)" in ask("search", text="deploy/ZK")
     assert "claim.unread" not in ask("summarise", trace="shop")
     assert '(dismissed): "It was in the prompt."' in ask("list_findings", trace="shop")
     assert (store.path.read_bytes(), store.stamp()) == before

@@ -60,12 +60,12 @@ def sql(
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")] = False,
 ) -> None:
     """Query the store's views. A query can only read."""
-    from inview.ingest.store.query import QueryLimits, run_query
+    from inview.ingest.store.query import QueryError, QueryLimits, run_query
     from inview.ingest.store.views import views
     from inview.viewer.cli import summaries, terminal
     from inview.viewer.cli.workspace import Workspace
     from inview.viewer.report import query_results
-    from inview.viewer.wording.stored_secrets import masked_result
+    from inview.viewer.wording.stored_secrets import masked_failure, masked_result
 
     if as_json and as_csv:
         raise typer.BadParameter("choose one of --json and --csv")
@@ -81,7 +81,10 @@ def sql(
     default_rows = QueryLimits().rows if as_json or as_csv else _SHOWN_ROWS
     limits = QueryLimits(limit or default_rows, timeout)
     library = Workspace(store, with_policy=False).store
-    result = masked_result(library, run_query(library, query, limits))
+    try:
+        result = masked_result(library, run_query(library, query, limits))
+    except QueryError as error:
+        raise QueryError(masked_failure(library, error)) from None
     if as_json:
         print(query_results.result_json(result).decode())
     elif as_csv and sys.stdout.isatty():
