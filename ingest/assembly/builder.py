@@ -92,6 +92,11 @@ class TraceBuilder:
     def amend(self, number: int, **facts: Any) -> None:
         self._blocks[number] = Block.model_validate({**dict(self._blocks[number]), **facts})
 
+    def name_tool_call(self, number: int, call_id: str) -> None:
+        """Gives a tool call the id that its response lacked."""
+        self.amend(number, call_id=call_id)
+        self._keys[number] = key_of(self.part(number))
+
     def unsent(self, agent: str, text: str, call_id: str | None, place: Place) -> None:
         """Keeps output that the harness logged and the model did not get, so that a search can say so."""
         self._unsent.setdefault(text, (agent, call_id, place))

@@ -17,6 +17,8 @@ _MEDIA_KINDS: dict[Role, Kind] = {"assistant": "reply", "tool": "tool_result", "
 _PATH_STEP = re.compile(r"\.([^.\[]+)|\[(\d+)\]")
 # Vertex names the tier by a type of traffic.
 _TIERS = {"ON_DEMAND_PRIORITY": "priority", "ON_DEMAND_FLEX": "flex"}
+# A client sends this signature with a call that came without one.
+_NO_THOUGHT = (None, "", "skip_thought_signature_validator")
 _RESPONSE_KEYS = ("candidates", "usageMetadata", "promptFeedback")
 
 
@@ -94,7 +96,7 @@ def turn_parts(turn: Json, role: Role) -> list[Part]:
     parts: list[Part] = []
     if role == "assistant":
         pieces = _joined(pieces)
-        if any(field(piece, "thoughtSignature") for piece in pieces):
+        if any(field(piece, "thoughtSignature") not in _NO_THOUGHT for piece in pieces):
             parts.append(Part("reasoning", role, label="thought signature", opaque=True))
     for piece in pieces:
         parts += _piece_parts(piece, role)

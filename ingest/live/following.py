@@ -43,21 +43,22 @@ class Follower:
 
     def catch_up(self) -> list[str]:
         """Loads the paths that may have changed, and gives the ids of their traces."""
-        ids = []
+        receipts: list[Receipt] = []
         for path in self.paths:
             # A lone file has no listing: its companions can change while it does not.
             listing = _listing(path)
             if listing and listing == self._listings.get(path):
                 continue
             try:
-                ids += self._load(path)
+                receipts += self._load(path)
                 self._listings[path] = listing
             except Exception as error:
                 # Whatever one load meets, the next may not.
                 self._tell_once(f"error: {error}")
-        return ids
+        absorbed = {part for receipt in receipts for part in receipt.absorbed}
+        return list(dict.fromkeys(receipt.id for receipt in receipts if receipt.id not in absorbed))
 
-    def _load(self, path: Path) -> list[str]:
+    def _load(self, path: Path) -> list[Receipt]:
         read: dict[str, list[Receipt]] = defaultdict(list)
         for result in ingest_path(self.store, path, self.policy):
             if isinstance(result, Receipt):
@@ -68,7 +69,7 @@ class Follower:
                 self._tell_once(f"waiting: {result.path}: {result.message}")
         for file, receipts in read.items():
             self._drop_false_starts((path, file), receipts)
-        return [receipt.id for receipts in read.values() for receipt in receipts]
+        return [receipt for receipts in read.values() for receipt in receipts]
 
     def _drop_false_starts(self, source: tuple[Path, str], receipts: list[Receipt]) -> None:
         """Removes the traces that a file gave earlier, and no longer gives now that it has grown.

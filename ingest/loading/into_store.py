@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from inview.ingest.files.anomalies import MALFORMED
 from inview.ingest.files.log_files import Unreadable
+from inview.ingest.loading.captures.stored import holds_captures, is_capture, is_merged, merged_with_stored
 from inview.ingest.loading.joining import GroupLogs, can_add, reads_files_together, settled, with_earlier_files
 from inview.ingest.loading.scan import FileGroup, PathScan, Problem, Progress, with_progress
 from inview.ingest.loading.workers import Workers
@@ -90,6 +91,8 @@ def ingest_path(
 
     yield from tagged([receipt for group in scan.groups for receipt in known.get(group.fingerprint, ())])
     due = [group for group in scan.groups if group.fingerprint not in known]
+    # A capture then finds all its logs in the store.
+    due.sort(key=lambda group: group.is_capture)
     by_fingerprint = {group.fingerprint: group for group in due}
     for batch in _batches(_prepared(due, policy, workers, progress)):
         scan.problems += [problem for result in batch for problem in result.problems]
@@ -98,7 +101,8 @@ def ingest_path(
             joined = _joined(store, batch, by_fingerprint, policy)
             if shown_as:
                 joined = [_shown_as(result, shown_as) for result in joined]
-            yield from tagged(_write(store, joined))
+            for part in _with_captures(store.path, joined):
+                yield from tagged(_write(store, part))
     if due and scan.any_trace:
         store.refresh()
     yield from scan.all_problems()
@@ -185,6 +189,27 @@ def _join(
     return list(found.values())
 
 
+def _with_captures(store: Path, batch: list[GroupResult]) -> Iterator[list[GroupResult]]:
+    """The batch in parts, with logs and captures merged. Each part must be written before the next is asked for."""
+    any_stored = holds_captures(store)
+    plain: list[GroupResult] = []
+    for result in batch:
+        if any(map(is_capture, result.traces)):
+            if plain:
+                yield plain
+                plain = []
+        elif not any_stored:
+            plain.append(result)
+            continue
+        traces = [merged for new in result.traces for merged in merged_with_stored(store, new)]
+        if any(map(is_merged, traces)):
+            yield [replace(result, traces=traces)]
+        else:
+            plain.append(result)
+    if plain:
+        yield plain
+
+
 def _shown_as(result: GroupResult, name: str) -> GroupResult:
     traces = [
         replace(new, path=name, source=replace(new.source, loaded_from=name, files=(), modified=None))
@@ -207,13 +232,16 @@ class _Written(NamedTuple):
             outcome=self.placement.outcome,
             file=self.group.name,
             size=self.group.size,
+            absorbed=self.trace.absorbs if self.placement.outcome != "kept" else (),
         )
 
 
 def _write(store: Store, batch: list[GroupResult]) -> list[Receipt]:
     pairs = [(group, trace) for group in batch for trace in group.traces]
     with connect(store.path, write=True) as connection:
-        placements = writing.put(connection, [trace for _, trace in pairs])
+        # A merged trace is made from the stored one, and may have other ids for some of its calls.
+        overruled = {trace.id for _, trace in pairs if is_merged(trace)}
+        placements = writing.put(connection, [trace for _, trace in pairs], overruled)
         written = [_Written(*pair, placement) for pair, placement in zip(pairs, placements, strict=True)]
         remember(connection, _settled_origins(written))
     return [one.receipt() for one in written]

@@ -1,11 +1,12 @@
 """Reads a path into traces. What cannot be read is reported, and stops nothing else."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
+from inview.ingest.assembly.captures import CAPTURE
 from inview.ingest.files import limits
 from inview.ingest.files.anomalies import MALFORMED
 from inview.ingest.files.log_files import (
@@ -20,6 +21,8 @@ from inview.ingest.files.log_files import (
     unpack,
     walk,
 )
+from inview.ingest.loading.captures.matching import matching_calls
+from inview.ingest.loading.captures.merging import with_capture
 from inview.ingest.loading.formats import EMPTY, log_suffix, readers_by_name, recognise
 from inview.ingest.readers import Reader
 from inview.models.facts.ids import stable_id
@@ -79,6 +82,10 @@ class FileGroup:
         return sum(file.size for file in self.files)
 
     @property
+    def is_capture(self) -> bool:
+        return self.reader == "native" and self.files[0].first.get("format") == CAPTURE
+
+    @property
     def fingerprint(self) -> str:
         """A hash of the reader and the files' stamps. While it stays the same, so does what they would give."""
         stamps = (f"{file.stamp} {file.name}" for file in self.files)
@@ -127,15 +134,33 @@ def load(path: str | PathLike[str], *, skip_empty: bool = False) -> list[Trace]:
 
 def read_path(path: Path, progress: Progress = lambda share, name: None) -> Iterator[LoadedTrace | Problem]:
     """Each trace as it is read, and then the problems."""
-    scan = PathScan(path, progress)
-    for group in with_progress(scan.groups, progress):
-        for result in group.read():
-            if isinstance(result, LoadedTrace):
-                scan.any_trace = True
-                yield result
+    return (result for _, result in read_scans([PathScan(path, progress)], progress))
+
+
+def read_scans(scans: Sequence["PathScan"], progress: Progress) -> Iterator[tuple["PathScan", LoadedTrace | Problem]]:
+    """Each trace as it is read, and then its path's problems.
+
+    A log that shares calls with a capture is merged with it. Those, and the other captures, come last.
+    """
+    captures = [
+        (scan, loaded) for scan in scans for loaded in scan.read([one for one in scan.groups if one.is_capture])
+    ]
+    held = []
+    for scan in scans:
+        for loaded in scan.read(with_progress([one for one in scan.groups if not one.is_capture], progress)):
+            if any(matching_calls(loaded.trace, capture.trace) for _, capture in captures):
+                held.append((scan, loaded))
             else:
-                scan.problems.append(result)
-    yield from scan.all_problems()
+                yield scan, loaded
+        yield from ((scan, problem) for problem in scan.all_problems())
+    for scan, capture in captures:
+        merged = with_capture([log.trace for _, log in held], capture.trace)
+        for place, trace in merged.items():
+            log_scan, log = held[place]
+            held[place] = log_scan, replace(log, trace=trace)
+        if not merged:
+            yield scan, capture
+    yield from held
 
 
 class PathScan:
@@ -152,6 +177,16 @@ class PathScan:
         self._find(path)
         self._mark_empty_logs()
         self.groups = [group for reader in self._found for group in self._groups_of(reader)]
+
+    def read(self, groups: Iterable[FileGroup]) -> Iterator[LoadedTrace]:
+        """The traces of some of its groups. Their problems are kept."""
+        for group in groups:
+            for result in group.read():
+                if isinstance(result, LoadedTrace):
+                    self.any_trace = True
+                    yield result
+                else:
+                    self.problems.append(result)
 
     def all_problems(self) -> list[Problem]:
         """The problems so far. It is one too if the path gave neither a trace nor an error."""

@@ -26,6 +26,8 @@ class Receipt:
     """The first of the files that it was read from; empty if they were not read again."""
     size: int = 0
     """The bytes in all those files."""
+    absorbed: tuple[str, ...] = ()
+    """The ids of the traces that are now part of it, and no longer stored by themselves."""
 
 
 @dataclass(frozen=True, slots=True)

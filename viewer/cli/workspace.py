@@ -5,11 +5,12 @@ import sys
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from inview.ingest.files.log_files import printable
-from inview.ingest.loading.scan import Problem, read_path
+from inview.ingest.loading.scan import PathScan, Problem, read_scans
 from inview.models.facts.errors import InviewError
 from inview.models.facts.trace import Trace
 from inview.models.results.analysis import Analysis
@@ -56,11 +57,10 @@ class Workspace:
         self, names: list[str], window: int | None = None, output_reserve: int | None = None
     ) -> Iterator[tuple[str, Analysis]]:
         """Each trace's name and analysis. A name is a path or, if there is no such file, a stored trace's id."""
-        for name in names:
-            for trace, stored_policy in self._traces(name):
-                masking.learn(trace)
-                _warn(name, trace.warnings)
-                yield printable(name), Analysis(trace, self.policy or stored_policy or Policy(), window, output_reserve)
+        for name, trace, stored_policy in self._traces(names):
+            masking.learn(trace)
+            _warn(name, trace.warnings)
+            yield printable(name), Analysis(trace, self.policy or stored_policy or Policy(), window, output_reserve)
 
     def notes(self, trace: Trace) -> dict[str, "Note"]:
         """The user's notes on a trace. A log can be read without the store, so a faulty one only gets a warning."""
@@ -119,7 +119,7 @@ class Workspace:
         paths = [name for name in names if os.path.lexists(name)]
         ids = self.stored_ids([name for name in names if name not in paths], _NOT_FOUND)
         for path, receipt in self.ingest(paths):
-            ids.append(receipt.id)
+            ids = [*(known for known in ids if known not in (receipt.id, *receipt.absorbed)), receipt.id]
             if receipt.outcome == "kept":
                 terminal.warn(f"warning: {path}: {OUTCOMES['kept']}")
         return ids
@@ -141,18 +141,25 @@ class Workspace:
                 self.report(Problem(name, if_missing))
         return ids
 
-    def _traces(self, name: str) -> Iterator[tuple[Trace, Policy | None]]:
-        """The traces that a name stands for. A stored one comes with the policy that it was stored with."""
-        if not os.path.lexists(name):
-            yield from map(self.store.open, self.stored_ids([name], _NOT_FOUND))
-            return
+    def _traces(self, names: list[str]) -> Iterator[tuple[str, Trace, Policy | None]]:
+        """The traces that the names stand for. A stored one comes with the policy that it was stored with."""
+        for are_paths, neighbours in groupby(names, os.path.lexists):
+            if are_paths:
+                yield from ((name, trace, None) for name, trace in self._read(list(neighbours)))
+                continue
+            for name in neighbours:
+                yield from ((name, *self.store.open(found)) for found in self.stored_ids([name], _NOT_FOUND))
+
+    def _read(self, paths: list[str]) -> Iterator[tuple[str, Trace]]:
+        """Reads paths together, since one can be the capture of another."""
         with terminal.Progress() as progress:
-            for result in read_path(Path(name), progress.show):
+            names = {PathScan(Path(name), progress.show): name for name in paths}
+            for scan, result in read_scans(list(names), progress.show):
                 progress.hide()
                 if isinstance(result, Problem):
-                    self._report_reading(name, result)
+                    self._report_reading(names[scan], result)
                 else:
-                    yield result.trace, None
+                    yield names[scan], result.trace
 
     def _report_reading(self, name: str, problem: Problem) -> None:
         """Reports a problem met under a PATH. The PATH itself is spelled as the user gave it."""

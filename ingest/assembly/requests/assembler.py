@@ -146,6 +146,7 @@ class RequestAssembler:
         if request.only_new:
             kept_by_server = parent.output if parent.compacts else [*runs.members(parent.sent), *parent.output]
             return kept_by_server + self.builder.add(agent, history, place)
+        self._adopt_call_ids(parent, history)
         known = _each_once(runs.minus(parent.unlogged, parent.head), parent.sent, runs.of(parent.output))
         sent = self.builder.align(agent, history, known, place)
         if not (parent.output or parent.shortened or self.builder.calls[parent.id].error):
@@ -154,6 +155,21 @@ class RequestAssembler:
             parent.output = list(takewhile(lambda number: self.builder[number].role == "assistant", fresh))
             self.builder.amend_call(parent.id, output=runs.of(parent.output))
         return sent
+
+    def _adopt_call_ids(self, parent: LinkedCall, history: list[Part]) -> None:
+        """Where a response gave its tool calls no ids, a client can make some up when it sends them back."""
+        builder = self.builder
+        unnamed = [one for one in parent.output if builder[one].kind == "tool_call" and not builder[one].call_id]
+        if not unnamed:
+            return
+        earlier = {builder[number].call_id for number in runs.members(parent.sent)}
+        named = [part for part in history if part.kind == "tool_call" and part.call_id not in earlier]
+        for number in unnamed:
+            key = key_of(builder.part(number))
+            resent = next((part for part in named if key_of(part._replace(call_id=None)) == key), None)
+            if resent and resent.call_id:
+                builder.name_tool_call(number, resent.call_id)
+                named.remove(resent)
 
     def _with_author(self, part: Part, agent: str, request: Request) -> Part:
         """Text that another call in the log wrote is that call's summary or report, whatever role it now has."""
