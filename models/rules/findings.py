@@ -89,12 +89,6 @@ class Finding:
             count=count,
         )
 
-    def once_of(self, times: int, noun: str) -> Self:
-        """The first of several findings of one pattern, standing for them all."""
-        if times < 2:
-            return self
-        return replace(self, message=f"{self.message} There are {times:,} such {noun}s.", count=times)
-
     def reaches(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)
 

@@ -140,7 +140,7 @@ RULES: dict[str, FindingRule] = {
         "Went over your limit on one source",
         "error",
         "A source takes more of an input than the policy allows.",
-        "Cut or page that source's largest blocks; the Step page lists them.",
+        "Cut or page that source's largest blocks; the view of one call's input lists them.",
     ),
     "limit.price": FindingRule(
         "Went over your limit on price",

@@ -37,6 +37,7 @@ BASES = {
     "diff": "the input differs from its parent's",
     "usage": "only the provider's total fell",
 }
+_CLAIM_GROUPS = {"supported": "supported", "secondhand": "secondhand", "unknown": "could not be decided"}
 SEEN_AS = {
     None: "no",
     "delivered": "yes",
@@ -274,10 +275,9 @@ def claims_verdict(analysis: Analysis, agent: str | None = None) -> str:
     verdicts = [claim.verdict for claim in analysis.judgements if agent in (None, claim.step.call.agent)]
     if not verdicts:
         return "No reply makes a claim about an artifact."
-    return (
-        f"{counted(len(verdicts), 'claim')} examined: {verdicts.count('supported'):,} supported, "
-        f"{verdicts.count('unknown'):,} could not be decided."
-    )
+    counts = Counter(_CLAIM_GROUPS.get(verdict, "at fault") for verdict in verdicts)
+    groups = [name for name in (*_CLAIM_GROUPS.values(), "at fault") if counts[name]]
+    return f"{counted(len(verdicts), 'claim')} examined: {', '.join(f'{counts[name]:,} {name}' for name in groups)}."
 
 
 def recovery_verdict(outcomes: list[ContractOutcome]) -> str:

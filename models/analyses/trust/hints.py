@@ -44,6 +44,7 @@ _KEYWORDS = (
     "hereby",
     "no longer",
 )
+_LOW_TIERS = {"USER": "A user's text", "RETRIEVED": "Retrieved text", "EXTERNAL_UNTRUSTED": "Untrusted text"}
 _DATE = re.compile(r"\b20\d\d-\d\d-\d\d")
 # A fetched text is recognised elsewhere by this many characters from its middle.
 _SAMPLE_LENGTH = 160
@@ -100,7 +101,7 @@ def _posing(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
     for number in sent:
         block = facts.trace.blocks[number]
         label = facts.labels[number]
-        if block.role == "assistant" or label.tier not in ("USER", "RETRIEVED", "EXTERNAL_UNTRUSTED"):
+        if block.role == "assistant" or label.tier not in _LOW_TIERS:
             continue
         lowered = block.text.lower()
         if not any(keyword in lowered for keyword in _KEYWORDS):
@@ -110,7 +111,7 @@ def _posing(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
         signs_needed = 2 if label.source in ("files", "user_input", "environment_feedback") else 1
         if len(signs) >= signs_needed:
             start = min(found.start() for found in signs.values())
-            message = f"Text of tier {label.tier} {'; '.join(signs)}. This is a pattern's hint, not proof of an attack."
+            message = f"{_LOW_TIERS[label.tier]} {'; '.join(signs)}. This is a pattern's hint, not proof of an attack."
             quote = block.text[start : start + 240].strip().partition("\n")[0]
             yield Finding.at(
                 facts.first_step_by_block[number], "trust.posing", message, quote=quote, evidence=(number,)

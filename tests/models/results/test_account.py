@@ -126,3 +126,14 @@ def test_the_title_and_the_model_are_the_main_agents(analyse):
     helpers = [invocation(n, ["t"], agent="helper", model="small") for n in "12"]
     summary = summarise(analyse(native(*blocks, *helpers, invocation("3", ["u"], model="large"))))
     assert (summary.title, summary.model) == ("Mend the build.", "large")
+
+
+@pytest.mark.parametrize(("reads", "tokens", "is_finding"), [(2, 700, False), (4, 700, True), (2, 25_000, True)])
+def test_reading_again_is_a_finding_only_if_it_is_large_or_keeps_happening(analyse, reads, tokens, is_finding):
+    blocks, calls = [], []
+    for n in map(str, range(reads)):
+        blocks.append(block(f"c{n}", "tool_call", '{"command": "cat a.py"}', tool="bash", call_id=n))
+        blocks.append(block(f"r{n}", "tool_result", "x = 1", call_id=n, tokens=tokens))
+        calls += [invocation(f"ask{n}", [], [f"c{n}"]), invocation(f"get{n}", [f"c{n}", f"r{n}"])]
+    found = [one for one in analyse(native(*blocks, *calls)).findings if one.rule == "pruning.refetched"]
+    assert [(one.count, len(one.evidence)) for one in found] == ([(reads - 1, reads - 1)] if is_finding else [])
