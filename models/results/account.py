@@ -125,7 +125,14 @@ class _Chain:
     def parts(self, standing: list[Finding]) -> tuple[AccountPart, ...]:
         fault = self._fault()
         followers = self._followers(standing)
-        parts = [*self._causes(), fault, *self._spread(fault), *self._later_needs(), *_by_rule(followers, fault)]
+        parts = [
+            *self._causes(),
+            fault,
+            *self._spread(fault),
+            *self._repeats(),
+            *self._later_needs(),
+            *_by_rule(followers, fault),
+        ]
         return tuple(sorted(parts, key=lambda part: part.steps[0]))
 
     def _uses_of_value(self) -> list[ValueOrigin]:
@@ -191,6 +198,21 @@ class _Chain:
                 groups["told", words].append(use)
         for (role, words), uses in groups.items():
             yield AccountPart(role, tuple(dict.fromkeys(use.step.number for use in uses)), _blocks_of(uses), words)
+
+    def _repeats(self) -> Iterator[AccountPart]:
+        """The later replies of a grouped claim. Other rules' titles already speak of repeats."""
+        first = self._first
+        if first.count == 1 or not first.rule.startswith("claim."):
+            return
+        steps = self._analysis.first_step_by_block
+        later = [number for number in first.evidence if number in steps and steps[number].number > first.step]
+        if replies := tuple(number for number in later if self._is_for_the_user(number)):
+            numbers = tuple(dict.fromkeys(steps[number].number for number in replies))
+            yield AccountPart("followed", numbers, replies, "said the same again")
+
+    def _is_for_the_user(self, number: int) -> bool:
+        kind = self._analysis.trace.blocks[number].kind
+        return kind == "reply" or (kind == "tool_call" and bool(self._analysis.tool_calls[number].answer))
 
     def _later_needs(self) -> Iterator[AccountPart]:
         if self._first.rule != "pruning.protected":

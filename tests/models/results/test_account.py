@@ -52,7 +52,7 @@ def test_the_earliest_fault_leads_and_a_dismissed_one_does_not(analyse):
     assert [finding.step for finding in account.unrelated] == [2]
     assert account_of(analysis, {account.first.id}).sentence == "Step 2 described a file that it never read (b.py)."
     everything = {finding.id for finding in analysis.findings}
-    assert account_of(analysis, everything).sentence.startswith("No fault was found, apart from 3 dismissed.")
+    assert account_of(analysis, everything).sentence.startswith("No fault was found, apart from 2 dismissed.")
 
 
 def test_with_nothing_found_it_says_what_could_not_be_checked(analyse):
