@@ -31,8 +31,12 @@ class Allowance:
         """How the finding is worse than what was accepted, if it is."""
         if self.measure is not None and finding.measure is not None and finding.measure > self.measure:
             return f"It measures {finding.measure:,.10g}, and the baseline accepts {self.measure:,.10g}."
-        if self.repeats is not None and finding.count > self.repeats:
-            return f"It occurs {finding.count:,} times, and the baseline accepts {self.repeats:,}."
+        repeats = self.repeats
+        # A baseline without `repeats` counted each repeat of a claim as a finding of its own.
+        if repeats is None and self.count and finding.rule.startswith("claim."):
+            repeats = self.count
+        if repeats is not None and finding.count > repeats:
+            return f"It occurs {finding.count:,} times, and the baseline accepts {repeats:,}."
         return None
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from inview.ingest import load
 from inview.models import InviewError, analyse
-from inview.models.results.gate import baseline_for, rule_on
+from inview.models.results.gate import Allowance, baseline_for, rule_on
 from inview.models.rules.policy import Policy, as_toml, in_force, load_policy
 
 from logs import analysed, block, invocation, native, write
@@ -106,7 +106,7 @@ def test_limits_and_severities_survive_printing_and_the_store(tmp_path, store):
     [
         (claims("new", "b.py", "a.py", folder="/tmp/run-2", task="t"), ["baseline", "baseline"]),
         (claims("new", "c.py", "a.py", task="t"), [None, "baseline"]),
-        (claims("new", "a.py", "a.py", task="t"), ["baseline", None]),
+        (claims("new", "a.py", "a.py", task="t"), [None]),
         (claims("new", "a.py", task="another"), [None]),
     ],
     ids=["another order and folder", "another artifact", "once more", "another task"],
@@ -115,6 +115,13 @@ def test_a_baseline_holds_for_a_fresh_run(tmp_path, again, suppressed):
     first = analysed(write(tmp_path / "first", claims("old", "a.py", "b.py", task="t")))
     baseline = baseline_for(rule_on(first, {}, ()))
     assert [r.suppressed for r in rule_on(analysed(write(tmp_path / "again", again)), baseline, ())] == suppressed
+
+
+@pytest.mark.parametrize(("count", "suppressed"), [(1, None), (2, "baseline")])
+def test_a_baseline_without_repeats_bounds_a_repeated_claim_by_its_count(tmp_path, count, suppressed):
+    analysis = analysed(write(tmp_path / "log", claims("run", "a.py", "a.py", task="t")))
+    (ruling,) = rule_on(analysis, {}, ())
+    assert rule_on(analysis, {ruling.fingerprint: Allowance(count)}, ())[0].suppressed == suppressed
 
 
 def test_analyse_gives_plain_records_and_takes_a_window(tmp_path):

@@ -20,7 +20,7 @@ def run_of(tmp_path):
         records = [block("ask", "user_message", "Fix the build.")]
         for n, file in enumerate(files):
             records += [
-                block(f"r{n}", "reply", f"`{file}` defines `main`."),
+                block(f"r{n}", "reply", f"`{file}` defines `step_{n}`."),
                 invocation(f"{name}{n}", ["ask"], [f"r{n}"]),
             ]
         records += [block("end", "reply", "Done."), invocation(f"{name}-end", ["ask"], ["end"])]
