@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from inview.ingest.store.notes import Note, write_note
+from inview.ingest.store.notes import write_status
 
 from logs import conversation, write
 
@@ -28,6 +28,6 @@ def test_a_report_without_text_has_the_account_without_names(inview, log):
 def test_analyze_sets_a_dismissed_finding_aside(inview, log, store):
     inview("ingest", log)
     (trace,) = json.loads(inview("analyze", log, "--json").out)["traces"]
-    write_note(store.path, trace["id"], Note(trace["findings"][0]["id"], "a finding", "dismissed", ""))
+    write_status(store.path, trace["id"], trace["findings"][0]["id"], "a finding", "dismissed")
     shown = inview("analyze", log).out
     assert ("No fault was found, apart from 1 dismissed." in shown, "claim.unread" in shown) == (True, False)
