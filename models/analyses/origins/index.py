@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from ahocorasick_rs import AhoCorasick
 
-from inview.models.analyses.origins.spellings import folded, number_of, numbers_in, spellings
+from inview.models.analyses.origins.spellings import figure_of, folded, numbers_in, spellings
 from inview.models.analyses.origins.values import Value
 from inview.models.context.text.line_prefixes import without_line_numbers
 from inview.models.facts.trace import Block
@@ -15,8 +15,8 @@ Key = tuple[str, ...] | float
 
 def key_of(value: Value) -> Key:
     """The same for two spellings of one value."""
-    number = number_of(value)
-    return tuple(sorted(spellings(value))) if number is None else number
+    figure = figure_of(value)
+    return figure.size if figure else tuple(sorted(spellings(value)))
 
 
 class ValueIndex:

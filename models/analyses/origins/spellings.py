@@ -2,8 +2,10 @@
 
 import re
 from functools import lru_cache
+from itertools import chain
 
-from inview.models.analyses.origins.values import NUMBER, Value
+from inview.models.analyses.origins.arithmetic import Figure
+from inview.models.analyses.origins.values import DECIMAL_COMMA, NUMBER, Value
 from inview.models.context.text.line_prefixes import without_line_numbers
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -12,7 +14,8 @@ _ESCAPE = re.compile(r"\\+(?:[nrt]|u([0-9a-fA-F]{4}))")
 _WORD = re.compile(r"[a-z0-9]+|[^\W\x00-\x7f]")
 _ONLY_WORDS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(128)) + b" " * 128
 _NUMBER = re.compile(NUMBER)
-_DECIMAL_COMMA = re.compile(r"(?<![0-9,.])(?:[0-9]{1,3}(?:\.[0-9]{3})+|[0-9]+),[0-9]{1,2}(?![0-9,])")
+_DECIMAL_COMMA = re.compile(rf"(?<![0-9,.]){DECIMAL_COMMA}")
+_ONLY_DIGITS = bytes(code if chr(code) in "0123456789,." else ord(" ") for code in range(256))
 
 
 def folded(text: str) -> str:
@@ -40,29 +43,40 @@ def spellings(value: Value) -> set[str]:
         joined = words.replace(" ", "")
         found.add(f" {joined} ")
         found.add(_words(re.sub(r"(?<=[A-Za-z])(?=[0-9])|(?<=[a-z])(?=[A-Z])", " ", text)))
+    if value.kind == "id":
+        found |= _parts_of_longer_ids(text)
+    if value.kind == "phone":
+        # With or without the country's code, however the digits are grouped.
+        digits = words.replace(" ", "")[-10:]
+        found |= {f"{digits} ", f" {digits[:3]} {digits[3:6]} {digits[6:]} "}
     return {spelling for spelling in found if spelling.strip()}
 
 
-def number_of(value: Value) -> float | None:
-    """What an amount or a number counts, without its sign."""
+def figure_of(value: Value) -> Figure | None:
+    """What an amount or a number counts."""
     if value.kind not in ("amount", "number"):
         return None
+    if found := _DECIMAL_COMMA.search(value.text):
+        return Figure.of(found[0].replace(".", "").replace(",", "."))
     found = _NUMBER.search(value.text)
-    return _parsed(found[0]) if found else None
+    return Figure.of(found[0]) if found else None
 
 
 def numbers_in(text: str) -> set[float]:
     """Every number in the text, without its sign. `1,200` is one number, and also two of a list."""
-    written = set(_NUMBER.findall(text))
-    written.update(*(number.split(",") for number in list(written) if "," in number))
-    if "," in text:
-        written.update(number.replace(".", "").replace(",", ".") for number in _DECIMAL_COMMA.findall(text))
-    return set(map(_parsed, written))
+    # To cut out the runs of digits first is several times quicker than to search the whole text.
+    pieces = set(text.encode(errors="replace").translate(_ONLY_DIGITS).split())
+    return set(chain.from_iterable(map(_readings, pieces)))
 
 
 @lru_cache(maxsize=2**14)
-def _parsed(number: str) -> float:
-    return float(number.replace(",", ""))
+def _readings(piece: bytes) -> tuple[float, ...]:
+    text = piece.decode()
+    written = _NUMBER.findall(text)
+    if "," in text:
+        written += [part for number in written for part in number.split(",")]
+        written += [number.replace(".", "").replace(",", ".") for number in _DECIMAL_COMMA.findall(text)]
+    return tuple(float(number.replace(",", "")) for number in written)
 
 
 def _words(text: str) -> str:
@@ -75,6 +89,18 @@ def _words(text: str) -> str:
 
 def _unescaped(escape: re.Match[str]) -> str:
     return chr(int(escape[1], 16)) if escape[1] else " "
+
+
+def _parts_of_longer_ids(text: str) -> set[str]:
+    """People write the start of a hash, the last digits of a card, and a version with or without its v."""
+    if re.fullmatch(r"[0-9]{4}", text):
+        return {f"{text} "}
+    if re.fullmatch(r"[0-9a-f]{7,}", text) and not text.isdecimal():
+        return {f" {text}"}
+    if re.fullmatch(r"v?[0-9]+(?:\.[0-9]+)+", text):
+        version = _words(text.removeprefix("v"))
+        return {version, f" v{version.lstrip()}"}
+    return set()
 
 
 def _dates(text: str) -> set[str]:
@@ -103,8 +129,10 @@ def _spellings_of_day(year: int | None, month: int, day: int) -> set[str]:
     found = {f"{before} {month:02} {day:02} ", f"{before} {month:02} {day:02}t"}
     if year:
         found |= {f" {year}{month:02}{day:02} ", f" {month} {day} {after}", f" {day} {month} {after}"}
+        found |= {f" {year} {month} {day} ", f" {year} 年 {month} 月 {day} ", f" {month} {day} {year % 100:02} "}
         found |= {f" {month:02} {day:02} {after}", f" {day:02} {month:02} {after}"}
     for name in (_MONTHS[month - 1], _MONTHS[month - 1][:3]):
+        found |= {f" {name} {day:02} ", f" {day:02} {name} "}
         for ending in ("", "st", "nd", "rd", "th"):
             found |= {f" {name} {day}{ending} ", f" {day}{ending} {name} ", f" {day}{ending} of {name} "}
     return found

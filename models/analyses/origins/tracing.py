@@ -2,18 +2,19 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
-from inview.models.analyses.origins.arithmetic import working
+from inview.models.analyses.origins.deriving import Deriver
 from inview.models.analyses.origins.index import Key, ValueIndex, key_of
-from inview.models.analyses.origins.spellings import numbers_in
-from inview.models.analyses.origins.values import NUMBER, Value, values_in_call, values_in_reply
+from inview.models.analyses.origins.spellings import figure_of
+from inview.models.analyses.origins.values import Value, values_in_call, values_in_reply
 from inview.models.context.deliveries.delivery import How
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
+from inview.models.context.tools.outcomes import changes_something
 from inview.models.facts import runs
 
 OriginKind = Literal["copied", "relayed", "derived", "new", "unknown"]
@@ -21,10 +22,11 @@ OriginKind = Literal["copied", "relayed", "derived", "new", "unknown"]
 # What a model wrote, whether this agent's or another's.
 _RELAYING = {"reply", "reasoning", "tool_call", "summary", "report", "task"}
 _PRINTS_ITS_TEXT = re.compile(r"\becho\b|\bprintf?\b|<<")
-_NUMBER = re.compile(NUMBER)
-# How many numbers a working may draw on: from the text around the value, and from what the call was just given.
-_NEAR_IN_TEXT = 12
-_NEAR_IN_INPUT = 20
+_FOUND_NOTHING = re.compile(r"\bno (?:\w+ )?(?:results?|match(?:es)?|found)\b|\bnot found\b", re.IGNORECASE)
+# What a system prompt tells an agent of its setting.
+_PROMPT_KINDS = ("id", "amount", "date", "time", "address", "phone", "url")
+# A smaller gap to the provider's total is the estimate's own error.
+_SMALLEST_PROMPT = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,8 @@ class ValueOrigin:
     made_up: bool = False
     """No input had held it when a model first wrote it, here or at `began`."""
     working: str | None = None
+    all_holders: Sequence[int] = ()
+    """Every block of the trace that has it, whoever wrote it and whenever, in order."""
 
 
 def trace_origins(facts: Reconstruction) -> list[ValueOrigin]:
@@ -86,48 +90,74 @@ class Tracer:
         self._index = ValueIndex(self._blocks, (self._key_of(value.text, value.kind) for value in values))
         self._holders = cache(self._sorted_holders)
         self._began = cache(self._earliest)
-        self._given_numbers = cache(self._numbers_just_given)
+        self._deriver = Deriver(self._blocks)
         self._own_writes = {one.block for one in facts.deliveries if one.how in (How.OWN_WRITE, How.OWN_EDIT)}
-        self._unreadable = [
+        # Hidden reasoning is the model's own, and so is no source.
+        hidden = [
             number
             for number, block in enumerate(self._blocks)
-            if block.opaque and block.kind in ("summary", "task", "report", "user_message", "file")
+            if block.opaque and block.kind not in ("reasoning", "reply", "tool_call", "tool_definition", "tool_listing")
         ]
-        self._first_origins: dict[tuple[Key, int], ValueOrigin] = {}
+        self._unreadable = hidden
+        self._unreadable_texts = [number for number in hidden if not self._blocks[number].media]
+        self._agents_with_unlogged_prompt = _agents_with_unlogged_prompt(facts)
+        self._first_origins: dict[Key, ValueOrigin] = {}
 
     def origin_of(self, value: Value, step: Step, block: int | None) -> ValueOrigin:
         key = self._key_of(value.text, value.kind)
         holders = self._holders(key)
-        # The results of server-side tools count for the text that follows them in the response.
-        served = [n for n in self._facts.trace.of_kind(step.call.output, "tool_result") if block is None or n < block]
-        held = runs.join(step.call.input, runs.of(served))
+        everywhere = self._index.holders(key)
+        held = self._held(step, block)
         for candidates in (holders.insiders, holders.independent):
             if (holder := _latest(candidates, held)) is not None:
-                return ValueOrigin(value, step, block, "copied", holder)
+                return ValueOrigin(value, step, block, "copied", holder, all_holders=everywhere)
         began = self._began(key)
         if began is not None and self._facts.first_step_by_block[began].number > step.number:
             began = None
         if (holder := _latest(holders.relaying, held)) is not None:
-            first = self._first_origins.get((key, began)) if began is not None else None
-            made_up = bool(first and first.made_up)
-            return ValueOrigin(value, step, block, "relayed", holder, began, made_up, first.working if first else None)
-        origin = self._without_holder(value, step, block, key, began)
-        if block is not None:
-            self._first_origins.setdefault((key, block), origin)
-        return origin
-
-    def _without_holder(self, value: Value, step: Step, block: int | None, key: Key, began: int | None) -> ValueOrigin:
+            first = self._first_origin(value, key, began)
+            made_up, working = (first.made_up, first.working) if first else (False, None)
+            return ValueOrigin(value, step, block, "relayed", holder, began, made_up, working, everywhere)
         if began is not None and runs.holds(step.call.output, began):
             began = None
-        if isinstance(key, float):
-            decimals = len(re.findall(r"[0-9]", value.text.partition(".")[2]))
-            near = [*self._numbers_around(value, block), *self._given_numbers(step)]
-            if shown := working(key, decimals, near):
-                return ValueOrigin(value, step, block, "derived", working=shown)
-        unreadable = _latest(self._unreadable, step.call.input)
-        if unreadable is not None or step.call.fidelity in ("partial", "usage_only"):
-            return ValueOrigin(value, step, block, "unknown", unreadable, began)
-        return ValueOrigin(value, step, block, "new", began=began, made_up=began is None)
+        origin = self._without_holder(value, step, block, began, everywhere)
+        if block is not None and began is None:
+            self._first_origins.setdefault(key, origin)
+        elif origin.origin == "new" and (first := self._first_origin(value, key, began)):
+            return replace(origin, made_up=first.made_up)
+        return origin
+
+    def _held(self, step: Step, block: int | None) -> runs.Runs:
+        """The call's input, and the results of server-side tools, which count for the text that follows them."""
+        served = [n for n in self._facts.trace.of_kind(step.call.output, "tool_result") if block is None or n < block]
+        return runs.join(step.call.input, runs.of(served)) if served else step.call.input
+
+    def _first_origin(self, value: Value, key: Key, began: int | None) -> ValueOrigin | None:
+        """The value's origin where it began, if a model wrote that block: a reply, a call, or its reasoning."""
+        if began is None or self._blocks[began].kind not in ("reply", "reasoning", "tool_call"):
+            return None
+        step = self._facts.first_step_by_block[began]
+        if not runs.holds(step.call.output, began):
+            return None
+        if key not in self._first_origins:
+            self._first_origins[key] = self._without_holder(value, step, began, None, ())
+        return self._first_origins[key]
+
+    def _without_holder(
+        self, value: Value, step: Step, block: int | None, began: int | None, everywhere: Sequence[int]
+    ) -> ValueOrigin:
+        held = self._held(step, block)
+        if figure := figure_of(value):
+            before, after = self._text_around(value, block)
+            if working := self._deriver.working(figure, before, after, held, is_money=value.kind == "amount"):
+                return ValueOrigin(value, step, block, "derived", working=working, all_holders=everywhere)
+        # One screenshot is not the source of all the code that an agent writes afterwards.
+        is_written_code = value.kind == "code" and value.argument is not None
+        unreadable = _latest(self._unreadable_texts if is_written_code else self._unreadable, held)
+        lacks_prompt = value.kind in _PROMPT_KINDS and step.call.agent in self._agents_with_unlogged_prompt
+        if unreadable is not None or lacks_prompt or step.call.fidelity in ("partial", "usage_only"):
+            return ValueOrigin(value, step, block, "unknown", unreadable, began, all_holders=everywhere)
+        return ValueOrigin(value, step, block, "new", began=began, made_up=began is None, all_holders=everywhere)
 
     def _sorted_holders(self, key: Key) -> _Holders:
         holders = _Holders([], [], [])
@@ -155,9 +185,11 @@ class Tracer:
             return True
         if _latest(earlier.relaying, ((call.block, call.block + 1),)) is None:
             return False
+        if _FOUND_NOTHING.search(self._blocks[number].text, 0, 200):
+            return True
         if call.action == "shell" and _PRINTS_ITS_TEXT.search(self._blocks[call.block].text):
             return True
-        return call.action in ("write", "edit") or self._facts.outcomes[call.block] in ("failed", "refused")
+        return changes_something(call) or self._facts.outcomes[call.block] in ("failed", "refused")
 
     def _earliest(self, key: Key) -> int | None:
         """The first block with the value that any call held or wrote."""
@@ -165,26 +197,26 @@ class Tracer:
         sent = [number for number in self._index.holders(key) if number in first_steps]
         return min(sent, key=lambda number: (first_steps[number].number, number), default=None)
 
-    def _numbers_around(self, value: Value, block: int | None) -> list[float]:
-        """The numbers that stand before the value in its own text, the nearest first, and then a few after it."""
-        if block is None:
-            return []
-        text = self._blocks[block].text
-        start = value.start if value.argument is None else max(0, text.find(value.text))
+    def _text_around(self, value: Value, block: int | None) -> tuple[str, str]:
+        """What stands before the value in the block, and a little of what follows."""
+        text = "" if block is None else self._blocks[block].text
+        start = value.start
+        if not text.startswith(value.text, start):
+            start = max(0, text.find(value.text))
         end = start + len(value.text)
-        before = _NUMBER.findall(text[max(0, start - 1500) : start])[::-1][:_NEAR_IN_TEXT]
-        after = _NUMBER.findall(text[end : end + 100])[:4]
-        return [float(number.replace(",", "")) for number in before + after]
+        return text[max(0, start - 1500) : start], text[end : end + 100]
 
-    def _numbers_just_given(self, step: Step) -> list[float]:
-        """The numbers of the input's last blocks, as far back as they are few."""
-        numbers: list[float] = []
-        for start, stop in step.call.input[-1:]:
-            for number in reversed(range(max(start, stop - 6), stop)):
-                found = numbers_in(self._blocks[number].text)
-                if len(numbers) + len(found) <= _NEAR_IN_INPUT:
-                    numbers += sorted(found)
-        return numbers
+
+def _agents_with_unlogged_prompt(facts: Reconstruction) -> set[str]:
+    """The agents whose first call has no system prompt in the log, and was billed for more than the log holds."""
+    return {
+        step.call.agent
+        for step in facts.steps
+        if step.previous is None
+        and step.call.fidelity != "exact"
+        and (step.unrecorded_tokens or 0) >= _SMALLEST_PROMPT
+        and not any(facts.trace.blocks[number].kind == "system_prompt" for number in runs.members(step.call.input))
+    }
 
 
 def _latest(numbers: list[int], held: runs.Runs) -> int | None:

@@ -31,7 +31,7 @@ def test_a_value_is_copied_in_any_usual_spelling(analyse, given, said, kind):
 
 @pytest.mark.parametrize(
     ("said", "origin", "working"),
-    [("$335", "derived", "120 + 215"), ("$95", "derived", "215 − 120"), ("$777", "new", None), ("ZQ-441", "new", None)],
+    [("$335", "derived", "215 + 120"), ("$95", "derived", "215 − 120"), ("$777", "new", None), ("ZQ-441", "new", None)],
 )
 def test_a_value_that_no_input_holds(analyse, said, origin, working):
     found = origin_of(analyse(conversation(("get_order", {}, "ZQ-4410: 120, 215"), reply=f"So {said}.")), said)
