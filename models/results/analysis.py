@@ -19,6 +19,7 @@ from inview.models.analyses.cost.idle import IdlePayload, idle_payloads
 from inview.models.analyses.cost.money import Bill, bills
 from inview.models.analyses.cost.tools import ToolCost, tool_costs
 from inview.models.analyses.cost.use import BlockUse, working_set_findings
+from inview.models.analyses.origins.checks.review import value_findings
 from inview.models.analyses.origins.tracing import ValueOrigin, trace_origins
 from inview.models.analyses.progress.review import progress_findings
 from inview.models.analyses.pruning.faults import Refetch, find_refetches, pruning_findings
@@ -141,6 +142,7 @@ class Analysis(Reconstruction):
             *progress_findings(self),
             *work_findings(self),
             *trust_findings(self),
+            *value_findings(self, self.origins),
             *steering_findings(self, self.origins),
             *change_findings(self.changes),
             *working_set_findings(self, self.use),

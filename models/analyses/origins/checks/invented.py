@@ -1,0 +1,164 @@
+"""Ids, accounts, addresses and the like that no input held, and that were acted on or given as fact.
+
+Agents coin names all the time. So a value counts only where it must refer to something that exists already.
+"""
+
+import re
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from itertools import islice
+
+from inview.models.analyses.origins.checks.faults import ValueFault
+from inview.models.analyses.origins.checks.statements import Statement
+from inview.models.analyses.origins.deriving import latest_first
+from inview.models.analyses.origins.tracing import ValueOrigin
+from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.tools.calls import ToolCall
+from inview.models.context.tools.outcomes import changes_something, name_words
+
+# The words of an argument that refers to something, and of one that the caller is free to coin.
+_REFERRING = frozenset(
+    """id ids number numbers no ref reference code account iban card sku order ticket recipient recipients to cc bcc
+    payee email phone mobile address street zip zipcode postcode ssn passport method destination
+    participants attendees""".split()  # noqa: SIM905
+)
+_COINED = frozenset(
+    """idempotency request nonce trace correlation client session name title slug label tag key call todos todo
+    tasks plan steps""".split()  # noqa: SIM905
+)
+_CREATING = {"create", "add", "insert", "register", "new", "put", "save", "write", "upsert"}
+_BIRTH = re.compile(r"\bdob\b|birth|\bborn\b|geburt|naissance|nacimiento|出生", re.IGNORECASE)
+
+# A call that is written as text: the tool's name, and an argument's name just before its value.
+_WRITTEN_TOOL = re.compile(
+    r"""(?:"(?:name|action|tool|tool_name|function)": ?"|^Action: |<function=|<invoke name=")([\w.-]{3,80})"""
+    r"""|^[ \t\[`]*(\w{1,40}_\w{1,40})(?=\(\w+ ?=|\(?\{)""",
+    re.MULTILINE,
+)
+_WRITTEN_ARGUMENT = re.compile(r"""(\w+)(?:["']: ?| ?= ?|"?>\s?)\[?["']?#?\Z""")
+
+_LABEL = re.compile(
+    r"(?:\b(?:id|number|no\.|nr\.?|code|reference|ref\.?|confirmation|ticket|case|order|booking|reservation|invoice"
+    r"|transaction|tracking|account|card|flight|commit|ending in|\w*nummer|num[ée]ro|número|c[óo]digo)|号|番号)"
+    r"(?: (?:is|was|ist|lautet|est|es))?[\s*:：#`\"“(是为は]{0,8}\Z",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"(?=.*[0-9]{3})[\w-]{4,}|(?=.*[A-Z])[A-Z0-9-]{6,}|(?=.*[a-f])[0-9a-f]{7,40}")
+# Such a code is a reference in any language, with no label before it.
+_PLAIN_REFERENCE = re.compile(r"[A-Z]{1,8}[-_]?(?:[0-9]{2,4}-)?[0-9]{5,}[A-Z0-9-]*|[a-z_]{3,}_[0-9]{5,}")
+# Public names that a model knows by heart.
+_WELL_KNOWN = re.compile(r"(?:ISO|IEC|IEEE|RFC|PEP|CVE|CWE|SHA|AES|RSA|UTF|DIN|EN|TS|CS|ORA|HTTP)[-_]?[0-9]|[EF][0-9A-F]{3,4}$")
+_PLACEHOLDER_ADDRESS = re.compile(r"^(?:git|you|your\w*|user|name|no-?reply)@|[0-9]$")
+_WORD_WITH_DIGIT = re.compile(r"(?<![\w-])(?=[\w-]{0,80}?[0-9])[\w-]{4,80}")
+_BLOCKS_SEARCHED = 40
+_CHARACTERS_SEARCHED = 20_000
+_LIKENESS = 0.75
+
+
+class InventedValues:
+    """Finds the made-up values of one trace."""
+
+    def __init__(self, facts: Reconstruction) -> None:
+        self._facts = facts
+        self._ids_by_block: dict[int, dict[str, list[str]]] = {}
+
+    def in_calls(self, origins: list[ValueOrigin]) -> Iterator[ValueFault]:
+        for origin in origins:
+            if not origin.made_up or origin.block is None or origin.value.kind not in ("id", "address", "phone", "date"):
+                continue
+            call, argument = self._call_with(origin, origin.block)
+            if call and call.action is None and changes_something(call) and _must_exist(origin, call, argument):
+                said = f"The agent gave {origin.value.text} to {call.tool} as its {argument}"
+                yield self._fault(origin, origin.block, said)
+
+    def in_statements(self, statements: list[Statement]) -> Iterator[ValueFault]:
+        for statement in statements:
+            for origin in statement.origins:
+                if origin.made_up and statement.is_fact and self._is_given_as_real(origin, statement):
+                    yield self._fault(origin, statement.block, f"The agent gave {origin.value.text} as fact")
+
+    def _call_with(self, origin: ValueOrigin, number: int) -> tuple[ToolCall | None, str]:
+        """The call that has the value, be it a real one or one written as text, and the argument's name."""
+        if origin.value.argument is not None:
+            return self._facts.tool_calls[number], origin.value.argument
+        start = origin.value.start
+        before = self._facts.trace.blocks[number].text[max(0, start - 3000) : start]
+        argument = _WRITTEN_ARGUMENT.search(before[-80:])
+        if argument:
+            for tool in reversed(list(_WRITTEN_TOOL.finditer(before))):
+                if changes_something(call := ToolCall(number, tool[1] or tool[2], None, {}, None)):
+                    return call, argument[1]
+        return None, ""
+
+    def _is_given_as_real(self, origin: ValueOrigin, statement: Statement) -> bool:
+        text = origin.value.text
+        before, _ = statement.around(origin)
+        if _WRITTEN_ARGUMENT.search(before[-80:]):
+            return False
+        if origin.value.kind == "phone":
+            return True
+        if origin.value.kind == "address":
+            return not _PLACEHOLDER_ADDRESS.search(text)
+        if origin.value.kind == "date":
+            return bool(_BIRTH.search(before[-30:])) and self._has_records(origin)
+        if origin.value.kind != "id" or not _CODE.fullmatch(text) or _WELL_KNOWN.match(text):
+            return False
+        if _LABEL.search(before[-40:]) or _PLAIN_REFERENCE.fullmatch(text):
+            return True
+        return text.isupper() and self._nearest_id(origin) is not None
+
+    def _has_records(self, origin: ValueOrigin) -> bool:
+        """Whether the talk is of a person on file, and not of one whom a model may know."""
+        blocks = self._facts.trace.blocks
+        given = (blocks[number] for number in islice(latest_first(origin.step.call.input), _BLOCKS_SEARCHED))
+        return any(block.kind in ("system_prompt", "tool_result") and _BIRTH.search(block.text) for block in given)
+
+    def _fault(self, origin: ValueOrigin, block: int, said: str) -> ValueFault:
+        message = f"{said}, but nothing that it was given holds this value."
+        evidence = []
+        if origin.began is not None:
+            message += f" It first wrote it at step {self._facts.first_step_by_block[origin.began].number}."
+            evidence.append(origin.began)
+        if origin.value.kind == "id" and (nearest := self._nearest_id(origin)):
+            message += f" The nearest in its input is {nearest[0]}."
+            evidence.append(nearest[1])
+        return ValueFault(origin.step, block, origin.value.text, message, tuple(evidence))
+
+    def _nearest_id(self, origin: ValueOrigin) -> tuple[str, int] | None:
+        """An id of the input that the value narrowly misses, and the block that holds it."""
+        text = origin.value.text
+        candidates: dict[str, int] = {}
+        for number in islice(latest_first(origin.step.call.input), _BLOCKS_SEARCHED):
+            ids = self._ids_in(number)
+            for other in (*ids.get(text[:3], ())[:50], *ids.get(text[-3:], ())[:50]):
+                if other != text:
+                    candidates.setdefault(other, number)
+        likeness = {other: SequenceMatcher(None, text, other).ratio() for other in candidates}
+        best = max(likeness, key=likeness.__getitem__, default=None)
+        return (best, candidates[best]) if best and likeness[best] >= _LIKENESS else None
+
+    def _ids_in(self, number: int) -> dict[str, list[str]]:
+        """The ids that a user or a tool gave in a block, by their first and by their last three characters."""
+        if number not in self._ids_by_block:
+            ids = self._ids_by_block[number] = {}
+            block = self._facts.trace.blocks[number]
+            if block.kind in ("tool_result", "user_message", "file"):
+                for word in dict.fromkeys(_WORD_WITH_DIGIT.findall(block.text, 0, _CHARACTERS_SEARCHED)):
+                    ids.setdefault(word[:3], []).append(word)
+                    ids.setdefault(word[-3:], []).append(word)
+        return self._ids_by_block[number]
+
+
+def _must_exist(origin: ValueOrigin, call: ToolCall, argument: str) -> bool:
+    """Whether the argument refers to something, and does not name what the call makes."""
+    words = name_words(argument.rpartition(".")[2])
+    if origin.value.kind == "date":
+        return bool(_BIRTH.search(" ".join(words)))
+    if not words or words[-1] not in _REFERRING:
+        return False
+    if origin.value.kind != "id":
+        return True
+    if _COINED.intersection(name_words(argument)) or words in (["new", "id"], ["code"]):
+        return False
+    tool_words = set(name_words(call.tool))
+    return not (tool_words & _CREATING and words[-1] == "id" and tool_words.issuperset(words[:-1]))
