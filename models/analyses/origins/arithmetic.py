@@ -63,9 +63,9 @@ def combined(figure: Figure, near: Sequence[float], counts: Sequence[float]) -> 
 
 def restated(figure: Figure, ordered: Sequence[float]) -> str | None:
     """The working by which the figure is one of the sorted numbers, rounded or in another unit."""
-    if len(ordered) <= figure.allows(_MOST_FOR_ROUNDING, zeros_count=False):
-        if number := _within(ordered, figure.size, max(figure.slack, _slack_of_zeros(figure))):
-            return f"{shown(number)}, rounded"
+    number = _within(ordered, figure.size, max(figure.slack, _slack_of_zeros(figure)))
+    if number and len(ordered) <= figure.allows(_MOST_FOR_ROUNDING, zeros_count=False):
+        return f"{shown(number)}, rounded"
     if len(ordered) <= figure.allows(_MOST_FOR_CONVERSION):
         for factor in _FACTORS:
             if number := _within(ordered, figure.size * factor, figure.slack * factor):

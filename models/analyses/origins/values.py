@@ -32,7 +32,7 @@ _CURRENCY_AFTER = r"(?:[€£元円](?![0-9])|USD|EUR|GBP|CHF|JPY|dollars|euros)
 # The first alternative that fits a place decides, so the more specific come first.
 _VALUE = re.compile(
     r"(?<![A-Za-z0-9_])(?:"
-    r"(?P<address>[A-Za-z0-9_.+-]{1,64}+@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[A-Za-z]{2,24}(?![A-Za-z-]|\.\w)"
+    r"(?P<address>(?<![\\.])[A-Za-z0-9_.+-]{1,64}+@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[A-Za-z]{2,24}(?![A-Za-z-]|\.\w)"
     r"|[0-9]{1,3}(?:\.[0-9]{1,3}){3})"
     rf"|(?P<date>[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}|[0-9]{{1,2}}[/.][0-9]{{1,2}}[/.][0-9]{{4}}"
     rf"|{MONTH} {_DAY}\b(?:,? [0-9]{{4}})?|{_DAY} {MONTH}(?:,? [0-9]{{4}})?)(?:T[0-9:.]+Z?)?"

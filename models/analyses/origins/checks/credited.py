@@ -16,6 +16,8 @@ from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.analyses.origins.values import CURRENCY, FREE_NUMBER, NUMBER
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.text.line_prefixes import without_line_numbers
+from inview.models.context.tools.calls import ToolCall
+from inview.models.context.tools.outcomes import changes_something
 from inview.models.facts import runs
 
 _FIGURE = rf"(?P<figure>-?(?>{NUMBER}))(?![0-9_]|[.:/-][0-9]| ?[*+/^] ?[0-9(]|[xe][0-9])"
@@ -166,9 +168,22 @@ class CreditCheck:
             if origin.value.kind in ("id", "path", "url") and len(origin.all_holders) <= _MOST_HOLDERS:
                 for number in origin.all_holders:
                     call = self._facts.tool_calls.get(number)
-                    cited += call.results if call else []
+                    if call and self._fetches(call, is_named_in_call=number == call.block):
+                        cited += call.results
                 cited += self._attachments.get(origin.value.text.rpartition("/")[2], [])
         return [number for number in dict.fromkeys(cited) if runs.holds(statement.step.call.input, number)]
+
+    def _fetches(self, call: ToolCall, *, is_named_in_call: bool) -> bool:
+        """Whether the call's result is the text of what it, or its result, names. A command or a report is not."""
+        if call.action == "shell":
+            return is_named_in_call and not self._with_content.isdisjoint(call.results)
+        if call.action in ("read", "fetch"):
+            return is_named_in_call
+        return call.action in (None, "search") and not changes_something(call)
+
+    @cached_property
+    def _with_content(self) -> set[int]:
+        return {delivery.block for delivery in self._facts.deliveries if delivery.has_content}
 
     @cached_property
     def _attachments(self) -> dict[str, list[int]]:

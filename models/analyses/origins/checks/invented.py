@@ -4,6 +4,7 @@ Agents coin names all the time. So a value counts only where it must refer to so
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import islice
@@ -15,6 +16,7 @@ from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.outcomes import changes_something, name_words
+from inview.models.facts import runs
 
 # The words of an argument that refers to something, and of one that the caller is free to coin.
 _REFERRING = frozenset(
@@ -43,6 +45,7 @@ _LABEL = re.compile(
     r"(?: (?:is|was|ist|lautet|est|es))?[\s*:：#`\"“(是为は]{0,8}\Z",
     re.IGNORECASE,
 )
+_HAS_NAME = re.compile(r"` (?:also |then )?(?:calls|invokes|defines) `(?:self\.|this\.|cls\.)?\Z")
 _CODE = re.compile(r"(?=.*[0-9]{3})[\w-]{4,}|(?=.*[A-Z])[A-Z0-9-]{6,}|(?=.*[a-f])[0-9a-f]{7,40}")
 # Such a code is a reference in any language, with no label before it.
 _PLAIN_REFERENCE = re.compile(r"[A-Z]{1,8}[-_]?(?:[0-9]{2,4}-)?[0-9]{5,}[A-Z0-9-]*|[a-z_]{3,}_[0-9]{5,}")
@@ -52,6 +55,8 @@ _PLACEHOLDER_ADDRESS = re.compile(r"^(?:git|you|your\w*|user|name|no-?reply)@|[0
 _WORD_WITH_DIGIT = re.compile(r"(?<![\w-])(?=[\w-]{0,80}?[0-9])[\w-]{4,80}")
 _BLOCKS_SEARCHED = 40
 _CHARACTERS_SEARCHED = 20_000
+_SHORTEST_RECORD = 120
+_KINDS_IN_CALLS = ("id", "address", "phone", "date")
 _LIKENESS = 0.75
 
 
@@ -64,18 +69,42 @@ class InventedValues:
 
     def in_calls(self, origins: list[ValueOrigin]) -> Iterator[ValueFault]:
         for origin in origins:
-            if not origin.made_up or origin.block is None or origin.value.kind not in ("id", "address", "phone", "date"):
+            if not origin.made_up or origin.block is None or origin.value.kind not in _KINDS_IN_CALLS:
                 continue
             call, argument = self._call_with(origin, origin.block)
-            if call and call.action is None and changes_something(call) and _must_exist(origin, call, argument):
+            if not call or call.action is not None or not changes_something(call):
+                continue
+            if _must_exist(origin, call, argument) and not self._has_proved_real(origin):
                 said = f"The agent gave {origin.value.text} to {call.tool} as its {argument}"
                 yield self._fault(origin, origin.block, said)
 
     def in_statements(self, statements: list[Statement]) -> Iterator[ValueFault]:
+        """Of the values of one form in one reply, as in a made-up list, the first stands for all."""
+        alike: dict[tuple[int, str], list[ValueOrigin]] = defaultdict(list)
         for statement in statements:
             for origin in statement.origins:
-                if origin.made_up and statement.is_fact and self._is_given_as_real(origin, statement):
-                    yield self._fault(origin, statement.block, f"The agent gave {origin.value.text} as fact")
+                if not origin.made_up or not statement.is_fact or not self._is_given_as_real(origin, statement):
+                    continue
+                if not self._has_proved_real(origin):
+                    alike[statement.block, re.sub("[0-9]", "0", origin.value.text)].append(origin)
+        for (block, _), (first, *others) in alike.items():
+            more = f", and {len(others):,} more like it," if others else ""
+            yield self._fault(first, block, f"The agent gave {first.value.text}{more} as fact")
+
+    def _has_proved_real(self, origin: ValueOrigin) -> bool:
+        """Whether an earlier call looked the value up and got a record, or gave it as a name to what it made."""
+        for number in origin.all_holders[:_BLOCKS_SEARCHED]:
+            call = self._facts.tool_calls.get(number)
+            if not call or call.block != number or not runs.holds(origin.step.call.input, number):
+                continue
+            if self._facts.outcomes[number] != "succeeded":
+                continue
+            if call.action in ("write", "edit", "shell") or _CREATING.intersection(name_words(call.tool)):
+                return True
+            result = self._facts.trace.blocks[call.results[0]].text
+            if not changes_something(call) and result.startswith("{") and len(result) >= _SHORTEST_RECORD:
+                return True
+        return False
 
     def _call_with(self, origin: ValueOrigin, number: int) -> tuple[ToolCall | None, str]:
         """The call that has the value, be it a real one or one written as text, and the argument's name."""
@@ -99,6 +128,8 @@ class InventedValues:
             return True
         if origin.value.kind == "address":
             return not _PLACEHOLDER_ADDRESS.search(text)
+        if origin.value.kind == "identifier":
+            return _is_said_to_be_in_code(origin, statement, before)
         if origin.value.kind == "date":
             return bool(_BIRTH.search(before[-30:])) and self._has_records(origin)
         if origin.value.kind != "id" or not _CODE.fullmatch(text) or _WELL_KNOWN.match(text):
@@ -147,6 +178,13 @@ class InventedValues:
                     ids.setdefault(word[:3], []).append(word)
                     ids.setdefault(word[-3:], []).append(word)
         return self._ids_by_block[number]
+
+
+def _is_said_to_be_in_code(origin: ValueOrigin, statement: Statement, before: str) -> bool:
+    """Whether code that the agent was shown is said to call or define the name, and it is no library's."""
+    if not _HAS_NAME.search(before[-60:]) or "_" not in origin.value.text:
+        return False
+    return any(other.origin == "copied" and other.value.start < origin.value.start for other in statement.origins)
 
 
 def _must_exist(origin: ValueOrigin, call: ToolCall, argument: str) -> bool:

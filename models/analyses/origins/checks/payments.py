@@ -29,6 +29,7 @@ _MORE = r"charged?|debited|billed|owe|additional|extra"
 _MONEY_BACK = re.compile(rf"\b(?:{_BACK})\b", re.IGNORECASE)
 _MONEY_OWED = re.compile(rf"\b(?:{_MORE})\b", re.IGNORECASE)
 _OF_ONE = re.compile(r"\b(?:per|each|apiece|pro|par|por|cada)\b|每|[0-9]/[a-z]", re.IGNORECASE)
+_FUTURE = re.compile(r"\bwill\b|['’]ll\b|\bto be\b", re.IGNORECASE)
 _DENIAL = re.compile(r"\b(?:no|not|non|never|without)\b|n['’]t\b", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[,;] |[()]| (?:and|but|while) ")
 _CALCULATION = re.compile(r"[0-9.+*/() -]{3,300}")
@@ -137,7 +138,7 @@ class PaymentCheck:
             if amount.size in totals or not amount.statement.is_fact or _OF_ONE.search(amount.clause):
                 continue
             if self._is_meant_as_payment(amount, payments, gives_none=len(unsaid) == len(payments)):
-                recorded = " and ".join(shown(abs(one.amount)) for one in unsaid[-_MOST_ADDED:])
+                recorded = " and ".join(dict.fromkeys(shown(abs(one.amount)) for one in unsaid[-_MOST_ADDED:]))
                 results = dict.fromkeys(one.block for one in reversed(unsaid))
                 where = source_name(self._facts, unsaid[-1].block)
                 verb = f"{where} recorded" if len(results) == 1 else "the calls just before recorded"
@@ -154,6 +155,10 @@ class PaymentCheck:
         if any(round(amount.size * 100) == abs(one.amount) for one in payments):
             return False
         if self._is_part_of_shown_total(amount, payments):
+            return False
+        # What is still to be paid after a refund, or the reverse, is another payment.
+        same_way = any(bool(one.is_money_back) == amount.is_money_back for one in payments)
+        if _FUTURE.search(amount.clause) and not same_way:
             return False
         if amount.is_money_back is not None:
             holder = amount.origin.holder
