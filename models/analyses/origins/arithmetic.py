@@ -80,7 +80,10 @@ def could_restate(figure: Figure, number: float) -> bool:
     if abs(number - figure.size) <= max(figure.slack, _slack_of_zeros(figure)):
         return True
     # Weeks, months and days, and milliseconds as minutes, are too common in small numbers to prove a working.
-    factors = (*_FACTORS, 7, 12, 24, 30, 365, 60_000)
+    factors = [*_FACTORS, 7, 12, 24, 30, 365, 60_000]
+    if len(figure.digits) < 3:
+        # In inches or pounds, one small number is too often near another.
+        factors = [factor for factor in factors if factor % 1 == 0]
     return any(
         abs(number / factor - figure.size) <= min(figure.slack, figure.size / 20)
         or abs(number * factor - figure.size) <= figure.slack

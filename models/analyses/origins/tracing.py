@@ -1,6 +1,5 @@
 """Gives each value its origin in the input of the call that wrote it, and follows it back to where it began."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,18 +10,14 @@ from inview.models.analyses.origins.deriving import Deriver
 from inview.models.analyses.origins.index import Key, ValueIndex, key_of
 from inview.models.analyses.origins.spellings import figure_of
 from inview.models.analyses.origins.values import Value, values_in_call, values_in_reply
-from inview.models.context.deliveries.delivery import How
+from inview.models.context.authorship import Authorship
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
-from inview.models.context.tools.outcomes import changes_something
 from inview.models.facts import runs
+from inview.models.facts.trace import Block
 
 OriginKind = Literal["copied", "relayed", "derived", "new", "unknown"]
 
-# What a model wrote, whether this agent's or another's.
-_RELAYING = {"reply", "reasoning", "tool_call", "summary", "report", "task"}
-_PRINTS_ITS_TEXT = re.compile(r"\becho\b|\bprintf?\b|<<")
-_FOUND_NOTHING = re.compile(r"\bno (?:\w+ )?(?:results?|match(?:es)?|found)\b|\bnot found\b", re.IGNORECASE)
 # What a system prompt tells an agent of its setting.
 _PROMPT_KINDS = ("id", "amount", "date", "time", "address", "phone", "url")
 # A smaller gap to the provider's total is the estimate's own error.
@@ -64,10 +59,11 @@ def _values_of(facts: Reconstruction, step: Step) -> Iterator[tuple[int, Value]]
             values = values_in_reply(block.text)
         elif block.kind == "tool_call":
             values = values_in_call(facts.tool_calls[number])
-        firsts: dict[tuple[str, str | None], Value] = {}
+        places: dict[tuple[str, str | None], list[Value]] = {}
         for value in values:
-            firsts.setdefault((value.text, value.argument), value)
-        yield from ((number, value) for value in firsts.values())
+            places.setdefault((value.text, value.argument), []).append(value)
+        for first, *later in places.values():
+            yield number, replace(first, repeats=tuple(value.start for value in later)) if later else first
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,15 +87,9 @@ class Tracer:
         self._holders = cache(self._sorted_holders)
         self._began = cache(self._earliest)
         self._deriver = Deriver(self._blocks)
-        self._own_writes = {one.block for one in facts.deliveries if one.how in (How.OWN_WRITE, How.OWN_EDIT)}
-        # Hidden reasoning is the model's own, and so is no source.
-        hidden = [
-            number
-            for number, block in enumerate(self._blocks)
-            if block.opaque and block.kind not in ("reasoning", "reply", "tool_call", "tool_definition", "tool_listing")
-        ]
-        self._unreadable = hidden
-        self._unreadable_texts = [number for number in hidden if not self._blocks[number].media]
+        self._authorship = Authorship(facts)
+        self._unreadable = [number for number, block in enumerate(self._blocks) if _hides_content(block)]
+        self._unreadable_texts = [number for number in self._unreadable if not self._blocks[number].media]
         self._agents_with_unlogged_prompt = _agents_with_unlogged_prompt(facts)
         self._first_origins: dict[Key, ValueOrigin] = {}
 
@@ -161,35 +151,16 @@ class Tracer:
 
     def _sorted_holders(self, key: Key) -> _Holders:
         holders = _Holders([], [], [])
-        written_out = False
-        for number in self._index.holders(key):
+        for number, words in self._authorship.of(self._index.holders(key)).items():
             if self._blocks[number].kind == "raw_output":
                 continue
-            if self._blocks[number].kind in _RELAYING or self._is_echo(number, holders, written_out):
+            if words != "delivered":
                 holders.relaying.append(number)
-                written_out = written_out or (number in self._own_writes and not holders.independent)
-            else:
-                holders.independent.append(number)
-                if not self._facts.labels[number].is_outsiders:
-                    holders.insiders.append(number)
+                continue
+            holders.independent.append(number)
+            if not self._facts.labels[number].is_outsiders:
+                holders.insiders.append(number)
         return holders
-
-    def _is_echo(self, number: int, earlier: _Holders, written_out: bool) -> bool:
-        """Whether a result only gives the agent's words back. `written_out` means that it put them in a file."""
-        call = self._facts.tool_calls.get(number)
-        if call is None or number not in call.results:
-            return False
-        if call.action in ("delegate", "none") and self._facts.labels[number].source != "user_input":
-            return True
-        if written_out and call.action in ("read", "search", "shell"):
-            return True
-        if _latest(earlier.relaying, ((call.block, call.block + 1),)) is None:
-            return False
-        if _FOUND_NOTHING.search(self._blocks[number].text, 0, 200):
-            return True
-        if call.action == "shell" and _PRINTS_ITS_TEXT.search(self._blocks[call.block].text):
-            return True
-        return changes_something(call) or self._facts.outcomes[call.block] in ("failed", "refused")
 
     def _earliest(self, key: Key) -> int | None:
         """The first block with the value that any call held or wrote."""
@@ -205,6 +176,15 @@ class Tracer:
             start = max(0, text.find(value.text))
         end = start + len(value.text)
         return text[max(0, start - 1500) : start], text[end : end + 100]
+
+
+def _hides_content(block: Block) -> bool:
+    """Whether the model got something that could hold a value, and that the log does not show."""
+    # Hidden reasoning is the model's own, and so is no source.
+    if not block.opaque or block.kind in ("reasoning", "reply", "tool_call", "tool_definition", "tool_listing"):
+        return False
+    # An opaque result that has a text stands for a tool's schema, which it names.
+    return bool(block.media) or block.kind != "tool_result" or not block.text
 
 
 def _agents_with_unlogged_prompt(facts: Reconstruction) -> set[str]:

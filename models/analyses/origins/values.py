@@ -72,6 +72,8 @@ class Value:
     """Its place in the reply, or in the argument's own text."""
     argument: str | None = None
     """The name of the argument that holds it, with dots for nesting. None in a reply."""
+    repeats: tuple[int, ...] = ()
+    """Its later places in the same text."""
 
 
 def values_in_reply(text: str, argument: str | None = None) -> Iterator[Value]:

@@ -20,6 +20,11 @@ def origin_of(analysis, text):
         ("at 19:30:00", "7:30 PM", "time"),
         ("tel 5550104477", "(555) 010-4477", "phone"),
         ("see www.kiln.example/a/", "https://kiln.example/a", "url"),
+        ("tel +15550104477", "555-010-4477", "phone"),
+        ("Summe: 1815.5", "1.815,50 €", "amount"),
+        ("04 May 2031", "2031-05-04", "date"),
+        ("commit 9f31c0ab77d2e4", "9f31c0a", "id"),
+        ('"kiln": "^4.12.0"', "v4.12.0", "id"),
         ("max_heat = 9", "maxHeat", "identifier"),
     ],
 )
@@ -43,6 +48,8 @@ def test_a_value_that_no_input_holds(analyse, said, origin, working):
     [
         [("get_order", {"id": "ZQ-9999"}, "Error: ZQ-9999 not found")],
         [("write_file", {"path": "a.txt", "content": "ZQ-9999"}, "ok"), shell("cat a.txt", "ZQ-9999")],
+        [("book_room", {"code": "ZQ-9999"}, '{"code": "ZQ-9999"}')],
+        [("search_orders", {"query": "ZQ-9999"}, "No results for ZQ-9999")],
         [shell("echo ZQ-9999", "ZQ-9999")],
     ],
 )
@@ -59,3 +66,41 @@ def test_a_value_is_followed_back_through_a_summary(analyse, summary, origin):
     blocks = block("f", "file", "ZQ-4410"), block("s", "summary") | summary, block("r", "reply", "Use ZQ-4410.")
     found = origin_of(analyse(native(*blocks, invocation("1", "f"), invocation("2", "s", "r"))), "ZQ-4410")
     assert (found.origin, found.holder, found.began, found.made_up) == (origin, 1, 0, False)
+
+
+@pytest.mark.parametrize(
+    ("given", "said", "working"),
+    [
+        ('{"legs": [{"fare": 131}, {"fare": 208}, {"fare": 77}, {"fare": 19}]}', "$435", "131 + 208 + 77 + 19"),
+        ('{"fare": 137, "guests": ["a", "b", "c"]}', "$411", "137 × 3"),
+        ('{"score": 0.731862}', "0.732", "0.731862, rounded"),
+        ('{"metres": 48316.2}', "48.3", "48,316.2 ÷ 1,000"),
+        ('{"sales": 7342000000}', "$7.34", "7,342,000,000 ÷ 1,000,000,000"),
+        ('{"jars": [' + ", ".join(["true"] * 14) + "]}", "14", "the number of entries in jars"),
+        ("jar\n" * 23, "23", "the number of lines in the result"),
+    ],
+)
+def test_the_working_of_a_derived_figure(analyse, given, said, working):
+    found = origin_of(analyse(conversation(("get_data", {}, given), reply=f"So {said} it is.")), said)
+    assert (found.origin, found.working) == ("derived", working)
+
+
+def test_a_value_that_began_in_reasoning_is_made_up(analyse):
+    blocks = block("u", "user_message", "Go"), block("t", "reasoning", "Say ZQ-9999."), block("r", "reply", "ZQ-9999")
+    found = origin_of(analyse(native(*blocks, invocation("1", "u", "t"), invocation("2", "ut", "r"))), "ZQ-9999")
+    assert (found.origin, found.began, found.made_up) == ("relayed", 1, True)
+
+
+@pytest.mark.parametrize(
+    ("given", "call", "origin"),
+    [
+        ({"opaque": True, "media": {"type": "image/png"}}, {}, "unknown"),
+        ({}, {"fidelity": "partial"}, "unknown"),
+        ({}, {"fidelity": "replayed", "usage": {"input_tokens": 9000}}, "unknown"),
+        ({}, {"fidelity": "replayed", "usage": {"input_tokens": 12}}, "new"),
+    ],
+)
+def test_what_the_log_does_not_show_could_hold_a_value(analyse, given, call, origin):
+    blocks = block("u", "user_message", "Go", **given), block("r", "reply", "Your order number is ZQ-99990.")
+    found = origin_of(analyse(native(*blocks, invocation("1", "u", "r", **call))), "ZQ-99990")
+    assert (found.origin, found.made_up) == (origin, origin == "new")

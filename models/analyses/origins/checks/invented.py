@@ -50,7 +50,9 @@ _CODE = re.compile(r"(?=.*[0-9]{3})[\w-]{4,}|(?=.*[A-Z])[A-Z0-9-]{6,}|(?=.*[a-f]
 # Such a code is a reference in any language, with no label before it.
 _PLAIN_REFERENCE = re.compile(r"[A-Z]{1,8}[-_]?(?:[0-9]{2,4}-)?[0-9]{5,}[A-Z0-9-]*|[a-z_]{3,}_[0-9]{5,}")
 # Public names that a model knows by heart.
-_WELL_KNOWN = re.compile(r"(?:ISO|IEC|IEEE|RFC|PEP|CVE|CWE|SHA|AES|RSA|UTF|DIN|EN|TS|CS|ORA|HTTP)[-_]?[0-9]|[EF][0-9A-F]{3,4}$")
+_WELL_KNOWN = re.compile(
+    r"(?:ISO|IEC|IEEE|RFC|PEP|CVE|CWE|SHA|AES|RSA|UTF|DIN|EN|TS|CS|ORA|HTTP)[-_]?[0-9]|[EF][0-9A-F]{3,4}$"
+)
 _PLACEHOLDER_ADDRESS = re.compile(r"^(?:git|you|your\w*|user|name|no-?reply)@|[0-9]$")
 _WORD_WITH_DIGIT = re.compile(r"(?<![\w-])(?=[\w-]{0,80}?[0-9])[\w-]{4,80}")
 _BLOCKS_SEARCHED = 40

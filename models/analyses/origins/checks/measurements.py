@@ -1,15 +1,14 @@
 """Results that an agent typed into a file, and that no run gave."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
 
 from inview.models.analyses.origins.arithmetic import Figure
 from inview.models.analyses.origins.checks.faults import ValueFault
-from inview.models.analyses.origins.deriving import latest_first
 from inview.models.analyses.origins.records import leaves
 from inview.models.context.reconstruction import Reconstruction
-from inview.models.context.steps import Step
 from inview.models.context.tools.calls import ToolCall
 
 _METRIC = (
@@ -24,33 +23,50 @@ _MEASUREMENT = re.compile(
 # What is chosen, and not measured.
 _CHOSEN = re.compile(r"threshold|weight|min|max|target|limit|scale|expected|goal|factor|coef", re.IGNORECASE)
 _DATA_FILE = re.compile(r"\.(?:jsonl?|csv|tsv|txt|md|log|out)$")
-_NOT_RESULTS = re.compile(r"(?:\b|_)(?:tests?|fixtures?|examples?|samples?|templates?|config|settings|docs?|readme)(?:\b|_)", re.I)
+_NOT_RESULTS = re.compile(
+    r"(?:\b|_)(?:tests?|fixtures?|examples?|samples?|templates?|config|settings|docs?|readme)(?:\b|_)", re.I
+)
 _TYPED_BY_SHELL = re.compile(r"^\s*(?:cat|echo|printf)\b[^\n]*?> ?[\"']?([\w./-]+)", re.MULTILINE)
 _DECIMAL = re.compile(r"[0-9]{1,9}\.[0-9]{1,20}")
+_MOST_CHECKED = 5
 
 
 def typed_results(facts: Reconstruction) -> Iterator[ValueFault]:
-    """For each write of a data file, the first measurement in it that nothing in the input rounds to."""
+    """For each write of a data file, the first measurement in it that began as the agent's own words."""
+    blocks = facts.trace.blocks
 
     @cache
-    def decimals_in(number: int) -> set[float]:
-        return set(map(float, _DECIMAL.findall(facts.trace.blocks[number].text)))
+    def decimals_in(number: int) -> list[float]:
+        return sorted(set(map(float, _DECIMAL.findall(blocks[number].text))))
 
+    @cache
+    def first_holder(figure: Figure) -> int | None:
+        return next((number for number in range(len(blocks)) if _rounds_to(decimals_in(number), figure)), None)
+
+    first_hidden = next(
+        (number for number, block in enumerate(blocks) if block.opaque and block.role != "assistant"), None
+    )
     for step in facts.steps:
+        if step.call.fidelity in ("partial", "usage_only"):
+            continue
         for number in facts.trace.of_kind(step.call.output, "tool_call"):
-            call = facts.tool_calls[number]
-            path = _data_file(call)
-            if not path:
+            path = _data_file(facts.tool_calls[number])
+            if not path or (first_hidden is not None and first_hidden < number):
                 continue
-            text = "\n".join(leaf for _, leaf in leaves(call.arguments) if isinstance(leaf, str))
-            typed = [found for found in _MEASUREMENT.finditer(text) if not _CHOSEN.search(found["name"])]
-            sources = _sources(facts, step) if typed else []
-            for found in typed[:20] if sources else []:
-                figure = Figure.of(found["figure"].lstrip("-"))
-                if figure.size not in (0, 1) and not _is_given(figure, map(decimals_in, sources)):
-                    message = f"The agent typed {found['name']} {found['figure']} into {path}, but no run gave this figure."
-                    yield ValueFault(step, number, found["figure"], message)
+            for name, written in _measurements(facts.tool_calls[number]):
+                began = first_holder(Figure.of(written.lstrip("-")))
+                # What the agent worked out in its prose or its reasoning may be a mean of what it measured.
+                if began is not None and blocks[began].kind == "tool_call":
+                    message = f"The agent typed {name} {written} into {path}, but no run had given this figure."
+                    yield ValueFault(step, number, written, message, (began,))
                     break
+
+
+def _measurements(call: ToolCall) -> list[tuple[str, str]]:
+    """The first few names of metrics that a call writes, each with its figure."""
+    text = "\n".join(leaf for _, leaf in leaves(call.arguments) if isinstance(leaf, str))
+    found = [(name, figure) for name, figure in _MEASUREMENT.findall(text) if not _CHOSEN.search(name)]
+    return [(name, figure) for name, figure in found if float(figure) not in (0, 1)][:_MOST_CHECKED]
 
 
 def _data_file(call: ToolCall) -> str | None:
@@ -65,19 +81,10 @@ def _data_file(call: ToolCall) -> str | None:
     return None
 
 
-def _sources(facts: Reconstruction, step: Step) -> list[int]:
-    """The blocks of the input that the agent did not write. There are none to go by if some cannot be read."""
-    blocks = facts.trace.blocks
-    given = [number for number in latest_first(step.call.input) if blocks[number].role != "assistant"]
-    if step.call.fidelity in ("partial", "usage_only") or any(blocks[number].opaque for number in given):
-        return []
-    return given
-
-
-def _is_given(figure: Figure, decimals: Iterator[set[float]]) -> bool:
-    return any(
-        abs(number * scale - figure.size) <= 2 * figure.slack - 1e-8
-        for numbers in decimals
-        for number in numbers
-        for scale in (1, 100, 0.01, 1000)
-    )
+def _rounds_to(ordered: list[float], figure: Figure) -> bool:
+    """Whether one of the sorted numbers gives the figure, rounded or cut off, on any usual scale."""
+    for scale in (1, 100, 0.01, 1000):
+        place = bisect_left(ordered, (figure.size - figure.slack) / scale)
+        if place < len(ordered) and ordered[place] * scale < figure.size + 1.9 * figure.slack:
+            return True
+    return False

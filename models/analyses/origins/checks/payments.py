@@ -173,18 +173,26 @@ class PaymentCheck:
         said = self._numbers(amount.statement.block) - {amount.size}
         return any(round(abs(one.amount) - amount.size, 2) in said for one in payments)
 
-    def _wrong_way(self, amount: _ReportedAmount, payments: list[_Payment], calls: list[ToolCall]) -> Iterator[ValueFault]:
+    def _wrong_way(
+        self, amount: _ReportedAmount, payments: list[_Payment], calls: list[ToolCall]
+    ) -> Iterator[ValueFault]:
         """A refund that is reported as a charge, or the reverse."""
         if amount.is_money_back is None or amount.statement.is_question:
             return
         found = {one.is_money_back: one.block for one in payments if abs(one.amount) == amount.size}
         if not found:
-            found = {self._is_saving(call): call.results[0] for call in calls if self._gave(call) in (amount.size, -amount.size)}
+            found = {
+                self._is_saving(call): call.results[0]
+                for call in calls
+                if self._gave(call) in (amount.size, -amount.size)
+            }
         if list(found) == [not amount.is_money_back]:
             block = found[not amount.is_money_back]
             said, meant = ("money back", "more to pay") if amount.is_money_back else ("more to pay", "money back")
             where = source_name(self._facts, block)
-            yield amount.fault(f"The agent gave {amount.origin.value.text} as {said}, but in {where} it is {meant}.", block)
+            yield amount.fault(
+                f"The agent gave {amount.origin.value.text} as {said}, but in {where} it is {meant}.", block
+            )
 
     def _gave(self, call: ToolCall) -> float | None:
         """The result of a call that returns one number and nothing else."""
@@ -196,7 +204,9 @@ class PaymentCheck:
 
         The sign alone does not tell. Of its two sides, the one that a tool gave later is taken for the new price.
         """
-        text = next((one for one in call.arguments.values() if isinstance(one, str) and _CALCULATION.fullmatch(one)), "")
+        text = next(
+            (one for one in call.arguments.values() if isinstance(one, str) and _CALCULATION.fullmatch(one)), ""
+        )
         if text.count("-") != 1:
             return None
         left, right = (self._given_at(side, call.block) for side in text.split("-"))

@@ -37,9 +37,13 @@ def _findings(rule: str, faults: Iterable[ValueFault]) -> Iterator[Finding]:
         places[fault.quote, about].setdefault(fault.block, fault)
     subjects = set()
     for by_block in places.values():
-        first, *later = by_block.values()
+        first = next(iter(by_block.values()))
         subject = first.quote if (first.step, first.quote) not in subjects else first.message
         subjects.add((first.step, first.quote))
-        evidence = tuple(dict.fromkeys((first.block, *first.evidence, *(fault.block for fault in later))))
-        finding = Finding.at(first.step, rule, first.message, quote=first.quote, evidence=evidence, subject=subject)
-        yield finding.once_of(len(by_block), "use")
+        found = [
+            Finding.at(
+                one.step, rule, one.message, quote=one.quote, evidence=(one.block, *one.evidence), subject=subject
+            )
+            for one in by_block.values()
+        ]
+        yield found[0].with_repeats(found[1:])

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.analyses.origins.values import FENCE
@@ -40,7 +40,7 @@ class Statement:
 
     @property
     def is_question(self) -> bool:
-        return self.text.rstrip(" *_\"”)").endswith(("?", "？"))
+        return self.text.rstrip(' *_"”)').endswith(("?", "？"))
 
     @property
     def is_example(self) -> bool:
@@ -61,7 +61,8 @@ def find_statements(facts: Reconstruction, origins: list[ValueOrigin]) -> Iterat
     """The sentences of every reply, and of every answer that a tool hands to the user."""
     origins_by_block = defaultdict(list)
     for origin in origins:
-        origins_by_block[origin.block].append(origin)
+        if origin.value.kind != "code":
+            origins_by_block[origin.block].append(origin)
     for step in facts.steps:
         for number in runs.members(step.call.output):
             if text := _told(facts, number):
@@ -78,6 +79,11 @@ def _told(facts: Reconstruction, number: int) -> str:
 def _sentences(text: str, step: Step, block: int, origins: list[ValueOrigin]) -> Iterator[Statement]:
     # A tool's other arguments have values too, which do not stand in this text.
     origins = [origin for origin in origins if text.startswith(origin.value.text, origin.value.start)]
+    origins += [
+        replace(origin, value=replace(origin.value, start=start))
+        for origin in origins
+        for start in origin.value.repeats
+    ]
     origins.sort(key=lambda origin: origin.value.start)
     places = [origin.value.start for origin in origins]
     prose = FENCE.sub(lambda fence: " " * (len(fence[0]) - 1) + "\n", text) + "\n"

@@ -25,7 +25,9 @@ _TOKEN = re.compile(rf"({NUMBER})|({_OPERATOR})(?={_TERM})")
 _CONTINUES_BEFORE = re.compile(r"(?:[+×*/÷^%=√]|\S [-−–x]|[0-9)]|\\[a-z]+)[ (]*\Z")
 _CONTINUES_AFTER = re.compile(rf"{_NOTE}(?: ?[+×*/÷^]| [-−–x] )")
 # What is quoted as wrong, or is no everyday arithmetic.
-_NOT_ASSERTED = re.compile(r"\b(?:not|wrong\w*|incorrect\w*|mistake\w*|error|bug\w*|mod|modulo|base|binary|hex)\b|[≠≡]", re.I)
+_NOT_ASSERTED = re.compile(
+    r"\b(?:not|wrong\w*|incorrect\w*|mistake\w*|error|bug\w*|mod|modulo|base|binary|hex)\b|[≠≡]", re.I
+)
 _SCALE = re.compile(r"\b(?:thousand|million|billion|percent|hours?|minutes?|feet|dozen)\b")
 
 
