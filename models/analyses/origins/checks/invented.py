@@ -15,7 +15,8 @@ from inview.models.analyses.origins.deriving import latest_first
 from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.tools.calls import ToolCall
-from inview.models.context.tools.outcomes import changes_something, name_words
+from inview.models.context.tools.outcomes import changes_something
+from inview.models.context.tools.speaking import name_words
 from inview.models.facts import runs
 
 # The words of an argument that refers to something, and of one that the caller is free to coin.
