@@ -1,7 +1,7 @@
 """The JSON that commands print. Fields are only ever added."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from inview.models.analyses.recovery.checks import ContractOutcome
 from inview.models.analyses.recovery.payloads import Payload
 from inview.models.context.search import TextSearch
 from inview.models.results import tables
-from inview.models.results.account import Account
+from inview.models.results.account import Account, account_of
 from inview.models.results.analysis import Analysis
 from inview.models.results.coverage import checks_missed
 from inview.models.results.gate import Ruling
@@ -37,31 +37,23 @@ def document(traces: list[Json], problems: list[Problem]) -> bytes:
     return to_json(mask_json(report), ensure_ascii=True)
 
 
-def analysis_json(analysis: Analysis, path: str, account: Account) -> Json:
-    lead = _header(analysis, path) | {"account": account_json(analysis, account)}
-    return (
-        lead
-        | findings_json(analysis, path)
-        | {
-            "agents": [agent.model_dump() for agent in analysis.trace.agents],
-            "invocations": list(_invocations(analysis)),
-            "pruning": list(_pruning(analysis)),
-            "references": list(_references(analysis)),
-            "tools": list(tables.tool_rows(analysis)),
-            "savings": [
-                {
-                    **attributes(saving, "change tokens share replay_error"),
-                    "saving_usd": saving.dollars,
-                    "setting": setting_for(saving, analysis.trace),
-                }
-                for saving in analysis.savings
-            ],
-            "contracts": [
-                _contract(recovery.payload, recovery.outcome) | {"states": list(map(asdict, recovery.presence.phases))}
-                for recovery in analysis.recoveries
-            ],
-        }
-    )
+def analysis_json(
+    analysis: Analysis, path: str, dismissed: Callable[[Analysis], Container[str]], only: Collection[str] = ()
+) -> Json:
+    """The parts that `only` names, or all. Nothing is worked out for a part that is left out."""
+    parts: dict[str, Callable[[], Any]] = {
+        "account": lambda: account_json(analysis, account_of(analysis, dismissed(analysis))),
+        "findings": lambda: _findings(analysis),
+        "claims": lambda: _claims(analysis),
+        "agents": lambda: [agent.model_dump() for agent in analysis.trace.agents],
+        "invocations": lambda: list(_invocations(analysis)),
+        "pruning": lambda: list(_pruning(analysis)),
+        "references": lambda: list(_references(analysis)),
+        "tools": lambda: list(tables.tool_rows(analysis)),
+        "savings": lambda: list(_savings(analysis)),
+        "contracts": lambda: list(_contracts(analysis)),
+    }
+    return _header(analysis, path) | {name: part() for name, part in parts.items() if name in only or not only}
 
 
 def account_json(analysis: Analysis, account: Account) -> Json:
@@ -78,12 +70,7 @@ def account_json(analysis: Analysis, account: Account) -> Json:
 
 
 def findings_json(analysis: Analysis, path: str) -> Json:
-    findings = [
-        row | {"title": RULES[finding.rule].title, "evidence": [_evidence(analysis, n) for n in finding.evidence]}
-        for row, finding in zip(tables.finding_rows(analysis), analysis.findings, strict=True)
-    ]
-    claims = Counter(judgement.verdict for judgement in analysis.judgements)
-    return _header(analysis, path) | {"findings": findings, "claims": claims}
+    return _header(analysis, path) | {"findings": _findings(analysis), "claims": _claims(analysis)}
 
 
 def audit_json(analysis: Analysis, path: str, rulings: list[Ruling]) -> Json:
@@ -151,6 +138,28 @@ def _header(analysis: Analysis, path: str) -> Json:
     }
 
 
+def _findings(analysis: Analysis) -> list[Json]:
+    return [
+        row | {"title": RULES[finding.rule].title, "evidence": [_evidence(analysis, n) for n in finding.evidence]}
+        for row, finding in zip(tables.finding_rows(analysis), analysis.findings, strict=True)
+    ]
+
+
+def _claims(analysis: Analysis) -> Counter[str]:
+    return Counter(judgement.verdict for judgement in analysis.judgements)
+
+
+def _savings(analysis: Analysis) -> Iterator[Json]:
+    for saving in analysis.savings:
+        row = attributes(saving, "change tokens share replay_error")
+        yield row | {"saving_usd": saving.dollars, "setting": setting_for(saving, analysis.trace)}
+
+
+def _contracts(analysis: Analysis) -> Iterator[Json]:
+    for recovery in analysis.recoveries:
+        yield _contract(recovery.payload, recovery.outcome) | {"states": list(map(asdict, recovery.presence.phases))}
+
+
 def _invocations(analysis: Analysis) -> Iterator[Json]:
     for row, budget, step in zip(tables.step_rows(analysis), tables.budget_rows(analysis), analysis.steps, strict=True):
         yield row | {"by_source": step.by_source, "by_tier": step.by_tier, "budget": budget}
@@ -159,8 +168,10 @@ def _invocations(analysis: Analysis) -> Iterator[Json]:
 def _pruning(analysis: Analysis) -> Iterator[Json]:
     blocks = analysis.trace.blocks
     needs = defaultdict(list)
-    for need in analysis.needs:
-        needs[need.cut].append(need)
+    # Finding what was needed later takes the whole audit.
+    if analysis.pruning:
+        for need in analysis.needs:
+            needs[need.cut].append(need)
     for row, cut in zip(tables.pruning_rows(analysis), analysis.pruning, strict=True):
         yield row | {
             "by_source": analysis.by_source(cut),

@@ -12,7 +12,6 @@ from inview.ingest import load
 from inview.ingest.assembly.native.writer import native_lines
 from inview.ingest.loading.formats import READERS
 from inview.ingest.loading.scan import LoadedTrace, read_path
-from inview.models.results.account import account_of
 from inview.models.results.analysis import Analysis
 from inview.viewer.report.json_output import analysis_json, document
 
@@ -124,7 +123,7 @@ def test_a_mangled_log_gives_a_result_or_a_refusal(name, tmp_path, data):
     for found in results:
         if isinstance(found, LoadedTrace):
             analysis = Analysis(found.trace)
-            row = analysis_json(analysis, "log", account_of(analysis))
+            row = analysis_json(analysis, "log", lambda analysis: ())
             assert json.loads(document([row], []))["traces"][0]["invocations"]
         else:
             assert "\n" not in found.message

@@ -18,6 +18,19 @@ from inview.viewer.cli.commands.options import (
     finish,
 )
 
+JSON_PARTS = (
+    "account",
+    "findings",
+    "claims",
+    "agents",
+    "invocations",
+    "pruning",
+    "references",
+    "tools",
+    "savings",
+    "contracts",
+)
+
 
 def analyze(
     paths: Paths,
@@ -27,6 +40,10 @@ def analyze(
     policy: PolicyPath = None,
     no_mask: NoMask = False,
     as_json: AsJson = False,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PART,...", help=f"With --json, work out only these: {', '.join(JSON_PARTS)}."),
+    ] = None,
 ) -> None:
     """Show what went wrong first, what filled the context, what was cut, and the findings."""
     from inview.models.results.account import account_of
@@ -34,15 +51,20 @@ def analyze(
     from inview.viewer.cli.workspace import Workspace
     from inview.viewer.report import json_output
 
+    parts = [part.strip() for names in only or () for part in names.split(",")]
+    if parts and not as_json:
+        raise typer.BadParameter("it needs --json", param_hint="--only")
+    for part in parts:
+        if part not in JSON_PARTS:
+            raise typer.BadParameter(f"{part!r} is not one of {', '.join(JSON_PARTS)}", param_hint="--only")
     workspace = Workspace(store, policy)
     rows = []
     for path, analysis in workspace.analyses(paths, window, output_reserve):
-        dismissed = workspace.dismissed(analysis)
-        account = account_of(analysis, dismissed)
         if as_json:
-            rows.append(json_output.analysis_json(analysis, path, account))
+            rows.append(json_output.analysis_json(analysis, path, workspace.dismissed, parts))
         else:
-            summaries.show_analysis(analysis, account, dismissed)
+            dismissed = workspace.dismissed(analysis)
+            summaries.show_analysis(analysis, account_of(analysis, dismissed), dismissed)
     finish(workspace, rows if as_json else None)
 
 
