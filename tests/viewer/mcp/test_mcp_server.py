@@ -11,7 +11,7 @@ from leaky import PASSWORD, leaked, leaky_log
 from mcp import Client, StdioServerParameters
 
 from inview.ingest.store.database import connect
-from inview.ingest.store.notes import Note, write_note
+from inview.ingest.store.notes import write_status, write_text
 from inview.viewer.cli.commands import mcp as command
 from inview.viewer.mcp import opening, tools
 from inview.viewer.mcp.replies import DATA_NOTICE, PAGE_CHARACTERS
@@ -199,7 +199,8 @@ def test_the_sql_command_masks_an_error_too(inview, store, tmp_path):
 def test_the_store_is_never_written(ask, store, log, stale):
     add_log(store, log)
     finding = analysed(log).findings[0]
-    write_note(store.path, "shop", Note(finding.id, "a finding", "dismissed", "It was in the prompt."))
+    write_status(store.path, "shop", finding.id, "a finding", "dismissed")
+    write_text(store.path, "shop", finding.id, "a finding", "It was in the prompt.")
     if stale:
         with connect(store.path, write=True) as connection:
             connection.execute("UPDATE traces SET analysis_version = 0")
