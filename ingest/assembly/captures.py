@@ -11,6 +11,8 @@ def with_working_agent_as_main(capture: Trace) -> Trace:
 
     A harness often asks for a title before it starts work, and the file is written before that can be known.
     """
+    if not any(block.kind == "tool_definition" for block in capture.blocks):
+        return capture
     working = next((call.agent for call in capture.invocations if capture.of_kind(call.input, "tool_definition")), MAIN)
     return capture if working == MAIN else with_agents_renamed(capture, {working: MAIN, MAIN: working})
 

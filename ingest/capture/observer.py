@@ -42,6 +42,9 @@ class ExchangeObserver:
     def ended(self, failure: str | None) -> None:
         if self._records:
             self._start()
+        # An agent that has had the last byte can hang up before the proxy is done.
+        if self.reply and self.reply.content.at_eof() and not self.reply.content.exception():
+            failure = None
         if self._started:
             self._report(CallEnded(self._number, failure))
 

@@ -65,6 +65,9 @@ class Proxy:
             return response
         except aiohttp.ClientConnectorError as error:
             failure = self._unreachable(target, error)
+            # The attempt is recorded too.
+            async for _ in observer.request_body():
+                pass
             return _refusal(502, failure)
         except (aiohttp.ClientError, ConnectionError):
             # The agent must find the reply broken off, and not ended.

@@ -93,7 +93,8 @@ def plan_routes(upstreams: Sequence[str], environment: Mapping[str, str], *, for
         if hidden and not (chosen or inherited):
             # Setting the variable would overrule the file, and send that upstream's key to the provider.
             variable = min(hidden)
-            plan.warnings.append(f".env sets {variable}, so its calls are not recorded: add --upstream {variable}=URL")
+            advice = f"add --upstream {variable}=URL"
+            plan.warnings.append(f"a .env file sets {variable}, so its calls are not recorded: {advice}")
             continue
         for variable in provider.variables:
             plan.add_variable(variable, chosen or environment.get(variable) or inherited or provider.url)
@@ -152,21 +153,34 @@ def _checked(url: str, setting: str) -> str:
 
 
 def _dotenv_names() -> set[str]:
+    """The variables that are set in the files where dotenv libraries and Gemini CLI look. No value is kept."""
+    folders = (Path.cwd(), *Path.cwd().parents, Path.home())
+    files = (folder / name for folder in folders for name in (".env", ".gemini/.env"))
+    return {name for file in files for name in _DOTENV_NAME.findall(_text_of(file))}
+
+
+def _text_of(path: Path) -> str:
     try:
         # It can be a pipe from a password manager.
-        text = Path(".env").read_text(errors="replace") if Path(".env").is_file() else ""
+        return path.read_text(errors="replace") if path.is_file() else ""
     except OSError:
-        return set()
-    return set(_DOTENV_NAME.findall(text))
+        return ""
 
 
 def _add_codex(plan: RoutePlan, chosen: str | None, environment: Mapping[str, str]) -> None:
+    """A chosen upstream takes the place of each one in Codex's configuration."""
     home = Path(environment.get("CODEX_HOME") or Path.home() / ".codex")
+    # Which of these applies is for Codex to say, and an option would overrule them all.
+    layers = (*sorted(home.glob("*config.toml")), *sorted(Path("/etc/codex").glob("*config.toml")))
+    other = next((file for file in layers if file != home / "config.toml" and "base_url" in _text_of(file)), None)
+    if other and not chosen:
+        plan.warnings.append(f"{other} sets an address, so Codex is not recorded: add --upstream URL")
+        return
     try:
-        configuration = tomllib.loads((home / "config.toml").read_text())
-    except (OSError, ValueError):
+        configuration = tomllib.loads(_text_of(home / "config.toml"))
+    except ValueError:
         configuration = {}
-    if url := chosen or configuration.get("openai_base_url") or environment.get("OPENAI_BASE_URL"):
+    if url := chosen or configuration.get("openai_base_url"):
         plan.add_codex_key("openai_base_url", str(url))
     else:
         plan.add_codex_key("openai_base_url", _OPENAI.url, _CHATGPT)
@@ -174,7 +188,7 @@ def _add_codex(plan: RoutePlan, chosen: str | None, environment: Mapping[str, st
     for name, provider in providers.items() if isinstance(providers, dict) else ():
         if isinstance(provider, dict) and provider.get("base_url"):
             try:
-                plan.add_codex_key(f"model_providers.{name}.base_url", str(provider["base_url"]))
+                plan.add_codex_key(f"model_providers.{name}.base_url", chosen or str(provider["base_url"]))
             except InviewError as error:
                 plan.warnings.append(f"{error}; its calls are not recorded")
 

@@ -6,6 +6,7 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection, IncompleteRead
+from types import SimpleNamespace
 
 import anthropic
 import brotli
@@ -15,6 +16,8 @@ from google import genai
 
 from inview.ingest.capture.encodings import decoded
 from inview.ingest.capture.messages import CaptureProblem
+from inview.ingest.capture.proxy import address_of, listening_socket, serving
+from inview.ingest.capture.routes import Route
 from inview.models.facts import runs
 
 from providers import KEY, Reply, chat, responses, sse
@@ -165,8 +168,9 @@ def test_a_reply_that_breaks_off_does_so_for_the_agent_too(proxy):
         handler.close_connection = True
 
     proxy.server.script = script
-    with pytest.raises(IncompleteRead):
+    with pytest.raises(IncompleteRead) as broken:
         send(proxy, CHAT).read()
+    assert broken.value.partial == b"{ "
     assert proxy.trace(1).invocations[0].error == "the upstream broke off the connection"
 
 
@@ -269,6 +273,16 @@ def test_an_upstream_that_is_down_gets_one_clear_line():
             reply = send(proxy, CHAT)
             assert reply.status == 502 and b"could not reach" in reply.read()
     assert messages[0] == CaptureProblem(f"could not reach {url}: Connection refused")
+    assert json.loads(b"".join(messages[1].body)) == QUESTION
+
+
+def test_a_request_signed_in_with_chatgpt_goes_to_its_own_upstream(proxy):
+    proxy.server.script = lambda handler: handler.answer(200, handler.path.encode())
+    routes = [Route("codex", f"{proxy.server.url}/api", f"{proxy.server.url}/plan")]
+    with listening_socket(None) as listener, serving(listener, routes, proxy.report):
+        other = SimpleNamespace(address=address_of(listener))
+        assert send(other, "/codex/models", None, method="GET").read() == b"/api/models"
+        assert send(other, "/codex/models", None, {"chatgpt-account-id": "1"}, "GET").read() == b"/plan/models"
 
 
 def test_a_websocket_passes_but_codex_is_asked_to_post():

@@ -59,6 +59,14 @@ def test_codex_keeps_the_upstreams_of_its_configuration(tmp_path):
     assert plan.codex_keys["model_providers.ours.base_url"].url == GATEWAY
 
 
+def test_codex_is_not_sent_where_it_would_not_have_gone(tmp_path):
+    environment = {"CODEX_HOME": str(tmp_path), "OPENAI_BASE_URL": GATEWAY}
+    assert plan_routes([], environment, for_codex=True).codex_keys["openai_base_url"].url == "https://api.openai.com/v1"
+    (tmp_path / "work.config.toml").write_text(f'openai_base_url = "{GATEWAY}"')
+    plan = plan_routes([], environment, for_codex=True)
+    assert not plan.codex_keys and "work.config.toml sets an address" in plan.warnings[0]
+
+
 @pytest.mark.parametrize("url", ["gateway.example", "ftp://x", "http://", "http://x:port", "https://me:hunter2@x"])
 def test_a_wrong_address_is_refused_and_not_quoted(url):
     with pytest.raises(InviewError, match=r"^--upstream: ") as refusal:

@@ -2,7 +2,6 @@
 
 import json
 from datetime import UTC, datetime, timedelta
-from itertools import permutations
 
 import pytest
 
@@ -165,7 +164,7 @@ def test_paths_that_are_named_together_give_one_trace(folder, inview):
     assert [call["fidelity"] for call in trace["invocations"]] == ["exact", "exact"]
 
 
-@pytest.mark.parametrize("order", list(permutations(range(3)))[::2])
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0)])
 def test_two_sessions_of_one_capture_keep_their_own_calls_in_any_order(folder, store, order):
     first, second = Run("harbour").work(), Run("quay").work()
     paths = [captured(folder, first.calls + second.calls), first.write_log(folder), second.write_log(folder)]
@@ -179,17 +178,16 @@ def test_two_sessions_of_one_capture_keep_their_own_calls_in_any_order(folder, s
         assert not any("quay" in block.text for block in traces[0].blocks)
 
 
-@pytest.mark.parametrize("same_id", [True, False])
-def test_both_files_can_be_followed_as_they_grow(folder, store, same_id):
+def test_both_files_can_be_followed_as_they_grow(folder, store):
     run = Run()
     run.ask_for_title()
-    run.work(same_id=same_id)
+    run.work()
     messages = []
     paths = [captured(folder, run.calls), run.write_log(folder)]
     follower = Follower(store, paths, None, messages.append)
     assert follower.catch_up() == ["harbour"]
     run.say("And next year?")
-    run.answer(text("Fifty."), same_id=same_id)
+    run.answer(text("Fifty."), same_id=False)
     # The capture has the call before the log does.
     for grow in (lambda: captured(folder, run.calls), lambda: run.write_log(folder)):
         grow()

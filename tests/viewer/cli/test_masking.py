@@ -11,7 +11,7 @@ from inview.viewer.cli.app import app
 from logs import write
 from stores import add_log
 
-SHOW_NO_TRACE_TEXT = {"backup", "dump", "policy", "remove", "tag"}
+SHOW_NO_TRACE_TEXT = {"backup", "dump", "policy", "remove", "tag", "capture"}
 
 
 @pytest.fixture(autouse=True)

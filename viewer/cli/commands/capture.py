@@ -52,8 +52,7 @@ def capture(
     command = command or []
     plan = plan_routes(upstream or [], os.environ, for_codex=is_codex(command) or not command)
     wanted = output or Path(f"capture-{datetime.now():%Y%m%d-%H%M%S}.jsonl")
-    if wanted.is_dir():
-        raise InviewError(f"{wanted}: is a folder; name a file")
+    _make_way(wanted)
     for warning in plan.warnings:
         _warn(warning)
     status = 0
@@ -76,7 +75,14 @@ def capture(
                         _serve_until_stopped(plan, address)
             finally:
                 channel.close()
-    _conclude(channel.path, channel.calls, advise=status not in (_NOT_EXECUTABLE, _NOT_FOUND))
+    if channel.calls != 0:
+        count = "" if channel.calls is None else f"Calls recorded: {channel.calls:,}. "
+        _tell(f"{count}To open: inview view {path}")
+    else:
+        if output is None:
+            channel.path.unlink(missing_ok=True)
+        if command and status not in (_NOT_EXECUTABLE, _NOT_FOUND):
+            _tell("If the agent sets its own address, run `inview capture` alone and give it the one that is printed.")
     if status < 0:
         end_by_signal(-status)
     raise typer.Exit(status)
@@ -109,14 +115,16 @@ def _serve_until_stopped(plan: "RoutePlan", address: str) -> None:
             pass
 
 
-def _conclude(path: Path, calls: int | None, *, advise: bool) -> None:
-    if calls == 0:
-        path.unlink(missing_ok=True)
-        if advise:
-            _tell("No file was kept. If the agent sets its own address, run `inview capture` alone and give it ours.")
-        return
-    count = "" if calls is None else f"Calls recorded: {calls:,}. "
-    _tell(f"{count}To open: inview view {shlex.quote(str(path))}")
+def _make_way(path: Path) -> None:
+    """Removes an empty file, such as mktemp makes. One with content stays, and the capture is written beside it."""
+    from inview.models.facts.errors import InviewError
+
+    # The writer names any other fault of the path.
+    with suppress(OSError):
+        if path.exists() and not path.is_file():
+            raise InviewError(f"{path}: not a plain file")
+        if path.stat().st_size == 0:
+            path.unlink()
 
 
 def _warn(text: str) -> None:
