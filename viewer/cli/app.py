@@ -19,12 +19,14 @@ from inview.viewer.cli.commands.library import backup, ingest, list_traces, remo
 from inview.viewer.cli.commands.mcp import mcp
 from inview.viewer.cli.commands.replay import replay
 from inview.viewer.cli.commands.report import report
+from inview.viewer.cli.commands.show import show
 from inview.viewer.cli.commands.view import view
 from inview.viewer.cli.streams import checked_streams
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "view": view,
     "analyze": analyze,
+    "show": show,
     "seen": seen,
     "origin": origin,
     "audit": audit,

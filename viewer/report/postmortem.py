@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from inview.ingest.loading.formats import READERS
 from inview.models.analyses.replay.records import Replay
 from inview.models.context.departures import Departure
 from inview.models.context.ledger import Reference
 from inview.models.context.steps import Step
+from inview.models.results.transcript.reading import Transcript
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
 from inview.viewer.report.display_table import DisplayTable
@@ -26,6 +28,7 @@ from inview.viewer.report.document import (
 )
 from inview.viewer.report.overview import MOST_CUTS, MOST_FINDINGS, Overview
 from inview.viewer.report.replays import replays_section
+from inview.viewer.report.turns import turns_around
 from inview.viewer.wording import phrases
 from inview.viewer.wording.phrases import counted, estimate, figure
 from inview.viewer.wording.secrets.search import MASK
@@ -106,6 +109,12 @@ class Postmortem:
             yield Paragraph([f"What to do: {RULES[finding.rule].advice}"], "dim")
             for number in finding.evidence[:_MOST_EVIDENCE]:
                 yield from self._evidence(finding, number)
+            if overview.redactor.shows_text:
+                yield turns_around(self._transcript, finding, overview.redactor)
+
+    @cached_property
+    def _transcript(self) -> Transcript:
+        return Transcript(self.overview.analysis)
 
     def _evidence(self, finding: Finding, number: int) -> Iterator[Part]:
         analysis = self.overview.analysis

@@ -10,9 +10,29 @@ from inview.models.facts import runs
 from inview.models.results.transcript.calls import diff_of, main_argument
 from inview.models.results.transcript.entries import Entry
 from inview.models.results.transcript.reading import Transcript
+from inview.viewer.wording.masking import masked_title
 from inview.viewer.wording.transcript import masked_call
 
 Json = dict[str, Any]
+
+
+def shown_json(transcript: Transcript, path: str, step: Step | None, block: int | None) -> Json:
+    """What `inview show` prints: the whole run, or else a step, a block, or a block as it stood at a step."""
+    trace = transcript.analysis.trace
+    row: Json = {"id": trace.id, "path": path, "format": trace.format, "title": masked_title(trace)}
+    entries = transcript.entries
+    if step:
+        row["view"] = view_json(transcript, step)
+        entries = transcript.entries_of(step)
+    if block is None:
+        return row | {"entries": [entry_json(transcript, entry) for entry in entries]}
+    presence = transcript.view(step).presence(block) if step else None
+    stays = [
+        {"agent": agent.id, "first_step": first, "last_step": last}
+        for agent in trace.agents
+        for first, last in transcript.analysis.residency.stays(agent.id, block)
+    ]
+    return row | {"part": block_json(transcript, block) | {"stays": stays, "presence": presence}}
 
 
 def entry_json(transcript: Transcript, entry: Entry) -> Json:

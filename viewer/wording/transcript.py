@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.context.tools.calls import ToolCall
+from inview.models.context.tools.output import ToolOutput
 from inview.models.facts.trace import Trace
 from inview.models.results.analysis import Analysis
 from inview.models.results.transcript.calls import as_text, main_argument
@@ -26,6 +27,7 @@ PRESENCES: dict[Presence, str] = {
     "elsewhere": "only in another agent's context",
     "unsent": "never sent to the model",
 }
+OUTCOME_SIGNS = {"succeeded": "✓", "failed": "✕", "refused": "⊘", "unknown": "·"}
 ORIGINS = {
     "copied": "Copied from the input",
     "relayed": "Only a model's own words held it",
@@ -86,12 +88,23 @@ def gist(trace: Trace, entry: Entry, masked: Callable[[str], str] = mask) -> str
     return "".join(masked(block.text) or phrases.content_note(block) or "" for block in blocks)
 
 
-def result_text(trace: Trace, entry: Entry) -> str:
-    """The first result of an entry's call, not masked."""
+def result_gist(trace: Trace, entry: Entry, masked: Callable[[str], str] = mask) -> str:
+    """What an entry's call returned, masked and without the harness's wrapping. Of a traceback, the last line."""
     if not entry.call or not entry.call.results:
         return ""
     block = trace.blocks[entry.call.results[0]]
-    return block.text or phrases.content_note(block) or ""
+    text = masked(block.text)
+    body = ToolOutput(text, block.failed).body.strip() or text
+    if "Traceback (most recent call last):" in body:
+        body = body.rstrip().rpartition("\n")[2]
+    return _from_project(trace, body) or masked(phrases.content_note(block) or "")
+
+
+def block_line(analysis: Analysis, number: int) -> str:
+    """A block's name, with its first words where the name does not tell it from others."""
+    name = phrases.block_name(analysis, number)
+    text = analysis.trace.blocks[number].text
+    return f"{name}: {phrases.snippet(text, 80)}" if text and ":" not in name else name
 
 
 def masked_call(trace: Trace, call: ToolCall, masked: Callable[[str], str] = mask) -> ToolCall:

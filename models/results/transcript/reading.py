@@ -1,5 +1,6 @@
 """A transcript: the entries of a run, with the findings and the values' origins that belong to each."""
 
+import heapq
 import json
 import re
 from collections import defaultdict
@@ -70,6 +71,12 @@ class Transcript:
     def was_sent(self, number: int) -> bool:
         """Whether any model call got the block, or wrote it."""
         return number in self.analysis.first_step_by_block
+
+    def foremost(self, numbers: list[int], most: int) -> list[int]:
+        """A few of the blocks, in order: the user's first and latest words, and then the largest."""
+        said = [number for number in numbers if self.analysis.labels[number].source == "user_input"]
+        largest = heapq.nlargest(most, numbers, key=self.analysis.size)
+        return sorted(list(dict.fromkeys(said[:1] + said[-1:] + largest))[:most])
 
     def needs_after(self, cut: Departure) -> list[Need]:
         """What a cut dropped that a later step needed."""

@@ -10,6 +10,8 @@ from inview.models.facts.trace import Block
 
 Presence = Literal["held", "written", "left", "unknown", "later", "elsewhere", "unsent"]
 
+_SHORTEST_COPY = 60
+
 
 class StepView:
     """The blocks by their presence at one step.
@@ -63,7 +65,12 @@ def _sent_again(blocks: tuple[Block, ...], gone: Runs, held: Runs) -> Runs:
     if not gone:
         return ()
     copies = {_content(blocks[number]) for number in runs.members(held)}
-    return runs.of(n for n in runs.members(gone) if blocks[n].text and _content(blocks[n]) in copies)
+    return runs.of(n for n in runs.members(gone) if _is_distinctive(blocks[n]) and _content(blocks[n]) in copies)
+
+
+def _is_distinctive(block: Block) -> bool:
+    """Whether an equal block is a copy of it. A second "Go on." is another message."""
+    return bool(block.call_id) or len(block.text) >= _SHORTEST_COPY
 
 
 def _content(block: Block) -> tuple[str, str | None, str]:

@@ -1,6 +1,7 @@
 """The shape of a whole run, with next to none of its text: enough to scroll, to filter and to draw the strip."""
 
 from inview.ingest.store.notes import dismissed
+from inview.models.facts.trace import Trace
 from inview.models.results.account import account_of
 from inview.models.results.transcript.entries import Entry
 from inview.models.results.transcript.reading import Transcript
@@ -41,9 +42,15 @@ def outline(selection: Selection, transcript: Transcript) -> Json:
         ],
         "account": shown(account.sentence),
         "first": account.first.id if account.first else None,
-        "verdict": shown(phrases.trace_verdict(analysis)),
+        "verdict": shown(phrases.trace_verdict(analysis) + _ending(analysis.trace)),
         "presences": PRESENCES,
     }
+
+
+def _ending(trace: Trace) -> str:
+    outcome = f" Outcome: {phrases.snippet(trace.outcome)}." if trace.outcome else ""
+    reward = "" if trace.reward is None else f" Score: {trace.reward:g}."
+    return outcome + reward
 
 
 def _traits(transcript: Transcript, entry: Entry) -> str:

@@ -1,6 +1,7 @@
 // Draws what stands beside the transcript: one call's input, the run's findings, and a value's origin.
 
 const MOST_LISTED_FINDINGS = 200;
+const HINT = "Click any turn to see what the model had in view there. What had left its context is then greyed out.";
 
 function drawPanel(reader) {
   const open = reader.outline.findings.filter((finding) => finding.status !== "dismissed");
@@ -17,7 +18,7 @@ function drawPanel(reader) {
 }
 
 function stepSections(reader, panel) {
-  if (!panel) return [el("p", reader.outline.verdict), el("p.dim", "Click any turn to see what the model had in view there. What had left its context is then greyed out.")];
+  if (!panel) return [el("p", reader.outline.verdict), el("p.dim", HINT)];
   const count = reader.outline.tokens.length;
   const meter = el("div.meter", el("i"));
   meter.firstChild.style.width = `${Math.min(1, panel.share) * 100}%`;
@@ -85,6 +86,7 @@ function findingSections(reader) {
     first?.status !== "dismissed" && [first && el("h3", "The first thing that went wrong"), el("p", account)],
     el("p.dim", verdict),
     ...items,
+    !reader.step && el("p.dim.hint", HINT),
     rest > 0 && el("p.dim", `and ${figure(rest)} more. Press f to go through them all.`),
   ].flat();
 }

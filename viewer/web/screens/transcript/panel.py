@@ -100,8 +100,11 @@ def _origin_place(transcript: Transcript, number: int, value: str) -> Json:
     place = block_link(transcript, number) | {"label": f"{label_of(label.source)} · {label_of(label.tier)}"}
     if found := _find_spelling(value, text):
         before, marked, after = mask_around(text[: found.start()], found[0], text[found.end() :])
-        pieces = before[-_CHARACTERS_AROUND:], marked, after[:_CHARACTERS_AROUND]
-        place["excerpt"] = [phrases.visible(piece) for piece in pieces]
+        if len(before) > _CHARACTERS_AROUND:
+            before = "…" + before[-_CHARACTERS_AROUND:]
+        if len(after) > _CHARACTERS_AROUND:
+            after = after[:_CHARACTERS_AROUND] + "…"
+        place["excerpt"] = [phrases.visible(piece) for piece in (before, marked, after)]
     return place
 
 

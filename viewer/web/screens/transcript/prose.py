@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-_PARSER.disable(["link", "image", "autolink", "reference", "entity", "lheading", "code"])
+_PARSER.disable(["link", "image", "autolink", "reference", "entity", "escape", "lheading", "code"])
 
 Node = str | list[Any]
 """A text, or a list of a tag's name and its children."""
@@ -22,7 +22,10 @@ def _nodes(tokens: list[Token]) -> list[Node]:
         siblings = open_nodes[-1]
         if token.hidden:
             continue
-        if token.nesting == 1:
+        if token.type.startswith(("em_", "strong_")) and "_" in token.markup:
+            # In what an agent writes, __init__ is a name.
+            siblings.append(token.markup)
+        elif token.nesting == 1:
             node: list[Node] = [token.tag]
             if token.type == "list_item_open" and token.info:
                 node = [f"li:{token.info}"]

@@ -133,7 +133,7 @@ class Reader {
   arrive(target) {
     this.panel = target.panel;
     this.step = target.panel?.step ?? null;
-    this.tab = this.step || !this.outline.findings.length ? "step" : "findings";
+    this.tab = this.step ? "step" : "findings";
     this.current = target.place;
     this.popover.hidden = true;
     this.toolbar.show(this.address);
@@ -220,6 +220,9 @@ class Reader {
 
   moved() {
     if (!this.outline) return;
+    for (const element of this.scroller.window.children) {
+      element.classList.toggle("repeats", element.dataset.label === element.previousSibling?.dataset.label && !element.matches(".open.call"));
+    }
     this.strip.follow(...this.scroller.inView().map((place) => this.outline.steps[place]));
     if (this.channel.isAsking("rows") || this.channel.isAsking("open") || !this.wantedRows(ROWS_AT_LEAST).length) return;
     this.channel.ask("rows", () => ({ wanted: this.wantedRows(ROWS_AHEAD) }), (rows) => this.keepRows(rows));

@@ -35,7 +35,7 @@ function rowHead(reader, row, isOpen) {
   const head = button(
     "head",
     () => (hasMore ? reader.fold(row, isOpen) : reader.pick(row.place)),
-    !row.speech && el("span.caret", hasMore && "▸"),
+    !row.speech && el("span.caret", hasMore && "›"),
     call && !row.speech && labelled(el(`span.outcome.${call.outcome}`, OUTCOME_SIGNS[call.outcome]), OUTCOME_WORDS[call.outcome]),
     el("b", name),
     row.agent && el("span.dim", row.agent),
@@ -166,7 +166,9 @@ function findingCard(reader, finding) {
 
 /** `options` are those of `Reader.jump`. */
 function blockLink(reader, block, options = {}) {
-  const where = block.step === null ? "never sent" : `step ${block.step}`;
+  // A result stands under the step that asked for it, and reaches the model with a later one.
+  const since = reader.outline.steps[block.place] === block.step ? "step" : "from step";
+  const where = block.step === null ? "never sent" : `${since} ${block.step}`;
   const link = button("block-link", () => reader.jump(block, options), swatch(block.colour), el("span.gist", block.name), el("span.size", where));
   return withAttributes(link, { title: block.name });
 }
@@ -196,6 +198,7 @@ function showPresence(reader, row, element) {
   element.dataset.presence = whole ?? (unsent ? "unsent" : "");
   element.classList.toggle("part-left", Boolean(gone));
   element.querySelector(".head .presence").textContent = label;
+  element.dataset.label = label;
   for (const part of row.parts) {
     const drawn = element.querySelector(`.part[data-number="${part.number}"]`);
     if (!drawn) continue;

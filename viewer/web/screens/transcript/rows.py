@@ -73,14 +73,11 @@ def block_link(transcript: Transcript, number: int) -> Json:
     analysis = transcript.analysis
     block = analysis.trace.blocks[number]
     first_step = analysis.first_step_by_block.get(number)
-    name = phrases.block_name(analysis, number)
-    if ":" not in name and block.text:
-        name += f": {phrases.snippet(block.text, 80)}"
     return {
         "id": block.id,
         "number": number,
         "place": transcript.place_by_block[number],
-        "name": shown(name),
+        "name": shown(words.block_line(analysis, number)),
         "step": first_step.number if first_step else None,
         "tokens": analysis.estimator.size(number, first_step.profile) if first_step else None,
         "colour": palette.SOURCES[analysis.labels[number].source],
@@ -88,13 +85,10 @@ def block_link(transcript: Transcript, number: int) -> Json:
 
 
 def block_list(transcript: Transcript, numbers: list[int], most: int = 8) -> Json:
-    """A few of the blocks: what the user said, and then the largest."""
-    analysis = transcript.analysis
-    ranked = sorted(numbers, key=lambda n: (analysis.labels[n].source != "user_input", -analysis.size(n)))
     return {
         "count": len(numbers),
-        "tokens": sum(map(analysis.size, numbers)),
-        "blocks": [block_link(transcript, number) for number in sorted(ranked[:most])],
+        "tokens": sum(map(transcript.analysis.size, numbers)),
+        "blocks": [block_link(transcript, number) for number in transcript.foremost(numbers, most)],
     }
 
 
@@ -183,7 +177,7 @@ def _indented(text: str) -> str:
 def _call(transcript: Transcript, entry: Entry, call: ToolCall, limit: int) -> Json:
     diff = shown(diff_of(call))
     signs = [line[:1] for line in diff.splitlines() if not line.startswith(("+++ ", "--- "))]
-    result = words.result_text(transcript.analysis.trace, entry)
+    result = words.result_gist(transcript.analysis.trace, entry)
     outcome = transcript.outcome(entry)
     # The first words of a file, or the receipt for an edit, say nothing.
     is_routine = outcome == "succeeded" and call.action in ("read", "write", "edit") and (diff or "\n" in result)
