@@ -3,6 +3,7 @@
     python tests/benchmarks/transcript.py [CALLS...]
 
 The first visit analyses the trace. A change of step lasts from the key until the panel and the greying show that step.
+Keys are pressed a second apart.
 """
 
 import statistics
@@ -21,6 +22,7 @@ from browsing import CHROMIUM
 from serving import viewer
 
 PRESS = """async ([key, step]) => {
+  await new Promise((resume) => setTimeout(resume, 1000));
   const reader = document.querySelector("[data-testid=stBidiComponentIsolated]").shadowRoot.querySelector(".reader");
   const start = performance.now();
   document.dispatchEvent(new KeyboardEvent("keydown", { key }));
@@ -42,8 +44,8 @@ def measure(browser, folder, calls):
         url = f"{root}/transcript?trace=session-0&step={calls - 50}"
         first = seconds_to_first_text(page, url)
         again = statistics.median(seconds_to_first_text(page, url) for _ in range(3))
-        near = statistics.median(page.evaluate(PRESS, ["j", calls - 49 + press]) for press in range(20))
-        far = statistics.median(page.evaluate(PRESS, ends) for ends in [["g", 1], ["G", calls]] * 5)
+        near = statistics.median(page.evaluate(PRESS, ["j", calls - 49 + press]) for press in range(10))
+        far = statistics.median(page.evaluate(PRESS, ends) for ends in [["g", 1], ["G", calls]] * 3)
     print(
         f"{calls:,} calls: first text in {first:.1f} s, and {again:.1f} s once analysed; "
         f"the next step in {near:.0f} ms, and the far end in {far:.0f} ms"

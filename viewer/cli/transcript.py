@@ -17,6 +17,7 @@ from inview.viewer.wording import transcript as words
 from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.masking import mask, masked_title
 from inview.viewer.wording.phrases import counted, estimate, snippet
+from inview.viewer.wording.provenance import origin_sentence
 
 _MOST_LINES = 12
 _MOST_LINES_OF_A_STEP = 60
@@ -84,7 +85,7 @@ def _entry(transcript: Transcript, entry: Entry, in_detail: bool) -> Iterator[Te
         yield plain(f"    {finding.message}")
     for origin in transcript.origins_in(entry) if in_detail else ():
         if origin.origin != "copied" and origin.value.kind not in ("code", "identifier"):
-            yield plain(f"  ? {snippet(origin.value.text)}: {words.origin_sentence(transcript.analysis, origin)}")
+            yield plain(f"  ? {snippet(origin.value.text)}: {origin_sentence(transcript.analysis, origin)}")
 
 
 def _results(transcript: Transcript, entry: Entry, in_detail: bool) -> Iterator[Text]:

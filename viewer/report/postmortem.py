@@ -238,7 +238,7 @@ class Postmortem:
             reference.state,
             _delivered(reference),
             f"step {reference.first_step}",
-            f"step {reference.last_resident_step}" if reference.last_resident_step else "never",
+            _last_resident(reference),
         ]
 
     def _table(self, headers: list[str], rows: list[Line]) -> Iterator[Part]:
@@ -263,6 +263,13 @@ def _first_mention(finding: Finding, text: str) -> int:
         if words and words in text:
             return text.index(words)
     return 0
+
+
+def _last_resident(reference: Reference) -> str:
+    if not reference.last_resident_step:
+        return "never"
+    doubt = f", or gone from step {reference.uncertain_from}" if reference.uncertain_from else ""
+    return f"step {reference.last_resident_step}{doubt}"
 
 
 def _delivered(reference: Reference) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.output import ToolOutput
 from inview.models.facts.trace import Trace
@@ -28,13 +27,6 @@ PRESENCES: dict[Presence, str] = {
     "unsent": "never sent to the model",
 }
 OUTCOME_SIGNS = {"succeeded": "✓", "failed": "✕", "refused": "⊘", "unknown": "·"}
-ORIGINS = {
-    "copied": "Copied from the input",
-    "relayed": "Only a model's own words held it",
-    "derived": "Worked out",
-    "new": "In no input",
-    "unknown": "Cannot tell",
-}
 _CUTS = {
     "dropped": "Content dropped",
     "cleared": "Results cleared",
@@ -119,25 +111,6 @@ def masked_call(trace: Trace, call: ToolCall, masked: Callable[[str], str] = mas
         if isinstance(parsed := json.loads(shown), dict):
             arguments = parsed
     return replace(call, arguments=arguments, answer=masked(call.answer))
-
-
-def origin_sentence(analysis: Analysis, origin: ValueOrigin) -> str:
-    """How a value came to the call that wrote it."""
-    step = origin.step.number
-    if origin.origin == "copied":
-        return f"The input of step {step} held it."
-    if origin.origin == "derived":
-        return f"No input held it, but it is {origin.working}."
-    if origin.origin == "unknown":
-        return f"No recorded input of step {step} held it, but the log lacks part of that input."
-    if origin.began is None:
-        return f"Nothing in the input of step {step} held it. The model made it up, or knew it already."
-    began = analysis.first_step_by_block[origin.began].number
-    if origin.made_up:
-        return f"A model first wrote it at step {began}, when no input held it."
-    if origin.origin == "new":
-        return f"It first appeared at step {began}, and was not in the input of step {step}."
-    return f"At step {step} only a summary, a report or an earlier reply held it. It first appeared at step {began}."
 
 
 def _from_project(trace: Trace, text: str) -> str:

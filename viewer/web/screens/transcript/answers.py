@@ -35,7 +35,7 @@ class Answerer:
         lookups: dict[str, Callable[..., Any]] = {
             "locate": self.locate,
             "rows": self.rows,
-            "panel": self.panel,
+            "panels": self.panels,
             "origin": self.origin,
             "search": self.search,
             "record": self.record,
@@ -88,7 +88,7 @@ class Answerer:
         return {
             "place": place,
             "block": block,
-            "panel": self.panel(step.number) if step else None,
+            "panel": step_panel(self.selection, transcript, step) if step else None,
             "problem": shown(f"The link leads nowhere: {'; '.join(problems)}.") if problems else None,
         }
 
@@ -96,8 +96,8 @@ class Answerer:
         """`wanted` has pairs of a place and a depth."""
         return [row(self.transcript, place, depth) for place, depth in wanted[:_MOST_ROWS]]
 
-    def panel(self, step: int) -> Json:
-        return step_panel(self.selection, self.transcript, self._analysis.steps[step - 1])
+    def panels(self, steps: list[int]) -> list[Json]:
+        return [step_panel(self.selection, self.transcript, self._analysis.steps[step - 1]) for step in steps]
 
     def origin(self, place: int, index: int) -> Json:
         return origin_card(self.transcript, self.transcript.origins_in(self.transcript.entries[place])[index])

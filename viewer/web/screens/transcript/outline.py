@@ -1,6 +1,8 @@
 """The shape of a whole run, with next to none of its text: enough to scroll, to filter and to draw the strip."""
 
-from inview.ingest.store.notes import dismissed
+from collections.abc import Iterator
+
+from inview.ingest.store.notes import Note, dismissed
 from inview.models.facts.trace import Trace
 from inview.models.results.account import account_of
 from inview.models.results.transcript.entries import Entry
@@ -12,6 +14,7 @@ from inview.viewer.wording import phrases
 from inview.viewer.wording.transcript import PRESENCES
 
 _CHARACTERS_A_LINE = 90
+_MOST_LISTED = 100
 
 
 def outline(selection: Selection, transcript: Transcript) -> Json:
@@ -28,23 +31,29 @@ def outline(selection: Selection, transcript: Transcript) -> Json:
         },
         "starts": [transcript.place_of_step(step) for step in analysis.steps],
         "tokens": [step.input_tokens for step in analysis.steps],
-        "findings": [
-            {
-                "id": finding.id,
-                "step": finding.step,
-                "place": transcript.place_of_finding(finding),
-                "severity": finding.severity,
-                "title": RULES[finding.rule].title,
-                "about": phrases.visible(phrases.snippet(finding.quote or finding.artifact or finding.message, 90)),
-                "status": notes[finding.id].status if finding.id in notes else None,
-            }
-            for finding in analysis.findings
-        ],
+        "findings": list(_findings(transcript, notes)),
         "account": shown(account.sentence),
         "first": account.first.id if account.first else None,
         "verdict": shown(phrases.trace_verdict(analysis) + _ending(analysis.trace)),
         "presences": PRESENCES,
     }
+
+
+def _findings(transcript: Transcript, notes: dict[str, Note]) -> Iterator[Json]:
+    """Where each finding is. Only the first, which the panel lists, come with words."""
+    for index, finding in enumerate(transcript.analysis.findings):
+        listed: Json = {
+            "id": finding.id,
+            "step": finding.step,
+            "place": transcript.place_of_finding(finding),
+            "severity": finding.severity,
+        }
+        if finding.id in notes:
+            listed["status"] = notes[finding.id].status
+        if index < _MOST_LISTED:
+            about = phrases.snippet(finding.quote or finding.artifact or finding.message, 90)
+            listed |= {"title": RULES[finding.rule].title, "about": phrases.visible(about)}
+        yield listed
 
 
 def _ending(trace: Trace) -> str:

@@ -1,6 +1,5 @@
 // Draws what stands beside the transcript: one call's input, the run's findings, and a value's origin.
 
-const MOST_LISTED_FINDINGS = 200;
 const HINT = "Click any turn to see what the model had in view there. What had left its context is then greyed out.";
 
 function drawPanel(reader) {
@@ -70,7 +69,7 @@ function changeSection(reader, title, list) {
 function findingSections(reader) {
   const { findings, verdict, account } = reader.outline;
   const first = reader.findings.get(reader.outline.first);
-  const items = findings.slice(0, MOST_LISTED_FINDINGS).map((finding) => {
+  const items = findings.filter((finding) => finding.title).map((finding) => {
     const item = button(
       `listed.${finding.severity}`,
       () => reader.goToFinding(finding),
@@ -101,5 +100,5 @@ function originCard(reader, value, origin, step) {
       blockLink(reader, place, { text: marked ?? value.text, step }),
     );
   });
-  return [el("div.origin-head", el(`b.${value.origin}`, origin.title), el("code", value.text)), el("p", origin.sentence), ...places];
+  return [el("div.gist", el("code", el("b", value.text))), el("p", origin.sentence), ...places];
 }

@@ -10,10 +10,11 @@ from inview.models.facts.taxonomy import Source, Tier
 from inview.models.results.transcript.reading import Transcript
 from inview.viewer.web.screens.transcript.rows import Json, block_link, block_list, shown
 from inview.viewer.web.state.selection import Selection
+from inview.viewer.web.widgets.replays import replay_sections
 from inview.viewer.wording import palette, phrases
-from inview.viewer.wording import transcript as words
 from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.masking import mask_around
+from inview.viewer.wording.provenance import origin_sentence
 
 _CHARACTERS_AROUND = 110
 _LINKS = {"step": "Every block of this input", "budget": "Budget", "pruning": "Pruning"}
@@ -53,13 +54,8 @@ def step_panel(selection: Selection, transcript: Transcript, step: Step) -> Json
         "gone": block_list(transcript, list(runs.members(view.blocks["left"])), 5),
         "presence": view.blocks,
         "links": {text: selection.url(page, step) for page, text in _LINKS.items()},
-        "results": _stored_results(selection, step),
+        "results": replay_sections(selection, step),
     }
-
-
-def _stored_results(selection: Selection, step: Step) -> list[Json]:
-    """Sections for the foot of the panel, each with a `title` and `lines` of masked text."""
-    return []
 
 
 def _warnings(transcript: Transcript, step: Step) -> list[str]:
@@ -83,9 +79,12 @@ def origin_card(transcript: Transcript, origin: ValueOrigin) -> Json:
     places = {"Held by": origin.holder, "First in": origin.began}
     if origin.began == origin.holder:
         del places["First in"]
+    sentence = origin_sentence(transcript.analysis, origin)
+    if origin.origin == "copied":
+        # The card itself names the block, its source and its tier.
+        sentence = f"Copied from the input of step {origin.step.number}."
     return {
-        "title": words.ORIGINS[origin.origin],
-        "sentence": shown(words.origin_sentence(transcript.analysis, origin)),
+        "sentence": shown(sentence),
         "places": [
             _origin_place(transcript, number, origin.value.text) | {"role": role}
             for role, number in places.items()

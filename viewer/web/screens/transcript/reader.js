@@ -20,6 +20,7 @@ class Reader {
     this.agentsToOpen = new Set();
     this.step = null;
     this.panel = null;
+    this.panels = new Map();
     this.current = null;
     this.spotlight = null;
     this.found = null;
@@ -93,11 +94,8 @@ class Reader {
       // Where nothing has moved, the place is the one that the user has scrolled to since asking.
       const isSameStart = this.outline.steps.every((step, place) => opened.outline.steps[place] === step);
       if (!isSameStart && opened.top !== null) this.scroller.anchor = { place: opened.top, gap };
-      this.current = opened.target.place;
-      this.panel = opened.target.panel;
-      this.step = this.panel?.step ?? null;
+      this.adopt(opened.target);
       this.records.clear();
-      this.popover.hidden = true;
       this.load(opened, version, isSameStart);
       this.countMatches();
       const count = this.outline.tokens.length;
@@ -131,11 +129,9 @@ class Reader {
 
   /** Shows the place that a link, a reload or Back has led to. */
   arrive(target) {
-    this.panel = target.panel;
-    this.step = target.panel?.step ?? null;
+    this.adopt(target);
+    this.fetchPanels();
     this.tab = this.step ? "step" : "findings";
-    this.current = target.place;
-    this.popover.hidden = true;
     this.toolbar.show(this.address);
     this.relist();
     if (target.place === null) this.scroller.scrollTo(0, 0);
@@ -291,16 +287,36 @@ class Reader {
   /** Chooses a step, and puts the view in the URL. `where` has the block or the finding, if there is one. */
   choose(step, where = {}) {
     this.popover.hidden = true;
-    if (step !== this.step) {
-      this.step = step;
-      this.channel.ask("panel", { step }, (panel) => {
-        if (panel.step !== this.step) return;
-        this.panel = panel;
-        this.drawSide();
-      });
-    }
+    this.step = step;
     this.visit({ step, block: null, finding: null, ...where });
+    this.fetchPanels();
     this.drawSide();
+  }
+
+  /** Fetches the chosen step's panel and then its neighbours', so that the next key need not wait. */
+  fetchPanels() {
+    const { step } = this;
+    if (!step) return;
+    const near = [step, step + 1, step - 1, step + 2].filter((one) => one >= 1 && one <= this.outline.tokens.length);
+    this.panels = new Map([...this.panels].filter(([one]) => near.includes(one)));
+    this.panel = this.panels.get(step) ?? this.panel;
+    const steps = this.panels.has(step) ? near.filter((one) => !this.panels.has(one)) : [step];
+    if (!steps.length) return;
+    this.channel.ask("panels", { steps }, (panels) => {
+      const shown = this.panel;
+      for (const panel of panels) this.panels.set(panel.step, panel);
+      this.fetchPanels();
+      if (this.panel !== shown) this.drawSide();
+    });
+  }
+
+  /** Takes the step that the server has found for an address. */
+  adopt(target) {
+    this.current = target.place;
+    this.panel = target.panel;
+    this.step = target.panel?.step ?? null;
+    this.panels = new Map(target.panel ? [[this.step, target.panel]] : []);
+    this.popover.hidden = true;
   }
 
   visit(changes) {
