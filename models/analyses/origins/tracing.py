@@ -1,5 +1,6 @@
 """Gives each value its origin in the input of the call that wrote it, and follows it back to where it began."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,8 +19,9 @@ from inview.models.facts.trace import Block
 
 OriginKind = Literal["copied", "relayed", "derived", "new", "unknown"]
 
-# What a system prompt tells an agent of its setting.
-_PROMPT_KINDS = ("id", "amount", "date", "time", "address", "phone", "url")
+# What a system prompt tells an agent of its setting. Of ids, it gives only the latest commits'.
+_COMMIT = re.compile(r"[0-9a-f]{7,40}")
+_PROMPT_KINDS = ("amount", "date", "time", "address", "phone", "url")
 # A smaller gap to the provider's total is the estimate's own error.
 _SMALLEST_PROMPT = 300
 
@@ -144,7 +146,8 @@ class Tracer:
         # One screenshot is not the source of all the code that an agent writes afterwards.
         is_written_code = value.kind == "code" and value.argument is not None
         unreadable = _latest(self._unreadable_texts if is_written_code else self._unreadable, held)
-        lacks_prompt = value.kind in _PROMPT_KINDS and step.call.agent in self._agents_with_unlogged_prompt
+        fits_prompt = value.kind in _PROMPT_KINDS or _COMMIT.fullmatch(value.text)
+        lacks_prompt = fits_prompt and step.call.agent in self._agents_with_unlogged_prompt
         if unreadable is not None or lacks_prompt or step.call.fidelity in ("partial", "usage_only"):
             return ValueOrigin(value, step, block, "unknown", unreadable, began, all_holders=everywhere)
         return ValueOrigin(value, step, block, "new", began=began, made_up=began is None, all_holders=everywhere)

@@ -129,7 +129,9 @@ def _unattributed(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
         lacking = []
         if not (block.artifact or "://" in block.text or (call and call.arguments)):
             lacking.append("where it came from")
-        if not (step.call.time or _DATE.search(block.text)):
+        # A tool's result was fetched when the tool was called, even in a log that has no clock.
+        dated = step.call.time or _DATE.search(block.text)
+        if not dated and (not call or facts.policy.names("trust.unattributed")):
             lacking.append("when it was fetched")
         if lacking:
             message = f"The log has untrusted content and does not say {' or '.join(lacking)}."

@@ -85,3 +85,7 @@ def test_a_change_of_rules_is_a_diff_and_lost_structure_is_flagged(analyse, kind
     (change,) = analysis.changes
     assert (change.step.number, change.lost, rules(analysis)) == (2, lost, ["rules.thinned"] * len(lost))
     assert any(line.startswith("-") for line in change.diff)
+
+
+def test_a_fetched_page_in_a_log_without_times_is_no_finding(analyse):
+    assert analyse(conversation(("fetch", {"url": "https://example.com"}, PAGE))).findings == []
