@@ -14,6 +14,14 @@ _LABELS = {
     "budget": "Budget notices",
     "environment_feedback": "Tool output",
     "unrecorded": "Unrecorded",
+    "whole": "In view, whole",
+    "part": "In view, in part",
+    "uncertain": "May have left",
+    "out of date": "Out of date",
+    "digest": "Only a summary",
+    "evicted": "Had left",
+    "asked for": "Asked for",
+    "named": "Only its name",
     "SYSTEM": "System",
     "ORGANIZATION": "Organisation",
     "APPLICATION": "Application",
@@ -45,5 +53,5 @@ MEANINGS = {
 
 
 def label_of(name: str) -> str:
-    """The words for a source or a tier. Any other name is given as it is."""
+    """The words for a source, a tier or the standing of an artifact. Any other name is given as it is."""
     return _LABELS.get(name, name)

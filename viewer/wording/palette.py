@@ -29,6 +29,7 @@ TIERS = {
 STANDINGS = {
     "whole": "#1467b8",
     "part": "#7ab8e0",
+    "uncertain": "#7ab8e066",
     "out of date": "#9e86f2",
     "digest": "#e0ad47",
     "evicted": "#d9774a",

@@ -103,7 +103,7 @@ def test_a_finding_is_dismissed_with_a_note_and_leads_to_the_artifacts_history(p
     expect(page.get_by_role("dialog").get_by_text("admitted: not shown")).to_be_visible()
     page.keyboard.press("Escape")
     expect(page.get_by_role("dialog")).to_have_count(0)
-    click_bar(page, 0)
+    page.locator(".span-row a").first.click()
     expect(page.get_by_role("dialog").get_by_text("admitted: passed")).to_be_visible()
 
 

@@ -79,6 +79,13 @@ def test_a_hit_opens_its_step(samples):
     assert re.fullmatch(r"transcript\?trace=sample-support&step=c\d+&block=.+", links(app)[0])
 
 
+@pytest.mark.parametrize(("text", "differs_in"), [("kb-221", "case"), ("KB-221%20%20", "white space")])
+def test_a_near_miss_is_named_and_leads_to_its_hits(samples, text, differs_in):
+    app = opened(samples, f"find?text={text}")
+    assert f"differs only in {differs_in} is in" in html(app)
+    assert verdict(opened(samples, links(app)[0])).startswith("The text was in a call's input in 1 ")
+
+
 def test_the_sql_page_runs_an_example_and_shows_a_refusal(samples):
     app = press(opened(samples, "sql"), "Errors that nobody dismissed")
     assert {"overview?trace=sample-incident", "transcript?trace=sample-incident&step=c11"} <= set(links(app))

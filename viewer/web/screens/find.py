@@ -2,12 +2,14 @@
 
 from markupsafe import Markup
 
+from inview.ingest.store.library import Store
+from inview.ingest.store.scope import Scope
 from inview.ingest.store.search import AROUND, SearchHit, search_store
-from inview.viewer.report.markup import badge, dim, link, tag
+from inview.viewer.report.markup import badge, dim, join, link, tag
 from inview.viewer.web.state.site import Site
 from inview.viewer.web.state.urls import page_url
 from inview.viewer.web.widgets import controls, layout
-from inview.viewer.web.widgets.scoping import has_traces, scope_from_url, show_filters, trace_url
+from inview.viewer.web.widgets.scoping import has_traces, scope_from_url, scope_url, show_filters, trace_url
 from inview.viewer.wording import fleet as words
 from inview.viewer.wording import palette
 from inview.viewer.wording.phrases import counted
@@ -32,11 +34,30 @@ def show(site: Site) -> None:
         return
     found = search_store(store.path, text, scope, ignore_case=ignore_case, most=_MOST_LISTED)
     layout.verdict(words.search_verdict(found))
-    layout.hint(_TERMS if found.hits else "Try a shorter text, ignore case, or clear a filter.")
+    if found.hits:
+        layout.hint(_TERMS)
+    else:
+        _offer_near_miss(store, text, scope, ignore_case)
     if found.in_input + found.only_in_log > len(found.hits):
         layout.callout(f"The first {_MOST_LISTED} are listed. Narrow the filters, or use inview search --json.")
     for hit in masked_hits(store, found.hits[controls.paged(len(found.hits), 20, "hits")]):
         layout.show(*_description(hit, text, ignore_case))
+
+
+def _offer_near_miss(store: Store, text: str, scope: Scope, ignore_case: bool) -> None:
+    """Says so if the text is there but for its case, or for white space that was pasted with it."""
+    tidied = " ".join(text.split())
+    tries = [(text, True, "case"), (tidied, ignore_case, "white space"), (tidied, True, "case and white space")]
+    for sought, any_case, differs_in in tries:
+        if (sought, any_case) == (text, ignore_case):
+            continue
+        found = search_store(store.path, sought, scope, ignore_case=any_case, most=0)
+        if count := found.in_input + found.only_in_log:
+            url = scope_url("find", scope, text=sought, case="any" if any_case else None)
+            where = link(counted(count, "trace"), url)
+            layout.callout(join([f"A text that differs only in {differs_in} is in ", where, "."]), "warning")
+            return
+    layout.hint("Try a shorter text, or clear a filter.")
 
 
 def _description(hit: SearchHit, sought: str, ignore_case: bool) -> list[Markup]:

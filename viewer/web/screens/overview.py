@@ -7,6 +7,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from inview.ingest.store.notes import dismissed
+from inview.ingest.store.replays import read_replays
 from inview.models.analyses.cost.money import total_of_bills
 from inview.models.results.growth import largest_growth
 from inview.models.rules.findings import Finding
@@ -121,8 +122,9 @@ def _report(selection: Selection) -> None:
         notes = selection.read_notes()
         overview = Overview(analysis, notes, Redactor(selection.trace, mode))
         steps = [analysis.steps[numbers[call] - 1] for call in calls]
+        replays = read_replays(selection.store.path, selection.trace.id)
         with showing(masked=mode != "plain"):
-            return form.write([Postmortem(overview, form.most_rows, steps).document()])
+            return form.write([Postmortem(overview, form.most_rows, steps, replays).document()])
 
     with st.container(horizontal=True):
         for name, form in FORMATS.items():

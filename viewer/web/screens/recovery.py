@@ -8,12 +8,11 @@ from inview.models.analyses.recovery.checks import FIELDS
 from inview.models.context.text.names import short
 from inview.viewer.report import markup
 from inview.viewer.report.markup import badge, dim, link, table, tag
-from inview.viewer.web.figures import charts
-from inview.viewer.web.figures.spans import span_figure
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_list
 from inview.viewer.web.widgets.notices import all_agents
+from inview.viewer.web.widgets.spans import SpanRow, span_chart
 from inview.viewer.wording import palette, phrases
 
 _TONES = {"passed": palette.SOURCES["user_input"], "failed": palette.SEVERITIES["error"], "unchecked": palette.NEUTRAL}
@@ -52,12 +51,9 @@ def _chart(selection: Selection, recoveries: list[Recovery]) -> None:
         for agent in dict.fromkeys(phase.agent for phase in phases):
             name = f"{pointer} · {names[agent]}" if len(names) > 1 else pointer
             spans = [(phase.first_step, phase.last_step, phase.state) for phase in phases if phase.agent == agent]
-            rows.append((name, spans))
-    if not rows:
-        return
-    if click := charts.clicked(span_figure(rows, palette.STATES, len(selection.analysis.steps)), "payloads"):
-        _, first_step = click
-        selection.open_step(first_step)
+            rows.append(SpanRow(name, spans))
+    if rows:
+        layout.show(span_chart(selection, rows, palette.STATES))
 
 
 def _story(selection: Selection, recovery: Recovery) -> None:

@@ -5,14 +5,12 @@ import streamlit as st
 from inview.models.context.ledger import Reference, find_reference
 from inview.models.facts.ids import stable_id
 from inview.viewer.report.markup import badge, link, table, tag
-from inview.viewer.web.figures import charts
-from inview.viewer.web.figures.spans import span_figure
 from inview.viewer.web.state.selection import Selection, history_parameters
 from inview.viewer.web.state.switch import as_switched
 from inview.viewer.web.state.urls import PAGER, change, changed, page_url
 from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_list
-from inview.viewer.web.widgets.folds import folded
+from inview.viewer.web.widgets.spans import SpanRow, span_chart
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.masking import learn
 from inview.viewer.wording.phrases import counted
@@ -86,25 +84,13 @@ def _grid(selection: Selection, references: list[Reference]) -> None:
         name = reference.artifact
         if several_agents:
             name += f" · {phrases.snippet(names[reference.agent], 14)}"
-        rows.append((name, reference.spans(last_steps[reference.agent])))
-    figure = span_figure(rows, palette.STANDINGS, len(selection.analysis.steps))
-    for row, reference in enumerate(references):
-        figure.add_annotation(
-            text=_coverage(reference), xref="paper", x=1, y=row, xanchor="left", showarrow=False, xshift=6
-        )
-    if click := charts.clicked(figure.update_layout(margin={"r": 135}), "references"):
-        row, _ = click
-        change(**history_parameters(references[row]))
-        st.rerun()
+        url = page_url("references", **changed(**history_parameters(reference)))
+        rows.append(SpanRow(name, reference.spans(last_steps[reference.agent]), url, _coverage(reference)))
+    layout.show(span_chart(selection, rows, palette.STANDINGS))
     layout.hint(
-        "Click a bar for that artifact's history. On the right: the lines that were ever delivered. Only "
-        "whole and part count as observed; a copy is out of date once the agent has changed the file."
+        "A name opens its history, and a bar the transcript. On the right: the lines that were ever delivered. Only "
+        "the whole or a part counts as observed; a copy is out of date once the agent has changed the file."
     )
-    histories = (
-        tag("li", link(name, page_url("references", **changed(**history_parameters(reference)))))
-        for (name, _), reference in zip(rows, references, strict=True)
-    )
-    layout.show(folded(["The same histories, as links"], tag("ul", *histories)))
 
 
 def _coverage(reference: Reference) -> str:
@@ -126,6 +112,10 @@ def _history(selection: Selection, reference: Reference) -> None:
 
 def _draw_history(selection: Selection, reference: Reference) -> None:
     layout.section(reference.artifact, f"As {phrases.agent_names(selection.trace)[reference.agent]} had it.")
+    if fall := reference.uncertain_from:
+        layout.callout(
+            f"The provider's total fell at step {fall} with no marker, so it may be gone from there.", "warning"
+        )
     rungs = []
     for rung, passed in reference.rungs().items():
         outcome, colour = _OUTCOMES[passed]
@@ -146,5 +136,5 @@ def _draw_history(selection: Selection, reference: Reference) -> None:
                 stays,
             )
         )
-    layout.show(table([">Step", "Rung", "How", "Lines", "Resident at steps"], rows))
+    layout.show(table([">Step", "Rung", "How", "Lines", "In the input at steps"], rows))
     layout.show(block_list(selection, dict.fromkeys(entry.block for entry in history if entry.block is not None)))

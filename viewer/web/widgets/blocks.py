@@ -6,7 +6,7 @@ from markupsafe import Markup
 
 from inview.models.context.steps import Step
 from inview.models.facts import runs
-from inview.viewer.report.markup import dim, join, link, swatch, tag
+from inview.viewer.report.markup import badge, dim, join, link, swatch, tag
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.glossary import label_of
@@ -43,10 +43,12 @@ def block_row(
     size = phrases.estimate(analysis.estimator.size(number, sized_at.profile)) if sized_at else "not sent"
     note = phrases.content_note(block)
     preview = phrases.snippet(block.text, 160) or note or ""
+    fall = analysis.doubted_since(step, number) if step and place else None
+    doubt = badge(f"may have left at step {fall}", palette.SEVERITIES["warning"]) if fall else None
     summary = tag(
         "summary",
         tag("span", place or "", cls="dim figure small"),
-        tag("span", tag("b", phrases.block_name(analysis, number)), dim(preview)),
+        tag("span", doubt, tag("b", phrases.block_name(analysis, number)), dim(preview)),
         tag("span", swatch(label.source, palette.SOURCES), cls="small"),
         tag("span", swatch(label.tier, palette.TIERS), cls="small"),
         tag("span", size, cls="figure"),

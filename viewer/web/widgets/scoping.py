@@ -41,7 +41,7 @@ def scope_from_url() -> Scope:
 
 def show_filters(store: Store, scope: Scope) -> None:
     stored_values = scope_values(store.path)
-    with st.container(gap="xsmall"):
+    with st.container(gap="xsmall", key="scope"):
         columns = [*st.columns(2, gap="xsmall"), *st.columns(4, gap="xsmall")]
     for name, column in zip((*_CHOICES, *_DAYS), columns, strict=True):
         chosen = getattr(scope, name)
