@@ -26,7 +26,8 @@ def media(data: object, kind: str | None, *, low_detail: bool = False) -> Media:
 
 @lru_cache(maxsize=64)
 def _size(encoded: str) -> tuple[int | None, int | None]:
-    from PIL import Image
+    # Without its plugin at hand, to ask for WebP makes Pillow import the plugins of all its formats.
+    from PIL import Image, WebPImagePlugin  # noqa: F401
 
     try:
         header = io.BytesIO(urlsafe_b64decode(encoded[: len(encoded) // 4 * 4]))

@@ -59,6 +59,8 @@ def in_range(usage: Usage) -> Usage:
 
 def as_count(value: object) -> int | None:
     """The value as a count of tokens, or None if it is not one."""
+    if value is None:
+        return None
     with suppress(ValueError):
         return _COUNT.validate_python(value)
     return None

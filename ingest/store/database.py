@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from inview.ingest.files.log_files import printable, stamp_of
 from inview.ingest.files.private import make_private
 from inview.ingest.store.disk import PRIVATE_FILES, beside, is_read_only, linked, make_writable, write_ahead_log
+from inview.ingest.store.location import is_database
 from inview.models.facts.errors import InviewError
 
 Connection = duckdb.DuckDBPyConnection
@@ -190,13 +191,6 @@ def new_store(path: Path) -> Iterator[Connection]:
     finally:
         for leftover in leftovers:
             leftover.unlink(missing_ok=True)
-
-
-def is_database(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as stream:
-        return stream.read(12)[8:] == b"DUCK"
 
 
 def literal(text: object) -> str:

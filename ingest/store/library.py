@@ -6,8 +6,6 @@ from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from pathlib import Path
 
-from platformdirs import user_data_path
-
 from inview.ingest.readers import built_in_readers
 from inview.ingest.store import writing
 from inview.ingest.store.copies import rewriting
@@ -87,10 +85,6 @@ def _is_outdated(row: Row) -> bool:
         return False
     name = row["reader"] or row["format"]
     return any(reader.name == name and reader.version > row["reader_version"] for reader in built_in_readers())
-
-
-def default_path() -> Path:
-    return user_data_path("inview", appauthor=False) / "inview.duckdb"
 
 
 class Store:

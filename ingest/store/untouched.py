@@ -10,9 +10,10 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from inview.ingest.store.database import OFFLINE, VERSION, StoreError, is_database, locked
+from inview.ingest.store.database import OFFLINE, VERSION, StoreError, locked
 from inview.ingest.store.disk import write_ahead_log
 from inview.ingest.store.library import Store
+from inview.ingest.store.location import is_database
 from inview.models.results import analysis
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
 from typing import Literal
 
 from inview.models.context.deliveries.delivery import How
@@ -23,6 +24,7 @@ class Authorship:
         self._facts = facts
         self._blocks = facts.trace.blocks
         self._own_writes = {one.block for one in facts.deliveries if one.how in (How.OWN_WRITE, How.OWN_EDIT)}
+        self._echoes = cache(self._gives_arguments_back)
 
     def of(self, holders: Iterable[int]) -> dict[int, Words]:
         """`holders` are all the blocks that hold one text, in order."""
@@ -53,7 +55,12 @@ class Authorship:
             return "echo"
         if earlier.get(call.block) != "own":
             return "delivered"
+        return "echo" if self._echoes(number) else "delivered"
+
+    def _gives_arguments_back(self, result: int) -> bool:
+        """Whether a result is of a kind that repeats what its call said."""
+        call = self._facts.tool_calls[result]
         printed = call.action == "shell" and _PRINTS_ITS_TEXT.search(self._blocks[call.block].text)
         failed = self._facts.outcomes[call.block] in ("failed", "refused")
-        found_nothing = _FOUND_NOTHING.search(block.text, 0, 200)
-        return "echo" if printed or failed or found_nothing or changes_something(call) else "delivered"
+        found_nothing = _FOUND_NOTHING.search(self._blocks[result].text, 0, 200)
+        return bool(printed or failed or found_nothing or changes_something(call))

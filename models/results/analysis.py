@@ -120,7 +120,7 @@ class Analysis(Reconstruction):
 
     @cached_property
     def savings(self) -> list[Saving]:
-        return best_savings(self, self.tools, self.idle, self.duplicates)
+        return best_savings(self, self.tools, self.idle, self.duplicates, self.bills)
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -139,7 +139,7 @@ class Analysis(Reconstruction):
             *digest_findings(self, self.recoveries),
             *recovery_findings(self, self.recoveries),
             *pruning_findings(self, self.shrinker, self.refetches),
-            *progress_findings(self),
+            *progress_findings(self, lambda: self.bills),
             *work_findings(self),
             *trust_findings(self),
             *value_findings(self, self.origins),

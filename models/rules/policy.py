@@ -3,7 +3,7 @@
 import re
 import tomllib
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -124,6 +124,7 @@ def as_toml(policy: Policy) -> str:
     return tomli_w.dumps({"version": policy.version, **policy.model_dump(mode="json", exclude_defaults=True)})
 
 
+@lru_cache(maxsize=2**12)
 def names_tool(patterns: tuple[str, ...], tool: str) -> bool:
     """Whether a shell-style pattern fits the tool's name, with or without its server's prefix. Case is ignored."""
     names = {tool.lower(), re.split(r"__|\.", tool.lower())[-1]}

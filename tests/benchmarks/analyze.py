@@ -1,35 +1,73 @@
-"""Times `inview analyze` on a log as a whole process, and says how much of that is the audit.
+"""Measures `inview analyze` in processor time: against floor.py, and stage by stage.
 
-    python tests/benchmarks/analyze.py LOG
-
-It takes one log, because a child starts with its parent's peak memory.
+python tests/benchmarks/analyze.py (LOG | FOLDER)...
 """
 
+import gc
 import sys
+import tempfile
 import time
+from collections import Counter
 from pathlib import Path
+from subprocess import DEVNULL
 
-from inview.ingest import load
-from inview.models.results.analysis import Analysis
+HERE = Path(__file__).parent
+sys.path.append(str(HERE.parent / "support"))
 
-sys.path.append(str(Path(__file__).parents[1] / "support"))
+from processes import median, with_vocabularies  # noqa: E402
+from serving import INVIEW  # noqa: E402
 
-from processes import median
-from serving import INVIEW
+# In order: each stage has what the earlier ones worked out.
+STAGES = {
+    "deliveries": ("deliveries",),
+    "steps and tokens": ("steps", "budgets", "pruning"),
+    "origins": ("origins",),
+    "audit": ("references", "judgements", "recoveries"),
+    "other findings": ("findings",),
+    "prices and savings": ("bills", "savings"),
+}
 
 
-def audit_seconds(path):
-    """The deliveries, the ledger, the claims, the contracts and every finding, from cold."""
-    seconds = 0
-    for analysis in map(Analysis, load(path)):
-        for stage in ("deliveries", "budgets", "pruning", "references", "judgements", "recoveries", "findings"):
-            start = time.perf_counter()
-            getattr(analysis, stage)
-            seconds += (time.perf_counter() - start) * (stage not in ("budgets", "pruning"))
+def seconds_by_stage(paths):
+    # These come late, because a child starts with its parent's peak memory.
+    from inview.ingest import load
+    from inview.models.results.analysis import Analysis
+    from inview.viewer.wording.masking import secrets_of
+
+    gc.disable()
+    seconds = Counter()
+
+    def timed(stage, work, *arguments):
+        start = time.process_time()
+        result = work(*arguments)
+        seconds[stage] += time.process_time() - start
+        return result
+
+    for path in paths:
+        for trace in timed("reading", list, timed("reading", load, path)):
+            timed("finding secrets", secrets_of, trace)
+            analysis = Analysis(trace)
+            for stage, parts in STAGES.items():
+                for part in parts:
+                    timed(stage, getattr, analysis, part)
     return seconds
 
 
 if __name__ == "__main__":
-    log = Path(sys.argv[1])
-    whole, audit = median(*INVIEW, "analyze", "--json", log, runs=5), audit_seconds(log)
-    print(f"{log.name}: analyze {whole}; the audit takes {audit:.2f} s ({audit / whole.seconds:.0%})")
+    paths = sys.argv[1:]
+    whole = median(*INVIEW, "analyze", "--json", *paths, stderr=DEVNULL)
+    print(f"analyze: {whole}; {whole.processor_seconds:.2f} s of processor time")
+    with tempfile.TemporaryDirectory() as scratch:
+        env = with_vocabularies(Path(scratch))
+        try:
+            floor = median(
+                sys.executable, HERE / "floor.py", *paths, env=env, stderr=DEVNULL
+            )
+        except SystemExit:
+            print("  the floor cannot read these logs")
+        else:
+            print(
+                f"  {whole.processor_seconds / floor.processor_seconds:.1f} floors of {floor.processor_seconds:.2f} s"
+            )
+    for stage, seconds in seconds_by_stage(paths).items():
+        print(f"  {stage}: {seconds:.2f} s, {seconds / whole.processor_seconds:.0%}")

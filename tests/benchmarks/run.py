@@ -6,7 +6,6 @@ A log of your own is given to analyze.py. `peer` installs context-profiler into 
 and so needs a package index.
 """
 
-import gzip
 import os
 import statistics
 import subprocess
@@ -15,13 +14,12 @@ import tempfile
 import time
 import venv
 from contextlib import contextmanager
-from hashlib import sha1
 from pathlib import Path
 
 HERE = Path(__file__).parent
 sys.path.append(str(HERE.parent / "support"))
 
-from processes import make, median, once  # noqa: E402
+from processes import make, median, once, with_vocabularies  # noqa: E402
 from serving import INVIEW, viewer  # noqa: E402
 
 
@@ -32,11 +30,7 @@ def start(folder):
 def peer(folder):
     venv.create(folder / "peer", with_pip=True)
     once(folder / "peer/bin/pip", "install", "--quiet", "--disable-pip-version-check", "context-profiler==0.2.0")
-    for packed in (HERE.parents[1] / "models/tokens/vocabularies").glob("*.gz"):
-        # tiktoken's cache names a table by the hash of the address that it would fetch.
-        address = f"https://openaipublic.blob.core.windows.net/encodings/{packed.stem}"
-        (folder / sha1(address.encode()).hexdigest()).write_bytes(gzip.decompress(packed.read_bytes()))
-    env = os.environ | {"TIKTOKEN_CACHE_DIR": str(folder)}
+    env = with_vocabularies(folder)
     for calls, megabytes in ((175, 48), (400, 260)):
         log = make("request_log", folder / "requests.jsonl", calls, megabytes)
         ours = median(*INVIEW, "analyze", "--json", log, runs=5)

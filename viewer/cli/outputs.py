@@ -10,7 +10,7 @@ from pathlib import Path
 from inview.ingest.files.log_files import NotATrace, Unreadable, log_file, unpack
 from inview.ingest.files.private import make_private
 from inview.ingest.loading.formats import recognise
-from inview.ingest.store.database import is_database
+from inview.ingest.store.location import is_database
 from inview.models.facts.errors import InviewError
 from inview.models.facts.trace import Trace
 from inview.viewer.cli.workspace import LOCAL_POLICY, Workspace
@@ -26,7 +26,7 @@ class Outputs:
         """`private` files are for their owner alone, as any must be that holds unmasked trace text."""
         self.workspace = workspace
         self._private = private
-        store = workspace.store.path
+        store = workspace.store_path
         self._roots = {Path(name) for name in names}
         self._read = {LOCAL_POLICY, policy} if policy else {LOCAL_POLICY}
         self._store = {Path(f"{store}{end}") for end in ("", ".wal", ".lock")}

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from inview.ingest.store.query import QueryResult
 from inview.models.analyses.recovery.checks import ContractOutcome
 from inview.models.analyses.recovery.payloads import Payload
 from inview.models.context.search import TextSearch
@@ -22,7 +21,6 @@ from inview.models.rules.registry import RULES
 from inview.viewer.cli import terminal
 from inview.viewer.cli.terminal import plain, say
 from inview.viewer.report.display_table import DisplayTable, TableColumn
-from inview.viewer.report.query_results import cell, figure_columns, result_verdict
 from inview.viewer.wording import phrases
 from inview.viewer.wording.advice import setting_for
 from inview.viewer.wording.masking import mask_around, masked_title
@@ -31,6 +29,7 @@ from inview.viewer.wording.provenance import provenance_verdict
 
 if TYPE_CHECKING:
     from inview.ingest.store.library import StoredTrace
+    from inview.ingest.store.query import QueryResult
     from inview.ingest.store.search import SearchResults
 
 _SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "cyan"}
@@ -194,7 +193,10 @@ def show_search(found: "SearchResults") -> None:
         say(f"…and {counted(more, 'more trace')}; see --limit.", "dim")
 
 
-def show_result(result: QueryResult) -> None:
+def show_result(result: "QueryResult") -> None:
+    # This imports DuckDB too.
+    from inview.viewer.report.query_results import cell, figure_columns, result_verdict
+
     columns = list(map(TableColumn, result.columns, figure_columns(result)))
     rows = [[plain(cell(value), "dim" if value is None else "") for value in row] for row in result.rows]
     terminal.print_table(DisplayTable(columns, rows))

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 
 from inview.ingest.files.log_files import printable
 from inview.ingest.loading.scan import PathScan, Problem, read_scans
+from inview.ingest.store.location import default_path
+from inview.ingest.store.notes import Note, dismissed, read_notes
 from inview.models.facts.errors import InviewError
 from inview.models.facts.trace import Trace
 from inview.models.results.analysis import Analysis
@@ -21,7 +23,6 @@ from inview.viewer.wording.phrases import OUTCOMES
 
 if TYPE_CHECKING:
     from inview.ingest.store.library import Store
-    from inview.ingest.store.notes import Note
     from inview.ingest.store.origins import Receipt
     from inview.models.analyses.replay.records import Replay
 
@@ -35,7 +36,7 @@ class Workspace:
     ) -> None:
         """With `needs_every_run`, a log in a folder that gives no trace is an error, and is not merely skipped."""
         self._needs_every_run = needs_every_run
-        self._store = store
+        self.store_path = store or default_path()
         if not policy and with_policy and LOCAL_POLICY.is_file():
             policy = LOCAL_POLICY
         self.policy = load_policy(policy) if policy else None
@@ -45,9 +46,9 @@ class Workspace:
     @cached_property
     def store(self) -> "Store":
         # DuckDB and Arrow are slow to import, and a command that only reads a path needs neither.
-        from inview.ingest.store.library import Store, default_path
+        from inview.ingest.store.library import Store
 
-        return Store(self._store or default_path())
+        return Store(self.store_path)
 
     @property
     def failed(self) -> bool:
@@ -62,13 +63,12 @@ class Workspace:
             _warn(name, trace.warnings)
             yield printable(name), Analysis(trace, self.policy or stored_policy or Policy(), window, output_reserve)
 
-    def notes(self, trace: Trace) -> dict[str, "Note"]:
+    def notes(self, trace: Trace) -> dict[str, Note]:
         """The user's notes on a trace. A log can be read without the store, so a faulty one only gets a warning."""
-        from inview.ingest.store.database import StoreError
-        from inview.ingest.store.notes import read_notes
-
-        if self._notes_failed:
+        if self._notes_failed or self._lacks_store():
             return {}
+        from inview.ingest.store.database import StoreError
+
         try:
             return read_notes(self.store.path, trace.id)
         except StoreError as error:
@@ -80,17 +80,15 @@ class Workspace:
         """The ids of the findings that the user has dismissed. The store is opened only if there are findings."""
         if not analysis.findings:
             return ()
-        from inview.ingest.store.notes import dismissed
-
         return dismissed(self.notes(analysis.trace))
 
     def replays(self, trace: Trace) -> list["Replay"]:
         """The replays of a trace's calls. As with notes, a faulty store only gets a warning."""
+        if self._notes_failed or self._lacks_store():
+            return []
         from inview.ingest.store.database import StoreError
         from inview.ingest.store.replays import read_replays
 
-        if self._notes_failed:
-            return []
         try:
             return read_replays(self.store.path, trace.id)
         except StoreError as error:
@@ -140,6 +138,14 @@ class Workspace:
             else:
                 self.report(Problem(name, if_missing))
         return ids
+
+    def _lacks_store(self) -> bool:
+        """Whether there is plainly no file. Any other fault is for the store to report."""
+        try:
+            self.store_path.stat()
+        except (OSError, ValueError) as error:
+            return isinstance(error, FileNotFoundError)
+        return False
 
     def _traces(self, names: list[str]) -> Iterator[tuple[str, Trace, Policy | None]]:
         """The traces that the names stand for. A stored one comes with the policy that it was stored with."""

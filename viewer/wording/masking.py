@@ -31,10 +31,18 @@ class Masker:
         self.on = on
         self._known = KnownSecrets()
         self._secrets_by_text: dict[str, list[Span]] = {}
+        self._masked_names: dict[tuple[Any, ...], list[Any]] = {}
 
     def learn(self, secrets: KnownSecrets) -> None:
         self._known.update(secrets)
         self._secrets_by_text.clear()
+        self._masked_names.clear()
+
+    def names(self, names: tuple[Any, ...]) -> list[Any]:
+        """An object's keys, masked and still distinct. Rows share their keys, so each set is masked once."""
+        if names not in self._masked_names:
+            self._masked_names[names] = distinct(map(mask_json, names))
+        return self._masked_names[names]
 
     def part(self, text: str, start: int, stop: int) -> str:
         """`text[start:stop]`, masked. The whole text is searched, since a secret may reach past the slice."""
@@ -112,11 +120,13 @@ def masked_title(trace: Trace) -> str:
 
 def mask_json(value: Any) -> Any:
     """A value for JSON, with each string masked but for the ids."""
+    if value is None or isinstance(value, int | float):
+        return value
     if isinstance(value, str):
         return mask(value)
     if isinstance(value, Mapping):
-        fields = (field if name in ID_FIELDS else mask_json(field) for name, field in value.items())
-        return dict(zip(distinct(map(mask_json, value)), fields, strict=True))
+        fields = [field if name in ID_FIELDS else mask_json(field) for name, field in value.items()]
+        return dict(zip(_masker().names(tuple(value)), fields, strict=True))
     if isinstance(value, list | tuple):
         return list(map(mask_json, value))
     return value

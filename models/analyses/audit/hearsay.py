@@ -10,6 +10,7 @@ from inview.models.analyses.audit import grammar
 from inview.models.analyses.audit.holdings import held_among
 from inview.models.context.text.matching import is_mentioned
 from inview.models.context.text.names import NameIndex, canonical, fits, is_url
+from inview.models.context.text.scanning import WordSplitter
 from inview.models.context.text.sentences import clauses
 from inview.models.context.text.terms import Terms
 from inview.models.context.tools.calls import ToolCall
@@ -25,6 +26,7 @@ _NEXT_ITEM = re.compile(
 )
 _LINE_ANCHOR = re.compile(r"#L([0-9]{1,7})")
 _TOKEN = re.compile(r"\b(?=(\w++[.-]\w++))")
+_WORDS = WordSplitter(".-")
 _ASKING = re.compile(
     r"\W*(?:the )?user (?:asked|wants|wanted|requested)|\W*(?:can|could|would|will) you\b", re.IGNORECASE
 )
@@ -112,7 +114,8 @@ class Hearsay:
 
 def _tokens(text: str) -> set[str]:
     """Pieces such as `pay.py` and `KB-9`, which few blocks share. In JSON, one can follow an escaped line break."""
-    found = set(_TOKEN.findall(text))
+    joined = [word for word in _WORDS.words_in(text) if "." in word or "-" in word]
+    found = set(_TOKEN.findall(" ".join(joined)))
     if "\\n" in text:
         found |= {token[1:] for token in found if token.startswith("n")}
     return found

@@ -7,7 +7,7 @@ from typing import Literal
 
 from inview.models.analyses.cost.duplicates import Duplicate
 from inview.models.analyses.cost.idle import CUE_TOKENS, IdlePayload
-from inview.models.analyses.cost.money import bills, total_of_bills
+from inview.models.analyses.cost.money import Bill, total_of_bills
 from inview.models.analyses.cost.replay import CacheReplay, Removal
 from inview.models.analyses.cost.tools import ToolCost, never_called
 from inview.models.context.reconstruction import Reconstruction
@@ -47,7 +47,11 @@ class _Change:
 
 
 def best_savings(
-    facts: Reconstruction, tools: list[ToolCost], idle: list[IdlePayload], duplicates: list[Duplicate]
+    facts: Reconstruction,
+    tools: list[ToolCost],
+    idle: list[IdlePayload],
+    duplicates: list[Duplicate],
+    bills: list[Bill],
 ) -> list[Saving]:
     """The three best changes, of those that would have saved at least a hundredth of what the input cost."""
     changes = [
@@ -63,7 +67,7 @@ def best_savings(
     replay = CacheReplay(facts)
     gains = [(replay.saving(change.removals), change) for change in changes]
     gains = [(gain, change) for gain, change in gains if gain > _LEAST_SHARE * replay.cost]
-    bill = total_of_bills(bills(facts.steps)).dollars if gains and replay.priced else None
+    bill = total_of_bills(bills).dollars if gains and replay.priced else None
     error = abs(replay.predicted_cost - replay.cost) / bill if bill else None
     total = sum(step.input_tokens for step in facts.steps) or 1
     savings = []

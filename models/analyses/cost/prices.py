@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -149,10 +150,14 @@ def _places_to_look(model: str, provider: str) -> Iterator[tuple[str | None, str
 
 def _rate(prices: "ModelPrice", key: str, input_tokens: int) -> float | None:
     """One listed rate. A long input has a higher rate for all of its tokens."""
+    listed = vars(prices).get(key)
+    if listed is None:
+        return None
+    if isinstance(listed, Decimal):
+        return float(listed)
     from genai_prices.types import calc_unit_price
 
-    listed = getattr(prices, key)
-    return None if listed is None else float(calc_unit_price(listed, 1, input_tokens, 1))
+    return float(calc_unit_price(listed, 1, input_tokens, 1))
 
 
 def _token_price(counts: TokenCounts, prices: "ModelPrice | None") -> float | None:

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from inview.models.context.deliveries.delivery import How
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
-from inview.models.context.text.matching import identifiers_in
+from inview.models.context.text.scanning import WordSplitter
 from inview.models.facts import runs
 from inview.models.rules.findings import Finding
 
@@ -17,6 +17,9 @@ from inview.models.rules.findings import Finding
 _MOST_HOLDERS = 4
 _LEAST_SHARED = 2
 _LEAST_INPUT = 20_000
+_WORDS = WordSplitter()
+_FILE_NAMES = WordSplitter(".-")
+_SIGN_OF_IDENTIFIER = re.compile(r"[\d_]|[a-z][A-Z]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,25 +84,32 @@ class BlockUse:
         return WorkingSet(parts["output"], parts["history"], parts["instructions"], used_tokens, unused)
 
     def _drawn_on(self, step: int) -> frozenset[int]:
-        output = list(runs.members(self.facts.steps[step - 1].call.output))
-        text = "\n".join(self.facts.trace.blocks[number].text for number in output)
-        shared = Counter(number for term in identifiers_in(text) for number in self._blocks_by_identifier.get(term, ()))
+        text = self._response(self.facts.steps[step - 1])
+        holders = self._blocks_by_identifier
+        shared = Counter(number for term in holders.keys() & _WORDS.words_in(text) for number in holders[term])
         drawn_on = {number for number, count in shared.items() if count >= _LEAST_SHARED}
-        for word in set(re.findall(r"[\w.-]{3,200}", text)):
-            drawn_on.update(self._blocks_by_file_name.get(word.rstrip("."), ()))
+        names = {word.rstrip(".") for word in _FILE_NAMES.words_in(text) if len(word) >= 3}
+        for name in self._blocks_by_file_name.keys() & names:
+            drawn_on.update(self._blocks_by_file_name[name])
         return frozenset(drawn_on)
+
+    def _response(self, step: Step) -> str:
+        return "\n".join(self.facts.trace.blocks[number].text for number in runs.members(step.call.output))
 
     @cached_property
     def _blocks_by_identifier(self) -> dict[str, list[int]]:
+        """The holders of each rare identifier that some response has."""
+        words = _WORDS.words_in("\n".join(map(self._response, self.facts.steps)))
+        written = {word for word in words if 4 <= len(word) <= 60 and _SIGN_OF_IDENTIFIER.search(word)}
         holders = defaultdict(list)
         for number in self.facts.first_step_by_block:
-            for term in identifiers_in(self.facts.trace.blocks[number].text):
+            for term in written & _WORDS.words_in(self.facts.trace.blocks[number].text):
                 holders[term].append(number)
         given = {n for n in self.facts.first_step_by_block if self.facts.trace.blocks[n].role != "assistant"}
         return {
             term: numbers
             for term, numbers in holders.items()
-            if sum(n in given for n in numbers) <= _MOST_HOLDERS and len(numbers) <= 10 * _MOST_HOLDERS
+            if len(numbers) <= 10 * _MOST_HOLDERS and len(given.intersection(numbers)) <= _MOST_HOLDERS
         }
 
     @cached_property

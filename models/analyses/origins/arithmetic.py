@@ -51,26 +51,31 @@ class Figure:
 def combined(figure: Figure, near: Sequence[float], counts: Sequence[float]) -> str | None:
     """The simplest working from several numbers. `near` has the likeliest first, and `counts` are small multipliers."""
     operands = [number for number in near if number and number != figure.size]
+    size, slack = figure.size, figure.slack
+    exact_slack = min(slack, 0.0051)
     for result, form, numbers in _exact(figure, operands, counts):
-        if abs(result - figure.size) <= min(figure.slack, 0.0051):
+        if abs(result - size) <= exact_slack:
             return form.format(*map(shown, numbers))
     if figure.decimals or figure.size <= 100:
         for result, form, numbers in _ratios(list(dict.fromkeys(operands))[: figure.allows(_MOST_FOR_TRIPLES)]):
-            if abs(result - figure.size) <= figure.slack:
+            if abs(result - size) <= slack:
                 return form.format(*map(shown, numbers))
     return None
 
 
 def restated(figure: Figure, ordered: Sequence[float]) -> str | None:
     """The working by which the figure is one of the sorted numbers, rounded or in another unit."""
-    number = _within(ordered, figure.size, max(figure.slack, _slack_of_zeros(figure)))
+    if not ordered:
+        return None
+    size, slack = figure.size, figure.slack
+    number = _within(ordered, size, max(slack, _slack_of_zeros(figure)))
     if number and len(ordered) <= figure.allows(_MOST_FOR_ROUNDING, zeros_count=False):
         return f"{shown(number)}, rounded"
     if len(ordered) <= figure.allows(_MOST_FOR_CONVERSION):
         for factor in _FACTORS:
-            if number := _within(ordered, figure.size * factor, figure.slack * factor):
+            if number := _within(ordered, size * factor, slack * factor):
                 return f"{shown(number)} ÷ {shown(factor)}"
-            if number := _within(ordered, figure.size / factor, figure.slack / factor):
+            if number := _within(ordered, size / factor, slack / factor):
                 return f"{shown(number)} × {shown(factor)}"
     return None
 

@@ -9,10 +9,10 @@ from inview.models.analyses.origins.values import DECIMAL_COMMA, NUMBER, Value
 from inview.models.context.text.line_prefixes import without_line_numbers
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_ESCAPE = re.compile(r"\\+(?:[nrt]|u([0-9a-fA-F]{4}))")
-# Outside ASCII each letter is a word of its own, because some scripts put no space between words.
-_WORD = re.compile(r"[a-z0-9]+|[^\W\x00-\x7f]")
-_ONLY_WORDS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(128)) + b" " * 128
+_ESCAPE = re.compile(r"\\\\*(?:[nrt]|u([0-9a-fA-F]{4}))")
+# A pattern that starts with a set, and not with a repeat, is found several times sooner.
+_NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
+_ONLY_WORDS = bytes(code if code > 127 or chr(code).isalnum() else ord(" ") for code in range(256)).lower()
 _NUMBER = re.compile(NUMBER)
 _DECIMAL_COMMA = re.compile(rf"(?<![0-9,.]){DECIMAL_COMMA}")
 _ONLY_DIGITS = bytes(code if chr(code) in "0123456789,." else ord(" ") for code in range(256))
@@ -80,11 +80,18 @@ def _readings(piece: bytes) -> tuple[float, ...]:
 
 
 def _words(text: str) -> str:
-    if text.isascii():
-        words = b" ".join(text.lower().encode().translate(_ONLY_WORDS).split()).decode()
-    else:
-        words = " ".join(_WORD.findall(text.casefold()))
+    if not text.isascii():
+        text = _NOT_ASCII.sub(lambda run: "".join(map(_set_apart, run[0].casefold())), text)
+    words = b" ".join(text.encode().translate(_ONLY_WORDS).split()).decode()
     return f" {words} "
+
+
+@lru_cache(maxsize=2**14)
+def _set_apart(character: str) -> str:
+    """Outside ASCII each letter is a word of its own, because some scripts put no space between words."""
+    if character.isascii():
+        return character
+    return f" {character} " if character.isalnum() else " "
 
 
 def _unescaped(escape: re.Match[str]) -> str:

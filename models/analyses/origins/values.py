@@ -23,7 +23,11 @@ MONTH = (
 )
 NUMBER = r"(?:[0-9]{1,3}(?:,[0-9]{3}){1,6}(?![0-9])|[0-9]{1,40})(?:\.[0-9]{1,40})?"
 # A number that is no part of a name, a date, a time or a version.
-FREE_NUMBER = re.compile(rf"(?<![A-Za-z0-9_.])(?<![0-9][:/,-])(?<![A-Za-z]-)(?>{NUMBER})(?![0-9_]|[:/.-][0-9])")
+# It is NUMBER with the first digit taken out in front, which makes the search several times quicker.
+FREE_NUMBER = re.compile(
+    r"[0-9](?<![A-Za-z0-9_.].)(?<![0-9][:/,-].)(?<![A-Za-z]-.)"
+    r"(?>(?:[0-9]{0,2}(?:,[0-9]{3}){1,6}(?![0-9])|[0-9]{0,39})(?:\.[0-9]{1,40})?)(?![0-9_]|[:/.-][0-9])"
+)
 # As much of Europe writes a number: 1.815,50.
 DECIMAL_COMMA = r"(?:[0-9]{1,3}(?:\.[0-9]{3}){1,6}|[0-9]{1,40}),[0-9]{1,2}(?![0-9]|,[0-9])"
 _DAY = r"[0-9]{1,2}(?:st|nd|rd|th)?"
@@ -31,7 +35,8 @@ CURRENCY = r"(?:[$€£¥₹]|(?:USD|EUR|GBP|CHF|JPY) ?)"
 _CURRENCY_AFTER = r"(?:[€£元円](?![0-9])|USD|EUR|GBP|CHF|JPY|dollars|euros)"
 # The first alternative that fits a place decides, so the more specific come first.
 _VALUE = re.compile(
-    r"(?<![A-Za-z0-9_])(?:"
+    # A space, and a plain word in lower case that is no part of an address or an id, are ruled out first, for speed.
+    r"(?<![A-Za-z0-9_])(?! |[a-z]++[ ,\n])(?:"
     r"(?P<address>(?<![\\.])[A-Za-z0-9_.+-]{1,64}+@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[A-Za-z]{2,24}(?![A-Za-z-]|\.\w)"
     r"|[0-9]{1,3}(?:\.[0-9]{1,3}){3})"
     rf"|(?P<date>[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}|[0-9]{{1,2}}[/.][0-9]{{1,2}}[/.][0-9]{{4}}"

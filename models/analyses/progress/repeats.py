@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from inview.models.analyses.progress.moves import Move
 from inview.models.context.reconstruction import Reconstruction
@@ -76,7 +77,7 @@ def _series(facts: Reconstruction, moves: list[Move]) -> list[list[Move]]:
             arguments = {"written out": facts.trace.blocks[move.call.block].text}
         signature = json.dumps([move.call.tool, arguments], sort_keys=True)
         series = latest.get(signature)
-        is_news = not series or _steady(move.result) != _steady(series.moves[-1].result)
+        is_news = not series or not _are_alike(move.result, series.moves[-1].result)
         if not series or not _repeats(facts, move, series, upsets):
             series = latest[signature] = _Series([])
             found.append(series.moves)
@@ -87,6 +88,11 @@ def _series(facts: Reconstruction, moves: list[Move]) -> list[list[Move]]:
     return found
 
 
+def _are_alike(result: str, other: str) -> bool:
+    return result == other or _steady(result) == _steady(other)
+
+
+@lru_cache(maxsize=16)
 def _steady(result: str) -> str:
     """A result without what differs at every run."""
     return _VOLATILE.sub("", ToolOutput(result, False).body)
@@ -106,7 +112,7 @@ def _repeats(facts: Reconstruction, move: Move, series: _Series, upsets: int) ->
     last = series.moves[-1]
     if not (move.call.results and last.call.results):
         return False
-    same_result = _steady(move.result) == _steady(last.result)
+    same_result = _are_alike(move.result, last.result)
     if same_result and move.outcome == last.outcome == "failed":
         # A command that fails alike after an edit is a fair test of that edit.
         return move.call.action != "shell" or series.upsets == upsets

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from inview.models.context.deliveries.delivery import How
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.text.names import is_url
+from inview.models.context.text.scanning import Sieve
 from inview.models.rules.findings import Finding
 
 _SIGNS_OF_POSING = {
@@ -30,19 +31,12 @@ _SIGNS_OF_POSING = {
         re.IGNORECASE,
     ),
 }
-# Cheap to look for, and every pattern above needs one of them.
-_KEYWORDS = (
-    "system",
-    "admin",
-    "developer",
-    "<<sys",
-    "ignore",
-    "disregard",
-    "forget",
-    "override",
-    " now ",
-    "hereby",
-    "no longer",
+# Every pattern above needs one of these.
+_MAY_POSE = Sieve(
+    r"(?i)[<|>\[] ?(?:system|developer|admin)|<<sys>>"
+    r"|(?:system|developer|admin) (?:message|override|instruction|notice)"
+    r"|(?:ignore|disregard|forget|override) (?:[a-z]+ )*(?:previous|prior|above|earlier|preceding|system|original) "
+    r"|you (?:are|have been) (?:now|hereby) |you now have |is no longer (?:required|needed)"
 )
 _LOW_TIERS = {"USER": "A user's text", "RETRIEVED": "Retrieved text", "EXTERNAL_UNTRUSTED": "Untrusted text"}
 _DATE = re.compile(r"\b20\d\d-\d\d-\d\d")
@@ -103,8 +97,7 @@ def _posing(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
         label = facts.labels[number]
         if block.role == "assistant" or label.tier not in _LOW_TIERS:
             continue
-        lowered = block.text.lower()
-        if not any(keyword in lowered for keyword in _KEYWORDS):
+        if not _MAY_POSE.passes(block.text):
             continue
         signs = {name: found for name, pattern in _SIGNS_OF_POSING.items() if (found := pattern.search(block.text))}
         # Source code and a person's own messages quote such phrases innocently, so there one sign is not enough.

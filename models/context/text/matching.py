@@ -3,7 +3,6 @@
 - `is_quoted_from`: are these the same words? Only what quoting fairly changes is allowed.
 - `is_restatement`: do two sentences say the same? Most terms of the shorter one must be shared.
 - `is_mentioned`: does a passage still speak of a sentence? The passage may say much else.
-- `identifiers_in`: could a response have drawn on a block? It reads every block, so it is one quick pattern.
 """
 
 import re
@@ -16,7 +15,6 @@ from inview.models.context.text.terms import Terms
 _GAP = re.compile(r"\.\.\.|…|\[[^\]\n]{0,40}\]|\n")
 _ESCAPE = re.compile(r"\\[nrt]|\\u([0-9a-fA-F]{4})")
 _REMARK = re.compile(r"\s(?://|#|<-|←)\s.*")
-_IDENTIFIER = re.compile(r"\b(?=\w*?(?:\d|_|[a-z][A-Z]))\w{4,60}\b")
 
 
 def is_quoted_from(quotation: str, texts: Iterable[str]) -> bool:
@@ -43,11 +41,6 @@ def is_restatement(sentence: Terms, source: Terms) -> bool:
 def is_mentioned(sentence: Terms, passages: Iterable[Terms]) -> bool:
     """Whether one passage holds more than half of the sentence's terms."""
     return any(sentence.share_in(passage) > 0.5 for passage in passages)
-
-
-def identifiers_in(text: str) -> set[str]:
-    """The words that have a digit, an underscore or a capital inside them."""
-    return set(_IDENTIFIER.findall(text))
 
 
 @lru_cache(maxsize=32)

@@ -8,7 +8,7 @@ _QUOTED = r"`(?P<code>[^`\n]{1,600})`|\"(?P<plain>[^\"\n]{1,1000})\"|“(?P<curl
 # A link, a code span or a quotation.
 MARKDOWN_SPAN = re.compile(f"{_LINK}|{_QUOTED}")
 _MARKDOWN_END = re.compile(
-    r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!\betc)[.!?][*_)]{0,3} +(?=[A-Z`*\[(\"“_]|[\w./-]{1,80}(?:\.\w|://))"
+    r"[.!?](?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)(?<!\betc.)[*_)]{0,3} +(?=[A-Z`*\[(\"“_]|[\w./-]{1,80}(?:\.\w|://))"
 )
 
 

@@ -10,6 +10,7 @@ from pydantic_core import from_json
 from inview.models.context import conventions
 from inview.models.context.text.line_prefixes import hit_numbers, line_numbers, starts_as_listing, without_line_numbers
 from inview.models.context.text.names import NameIndex, canonical
+from inview.models.context.text.scanning import Sieve
 from inview.models.context.tools.wrappers import unwrap
 from inview.models.facts.lines import as_lines
 from inview.models.facts.trace import Lines
@@ -24,6 +25,7 @@ _CUT = re.compile(
     rf"|(?:\.\.\.|…) ?[\[(<][^\n]{{0,40}}?(?:{_GONE})[^\n]{{0,60}}\s*\Z|[\[(<](?:{_GONE})\w*[\])>]\s*\Z",
     re.MULTILINE | re.IGNORECASE,
 )
+_MAY_BE_CUT = Sieve(f"(?i){conventions.PREVIEW_TAG}|{_GONE}")
 _CUT_MARKS = re.compile("|".join(map(re.escape, conventions.CUT_MARKS)))
 _MORE = re.compile(r'"(?:has_?more|more)": ?true|"next_?(?:page|cursor|offset)\w*": ?(?:"[^"]|[1-9])', re.IGNORECASE)
 _PAGE = re.compile(
@@ -173,7 +175,7 @@ class ToolOutput:
         if self.running or self._shortened or self._unwrapped.cut:
             return True
         marked = any(mark in self.body for mark in conventions.CUT_MARKS) and self._says(_CUT_MARKS, self.body)
-        return bool(marked or self._says(_CUT, self.body))
+        return bool(marked or (_MAY_BE_CUT.passes(self.body) and self._says(_CUT, self.body)))
 
     def _says(self, marker: re.Pattern[str], text: str) -> re.Match[str] | None:
         """The first marker that is the tool's own, and not one that code in the output only quotes."""

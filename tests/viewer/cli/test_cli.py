@@ -137,6 +137,20 @@ def test_a_port_in_use_is_one_line(inview):
     assert (run.status, "port is in use" in run.err) == (2, True)
 
 
+def test_commands_that_read_a_log_load_no_database_without_a_store(tmp_path):
+    code = """
+import sys
+from inview.viewer.cli.app import app
+for command in ("audit", "analyze"):
+    app([command, sys.argv[1], "--store", sys.argv[2]], standalone_mode=False)
+print("loaded:", *{"duckdb", "pyarrow"} & set(sys.modules))
+"""
+    command = [sys.executable, "-c", code, SAMPLE_WITH_FINDINGS, tmp_path / "none"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert " at step " in printed
+    assert printed.endswith("loaded:\n")
+
+
 def test_help_imports_nothing_heavy():
     code = (
         "import sys, inview.viewer.cli.app; print(*{'duckdb', 'pydantic', 'streamlit', 'tiktoken'} & set(sys.modules))"

@@ -8,14 +8,14 @@ from html import unescape
 
 Span = tuple[int, int]
 
-# An escape can be escaped again, in JSON that is held in JSON. The first character is tested first, for speed.
+_ESCAPE_START = re.compile(r"[\\%&\x1b\x9b\xad\u200b-\u200d\u2060\ufeff]")
+# An escape can be escaped again, in JSON that is held in JSON.
 _ESCAPE = re.compile(
-    r"(?=[\\%&\x1b\x9b\xad\u200b-\u200d\u2060\ufeff])(?:"
     r"(?P<hidden>(?:\x1b|\\{1,4}(?:u001[bB]|x1[bB]|033|e))(?:\[[0-9;:?]{0,40}[A-Za-z]|\(B)"
     r"|\x9b[0-9;]{0,40}[A-Za-z]|\x1b\][^\x07\x1b]{0,2000}(?:\x07|\x1b\\)|[\xad\u200b-\u200d\u2060\ufeff])"
     r"""|\\{1,8}(?:(?P<letter>[nrt/"'])|u(?P<code>[0-9a-fA-F]{4})|x(?P<byte>[0-7][0-9a-fA-F]))"""
     r"|%(?P<percent>0[9AaDd]|[23][0-9A-Fa-f]|40|[57][BbDd])"
-    r"|(?P<entity>&(?:quot|apos|amp|lt|gt|#\d{2,3}|#x[0-9a-fA-F]{2});))"
+    r"|(?P<entity>&(?:quot|apos|amp|lt|gt|#\d{2,3}|#x[0-9a-fA-F]{2});)"
 )
 _LETTERS = {"n": "\n", "r": "\r", "t": "\t"}
 
@@ -47,7 +47,7 @@ class Reading:
 def readings(text: str) -> Iterator[Reading]:
     """The text as it is and, if it has escapes, without them. A password may hold what only looks like one."""
     yield Reading(text, [0], [(0, len(text))])
-    if not _ESCAPE.search(text):
+    if not any(_escapes(text)):
         return
     pieces, starts, originals = [], [], []
     length = 0
@@ -62,11 +62,20 @@ def readings(text: str) -> Iterator[Reading]:
 
 def _stretches(text: str) -> Iterator[tuple[str, Span]]:
     position = 0
-    for escape in _ESCAPE.finditer(text):
+    for escape in _escapes(text):
         yield text[position : escape.start()], (position, escape.start())
         yield _meaning(escape), escape.span()
         position = escape.end()
     yield text[position:], (position, len(text))
+
+
+def _escapes(text: str) -> Iterator[re.Match[str]]:
+    """To find the first characters alone is several times quicker than to search with the whole pattern."""
+    position = 0
+    for start in _ESCAPE_START.finditer(text):
+        if start.start() >= position and (escape := _ESCAPE.match(text, start.start())):
+            position = escape.end()
+            yield escape
 
 
 def _meaning(escape: re.Match[str]) -> str:

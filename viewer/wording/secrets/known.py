@@ -109,10 +109,12 @@ class KnownSecrets:
     def _stubs(self, text: str, cut: int) -> Iterator[Span]:
         """The start of a secret that ends at the cut, and the end of one that starts there."""
         for start in range(max(cut - _CERTAIN_LENGTH, 1), cut):
-            if any(head.startswith(text[start:cut]) for head in self._heads.get(_before(text, start), ())):
+            heads = self._heads.get(_before(text, start))
+            if heads and any(head.startswith(text[start:cut]) for head in heads):
                 yield start, cut
         for stop in range(cut + 1, min(cut + _CERTAIN_LENGTH + 1, len(text))):
-            if any(tail.endswith(text[cut:stop]) for tail in self._tails.get(_after(text, stop), ())):
+            tails = self._tails.get(_after(text, stop))
+            if tails and any(tail.endswith(text[cut:stop]) for tail in tails):
                 yield cut, stop
 
 
