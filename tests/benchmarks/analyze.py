@@ -60,9 +60,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         env = with_vocabularies(Path(scratch))
         try:
-            floor = median(
-                sys.executable, HERE / "floor.py", *paths, env=env, stderr=DEVNULL
-            )
+            floor = median(sys.executable, HERE / "floor.py", *paths, env=env, stderr=DEVNULL)
         except SystemExit:
             print("  the floor cannot read these logs")
         else:

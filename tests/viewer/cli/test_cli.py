@@ -145,7 +145,8 @@ for command in ("audit", "analyze"):
     app([command, sys.argv[1], "--store", sys.argv[2]], standalone_mode=False)
 print("loaded:", *{"duckdb", "pyarrow"} & set(sys.modules))
 """
-    command = [sys.executable, "-c", code, SAMPLE_WITH_FINDINGS, tmp_path / "none"]
+    write(tmp_path / "log.json", UNREAD)
+    command = [sys.executable, "-c", code, tmp_path / "log.json", tmp_path / "none"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert " at step " in printed
     assert printed.endswith("loaded:\n")
