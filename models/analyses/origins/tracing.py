@@ -19,7 +19,7 @@ from inview.models.facts.trace import Block
 
 OriginKind = Literal["copied", "relayed", "derived", "new", "unknown"]
 
-# What a system prompt tells an agent of its setting. Of ids, it gives only the latest commits'.
+# What a system prompt tells an agent of its setting.
 _COMMIT = re.compile(r"[0-9a-f]{7,40}")
 _PROMPT_KINDS = ("amount", "date", "time", "address", "phone", "url")
 # A smaller gap to the provider's total is the estimate's own error.
@@ -146,11 +146,17 @@ class Tracer:
         # One screenshot is not the source of all the code that an agent writes afterwards.
         is_written_code = value.kind == "code" and value.argument is not None
         unreadable = _latest(self._unreadable_texts if is_written_code else self._unreadable, held)
-        fits_prompt = value.kind in _PROMPT_KINDS or _COMMIT.fullmatch(value.text)
-        lacks_prompt = fits_prompt and step.call.agent in self._agents_with_unlogged_prompt
+        lacks_prompt = self._fits_prompt(value, step) and step.call.agent in self._agents_with_unlogged_prompt
         if unreadable is not None or lacks_prompt or step.call.fidelity in ("partial", "usage_only"):
             return ValueOrigin(value, step, block, "unknown", unreadable, began, all_holders=everywhere)
         return ValueOrigin(value, step, block, "new", began=began, made_up=began is None, all_holders=everywhere)
+
+    def _fits_prompt(self, value: Value, step: Step) -> bool:
+        """Whether a system prompt could hold the value. That of an agent in a folder has no ids but commits'."""
+        if value.kind != "id":
+            return value.kind in _PROMPT_KINDS
+        in_folder = step.call.cwd or re.search(r"[/\\]", self._facts.trace.project or "")
+        return not in_folder or bool(_COMMIT.fullmatch(value.text))
 
     def _sorted_holders(self, key: Key) -> _Holders:
         holders = _Holders([], [], [])

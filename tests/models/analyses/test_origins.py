@@ -107,7 +107,7 @@ def test_what_the_log_does_not_show_could_hold_a_value(analyse, given, call, ori
 
 
 @pytest.mark.parametrize(("said", "origin"), [("ZQ-9999", "new"), ("4be91c07", "unknown"), ("$75", "unknown")])
-def test_an_unlogged_prompt_leaves_only_what_prompts_hold_unknown(analyse, said, origin):
-    call = invocation("1", "u", "r", fidelity="replayed", unrecorded=["system"], usage={"input_tokens": 9000})
+def test_a_coding_agents_unlogged_prompt_leaves_only_what_prompts_hold_unknown(analyse, said, origin):
+    call = invocation("1", "u", "r", fidelity="replayed", cwd="/repo", usage={"input_tokens": 9000})
     records = native(block("u", "user_message", "Go."), block("r", "reply", f"It is {said}."), call)
     assert origin_of(analyse(records), said).origin == origin
