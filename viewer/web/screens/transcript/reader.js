@@ -524,7 +524,8 @@ class Reader {
     const [place, number, id] = matches[found.index];
     this.toolbar.matches.textContent = `${figure(found.index + 1)} of ${counted(found.total, "block")}`;
     this.current = place;
-    this.choose(this.step ?? this.outline.steps[place], { block: id });
+    this.tab = "step";
+    this.choose(this.outline.steps[place], { block: id });
     this.reveal(place, { block: number, text: this.address.q.trim() });
   }
 
