@@ -30,6 +30,7 @@ from inview.viewer.report.overview import MOST_CUTS, MOST_FINDINGS, Overview
 from inview.viewer.report.replays import replays_section
 from inview.viewer.report.turns import turns_around
 from inview.viewer.wording import phrases
+from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.phrases import counted, estimate, figure
 from inview.viewer.wording.secrets.search import MASK
 
@@ -124,7 +125,7 @@ class Postmortem:
         name = redactor.text(phrases.block_name(analysis, number, redactor.text)) or block.kind.replace("_", " ")
         first_step = analysis.first_step_by_block.get(number)
         since = f"from step {first_step.number}" if first_step else "never sent"
-        line = ["Evidence: ", name, f" ({label.source}, {label.tier}), {since}"]
+        line = ["Evidence: ", name, f" ({label_of(label.source)}; {label_of(label.tier)}), {since}"]
         if block.file:
             line += [f", line {block.line} of " if block.line else ", in ", redactor.name(block.file, "log")]
         yield Paragraph(line, "dim")
@@ -207,7 +208,7 @@ class Postmortem:
             self.overview.agent_name(cut.agent),
             cut.kind,
             estimate(cut.tokens),
-            ", ".join(largest_sources),
+            ", ".join(map(label_of, largest_sources)),
             self.overview.redactor.text(cut.trigger, 80),
             phrases.BASES[cut.basis],
         ]

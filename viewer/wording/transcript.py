@@ -1,6 +1,7 @@
 """The words for a transcript, which the page, the terminal and the report share."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -27,6 +28,7 @@ PRESENCES: dict[Presence, str] = {
     "unsent": "never sent to the model",
 }
 OUTCOME_SIGNS = {"succeeded": "✓", "failed": "✕", "refused": "⊘", "unknown": "·"}
+_RAISED = re.compile(r"^[\w.]{0,200}(?:Error|Exception)\b.*", re.MULTILINE)
 _CUTS = {
     "dropped": "Content dropped",
     "cleared": "Results cleared",
@@ -81,14 +83,14 @@ def gist(trace: Trace, entry: Entry, masked: Callable[[str], str] = mask) -> str
 
 
 def result_gist(trace: Trace, entry: Entry, masked: Callable[[str], str] = mask) -> str:
-    """What an entry's call returned, masked and without the harness's wrapping. Of a traceback, the last line."""
+    """What an entry's call returned, masked and without the harness's wrapping. Of a traceback, the error."""
     if not entry.call or not entry.call.results:
         return ""
     block = trace.blocks[entry.call.results[0]]
     text = masked(block.text)
     body = ToolOutput(text, block.failed).body.strip() or text
-    if "Traceback (most recent call last):" in body:
-        body = body.rstrip().rpartition("\n")[2]
+    if "Traceback (most recent call last):" in body and (errors := _RAISED.findall(body)):
+        body = errors[-1]
     return _from_project(trace, body) or masked(phrases.content_note(block) or "")
 
 

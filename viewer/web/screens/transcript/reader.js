@@ -57,9 +57,11 @@ class Reader {
     this.strip.observer.disconnect();
   }
 
-  /** Takes the rest of the window's height. */
+  /** Takes the rest of the window's height or, where the page's heading leaves too little, all of it. */
   fit() {
-    this.element.style.height = `${Math.max(380, innerHeight - Math.max(0, this.element.getBoundingClientRect().top) - 8)}px`;
+    const pageScroll = document.querySelector("[data-testid=stMain]")?.scrollTop ?? 0;
+    const rest = innerHeight - this.element.getBoundingClientRect().top - pageScroll;
+    this.element.style.height = `${(rest > 0.7 * innerHeight ? rest : innerHeight) - 8}px`;
   }
 
   // What the server sends
@@ -487,6 +489,7 @@ class Reader {
     this.visit({ show: name });
     this.current = null;
     this.relist();
+    this.scroller.redraw();
   }
 
   searchFor(text, way) {

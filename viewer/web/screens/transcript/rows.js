@@ -6,11 +6,12 @@ const DIFF_CLASSES = { "+": "span.added", "-": "span.removed", "@": "span.hunk",
 
 function drawRow(reader, row) {
   const isOpen = row.kind === "agent" ? reader.openAgents.has(row.key) : row.depth !== "folded";
-  const content = el("div.content", rowHead(reader, row, isOpen), isOpen && rowBody(reader, row));
+  const needs = (row.needs ?? []).map((need) => needLine(reader, need));
+  const content = el("div.content", rowHead(reader, row, isOpen), needs, isOpen && rowBody(reader, row));
   markRow(reader, row, content);
   if (reader.records.has(row.key)) content.append(el("pre.record", reader.records.get(row.key)));
-  content.append(...(row.needs ?? []).map((need) => needLine(reader, need)));
-  content.append(...row.findings.map((finding) => findingCard(reader, finding)));
+  const marked = new Set([...content.querySelectorAll("mark.fault")].map((mark) => mark.dataset.finding));
+  content.append(...row.findings.map((finding) => findingCard(reader, finding, marked.has(finding.id))));
   const element = el(`div.row.${row.kind}`, rowGutter(reader, row), content);
   element.classList.toggle("speech", row.speech);
   element.classList.toggle("open", isOpen);
@@ -23,7 +24,8 @@ function drawRow(reader, row) {
 
 function rowGutter(reader, row) {
   const step = reader.outline.steps[row.place];
-  if (reader.outline.starts[step - 1] !== row.place) return el("div.gutter");
+  const isFiltered = Boolean(reader.toolbar.filter.value);
+  if (reader.outline.starts[step - 1] !== row.place && !isFiltered) return el("div.gutter");
   return el("div.gutter", labelled(button("number", () => reader.pick(row.place), String(step)), `Step ${step}`));
 }
 
@@ -101,10 +103,10 @@ function moreButton(reader, row, piece) {
 /** Marks the words of findings, then values, then what was searched for or jumped to. */
 function markRow(reader, row, content) {
   const quoted = row.findings.filter((finding) => finding.quote && reader.statusOf(finding.id) !== "dismissed");
-  markAll(content, quoted.map((finding) => ({
-    pattern: quotationPattern(finding.quote),
-    make: () => el(`mark.fault.${finding.severity}`),
-  })));
+  for (const { quote, severity, id } of quoted) {
+    const make = () => withAttributes(el(`mark.fault.${severity}`), { "data-finding": id });
+    markAll(content, [{ pattern: quotationPattern(quote), make }]);
+  }
   const values = (row.values ?? []).map(([text, origin, kind], index) => ({ text, origin, kind, index }));
   const valueMarks = values.sort((one, other) => other.text.length - one.text.length).map((value) => ({
     pattern: literalPattern(value.text),
@@ -137,7 +139,8 @@ function needLine(reader, need) {
   return el("p.need", "Needed later: ", link(need.dropped, need.text), " · ", link(need.neededBy, need.sign));
 }
 
-function findingCard(reader, finding) {
+/** The card repeats the quotation unless it `isMarked` in the text above. */
+function findingCard(reader, finding, isMarked) {
   const status = reader.statusOf(finding.id);
   const decision = (name, verb, done) => {
     const element = button("decision", () => reader.decide(finding.id, status === name ? null : name), status === name ? done : verb);
@@ -154,6 +157,7 @@ function findingCard(reader, finding) {
       el("span.decisions", decision("confirmed", "Confirm", "Confirmed"), decision("dismissed", "Dismiss", "Dismissed")),
     ),
     status !== "dismissed" && [
+      finding.quote && !isMarked && el("p.quote", `“${finding.quote}”`),
       el("p", finding.message),
       finding.evidence.map((block) => blockLink(reader, block, { text: sought, step: finding.step })),
       finding.moreEvidence > 0 && el("p.dim", `and ${counted(finding.moreEvidence, "more place")}`),
