@@ -8,6 +8,7 @@ from importlib.resources import files
 from markupsafe import Markup
 
 from inview.models.rules.findings import Finding
+from inview.models.rules.registry import RULES
 from inview.viewer.report import markup
 from inview.viewer.report.chart import timeline_svg
 from inview.viewer.report.display_table import DisplayTable
@@ -82,7 +83,7 @@ class Renderer:
             case Badge():
                 return markup.badge(inline.text, palette.SEVERITIES.get(inline.text, palette.NEUTRAL))
             case Finding():
-                return tag("b", self._link(inline.rule, inline))
+                return tag("b", self._link(f"{RULES[inline.rule].title} ({inline.rule})", inline))
             case str():
                 return self._with_step_links(inline)
 

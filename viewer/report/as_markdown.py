@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from inview.models.rules.findings import Finding
+from inview.models.rules.registry import RULES
 from inview.viewer.report.chart import timeline_text
 from inview.viewer.report.display_table import DisplayTable
 from inview.viewer.report.document import (
@@ -24,6 +25,7 @@ from inview.viewer.report.document import (
     Part,
     Timeline,
 )
+from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.phrases import estimate, visible
 from inview.viewer.wording.redaction import RedactedText
 
@@ -53,7 +55,7 @@ def _part(part: Part) -> str:
         case Composition():
             sizes = [("unrecorded", part.step.unrecorded_tokens or 0), *part.step.by_source.items()]
             sizes.sort(key=lambda pair: -pair[1])
-            return _inline(", ".join(f"{name} {estimate(size)}" for name, size in sizes if size > 0))
+            return _inline(", ".join(f"{label_of(name)} {estimate(size)}" for name, size in sizes if size > 0))
         case Timeline():
             return _fenced(timeline_text(part.analysis, part.findings))
 
@@ -69,7 +71,7 @@ def _inline(inline: Inline) -> str:
         case Badge():
             return f"**{inline.text}**"
         case Finding():
-            return inline.rule
+            return f"{RULES[inline.rule].title} ({inline.rule})"
         case str():
             return re.sub(r"[\\`*\[\]<>~$]", r"\\\g<0>", inline)
 

@@ -172,7 +172,8 @@ def test_a_report_of_a_path_has_the_stores_notes_and_sets_dismissed_findings_asi
     out = inview("report", SAMPLE, "--format", "markdown", "-o", "-").out
     opening = out.partition("## Notes and decisions")[0]
     assert "Findings: 2 warnings, 1 note (1 dismissed)." in opening and "claim.unread" not in opening
-    assert re.search(r"### .*", opening)[0] == "### **warning** claim.evicted at step 24, main **confirmed**"
+    title = "Described a file that had left its context (claim.evicted)"
+    assert re.search(r"### .*", opening)[0] == f"### **warning** {title} at step 24, main **confirmed**"
     assert "It was pasted in chat." in out.partition("## Dismissed findings")[2]
     assert "### Step 20, main (noted)" in out and "| gone | `claim.unread at step 2: what it said` |" in out
     assert "`The cause. [masked]`" in out

@@ -29,6 +29,12 @@ def row(page, key):
     return page.locator(f'.row[data-key="{key}"]')
 
 
+def top_of(page, key):
+    """It is found and measured at once, since a row can be drawn anew at any time."""
+    script = """(scroller, key) => scroller.querySelector(`[data-key="${key}"]`).getBoundingClientRect().top"""
+    return page.locator(".scroller").evaluate(script, key)
+
+
 def test_reading_greying_an_origin_back_and_reload(page, transcript):
     page.goto(f"{transcript}run")
     expect(row(page, "told").locator("strong")).to_have_text("Found it.")
@@ -88,7 +94,7 @@ def test_a_long_run_is_searched_and_keeps_the_place_as_it_grows(page, transcript
     expect(row(page, "a90").locator("mark.found").first).to_be_in_viewport()
     expect(row(page, "a1")).to_have_count(0)
     expect(page.get_by_role("heading", name="Step 90 of 150")).to_be_visible()
-    top = row(page, "a90").bounding_box()["y"]
+    top = top_of(page, "a90")
     write(logs / "long.jsonl", long_run(151))
     expect(page.get_by_role("heading", name="Step 90 of 151")).to_be_visible()
-    assert row(page, "a90").bounding_box()["y"] == pytest.approx(top, abs=2)
+    assert top_of(page, "a90") == pytest.approx(top, abs=2)

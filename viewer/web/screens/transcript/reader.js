@@ -13,6 +13,7 @@ class Reader {
     this.address = addressInUrl();
     this.outline = null;
     this.rows = new Map();
+    this.oldRows = new WeakSet();
     // What the user has opened, by the entries' keys, which outlast a log that grows.
     this.depths = new Map();
     this.records = new Map();
@@ -71,8 +72,6 @@ class Reader {
     if (!this.outline && data.first) this.start(data.first, data.version);
     this.channel.receive(data);
     if (data.version !== this.channel.version && !this.channel.isAsking("open")) this.reopen();
-    // The theme may have changed.
-    this.strip.paint();
   }
 
   start(opened, version) {
@@ -111,15 +110,13 @@ class Reader {
     this.outline = opened.outline;
     this.findings = new Map(this.outline.findings.map((finding) => [finding.id, finding]));
     for (const [place, row] of this.rows) {
-      if (keepsPlaces && this.scroller.drawn.has(place)) row.isOld = true;
+      if (keepsPlaces && this.scroller.drawn.has(place)) this.oldRows.add(row);
       else this.rows.delete(place);
     }
     if (!keepsPlaces) this.scroller.reset();
-    for (const row of opened.rows) {
-      if (!this.rows.has(row.place) || !this.depths.has(row.key)) this.rows.set(row.place, row);
-    }
+    const changed = this.replaceRows(opened.rows.filter((row) => !this.rows.has(row.place) || !this.depths.has(row.key)));
     this.relist();
-    this.scroller.redraw();
+    this.scroller.redraw(changed);
     this.strip.paint();
     this.drawSide();
   }
@@ -234,7 +231,7 @@ class Reader {
     for (const place of near) {
       const row = this.rows.get(place);
       const depth = this.spotlight?.place === place && this.spotlight.opens ? "whole" : this.depths.get(row?.key);
-      if (!row || row.isOld || (depth && depth !== row.depth)) wanted.push([place, depth ?? null]);
+      if (!row || this.oldRows.has(row) || (depth && depth !== row.depth)) wanted.push([place, depth ?? null]);
     }
     return wanted;
   }
@@ -243,9 +240,15 @@ class Reader {
     for (const place of this.rows.size > MOST_KEPT_ROWS ? [...this.rows.keys()] : []) {
       if (!this.scroller.drawn.has(place) && !this.has(place, TRAITS.agent)) this.rows.delete(place);
     }
-    for (const row of rows) this.rows.set(row.place, row);
-    this.scroller.redraw(rows.map((row) => row.place));
+    this.scroller.redraw(this.replaceRows(rows));
     this.aim();
+  }
+
+  /** Gives the places to draw anew. The others keep their selected text and their own scroll bars. */
+  replaceRows(rows) {
+    const changed = rows.filter((row) => row.kind === "agent" || JSON.stringify(row) !== JSON.stringify(this.rows.get(row.place)));
+    for (const row of rows) this.rows.set(row.place, row);
+    return changed.map((row) => row.place);
   }
 
   /** Brings the words or the finding that were jumped to into view, once their row has come. */
@@ -418,7 +421,7 @@ class Reader {
 
   setDepth(row, depth) {
     this.depths.set(row.key, depth);
-    if (depth === "folded") row.depth = depth;
+    if (depth === "folded") this.rows.get(row.place).depth = depth;
     this.scroller.redraw([row.place]);
   }
 

@@ -189,7 +189,7 @@ function showPresence(reader, row, element) {
     const presence = presenceOf(part);
     const leftAt = part.leftAt.findLast((step) => step <= reader.panel?.step);
     if (presence === "left" && leftAt) return `left at step ${leftAt}`;
-    return ["left", "unknown", "unsent"].includes(presence) ? reader.outline.presences[presence] : "";
+    return ["left", "unknown", "elsewhere", "unsent"].includes(presence) ? reader.outline.presences[presence] : "";
   };
   const sent = row.parts.filter((part) => part.sent);
   const presences = new Set(sent.map(presenceOf));

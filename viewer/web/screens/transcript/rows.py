@@ -117,7 +117,7 @@ def _part(transcript: Transcript, entry: Entry, number: int, limit: int) -> Json
     block = analysis.trace.blocks[number]
     label = analysis.labels[number]
     first_step = analysis.first_step_by_block.get(number)
-    part = {
+    part: Json = {
         "number": number,
         "kind": block.kind,
         "tokens": analysis.estimator.size(number, first_step.profile) if first_step else None,
@@ -181,7 +181,7 @@ def _call(transcript: Transcript, entry: Entry, call: ToolCall, limit: int) -> J
     outcome = transcript.outcome(entry)
     # The first words of a file, or the receipt for an edit, say nothing.
     is_routine = outcome == "succeeded" and call.action in ("read", "write", "edit") and (diff or "\n" in result)
-    drawn = {
+    drawn: Json = {
         "outcome": outcome,
         "result": "" if is_routine else _line(result, 200),
         "lines": len(result.splitlines()) if is_routine and not diff else None,
