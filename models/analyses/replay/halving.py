@@ -7,7 +7,7 @@ lenient. A suspect is blamed once a strict test on fresh samples, against a fres
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from inview.models.analyses.replay.rates import Rate, differ
+from inview.models.analyses.replay.rates import Rate, differ, p_value
 from inview.models.analyses.replay.records import Cause, Purpose, SearchOutcome
 
 BlockIds = tuple[str, ...]
@@ -71,7 +71,8 @@ class _Halving:
             return
         left, right = group[: len(group) // 2], group[len(group) // 2 :]
         either_matters = False
-        for half in (left, right):
+        # The clearer half goes first, so that weak leads cannot use up the calls before it.
+        for half in sorted((left, right), key=lambda half: self._p_value(gone + half)):
             if self._matters(gone + half):
                 either_matters = True
                 self.narrowed_to = half
@@ -110,7 +111,10 @@ class _Halving:
         return None
 
     def _matters(self, removed: BlockIds) -> bool:
+        return self._p_value(removed) <= _SUSPICION
+
+    def _p_value(self, removed: BlockIds) -> float:
         key = frozenset(removed)
         if key not in self._rates:
             self._rates[key] = self.measure("halving", removed, self.samples)
-        return differ(self.control, self._rates[key], _SUSPICION)
+        return p_value(self.control, self._rates[key])

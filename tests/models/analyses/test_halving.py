@@ -71,5 +71,14 @@ def test_an_unsteady_cause_is_mostly_found_and_no_other():
 
 
 def test_when_the_calls_run_out_the_suspects_are_named_and_not_blamed():
-    outcome, calls = search(lambda left: "a" in left, budget=35)
-    assert (outcome.causes, outcome.out_of_calls, outcome.narrowed_to, calls) == ((), True, BLOCKS[:4], 30)
+    outcome, calls = search(lambda left: "a" in left, budget=55)
+    assert (outcome.causes, outcome.out_of_calls, outcome.narrowed_to, calls) == ((), True, BLOCKS[:4], 50)
+
+
+def test_a_weak_lead_does_not_use_up_the_calls_before_a_clear_one():
+    def chance(left):
+        if "p" not in left:
+            return 0
+        return 1 if "a" in left else 0.5
+
+    assert blamed(search(chance, budget=130)[0]) == ["p"]
