@@ -6,13 +6,14 @@ change what an earlier call held.
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
 
 from inview.ingest.files.log_files import stamp_of, walk
 from inview.ingest.loading.into_store import ingest_path
+from inview.ingest.loading.scan import Problem
 from inview.ingest.store.database import connect
 from inview.ingest.store.library import Store
 from inview.ingest.store.origins import Receipt
@@ -50,7 +51,7 @@ class Follower:
             if listing and listing == self._listings.get(path):
                 continue
             try:
-                receipts += self._load(path)
+                receipts += self.take(path, ingest_path(self.store, path, self.policy))
                 self._listings[path] = listing
             except Exception as error:
                 # Whatever one load meets, the next may not.
@@ -58,9 +59,10 @@ class Follower:
         absorbed = {part for receipt in receipts for part in receipt.absorbed}
         return list(dict.fromkeys(receipt.id for receipt in receipts if receipt.id not in absorbed))
 
-    def _load(self, path: Path) -> list[Receipt]:
+    def take(self, path: Path, results: Iterable[Receipt | Problem]) -> list[Receipt]:
+        """Takes note of what a load of one of the paths gives, and gives the receipts."""
         read: dict[str, list[Receipt]] = defaultdict(list)
-        for result in ingest_path(self.store, path, self.policy):
+        for result in results:
             if isinstance(result, Receipt):
                 read[result.file].append(result)
                 if result.outcome == "kept":

@@ -82,15 +82,48 @@ def ingest_path(
     `shown_as` is stored in place of the path, for files that will not stay there.
     """
     scan = PathScan(path, progress)
-    known = already_stored(store.path, [group.fingerprint for group in scan.groups], policy)
+    yield from _ingest_groups(store, scan, scan.groups, policy, workers, progress, shown_as, tags)
+    yield from scan.all_problems()
+
+
+def ingest_newest(store: Store, paths: Sequence[Path], policy: Policy | None) -> tuple[Path, list[Receipt]] | None:
+    """Stores only the log that was written last, and gives its path, as named, and its receipts.
+
+    None if there is so little to read that all of it is worth waiting for.
+    """
+    if len(paths) == 1 and not paths[0].is_dir():
+        return None
+    scans = [PathScan(path, lambda share, name: None) for path in paths]
+    logs = [(scan, group) for scan in scans for group in scan.groups if not group.is_capture]
+    known = already_stored(store.path, [group.fingerprint for _, group in logs], policy)
+    if not _is_much([group for _, group in logs if group.fingerprint not in known]):
+        return None
+    for scan, group in sorted(logs, key=lambda log: GroupLogs(log[1]).last_written(), reverse=True):
+        if receipts := list(_ingest_groups(store, scan, [group], policy)):
+            return scan.given.path, receipts
+    return None
+
+
+def _ingest_groups(
+    store: Store,
+    scan: PathScan,
+    groups: list[FileGroup],
+    policy: Policy | None,
+    workers: Workers | None = None,
+    progress: Progress = lambda share, name: None,
+    shown_as: str | None = None,
+    tags: Sequence[str] = (),
+) -> Iterator[Receipt]:
+    """Stores the traces of some of a scan's groups. Their problems are kept in the scan."""
+    known = already_stored(store.path, [group.fingerprint for group in groups], policy)
     scan.any_trace = bool(known)
 
     def tagged(receipts: list[Receipt]) -> list[Receipt]:
         add_tags(store.path, (receipt.id for receipt in receipts), tags)
         return receipts
 
-    yield from tagged([receipt for group in scan.groups for receipt in known.get(group.fingerprint, ())])
-    due = [group for group in scan.groups if group.fingerprint not in known]
+    yield from tagged([receipt for group in groups for receipt in known.get(group.fingerprint, ())])
+    due = [group for group in groups if group.fingerprint not in known]
     # A capture then finds all its logs in the store.
     due.sort(key=lambda group: group.is_capture)
     by_fingerprint = {group.fingerprint: group for group in due}
@@ -105,15 +138,13 @@ def ingest_path(
                 yield from tagged(_write(store, part))
     if due and scan.any_trace:
         store.refresh()
-    yield from scan.all_problems()
 
 
 def _prepared(
     groups: list[FileGroup], policy: Policy | None, workers: Workers | None, progress: Progress
 ) -> Iterator[GroupResult]:
     """What each group gives, in order. Local workers are used only when there is enough to read."""
-    worth_workers = len(groups) > 1 and sum(map(_weight, groups)) > _WORTH_WORKERS
-    if not workers or not (workers.remote or worth_workers):
+    if not workers or not (workers.remote or _is_much(groups)):
         for group in with_progress(groups, progress):
             yield _prepare_group(group, policy)
         return
@@ -124,6 +155,11 @@ def _prepared(
             so_far += result.size
             progress(so_far / total, result.name)
             yield result
+
+
+def _is_much(groups: list[FileGroup]) -> bool:
+    """Whether they take some seconds to read, and can be shared out."""
+    return len(groups) > 1 and sum(map(_weight, groups)) > _WORTH_WORKERS
 
 
 def _weight(group: FileGroup) -> int:

@@ -54,6 +54,14 @@ class GroupLogs:
             modified=_last_modified(paths),
         )
 
+    def last_written(self) -> float:
+        """When the latest of the files was modified, as a timestamp. A file that is gone counts as the oldest."""
+        times = [0.0]
+        for file in self.group.files:
+            with suppress(OSError):
+                times.append(self.on_disk(file).stat().st_mtime)
+        return max(times)
+
     def place(self, file: LogFile) -> Path:
         """The file's absolute name. A member's is below its archive's."""
         path = self.root / file.name

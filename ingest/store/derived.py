@@ -9,6 +9,7 @@ from inview.ingest.store.facts import table
 from inview.models.analyses.cost.money import payment_key
 from inview.models.results import tables
 from inview.models.results.analysis import Analysis
+from inview.models.results.saved import saved_parts
 from inview.models.results.summary import summarise
 from inview.models.results.tables import Row, renamed, select, without
 
@@ -34,6 +35,10 @@ def _tool_costs(analysis: Analysis) -> Iterator[Row]:
         yield renamed(row, name="tool", schema="schema_tokens") | tables.link_columns(analysis, tool.blocks)
 
 
+def _saved_parts(analysis: Analysis) -> list[Row]:
+    return [{"part": part, "content": content} for part, content in saved_parts(analysis).items()]
+
+
 DERIVED: dict[str, Callable[[Analysis], Iterable[Row]]] = {
     "summaries": _summaries,
     "steps": _steps,
@@ -49,6 +54,7 @@ DERIVED: dict[str, Callable[[Analysis], Iterable[Row]]] = {
     "tool_costs": _tool_costs,
     "artifact_costs": tables.artifact_cost_rows,
     "large_payloads": tables.large_payload_rows,
+    "saved_parts": _saved_parts,
 }
 
 

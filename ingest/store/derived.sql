@@ -83,3 +83,8 @@ CREATE OR REPLACE TABLE large_payloads (
     idle_calls INTEGER NOT NULL, needed_again INTEGER NOT NULL, net_saving BIGINT NOT NULL,
     step INTEGER NOT NULL, invocation VARCHAR NOT NULL, block_id VARCHAR NOT NULL
 );
+
+-- What lets a trace open without being analysed again, as JSON. models/results/saved.py writes and reads it.
+CREATE OR REPLACE TABLE saved_parts (
+    trace_id VARCHAR NOT NULL, part VARCHAR NOT NULL, content VARCHAR NOT NULL USING COMPRESSION zstd
+);

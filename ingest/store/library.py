@@ -6,6 +6,8 @@ from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pyarrow as pa
+
 from inview.ingest.readers import built_in_readers
 from inview.ingest.store import writing
 from inview.ingest.store.copies import rewriting
@@ -16,6 +18,7 @@ from inview.ingest.store.facts import fetch_facts, trace_from
 from inview.ingest.store.received import delete_received, unspool
 from inview.models.facts.trace import Trace
 from inview.models.results import analysis
+from inview.models.results.saved import restore
 from inview.models.results.summary import Summary
 from inview.models.results.tables import Row, select
 from inview.models.rules.policy import Policy
@@ -87,6 +90,16 @@ def _is_outdated(row: Row) -> bool:
     return any(reader.name == name and reader.version > row["reader_version"] for reader in built_in_readers())
 
 
+def _opened(trace_id: str, tables: dict[str, pa.Table]) -> tuple[Trace, Policy]:
+    if not tables["traces"]:
+        raise NoSuchTrace(f"no stored trace has the id {trace_id}")
+    trace = trace_from(tables)
+    (header,) = tables["traces"].to_pylist()
+    if _is_outdated(header):
+        trace = trace.model_copy(update={"warnings": (*trace.warnings, OUTDATED)})
+    return trace, Policy.model_validate_json(header["policy"])
+
+
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = usable(path)
@@ -134,13 +147,18 @@ class Store:
     def open(self, trace_id: str) -> tuple[Trace, Policy]:
         with connect(self.path) as connection:
             tables = fetch_facts(connection, trace_id)
-        if not tables["traces"]:
-            raise NoSuchTrace(f"no stored trace has the id {trace_id}")
-        trace = trace_from(tables)
-        (header,) = tables["traces"].to_pylist()
-        if _is_outdated(header):
-            trace = trace.model_copy(update={"warnings": (*trace.warnings, OUTDATED)})
-        return trace, Policy.model_validate_json(header["policy"])
+        return _opened(trace_id, tables)
+
+    def analysis_of(self, trace_id: str) -> analysis.Analysis:
+        """A trace's analysis under its stored policy, which starts from the results that were stored with it."""
+        query = """SELECT part, content FROM saved_parts JOIN traces ON id = trace_id
+                   WHERE trace_id = ? AND analysis_version = ?"""
+        with connect(self.path) as connection:
+            tables = fetch_facts(connection, trace_id)
+            parts = dict(connection.execute(query, [trace_id, analysis.VERSION]).fetchall())
+        opened = analysis.Analysis(*_opened(trace_id, tables))
+        restore(opened, parts)
+        return opened
 
     def remove(self, *ids: str, erase: bool = False, unused_spans: Sequence[str] = ()) -> None:
         """Removes traces, and rewrites the file so that nothing that was ever removed can be read out of it.

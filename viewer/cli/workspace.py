@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
@@ -121,6 +121,16 @@ class Workspace:
             if receipt.outcome == "kept":
                 terminal.warn(f"warning: {path}: {OUTCOMES['kept']}")
         return ids
+
+    def report_load(self, path: Path, results: "Iterable[Receipt | Problem]") -> None:
+        """Reports the problems and warnings of a load that is not this command's own work."""
+        for result in results:
+            if isinstance(result, Problem):
+                self.report(result)
+            elif result.outcome == "kept":
+                _warn(str(path), [*result.warnings, OUTCOMES["kept"]])
+            else:
+                _warn(str(path), result.warnings)
 
     def stored_ids(
         self, names: list[str], if_missing: str = "no stored trace has this id", *, removed_too: bool = False

@@ -43,7 +43,7 @@ class ValueOrigin:
     """No input had held it when a model first wrote it, here or at `began`."""
     working: str | None = None
     all_holders: Sequence[int] = ()
-    """Every block of the trace that has it, whoever wrote it and whenever, in order."""
+    """Every block of the trace that has it, whoever wrote it and whenever, in order. It is not saved in the store."""
 
 
 def trace_origins(facts: Reconstruction) -> list[ValueOrigin]:

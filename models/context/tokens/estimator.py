@@ -38,6 +38,11 @@ class Estimator:
                 sizes[number] = self._from_text(self._blocks[number], profile)
         return sizes[number]
 
+    @property
+    def sizes_by_profile(self) -> dict[Profile, dict[int, int | None]]:
+        """The sizes that have been worked out so far. One that is put here is not worked out again."""
+        return self._sizes
+
     def total(self, numbers: Iterable[int], profile: Profile) -> int:
         """An unknown size adds nothing."""
         return sum(self.size(number, profile) or 0 for number in numbers)

@@ -1,5 +1,6 @@
 """Opens the viewer."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -33,6 +34,7 @@ def view(
     policy: PolicyPath = None,
 ) -> None:
     """Load the paths and open the viewer."""
+    from inview.ingest.live.background import BackgroundLoad
     from inview.ingest.live.following import Follower
     from inview.sample_traces import sample_paths
     from inview.viewer.cli import terminal
@@ -45,9 +47,15 @@ def view(
     access = AccessRules(host, token, tuple(allow_host or ()))
     workspace = Workspace(store, policy)
     names = paths or []
-    follower = None
-    if follow:
-        follower = Follower(workspace.store, list(map(Path, names)), workspace.policy, terminal.warn)
+    logs = list(map(Path, names))
+    follower = Follower(workspace.store, logs, workspace.policy, terminal.warn) if follow else None
+    take = follower.take if follower else workspace.report_load
+    loading = BackgroundLoad(workspace.store, logs, workspace.policy, take, terminal.warn)
+    # A stored id among the names says what the user wants to see.
+    newest = loading.load_newest() if names and all(map(os.path.lexists, names)) else None
+    if newest:
+        opened = [newest]
+    elif follower:
         opened = follower.catch_up()
     else:
         opened = workspace.open_all(names)
@@ -63,6 +71,7 @@ def view(
         port=port,
         open_browser=not no_browser,
         trace_id=opened[0] if len(opened) == 1 else None,
+        loading=loading if newest else None,
         follower=follower,
         otlp=otlp,
         tell=terminal.tell,

@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 import streamlit as st
 from starlette.middleware import Middleware
 
+from inview.ingest.live.background import BackgroundLoad
 from inview.ingest.live.following import Follower
 from inview.ingest.live.inbox import Inbox
 from inview.ingest.store.library import Store
@@ -52,6 +53,7 @@ def serve(
     port: int | None,
     open_browser: bool,
     trace_id: str | None,
+    loading: BackgroundLoad | None,
     follower: Follower | None,
     otlp: bool,
     tell: Callable[[str, str], None],
@@ -62,8 +64,15 @@ def serve(
     root = _root_url(access.address, port)
     first_page = page_url("overview", trace=trace_id) if trace_id else ""
     url = f"{root}/{first_page}"
-    site = Site(store, policy, shared=access.token is not None, following=follower is not None, receiving=otlp)
+    shared = access.token is not None
+    site = Site(store, policy, shared=shared, following=follower is not None, receiving=otlp, loading=loading)
     inbox = Inbox(store, policy, warn) if otlp else None
+
+    def read_logs(stop: threading.Event) -> None:
+        if loading:
+            loading.run(stop)
+        if follower:
+            follower.run(stop)
 
     @asynccontextmanager
     async def lifespan(app: st.App) -> AsyncIterator[None]:
@@ -74,7 +83,8 @@ def serve(
                 settings += ' OTEL_EXPORTER_OTLP_HEADERS="Authorization=Bearer%20$INVIEW_TOKEN"'
             tell(f"To send it telemetry, set {settings}", "")
         stop = threading.Event()
-        threads = [threading.Thread(target=feed.run, args=[stop], daemon=True) for feed in (inbox, follower) if feed]
+        feeds = [read_logs, inbox.run] if inbox else [read_logs]
+        threads = [threading.Thread(target=feed, args=[stop], daemon=True) for feed in feeds]
         for thread in threads:
             thread.start()
         if open_browser:

@@ -145,7 +145,7 @@ def _named_step(analysis: Analysis, name: str) -> Step | None:
 @st.cache_resource(max_entries=6, show_spinner="Analysing the trace…")
 def _analysis(_store: Store, path: str, trace_id: str, revision: str) -> Analysis:
     """A stored trace's analysis. `path` and `revision` serve only as the cache's key."""
-    analysis = Analysis(*_store.open(trace_id))
+    analysis = _store.analysis_of(trace_id)
     # The slow part is done now, while the spinner shows.
     analysis.findings  # noqa: B018
     return analysis

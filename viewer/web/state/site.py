@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from inview.ingest.live.background import BackgroundLoad
 from inview.ingest.store.library import Store
 from inview.models.rules.policy import Policy
 from inview.viewer.wording.masking import is_on
@@ -17,6 +18,8 @@ class Site:
     receiving: bool = False
     masked: bool = field(default_factory=is_on)
     """Whether pages open with secrets masked. By default, as the command that serves them has it."""
+    loading: BackgroundLoad | None = None
+    """The load that was still under way when the viewer opened."""
 
     @property
     def live(self) -> bool:

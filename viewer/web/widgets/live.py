@@ -6,6 +6,7 @@ from inview.ingest.store.library import Store, StoredTrace
 from inview.viewer.report import markup
 from inview.viewer.web.state.site import Site
 from inview.viewer.web.widgets import layout
+from inview.viewer.wording.phrases import counted
 
 _EVERY_SECONDS = 1.5
 
@@ -16,23 +17,30 @@ def stored_traces(store: Store) -> list[StoredTrace]:
 
 
 def keep_up(site: Site, shown: list[StoredTrace], trace_id: str = "") -> None:
-    """Redraws the page when that trace changes or, with none named, when any does."""
+    """Redraws the page when that trace changes or, with none named, when any does; and when a load ends."""
+    loading = site.loading
+    # The load may have ended since `shown` was read.
+    if loading and loading.ended and len(stored_traces(site.store)) == len(shown):
+        loading = None
 
     def revisions(library: list[StoredTrace]) -> list[str]:
         return [stored.revision for stored in library if trace_id in ("", stored.summary.id)]
 
     @st.fragment(run_every=_EVERY_SECONDS)
     def watch() -> None:
-        layout.show(markup.tag("span", markup.badge("live", "#0bac69"), title=_activity(site).capitalize()))
+        if loading:
+            st.progress(loading.share, f"Loading… {counted(loading.traces, 'trace')}")
+        else:
+            layout.show(markup.tag("span", markup.badge("live", "#0bac69"), title=_activity(site).capitalize()))
         # Its first run is part of drawing the page, and a rerun there would lose the click that caused it.
         if st.session_state.pop("drawing", False):
             return
-        if revisions(stored_traces(site.store)) != revisions(shown):
+        if (loading and loading.ended) or revisions(stored_traces(site.store)) != revisions(shown):
             st.rerun()
 
-    if site.live:
+    if loading or site.live:
         st.session_state["drawing"] = True
-        with st.container(width=50):
+        with st.container(width=150 if loading else 50):
             watch()
 
 

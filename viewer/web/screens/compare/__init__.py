@@ -88,7 +88,7 @@ def _try_comparing(store: Store, library: list[StoredTrace], choice: Choice) -> 
 def _comparison(
     _store: Store, path: str, choice: Choice, revisions: tuple[str, ...], dismissals: dict[str, list[str]]
 ) -> Comparison:
-    analyses = {trace_id: Analysis(*_store.open(trace_id)).without(set(ids)) for trace_id, ids in dismissals.items()}
+    analyses = {trace_id: _store.analysis_of(trace_id).without(set(ids)) for trace_id, ids in dismissals.items()}
     sides = []
     for place, column in enumerate(choice.columns, 1):
         if column:
