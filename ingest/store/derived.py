@@ -59,5 +59,7 @@ DERIVED: dict[str, Callable[[Analysis], Iterable[Row]]] = {
 
 
 def derived_tables(analysis: Analysis) -> dict[str, pa.Table]:
-    key = {"trace_id": analysis.trace.id}
-    return {name: table(key | row for row in rows_of(analysis)) for name, rows_of in DERIVED.items()}
+    found = {name: table(rows_of(analysis)) for name, rows_of in DERIVED.items()}
+    return {
+        name: rows.append_column("trace_id", pa.repeat(analysis.trace.id, len(rows))) for name, rows in found.items()
+    }

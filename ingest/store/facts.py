@@ -1,9 +1,7 @@
 """A trace's facts as tables, and back."""
 
 from collections.abc import Iterable
-from datetime import datetime
 from itertools import chain
-from typing import Any
 
 import pyarrow as pa
 from pydantic_core import from_json
@@ -26,11 +24,14 @@ HEADER = ("id", "format", *TraceFacts.model_fields)
 
 def table(rows: Iterable[Row]) -> pa.Table:
     """The rows as an Arrow table. Times lose their zone, since the store keeps all of them in UTC."""
-
-    def stored(value: Any) -> Any:
-        return value.replace(tzinfo=None) if isinstance(value, datetime) else value
-
-    return pa.Table.from_pylist([{name: stored(value) for name, value in row.items()} for row in rows])
+    records = list(rows)
+    if not records:
+        return pa.table({})
+    columns = {name: pa.array([row.get(name) for row in records]) for name in records[0]}
+    for name, column in columns.items():
+        if pa.types.is_timestamp(column.type):
+            columns[name] = column.cast(pa.timestamp("us"))
+    return pa.table(columns)
 
 
 def fact_tables(trace: Trace) -> tuple[dict[str, pa.Table], str]:

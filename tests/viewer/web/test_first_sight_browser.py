@@ -40,7 +40,6 @@ def test_the_newest_trace_opens_while_the_rest_load(page, tmp_path):
         page.goto(address)
         page.get_by_text("Ask 1.").first.wait_for()
         page.get_by_text("Loading… 1 trace").wait_for()
-        page.screenshot(path="/tmp/w/op/first.png")
         (tmp_path / "go").touch()
         page.get_by_role("button", name="Switch trace").wait_for()
         expect(page.get_by_role("progressbar")).to_have_count(0, timeout=60_000)
