@@ -13,15 +13,19 @@ from pydantic import TypeAdapter
 from inview.models.analyses.audit.verdicts import Judgement
 from inview.models.analyses.cost.money import Bill
 from inview.models.analyses.origins.tracing import ValueOrigin
+from inview.models.context.budget import Budget
+from inview.models.context.classification import Label
 from inview.models.context.deliveries.delivery import Delivery
 from inview.models.context.tokens.profiles import profile_for
 from inview.models.facts.ids import stable_id
 from inview.models.results.analysis import Analysis
 from inview.models.rules.findings import Finding
 
-# The properties of Analysis that are saved, each a list of one kind of record. Deliveries come first: steps need them.
+# The saved properties of Analysis, each a list of one kind of record. Labels come early: steps need them.
 _RECORDS: dict[str, type] = {
     "deliveries": Delivery,
+    "labels": Label,
+    "budgets": Budget,
     "origins": ValueOrigin,
     "judgements": Judgement,
     "bills": Bill,

@@ -41,7 +41,7 @@ def say_what_is_missing(selection: Selection) -> None:
         "agent": parameter("agent") in (ALL_AGENTS, *(agent.id for agent in trace.agents)),
         "step": selection.step_named,
         "block": parameter("block") in trace.block_numbers,
-        "finding": any(finding.id == parameter("finding") for finding in selection.analysis.findings),
+        "finding": parameter("finding") in (finding.id for finding in selection.analysis.findings),
     }
     for name, is_known in known.items():
         if parameter(name) and not is_known:

@@ -5,7 +5,6 @@ import streamlit as st
 from inview.ingest.store.library import Store, StoredTrace
 from inview.ingest.store.notes import dismissed, read_notes
 from inview.models.facts.errors import InviewError
-from inview.models.results.analysis import Analysis
 from inview.models.results.comparison.columns import Comparison, compare
 from inview.models.results.comparison.subjects import Side, Subject
 from inview.viewer.web.screens.compare import differences, pickers, tables
