@@ -34,6 +34,7 @@ from inview.viewer.web.state.switch import as_switched, draw_switch, start_switc
 from inview.viewer.web.state.urls import changed, correct, follow_links, page_url, parameter
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.confirming import disarm
+from inview.viewer.web.widgets.controls import drawing
 from inview.viewer.web.widgets.heading import say_what_is_missing, show_heading
 from inview.viewer.web.widgets.live import keep_up, stored_traces
 from inview.viewer.web.widgets.menu import Links, Place, View
@@ -100,7 +101,7 @@ def main(site: Site) -> None:
         st.session_state["page"] = page.title
         disarm()
     start_switch(masked=site.masked)
-    with as_switched():
+    with as_switched(), drawing(page.url_path):
         try:
             learn_titles(site.store)
             page.run()

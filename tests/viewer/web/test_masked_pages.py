@@ -25,8 +25,12 @@ def app_for(store, tmp_path):
     add_log(store, write(tmp_path / "log", leaky_log()))
 
     query = f"SELECT '//app:{PASSWORD[:5]}' AS cut"
-    parameters = {"text": "db.example", "col": ["leaky", "other"], "trace": "leaky", "step": "three", "query": query}
-    return lambda path: opened(store, f"{path}?{urlencode(parameters, doseq=True)}")
+    parameters = {"text": "db.example", "col": ["leaky", "other"], "trace": "leaky", "step": "three"}
+
+    def open_at(path):
+        return opened(store, f"{path}?{urlencode({'query': query} if path == 'sql' else parameters, doseq=True)}")
+
+    return open_at
 
 
 def test_no_page_shows_part_of_a_secret_until_it_is_asked_to(app_for):

@@ -17,6 +17,7 @@ def leave_note(page, field, text):
     settle(page)
     field.fill(text)
     field.press("Enter")
+    expect(page.get_by_text("Saved.").last).to_be_visible()
     settle(page)
 
 

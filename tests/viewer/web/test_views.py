@@ -129,3 +129,12 @@ def test_a_removed_trace_leaves_a_result_and_takes_no_note(store, tmp_path):
     assert "doomed" not in words(result.run()) and "kept" in words(press(result, "Run"))
     step.text_input[0].set_value("Too late.").run()
     assert (verdict(step), read_notes(store.path, "doomed")) == ("That trace is not in the store.", {})
+
+
+def test_a_note_whose_run_was_cut_short_is_saved_by_the_next(store, tmp_path):
+    add_run(store, tmp_path, "run")
+    app = opened(store, "step?trace=run")
+    app.session_state["note-run-c"] = "Typed in haste."
+    assert [note.text for note in read_notes(store.path, "run").values()] == []
+    app.run()
+    assert [note.text for note in read_notes(store.path, "run").values()] == ["Typed in haste."]

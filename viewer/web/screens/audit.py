@@ -30,10 +30,7 @@ def show(selection: Selection) -> None:
     notes = selection.read_notes()
     findings_verdict = phrases.findings_verdict(analysis, selection.agent, dismissed(notes))
     layout.verdict(f"{findings_verdict} {phrases.claims_verdict(analysis, selection.agent)}")
-    layout.hint(
-        "A claim is prose that asserts what a file, page or document holds, or that it was read. The audit "
-        "says whether the model had the evidence, not whether it was right."
-    )
+    layout.hint("The audit says whether the model had the evidence for what it said and did, not whether it was right.")
     for finding in _chosen_findings(selection):
         with st.container(border=True, key=f"finding-{finding.id}"):
             statement, evidence = st.columns(2, gap="medium")

@@ -6,9 +6,8 @@ import streamlit as st
 from markupsafe import Markup
 
 from inview.ingest.store.library import Store
-from inview.ingest.store.query import QueryLimits, QueryResult, run_query
+from inview.ingest.store.query import QueryError, QueryLimits, QueryResult, run_query
 from inview.ingest.store.views import EXAMPLES, views
-from inview.models.facts.errors import InviewError
 from inview.viewer.report import query_results
 from inview.viewer.report.display_table import TableColumn
 from inview.viewer.report.markup import dim, link, table, tag
@@ -17,7 +16,7 @@ from inview.viewer.web.state.urls import parameter, refine
 from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.folds import folded
 from inview.viewer.web.widgets.scoping import has_traces, trace_url
-from inview.viewer.wording.stored_secrets import masked_result
+from inview.viewer.wording.stored_secrets import masked_failure, masked_result
 
 _LIMITS = QueryLimits(rows=10_000)
 
@@ -39,16 +38,16 @@ def _answer(store: Store, query: str) -> None:
     if isinstance(outcome, QueryResult):
         _result(masked_result(store, outcome))
     else:
-        layout.callout(tag("pre", outcome, style="background:none;margin:0;padding:0"), "error")
+        layout.callout(tag("pre", masked_failure(store, outcome), style="background:none;margin:0;padding:0"), "error")
 
 
 @st.cache_resource(max_entries=4, show_spinner="Running…")
-def _outcome(_store: Store, path: str, stamp: object, query: str, runs: int) -> QueryResult | str:
+def _outcome(_store: Store, path: str, stamp: object, query: str, runs: int) -> QueryResult | QueryError:
     """The result, or why there is none. It is kept until the store changes or Run is pressed again."""
     try:
         return run_query(_store, query, _LIMITS)
-    except InviewError as error:
-        return str(error)
+    except QueryError as error:
+        return error
 
 
 def _editor(query: str) -> None:

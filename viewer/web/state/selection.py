@@ -101,7 +101,7 @@ def selection_from_url(store: Store, library: list[StoredTrace]) -> Selection | 
     stored = find_stored(library, name) if name else next(iter(library), None)
     if stored is None:
         return None
-    analysis = _analysis(store, str(store.path), stored.summary.id, stored.revision)
+    analysis = _analysis(store, str(store.path), stored.summary.id, (stored.revision, stored.loaded_at))
     masking.learn(analysis.trace)
     window, reserve = _limit("window") or None, _limit("reserve")
     if window is not None or reserve is not None:
@@ -143,8 +143,8 @@ def _named_step(analysis: Analysis, name: str) -> Step | None:
 
 
 @st.cache_resource(max_entries=6, show_spinner="Analysing the trace…")
-def _analysis(_store: Store, path: str, trace_id: str, revision: str) -> Analysis:
-    """A stored trace's analysis. `path` and `revision` serve only as the cache's key."""
+def _analysis(_store: Store, path: str, trace_id: str, version: object) -> Analysis:
+    """A stored trace's analysis. `path` and `version` serve only as the cache's key."""
     analysis = _store.analysis_of(trace_id)
     # The slow part is done now, while the spinner shows.
     analysis.findings  # noqa: B018

@@ -3,20 +3,34 @@
 A parameter at its default is left out. `look` takes Streamlit's options, such as a width or a placeholder.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from inview.viewer.web.state.urls import PAGER, Value, change, parameter, refine
+from inview.viewer.web.state.urls import PAGER, Value, change, changed, page_url, parameter, refine
 
 _NO_LABEL: dict[str, Any] = {"label_visibility": "collapsed"}
 
 
+@contextmanager
+def drawing(path: str) -> Iterator[None]:
+    """Surrounds a run, and notes whether the browser has this very view already, drawn to its end."""
+    view = page_url(path, **changed())
+    st.session_state["redrawing"] = st.session_state.pop("drawn", None) == view
+    yield
+    st.session_state["drawn"] = view
+
+
 def show_value(key: str, value: object) -> None:
-    """Brings a widget up to a value. It is set only if it differs, since that discards what is being typed."""
-    if key not in st.session_state or st.session_state[key] != value:
+    """Brings a widget up to a value.
+
+    That discards what is being typed, so a redraw sets only what differs. Any other run sets all, since the browser
+    may never have got what an interrupted run had set.
+    """
+    if not st.session_state.get("redrawing") or key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value
 
 

@@ -96,7 +96,7 @@ def _load(site: Site, paths: Sequence[Path], *, uploaded: bool = False) -> None:
 
 def _ingest(site: Site, paths: Sequence[Path], uploaded: bool) -> tuple[list[str], list[tuple[str, str]]]:
     """Reads the paths behind a progress bar. Gives the traces' ids, and each message after its severity."""
-    ids: list[str] = []
+    ids: dict[str, None] = {}
     messages = []
     bar = st.progress(0.0, "Reading…")
     drawn_at = 0.0
@@ -112,7 +112,9 @@ def _ingest(site: Site, paths: Sequence[Path], uploaded: bool) -> tuple[list[str
         for paths_done, path in enumerate(paths):
             for result in ingest_path(site.store, path, site.policy, pool, partial(advance, paths_done), shown_as):
                 if not isinstance(result, Problem):
-                    ids.append(result.id)
+                    for gone in result.absorbed:
+                        ids.pop(gone, None)
+                    ids[result.id] = None
                     if result.outcome == "kept":
                         messages.append(("warning", f"{result.id}: {phrases.OUTCOMES['kept']}"))
                 elif not uploaded:
@@ -120,7 +122,7 @@ def _ingest(site: Site, paths: Sequence[Path], uploaded: bool) -> tuple[list[str
                 elif result.path != str(path):
                     file_name = result.path.removeprefix(f"{path}{os.sep}")
                     messages.append(("error", f"{file_name}: {result.message}"))
-    return ids, messages
+    return list(ids), messages
 
 
 def _offer_found_logs(site: Site) -> None:
