@@ -132,10 +132,7 @@ class TraceBuilder:
             if text not in self._texts:
                 self._add(agent, Part("raw_output", "tool", text, call_id=call_id), place)
         positions = {number: position for position, number in enumerate(sorted(self._blocks))}
-
-        def laid_out(held: Runs) -> Runs:
-            return runs.join((positions[start], positions[start] + stop - start) for start, stop in held)
-
+        laid_out = runs.Renumbering(positions.__getitem__)
         calls: dict[str, Invocation] = {}
         in_order = self._by_time() if by_time else self.calls.values()
         for call in in_order:

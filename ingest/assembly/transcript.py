@@ -47,7 +47,7 @@ class Transcript:
     @property
     def input(self) -> Runs:
         """Everything that the next call will be given."""
-        return runs.join(self.head, self.history)
+        return runs.join(self.head, self.history) if self.head else self.history
 
     def members(self) -> list[int]:
         """The block numbers of the history, in order."""
@@ -89,24 +89,19 @@ class Transcript:
 
     def keep(self, numbers: Iterable[int]) -> None:
         """Replaces the history with these blocks."""
-        self.history = runs.of(numbers)
+        self.history = runs.join(runs.of(numbers))
 
-    def resend(self, parts: Sequence[Part], place: Place) -> None:
-        """Replaces the history with these parts. Those that it held before keep their blocks."""
-        numbers = self.builder.align(self.agent, parts, self.members(), place)
+    def resend(self, parts: Sequence[Part], place: Place, after: int = 0) -> None:
+        """Replaces the history, but for its first `after` blocks, with these parts. Those it held keep their blocks."""
+        known = list(runs.members(runs.between(self.history, after)))
+        numbers = self.builder.align(self.agent, parts, known, place)
         self._saw(numbers, place)
-        self.keep(numbers)
+        self.history = runs.join(runs.between(self.history, 0, after), runs.of(numbers))
 
     def clear(self, result: list[int], stand_in: Part, place: Place) -> int:
         """Makes a block of the stand-in, and puts it in place of the result if the history still holds that."""
         (new,) = self.builder.add(self.agent, [stand_in], place)
-        pieces: list[runs.Run] = []
-        for start, stop in self.history:
-            if start <= result[0] < stop:
-                pieces += [(start, result[0]), (new, new + 1), (result[-1] + 1, stop)]
-            else:
-                pieces.append((start, stop))
-        self.history = runs.join(pieces)
+        self.history = runs.replaced(self.history, result, [new])
         return new
 
     def cut(self, kind: CutKind, trigger: str | None = None, gone: Iterable[int] = ()) -> None:

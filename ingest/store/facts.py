@@ -7,6 +7,7 @@ import pyarrow as pa
 from pydantic_core import from_json
 
 from inview.ingest.store.database import Connection
+from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import Trace, TraceFacts
 from inview.models.results.tables import Row, select
@@ -51,6 +52,9 @@ def _rows(trace: Trace, name: str) -> list[Row]:
         row = {"trace_id": trace.id, "number": number, **{column: getattr(fact, column) for column in COLUMNS[name]}}
         if name != "agents":
             row["details"] = fact.model_dump_json(exclude={*COLUMNS[name], "text"}, exclude_defaults=True)
+        if name == "invocations":
+            parent_input = trace.invocations[trace.step_numbers[fact.parent] - 1].input if fact.parent else ()
+            row |= {"input": runs.as_changes(fact.input, parent_input), "output": tuple(fact.output)}
         rows.append(row)
     return rows
 
@@ -80,4 +84,7 @@ def trace_from(tables: dict[str, pa.Table]) -> Trace:
 
     (header,) = tables["traces"].to_pylist()
     facts = {name: [fields(row, name) for row in tables[name].to_pylist()] for name in COLUMNS}
+    inputs: dict[str, runs.Runs] = {}
+    for call in facts["invocations"]:
+        call["input"] = inputs[call["id"]] = runs.with_changes(inputs.get(call["parent"], ()), call["input"])
     return Trace.model_validate(select(header, HEADER) | facts)

@@ -11,7 +11,7 @@ from inview.models.context.steps import Step
 from inview.models.context.text.names import NameIndex, canonical, mentions, short
 from inview.models.facts import runs
 from inview.models.facts.taxonomy import RUNGS
-from inview.models.facts.trace import Trace
+from inview.models.facts.trace import ReferenceEvent, Trace
 
 # A name inside a file's content, a schema or the model's own words is not something that the agent was pointed to.
 _NAMING = {"user_message", "task", "tool_result", "summary", "report", "notice", "command_output", "memory", "plan"}
@@ -65,7 +65,14 @@ class _Bookkeeper:
         self._trace = trace
         self._residency = residency
         self._names_in = cache(_names_in)
-        self._changes = [delivery for delivery in deliveries if delivery.changes]
+        self._changes: dict[int, list[Delivery]] = defaultdict(list)
+        for delivery in deliveries:
+            if delivery.changes:
+                self._changes[delivery.block].append(delivery)
+        self._events: dict[str, list[tuple[int, ReferenceEvent]]] = defaultdict(list)
+        for event in trace.events:
+            if step := trace.step_numbers.get(event.invocation):
+                self._events[trace.invocations[step - 1].agent].append((step, event))
         self._writers = {number: step for step in steps for number in runs.members(step.call.output)}
         self._deliveries: dict[int, list[Delivery]] = defaultdict(list)
         # By agent, the delivering blocks that it wrote or asked for. They count even if no input held them.
@@ -88,24 +95,21 @@ class _Bookkeeper:
 
     def _enter_deliveries(self, book: _AgentBook) -> None:
         blocks = self._caused[book.agent].union(self._residency.blocks(book.agent))
-        for number in sorted(blocks & self._deliveries.keys()):
+        for number in sorted(number for number in blocks if number in self._deliveries):
             for delivery in self._deliveries[number]:
                 for entry in self._entries(delivery, book.agent):
                     book.add(delivery.artifact, entry)
 
     def _enter_changes(self, book: _AgentBook) -> None:
-        for delivery in self._changes:
-            step = self._residency.first_step(book.agent, delivery.block)
-            if step is not None:
+        for number in self._residency.blocks(book.agent):
+            for delivery in self._changes.get(number, ()):
+                step = self._residency.stays(book.agent, number)[0][0]
                 for reference in book.index.fitting(delivery.artifact).values():
                     reference.changes.append((step, delivery.block))
 
     def _enter_events(self, book: _AgentBook) -> None:
         trace = self._trace
-        for event in trace.events:
-            step = trace.step_numbers.get(event.invocation)
-            if not step or trace.invocations[step - 1].agent != book.agent:
-                continue
+        for step, event in self._events.get(book.agent, ()):
             block = trace.block_numbers.get(event.block or "")
             admitted = event.rung == "admitted" and event.ok
             # An admission that names its block is a delivery, and was entered as one.

@@ -6,6 +6,7 @@ from typing import Literal
 
 from inview.models.context.steps import Step
 from inview.models.context.tokens.estimator import Estimator
+from inview.models.facts import runs
 from inview.models.facts.trace import Invocation, Trace
 
 Origin = Literal["you", "the trace", "the model's listing"]
@@ -53,10 +54,11 @@ def build_budgets(
 
     budgets: list[Budget] = []
     guesses: dict[int, tuple[int, ...]] = {}
+    requests = trace.of_kind(((0, len(trace.blocks)),), "user_message", "task")
     for step in steps:
         call = step.call
         inherited = guesses[step.parent.number] if step.parent else ()
-        guesses[step.number] = _guess_objective(trace, step, inherited)
+        guesses[step.number] = _guess_objective(trace, step, inherited, requests)
         declared = tuple(trace.numbers_of(call.objective))
         objective = declared or guesses[step.number]
         tools = step.by_source.get("tool_definitions", 0)
@@ -108,13 +110,16 @@ def _window(given: int | None, call: Invocation, peak: int) -> tuple[int | None,
     return _given_or_declared(given, call.window)
 
 
-def _guess_objective(trace: Trace, step: Step, inherited: tuple[int, ...]) -> tuple[int, ...]:
+def _guess_objective(trace: Trace, step: Step, inherited: tuple[int, ...], requests: list[int]) -> tuple[int, ...]:
     """The first and the latest request in the input: the latest alone is often "ok, do it"."""
-    if step.left:
-        requests = trace.of_kind(step.call.input, "user_message", "task")
-    else:
-        requests = [*inherited, *trace.of_kind(step.entered, "user_message", "task")]
-    return tuple(dict.fromkeys(requests[:1] + requests[-1:]))
+    if not step.left:
+        held = [*inherited, *trace.of_kind(step.entered, "user_message", "task")]
+        return tuple(dict.fromkeys(held[:1] + held[-1:]))
+    latest = next(runs.among(requests, step.call.input), None)
+    if latest is None:
+        return ()
+    first = next(n for n in runs.members(step.call.input) if trace.blocks[n].kind in ("user_message", "task"))
+    return tuple(dict.fromkeys((first, latest)))
 
 
 @cache

@@ -154,11 +154,14 @@ def _carrier_tier(block: Block, call: ToolCall | None, earlier: list[Label]) -> 
 
 def _inherit(trace: Trace, labels: list[Label], calls: dict[int, ToolCall]) -> None:
     """Gives stand-in text the lowest tier that went into it. If the log does not show that, it stays untrusted."""
-    waiting = runs.of(number for number, label in enumerate(labels) if label.inherited)
+    waiting = {number for number, label in enumerate(labels) if label.inherited}
     latest: dict[str, Invocation] = {}
     for call in trace.invocations:
-        later = runs.minus(waiting, call.input + call.output)
-        for number in runs.members(runs.minus(waiting, later)):
+        if not waiting:
+            break
+        before = trace.invocations[trace.step_numbers[call.parent] - 1].input if call.parent else ()
+        arrived = waiting.intersection(runs.members(runs.minus(call.input, before) + call.output))
+        for number in sorted(arrived):
             block = trace.blocks[number]
             if block.author in latest:
                 inputs = list(runs.members(latest[block.author].input))
@@ -170,7 +173,7 @@ def _inherit(trace: Trace, labels: list[Label], calls: dict[int, ToolCall]) -> N
                 continue
             if tiers := {labels[other].tier for other in inputs}:
                 labels[number] = replace(labels[number], tier=lowest("RETRIEVED", *tiers))
-        waiting = later
+        waiting -= arrived
         latest[call.agent] = call
 
 

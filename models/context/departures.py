@@ -98,7 +98,7 @@ class _StepCuts:
         if not step.previous or step.previous is step.parent:
             return []
         shared = step.parent.call.input if step.parent else ()
-        return list(runs.members(runs.minus(step.previous.call.input, shared + step.call.input)))
+        return list(runs.members(runs.minus(runs.minus(step.previous.call.input, step.call.input), shared)))
 
     def _taken_by(self, cut: Cut, left: list[int]) -> list[int]:
         if named := self.trace.numbers_of(cut.blocks):

@@ -17,13 +17,17 @@ class Residency:
     def __init__(self, steps: Iterable[Step]) -> None:
         self._stays: dict[str, dict[int, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
         self._steps: dict[str, list[int]] = defaultdict(list)
+        self._agents: dict[int, set[str]] = defaultdict(set)
         arrivals: dict[str, dict[int, int]] = defaultdict(dict)
         for step in steps:
             agent = step.call.agent
-            before = step.previous.call.input if step.previous else ()
-            for number in runs.members(runs.minus(before, step.call.input)):
+            entered, left = step.entered, step.left
+            if step.previous is not step.parent:
+                before = step.previous.call.input if step.previous else ()
+                entered, left = runs.minus(step.call.input, before), runs.minus(before, step.call.input)
+            for number in runs.members(left):
                 self._end_stay(agent, number, arrivals[agent].pop(number))
-            for number in runs.members(runs.minus(step.call.input, before)):
+            for number in runs.members(entered):
                 arrivals[agent][number] = step.number
             self._steps[agent].append(step.number)
         for agent, present in arrivals.items():
@@ -33,6 +37,7 @@ class Residency:
     def _end_stay(self, agent: str, number: int, arrival: int) -> None:
         """Ends a stay at the agent's latest step so far."""
         self._stays[agent][number].append((arrival, self._steps[agent][-1]))
+        self._agents[number].add(agent)
 
     def blocks(self, agent: str) -> list[int]:
         """Every block that the agent was ever given."""
@@ -51,8 +56,8 @@ class Residency:
     def calls_holding(self, number: int) -> int:
         """How many calls, of any agent, held the block."""
         return sum(
-            bisect_right(steps, last) - bisect_left(steps, first)
-            for agent, steps in self._steps.items()
+            bisect_right(self._steps[agent], last) - bisect_left(self._steps[agent], first)
+            for agent in self._agents.get(number, ())
             for first, last in self.stays(agent, number)
         )
 

@@ -7,12 +7,14 @@ The field docstrings are published as the native format's JSON Schema.
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, model_validator
+from pydantic_core import core_schema
 
-from inview.models.facts.runs import Runs, members
+from inview.models.facts import runs
+from inview.models.facts.run_trees import RunTree
+from inview.models.facts.runs import Runs
 from inview.models.facts.taxonomy import USUAL_ROLE, CutKind, Fidelity, Kind, Role, Rung, Source, Tier
 
 MAIN = "main"
@@ -23,6 +25,15 @@ def _in_utc(time: datetime) -> datetime:
         return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
     except OverflowError:
         raise ValueError("the time is out of range") from None
+
+
+def _runs_schema(_: Any, handler: Any) -> core_schema.CoreSchema:
+    """Runs are read and written as pairs. A tree is kept as it is, since a copy would share nothing."""
+    return core_schema.no_info_wrap_validator_function(
+        lambda value, validate: value if isinstance(value, RunTree) else validate(value),
+        handler(tuple[tuple[int, int], ...]),
+        serialization=core_schema.plain_serializer_function_ser_schema(lambda value: tuple(value)),
+    )
 
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
@@ -179,8 +190,8 @@ class Invocation(InvocationFacts):
     """One model call. `input` and `output` hold positions in `Trace.blocks`."""
 
     parent: Id | None = None
-    input: Runs = ()
-    output: Runs = ()
+    input: Annotated[Runs, GetPydanticSchema(_runs_schema)] = ()
+    output: Annotated[Runs, GetPydanticSchema(_runs_schema)] = ()
 
 
 class Agent(Fact):
@@ -290,7 +301,7 @@ class Trace(TraceFacts):
 
     def of_kind(self, held: Runs, *kinds: Kind) -> list[int]:
         """The positions of those blocks in `held` that are of one of these kinds."""
-        return [number for number in members(held) if self.blocks[number].kind in kinds]
+        return [number for number in runs.members(held) if self.blocks[number].kind in kinds]
 
     @model_validator(mode="after")
     def _links_hold(self) -> Self:
@@ -302,8 +313,9 @@ class Trace(TraceFacts):
                 raise ValueError(f"invocation {call.id} belongs to no listed agent")
             if call.parent is not None and self.step_numbers.get(call.parent, step) >= step:
                 raise ValueError(f"the parent of invocation {call.id} is not an earlier one")
-            if not all(0 <= start < stop <= len(self.blocks) for start, stop in call.input + call.output):
+            if not all(runs.lie_within(held, len(self.blocks)) for held in (call.input, call.output)):
                 raise ValueError(f"invocation {call.id} names a block that is not there")
-            if any(one[1] > other[0] for one, other in pairwise(sorted(call.input))):
+            checked = self.invocations[self.step_numbers[call.parent] - 1].input if call.parent else ()
+            if runs.has_repeat(call.input, checked):
                 raise ValueError(f"invocation {call.id} holds a block twice")
         return self

@@ -1,8 +1,9 @@
 """Adds requests and their responses to one trace, reusing the blocks of the call that each continues."""
 
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from inview.ingest.assembly.builder import TraceBuilder, key_of
 from inview.ingest.assembly.episodes import run_id
@@ -20,15 +21,17 @@ from inview.ingest.assembly.requests.server_edits import (
     after_compaction,
     apply_edits,
     dropped_thoughts,
+    shows_only_current_turn,
     without_earlier_reasoning,
     without_expired_messages,
     without_program_calls,
 )
-from inview.ingest.decoders.parts import Part
+from inview.ingest.decoders.parts import CALLED_BY_PROGRAM, UNTIL_NEXT_USER_MESSAGE, Part
 from inview.ingest.decoders.responses import Response
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
+from inview.models.facts.runs import Runs
 from inview.models.facts.taxonomy import CutKind
 from inview.models.facts.trace import MAIN, Agent, Cut, Trace
 
@@ -45,6 +48,7 @@ class RequestAssembler:
         # Compaction blocks that came in an ordinary response, and not from the compact endpoint.
         self._inline_summaries: set[int] = set()
         self._agent_by_reply: dict[str, str] = {}
+        self._unlogged_by_key: dict[Hashable, set[int]] = defaultdict(set)
 
     def add_once(self, request: Request, exchange: Exchange, place: Place) -> None:
         """Adds a call from a log, unless the log has had it before."""
@@ -59,12 +63,16 @@ class RequestAssembler:
         if request.compacts:
             exchange = replace(exchange, compacts=True)
         agent = parent.agent if parent else self._new_agent(request)
-        known_head = _each_once(parent.head, parent.unlogged) if parent else []
+        known_head = _each_once(parent.head, self._unlogged_like(request.head, parent)) if parent else []
         head = builder.align(agent, request.head, known_head, place)
         sent = self._sent(request, parent, agent, place)
         output = self._output(exchange, sent, agent, place)
-        seen, cuts = self._seen(sent, output, parent, exchange, agent, place)
-        given = runs.of(head + seen)
+        if parent and request.only_new and self._only_appends(parent, sent, output, exchange):
+            seen, cuts = self._seen_after(parent, sent, exchange), list[Cut]()
+        else:
+            seen, cuts = self._seen(list(runs.members(sent)), output, parent, exchange, agent, place)
+        given = runs.join(runs.of(head), seen)
+        last_seen = _last(seen, 1)
         if request.previous and not parent:
             builder.anomalies.note("call", place, "continuing a response that is not in the log")
         partial = _inherits_gap(request, parent, given)
@@ -73,13 +81,14 @@ class RequestAssembler:
             partial = True
         shortened = request.fidelity != "exact"
         parent_id = parent.id if parent else None
+        telling = head + _last(sent, 3)
         invocation = builder.call(
-            exchange.id or response.id or stable_id(parent_id, *(builder[number].id for number in head + sent[-3:])),
+            exchange.id or response.id or stable_id(parent_id, *(builder[number].id for number in telling)),
             place,
             agent=agent,
             parent=parent_id,
             input=given,
-            output=runs.of(number for number in output if number not in seen[-1:]),
+            output=runs.of(number for number in output if number not in last_seen),
             fidelity="partial" if partial and not shortened else request.fidelity,
             unrecorded=request.unrecorded,
             model=response.model or exchange.body.get("model"),
@@ -95,8 +104,8 @@ class RequestAssembler:
             agent=agent,
             model=request.model,
             head=runs.of(head),
-            sent=runs.of(sent),
-            seen=runs.of(seen),
+            sent=sent,
+            seen=seen,
             output=output,
             instructions=instructions_of(request),
             last_sent=last_position_key(request.history),
@@ -104,9 +113,11 @@ class RequestAssembler:
             answered=not response.error and bool(output or response.usage.input_tokens),
             compacts=exchange.compacts,
             shortened=shortened,
+            sheds_reasoning=shows_only_current_turn(exchange),
+            edited=bool(response.edits),
         )
         if shortened and parent:
-            call.unlogged = runs.of(_each_once(parent.unlogged, parent.head, parent.sent, runs.of(parent.output)))
+            call.unlogged = self._unlogged_after(parent)
         self._remember(call, request, exchange)
         return call
 
@@ -128,13 +139,31 @@ class RequestAssembler:
             if part.kind == "reply":
                 self._agent_by_reply[part.text.strip()[:200]] = call.agent
 
+    def _unlogged_after(self, parent: LinkedCall) -> Runs:
+        """Every block up to the parent's reply, each once."""
+        unlogged = parent.unlogged
+        for held in (parent.head, parent.sent, runs.of(parent.output)):
+            fresh = list(runs.members(runs.minus(held, unlogged)))
+            for number in fresh:
+                self._unlogged_by_key[key_of(self.builder.part(number))].add(number)
+            unlogged = runs.join(unlogged, runs.of(list(runs.among(fresh, held))[::-1]))
+        return unlogged
+
+    def _unlogged_like(self, parts: list[Part], parent: LinkedCall) -> Runs:
+        """The parent's unlogged blocks that the parts may repeat, each with the next, which shows where it stood."""
+        if not parent.unlogged:
+            return ()
+        alike = {number for key in set(map(key_of, parts)) for number in self._unlogged_by_key.get(key, ())}
+        wanted = sorted(alike.union(number + 1 for number in alike))
+        return runs.of(list(runs.among(wanted, parent.unlogged))[::-1])
+
     def _new_agent(self, request: Request) -> str:
         agent = f"agent-{len(self.builder.agents) + 1}"
         starter = self.lineage.by_thread.get(request.parent_thread or "")
         self.builder.agents[agent] = Agent(id=agent, parent=starter and starter.agent)
         return agent
 
-    def _sent(self, request: Request, parent: LinkedCall | None, agent: str, place: Place) -> list[int]:
+    def _sent(self, request: Request, parent: LinkedCall | None, agent: str, place: Place) -> Runs:
         """The blocks of the history as the client holds it."""
         only_agent = len(self.builder.agents) == 1
         history = [
@@ -142,16 +171,17 @@ class RequestAssembler:
             for part in request.history
         ]
         if parent is None:
-            return self.builder.add(agent, history, place)
+            return runs.of(self.builder.add(agent, history, place))
         if request.only_new:
-            kept_by_server = parent.output if parent.compacts else [*runs.members(parent.sent), *parent.output]
-            return kept_by_server + self.builder.add(agent, history, place)
+            added = runs.of(parent.output + self.builder.add(agent, history, place))
+            return added if parent.compacts else runs.join(parent.sent, added)
         self._adopt_call_ids(parent, history)
-        known = _each_once(runs.minus(parent.unlogged, parent.head), parent.sent, runs.of(parent.output))
-        sent = self.builder.align(agent, history, known, place)
+        unlogged = runs.minus(self._unlogged_like(history, parent), parent.head)
+        known = _each_once(unlogged, parent.sent, runs.of(parent.output))
+        sent = runs.of(self.builder.align(agent, history, known, place))
         if not (parent.output or parent.shortened or self.builder.calls[parent.id].error):
             # The log lacks the parent's response, and this request repeats it.
-            fresh = runs.members(runs.minus(runs.of(sent), parent.sent))
+            fresh = runs.members(runs.minus(sent, parent.sent))
             parent.output = list(takewhile(lambda number: self.builder[number].role == "assistant", fresh))
             self.builder.amend_call(parent.id, output=runs.of(parent.output))
         return sent
@@ -180,13 +210,39 @@ class RequestAssembler:
             return part._replace(kind="summary", author=summariser.agent)
         return part._replace(kind="summary") if part.role == "user" and is_recap(part, request.history) else part
 
-    def _output(self, exchange: Exchange, sent: list[int], agent: str, place: Place) -> list[int]:
+    def _output(self, exchange: Exchange, sent: Runs, agent: str, place: Place) -> list[int]:
         if exchange.compacts:
             # The compact endpoint returns some of the messages that it was sent.
-            return self.builder.align(agent, exchange.response.parts, sent, place)
+            return self.builder.align(agent, exchange.response.parts, list(runs.members(sent)), place)
         output = self.builder.align(agent, exchange.response.parts, [], place)
         self._inline_summaries.update(number for number in output if self.builder[number].label == "compaction")
         return output
+
+    def _only_appends(self, parent: LinkedCall, sent: Runs, output: list[int], exchange: Exchange) -> bool:
+        """Whether the server, which keeps the history, treats the parent's part of it as it did for the parent."""
+        if parent.compacts or parent.edited or exchange.response.edits:
+            return False
+        if parent.sheds_reasoning != shows_only_current_turn(exchange):
+            return False
+        if UNTIL_NEXT_USER_MESSAGE in self.builder.labels or CALLED_BY_PROGRAM in self.builder.labels:
+            return False
+        added = runs.members(runs.between(sent, runs.size(parent.sent)))
+        return all(self.builder[number].label != "compaction" for number in (*added, *output))
+
+    def _seen_after(self, parent: LinkedCall, sent: Runs, exchange: Exchange) -> Runs:
+        """What the parent saw and what was added since. A new turn can shed the reasoning of the one before."""
+        added = runs.between(sent, runs.size(parent.sent))
+        seen = runs.join(parent.seen, added)
+        if not parent.sheds_reasoning or not any(map(self._opens_turn, runs.members(added))):
+            return seen
+        backwards = (number for start, stop in reversed(parent.seen) for number in reversed(range(start, stop)))
+        turn = list(takewhile(lambda number: not self._opens_turn(number), backwards))
+        turn_start = runs.size(parent.seen) - len(turn)
+        rest = without_earlier_reasoning(list(runs.members(runs.between(seen, turn_start))), self.builder, exchange)
+        return runs.join(runs.between(seen, 0, turn_start), runs.of(rest))
+
+    def _opens_turn(self, number: int) -> bool:
+        return self.builder[number].kind in ("user_message", "task")
 
     def _seen(
         self,
@@ -196,7 +252,7 @@ class RequestAssembler:
         exchange: Exchange,
         agent: str,
         place: Place,
-    ) -> tuple[list[int], list[Cut]]:
+    ) -> tuple[Runs, list[Cut]]:
         """The blocks of the history that the server let the model see, and the cuts that it made."""
         builder = self.builder
         cuts = []
@@ -230,7 +286,7 @@ class RequestAssembler:
             seen = edited
         if parent and parent.compacts:
             cuts.append(Cut(kind="compacted", trigger="the compact endpoint"))
-        return seen, cuts
+        return runs.of(seen), cuts
 
 
 def _record_identity(request: Request, exchange: Exchange) -> Hashable:
@@ -259,11 +315,15 @@ def _joins_unlogged_conversation(request: Request, response: Response) -> bool:
     return (response.usage.input_tokens or 0) > most_tokens
 
 
-def _each_once(*sequences: runs.Runs) -> list[int]:
-    return list(dict.fromkeys(runs.members(runs.join(*sequences))))
+def _last(held: Runs, count: int) -> list[int]:
+    return list(runs.members(runs.between(held, runs.size(held) - count)))
 
 
-def _inherits_gap(request: Request, parent: LinkedCall | None, given: runs.Runs) -> bool:
+def _each_once(*sequences: Runs) -> list[int]:
+    return list(dict.fromkeys(runs.members(chain(*sequences))))
+
+
+def _inherits_gap(request: Request, parent: LinkedCall | None, given: Runs) -> bool:
     """Whether a call's input is in doubt because the log lacks its parent, or part of its parent."""
     if parent is None:
         return bool(request.previous)

@@ -51,6 +51,10 @@ class LinkedCall:
     compacts: bool
     shortened: bool
     """The log kept only part of its request."""
+    sheds_reasoning: bool = False
+    """The server showed only the current turn's reasoning."""
+    edited: bool = False
+    """The server reported edits of its own to the history."""
     number: int = 0
     unlogged: Runs = ()
     """The blocks from before a shortened request. They are not new when a later one shows them again."""

@@ -61,7 +61,7 @@ def without_program_calls(history: list[int], blocks: TraceBuilder) -> list[int]
 
 def without_earlier_reasoning(history: list[int], blocks: TraceBuilder, exchange: Exchange) -> list[int]:
     """The history without the reasoning from before the latest user message, where OpenAI leaves that out."""
-    if not _shows_only_current_turn(exchange):
+    if not shows_only_current_turn(exchange):
         return history
     turn_start = 0
     for index, number in enumerate(history):
@@ -99,7 +99,7 @@ def apply_edits(history: list[Part], edits: list[Json], body: Json) -> list[Part
     return history
 
 
-def _shows_only_current_turn(exchange: Exchange) -> bool:
+def shows_only_current_turn(exchange: Exchange) -> bool:
     """The response says which reasoning was shown. Failing that the request may, and else the model decides."""
     for context in (exchange.response.reasoning_context, text_at(exchange.body, "reasoning", "context")):
         if context in ("current_turn", "all_turns"):

@@ -28,6 +28,13 @@ class _PlacedMessage(NamedTuple):
     place: Place
 
 
+class _PlayedMessage(NamedTuple):
+    entry: _PlacedMessage
+    start: int
+    """How many blocks of the history come before its own."""
+    is_reply: bool
+
+
 class GeminiReplay:
     def __init__(self, builder: TraceBuilder, agent: str, *, delegated: bool) -> None:
         self.builder = builder
@@ -36,7 +43,11 @@ class GeminiReplay:
         self.transcript = Transcript(builder, agent)
         self.title: str | None = None
         self.cwd: str | None = None
-        self._played: dict[str, _PlacedMessage] = {}
+        self._played: list[_PlayedMessage] = []
+        self._positions: dict[str, int] = {}
+        """Where each message is in `_played`."""
+        self._first_unpaired: int | None = None
+        """The first of them with a tool call that has no id, and that no change of history has paired yet."""
         self._waiting: dict[str, _PlacedMessage] = {}
         self._called: set[str] = set()
         self._undone: set[str] = set()
@@ -76,15 +87,15 @@ class GeminiReplay:
         while calls_only and waiting and not self._is_call(waiting[-1].message):
             waiting.pop()
         for entry in waiting:
-            self._played[entry.message["id"]] = entry
+            self._note_played(entry, runs.size(self.transcript.history))
             with self.builder.anomalies.guard(entry.place):
                 self._play(*entry)
 
     def _put(self, entry: _PlacedMessage) -> None:
         identity = entry.message["id"]
-        if identity in self._played:
-            self._played[identity] = entry
-            self.transcript.resend(self._history(), entry.place)
+        if identity in self._positions:
+            position = self._positions[identity]
+            self._resend(position, [entry, *self._entries(position + 1)], entry.place)
         elif identity in self._waiting:
             self._waiting[identity] = entry._replace(place=self._waiting[identity].place)
         elif owner := self._owner(entry.message):
@@ -126,6 +137,9 @@ class GeminiReplay:
             # A summary opens a recording or comes with a change of history. In mid-conversation it was typed.
             parts = list(map(_as_typed, parts))
         numbers = self.transcript.add(parts, place)
+        self._note_parts(parts)
+        if self._first_unpaired is None and any(part.kind == "tool_call" and not part.call_id for part in parts):
+            self._first_unpaired = len(self._played) - 1
         if is_call:
             self._called.add(message["id"])
             output = self.builder.add(self.agent, not_resent, place)
@@ -179,31 +193,62 @@ class GeminiReplay:
             self._answered.add(result[0].call_id)
             yield from result
 
-    def _history(self) -> list[Part]:
+    def _entries(self, first: int) -> list[_PlacedMessage]:
+        return [played.entry for played in self._played[first:]]
+
+    def _note_played(self, entry: _PlacedMessage, start: int) -> None:
+        self._positions[entry.message["id"]] = len(self._played)
+        self._played.append(_PlayedMessage(entry, start, is_reply=False))
+
+    def _note_parts(self, parts: list[Part]) -> None:
+        if any(part.role == "assistant" for part in parts):
+            self._played[-1] = self._played[-1]._replace(is_reply=True)
+
+    def _resend(self, first: int, entries: list[_PlacedMessage], place: Place) -> None:
+        """Puts the entries in place of the played messages from position `first` on.
+
+        A result is read together with its call, so the reply before them is read again too, and nothing earlier.
+        """
+        begin = max(first - 1, 0)
+        if self._first_unpaired is not None:
+            begin = min(begin, self._first_unpaired)
+        self._first_unpaired = None
+        while begin and not self._played[begin].is_reply:
+            begin -= 1
+        kept = self._played[begin].start if begin else 0
+        earlier = self._entries(begin)
+        del self._played[begin:]
+        for entry in earlier:
+            del self._positions[entry.message["id"]]
         parts: list[Part] = []
-        for message, place in self._played.values():
-            with self.builder.anomalies.guard(place):
-                parts += self._parts(message)
-        return _paired(parts)
+        for entry in earlier[: first - begin] + entries:
+            count = len(parts)
+            self._note_played(entry, kept + count)
+            with self.builder.anomalies.guard(entry.place):
+                parts += self._parts(entry.message)
+            self._note_parts(parts[count:])
+        self.transcript.resend(_paired(parts), place, after=kept)
 
     def _rewind(self, identity: str, place: Place) -> None:
         """Undoes a message and all that follow it. An id that was never there undoes everything."""
         self.play()
-        order = list(self._played)
-        if identity in self._undone and identity not in order:
+        if identity in self._undone and identity not in self._positions:
             return
-        end = order.index(identity) if identity in order else 0
-        self._undone.update(order[end:])
-        self._played = {kept: self._played[kept] for kept in order[:end]}
+        end = self._positions.get(identity, 0)
+        self._undone.update(entry.message["id"] for entry in self._entries(end))
         before = self.transcript.history
-        self.transcript.resend(self._history(), place)
+        self._resend(end, [], place)
         undone = runs.minus(before, self.transcript.history)
         self.transcript.rewind(lambda call: runs.minus(undone, call.input + call.output) != undone, "rewind")
 
     def _patch(self, patch: Json, place: Place) -> None:
         """Changes, removes and reorders messages. Those that it adds were written just before it."""
-        entries = self._played | self._waiting
-        for update in (patch, *(patch.get("updates") or ())):
+        updates = (patch, *(patch.get("updates") or ()))
+        named = [as_text(update.get("id")) for update in updates]
+        named += [*(patch.get("removeIds") or ()), *(patch.get("orderIds") or ())]
+        first = min((self._positions[one] for one in named if one in self._positions), default=len(self._played))
+        entries = {entry.message["id"]: entry for entry in self._entries(first)} | self._waiting
+        for update in updates:
             if entry := entries.get(as_text(update.get("id"))):
                 entries[update["id"]] = entry._replace(message=messages.patched(entry.message, update))
         for identity in patch.get("removeIds") or ():
@@ -211,17 +256,16 @@ class GeminiReplay:
         for identity in patch.get("orderIds") or ():
             if identity in entries:
                 entries[identity] = entries.pop(identity)
-        self._replace(entries, place)
+        self._replace(entries, place, first)
 
-    def _replace(self, entries: dict[str, _PlacedMessage], place: Place) -> None:
-        """Replaces the whole history. The messages from the first new call on are still to be played."""
+    def _replace(self, entries: dict[str, _PlacedMessage], place: Place, first: int = 0) -> None:
+        """Replaces the history from position `first` on. The first new call, and what follows it, wait."""
         self.play(calls_only=True)
         listed = list(entries.items())
         start = next((n for n, (_, entry) in enumerate(listed) if self._is_call(entry.message)), len(listed))
-        self._played = dict(listed[:start])
         self._waiting = dict(listed[start:])
         before = self.transcript.history
-        self.transcript.resend(self._history(), place)
+        self._resend(first, [entry for _, entry in listed[:start]], place)
         entered, left = self.transcript.changes_since(before)
         masked = {block.call_id for block in entered.values() if block.text.startswith(_MASKED)}
         if gone := [number for number, block in left.items() if block.role == "tool" and block.call_id in masked]:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import dropwhile
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from inview.ingest.assembly.builder import TraceBuilder, numbered, read_time
@@ -176,8 +176,13 @@ class OpenCodeReplay:
         tail_start = self._compaction().get("tail_start_id")
         if not (tail_start and self.request):
             return []
-        earlier = self.messages[: self.messages.index(self.request)]
-        return list(dropwhile(lambda message: message.id != tail_start, earlier))
+        tail: list[_ReplayedMessage] = []
+        backwards = dropwhile(lambda message: message is not self.request, reversed(self.messages))
+        for message in islice(backwards, 1, None):
+            tail.append(message)
+            if message.id == tail_start:
+                return tail[::-1]
+        return []
 
     def _shortens_for_summary(self) -> bool:
         version = re.findall(r"[0-9]{1,9}", text_at(self.document.value, "info", "version") or "")

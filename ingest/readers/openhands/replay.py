@@ -32,6 +32,21 @@ class _EventNode:
     call: str | None
     cuts: tuple[Cut, ...] = ()
     """The cuts that were declared between that call and here."""
+    depth: int = 1
+
+
+def _paths_apart(one: _EventNode | None, other: _EventNode | None) -> tuple[list[ViewEntry], list[ViewEntry]]:
+    """The entries from each node up to where the two meet, the last first."""
+    mine = []
+    theirs = []
+    while one is not other:
+        if one and (other is None or one.depth >= other.depth):
+            mine.append(one.entry)
+            one = one.parent
+        elif other:
+            theirs.append(other.entry)
+            other = other.parent
+    return mine, theirs
 
 
 class _ActiveAgent:
@@ -141,7 +156,8 @@ class OpenHandsReplay:
         entry = ViewEntry(event, [number for number in blocks if self.builder[number].kind not in event.not_resent])
         self._note(agent, event)
         if blocks or event.response or event.forgets is not None:
-            agent.leaf = _EventNode(entry, agent.leaf, agent.transcript.parent, tuple(agent.transcript.cuts))
+            depth = agent.leaf.depth + 1 if agent.leaf else 1
+            agent.leaf = _EventNode(entry, agent.leaf, agent.transcript.parent, tuple(agent.transcript.cuts), depth)
         agent.view.apply(entry)
         self.nodes[event.id] = agent.leaf
 
@@ -173,12 +189,10 @@ class OpenHandsReplay:
 
     def _branch(self, agent: _ActiveAgent, leaf: _EventNode | None) -> None:
         """Rebuilds the agent's view as it was at another place in the tree."""
-        path = []
-        node = leaf
-        while node:
-            path.append(node.entry)
-            node = node.parent
-        agent.view.replace([])
+        undone, path = _paths_apart(agent.leaf, leaf)
+        if not agent.view.undo(undone):
+            _, path = _paths_apart(None, leaf)
+            agent.view.replace([])
         for entry in reversed(path):
             agent.view.apply(entry)
         call = leaf.call if leaf else None

@@ -1,5 +1,6 @@
 """One agent's view: the events that its next call is given."""
 
+from collections import Counter, deque
 from dataclasses import dataclass
 
 from inview.ingest.assembly.builder import TraceBuilder
@@ -25,11 +26,13 @@ class AgentView:
         self.entries: list[ViewEntry] = []
         self._forgotten_calls: set[str | None] = set()
         """The tool calls that a condensation listed. A result that it did not list stays without its call."""
-        self._sent: Runs = ()
-        self._settled = 0
-        """How many entries `_sent` stands for."""
-        self._past: tuple[int, Runs] = (0, ())
-        """The same, as far as observations are masked. Nothing before that changes again."""
+        self._settled: list[tuple[int, Runs]] = [(0, ())]
+        """What is sent for the first so many entries, at each length at which that was worked out."""
+        self._examined = Counter[str]()
+        """How many entries each masking condenser has looked at."""
+        self._pages = deque[int]()
+        """The places of the browsed pages that are not masked yet."""
+        self._is_trimmed = False
 
     def apply(self, entry: ViewEntry) -> None:
         event = entry.event
@@ -52,29 +55,44 @@ class AgentView:
 
     def replace(self, entries: list[ViewEntry]) -> None:
         self.entries = entries
-        self._sent = ()
-        self._settled = 0
-        self._past = (0, ())
+        self._unsettle(0)
+        self._examined.clear()
+        self._pages.clear()
+
+    def undo(self, undone: list[ViewEntry]) -> bool:
+        """Takes back the latest entries, given the last first. False if a condenser has been at work among them."""
+        if self._is_trimmed or self._examined or any(entry.event.forgets is not None for entry in undone):
+            return False
+        for entry in undone:
+            while self.entries.pop() is not entry:
+                pass
+        self._unsettle(len(self.entries))
+        return True
 
     def input(self) -> Runs:
         """The next call's input. A tool call is sent only with its result, and a result only if its call was made."""
         return self._settle(len(self.entries))
 
+    def _unsettle(self, place: int) -> None:
+        """Forgets what was worked out from the entry at `place` or a later one."""
+        while self._settled[-1][0] > place:
+            self._settled.pop()
+
     def _settle(self, stop: int) -> Runs:
-        """Brings `_sent` up to the entry before `stop`. A late result makes it start again from the first."""
+        """What is sent for the entries before `stop`. A late result makes it start again from the first."""
         asked, answered = self._call_ids(stop)
-        if self._settled and answered - asked:
-            self.replace(self.entries)
+        if len(self._settled) > 1 and answered - asked:
+            self._unsettle(0)
             asked, answered = self._call_ids(stop)
-        paired = answered & (asked | self._forgotten_calls)
+        start, earlier = self._settled[-1]
+        paired = (answered & asked) | (answered & self._forgotten_calls)
         sent: list[int] = []
-        for entry in self.entries[self._settled : stop]:
+        for entry in self.entries[start:stop]:
             ids = [self.builder[number].call_id for number in entry.blocks]
             if not any(ids) or paired.intersection(ids):
                 sent += (n for n, call in zip(entry.blocks, ids, strict=True) if not call or call in paired)
-        self._sent = runs.join(self._sent, runs.of(sent))
-        self._settled = stop
-        return self._sent
+        self._settled.append((stop, runs.join(earlier, runs.of(sent))))
+        return self._settled[-1][1]
 
     def condense(self, config: Json) -> list[Cut]:
         """Applies a condenser that works as the prompt is built, and so leaves no event."""
@@ -86,35 +104,43 @@ class AgentView:
             first = config.get("keep_first", 1)
             stop = max(first, len(self.entries) - (config["max_events"] - first))
             gone = [entry for entry in self.entries[first:stop] if not entry.event.pinned]
+            self._is_trimmed = True
             self.replace([entry for n, entry in enumerate(self.entries) if entry.event.pinned or not first <= n < stop])
             return [Cut(kind="dropped", trigger=kind)] if any(entry.blocks for entry in gone) else []
         if kind == "observation_masking":
-            return self._mask_before(len(self.entries) - max(0, window), kind)
+            old = self._newly_observed(kind, len(self.entries) - max(0, window))
+            return self._mask(old, "<MASKED>", kind)
         if kind == "browser_output_masking":
-            pages = [entry for entry in self.entries if entry.event.type == "browse" and entry.event.observed]
-            if cuts := self._mask(pages[: max(0, len(pages) - window)], "Visited URL {}\nContent omitted", kind):
-                self.replace(self.entries)
-            return cuts
+            observed = self._newly_observed(kind, len(self.entries))
+            self._pages += (place for place in observed if self.entries[place].event.type == "browse")
+            old = [self._pages.popleft() for _ in range(len(self._pages) - max(0, window))]
+            return self._mask(old, "Visited URL {}\nContent omitted", kind)
         return []
 
-    def _mask_before(self, stop: int, trigger: str) -> list[Cut]:
-        old = [n for n in range(self._past[0], stop) if self.entries[n].event.observed]
-        if cuts := self._mask([self.entries[n] for n in old], "<MASKED>", trigger):
-            self._settled, self._sent = self._past
-            self._past = old[-1] + 1, self._settle(old[-1] + 1)
-        return cuts
+    def _newly_observed(self, condenser: str, stop: int) -> list[int]:
+        """The places, before `stop`, of the observations that the condenser has not looked at yet."""
+        start = self._examined[condenser]
+        self._examined[condenser] = max(start, stop)
+        return [place for place in range(start, stop) if self.entries[place].event.observed]
 
-    def _mask(self, entries: list[ViewEntry], placeholder: str, trigger: str) -> list[Cut]:
+    def _mask(self, places: list[int], placeholder: str, trigger: str) -> list[Cut]:
         """Puts a placeholder in each entry's place. It answers no call, so the call is no longer sent either."""
-        fresh = [entry for entry in entries if not entry.masked]
-        for entry in fresh:
+        fresh = [place for place in places if not self.entries[place].masked]
+        if not fresh:
+            return []
+        for place in fresh:
+            entry = self.entries[place]
             part = Part("notice", "user", placeholder.format(entry.event.url), "placeholder")
             # A lane of their own keeps the placeholders one run.
             entry.blocks = self.builder.add(f"{self.agent}/masked", [part], entry.event.place)
             entry.masked = True
-        return [Cut(kind="cleared", trigger=trigger)] if fresh else []
+        self._unsettle(fresh[0])
+        # The next observation to be masked comes after this one, so the work goes on from here.
+        self._settle(fresh[-1] + 1)
+        return [Cut(kind="cleared", trigger=trigger)]
 
     def _call_ids(self, stop: int) -> tuple[set[str | None], set[str | None]]:
-        blocks = [self.builder[number] for entry in self.entries[self._settled : stop] for number in entry.blocks]
+        entries = self.entries[self._settled[-1][0] : stop]
+        blocks = [self.builder[number] for entry in entries for number in entry.blocks]
         asked = {block.call_id for block in blocks if block.kind == "tool_call"}
         return asked, {block.call_id for block in blocks if block.kind == "tool_result" and block.call_id}

@@ -35,15 +35,18 @@ class _PiEntry:
     """The results that pi made up before it, for calls that had none."""
     prompt: dict[tuple[str, str], list[int]] = field(default_factory=dict)
     """The blocks of each tool and of each section of the system prompt."""
-    edits: dict[Self, list[int]] = field(default_factory=dict)
-    """The blocks that replace an earlier entry's own, on this branch."""
+    versions: list[int] = field(default_factory=list)
+    """Every block that its message has had, on any branch, sorted."""
+    edit: tuple[Self, list[int]] | None = None
+    """An earlier entry, and the blocks that replace its own from here on."""
     unanswered: tuple[str | None, ...] = ()
     """The ids of the tool calls that still wait for a result."""
     selected: Json = field(default_factory=dict)
     """The model and the provider in use, which also write the summaries."""
 
     def child(self) -> Self:
-        return replace(self, transcript=self.transcript.branch(), parent=self, own=[], shape={}, stand_ins=[])
+        branch = self.transcript.branch()
+        return replace(self, transcript=branch, parent=self, own=[], shape={}, stand_ins=[], versions=[], edit=None)
 
     def path(self) -> Iterator[Self]:
         """This entry, and then each one above it."""
@@ -62,8 +65,12 @@ class PiReplay:
         self.cwd: str | None = None
         self._in_order: list[_PiEntry] = []
         self._by_id: dict[str, _PiEntry] = {}
-        self._thoughts: dict[str, set[int]] = {}
-        """The blocks of reasoning, by the provider, API and model that wrote them."""
+        self._thinker_by_thought: dict[int, str] = {}
+        """The provider, API and model that wrote each block of reasoning."""
+        self._thinker_by_call: dict[str, str] = {}
+        self._reasoners: set[str] = set()
+        self._filtered: dict[str, tuple[Runs, Runs]] = {}
+        """For each thinker, its latest history and what it was given of that."""
 
     def add(self, entry: Json, place: Place) -> None:
         if self.builder.anomalies.is_repeat(_identity(entry), place):
@@ -137,6 +144,7 @@ class PiReplay:
 
     def _hold(self, node: _PiEntry, message: Json, numbers: list[int]) -> None:
         node.own = numbers
+        node.versions = numbers
         node.transcript.extend(numbers)
         node.shape = {key: message.get(key) for key in ("role", "toolCallId", "toolName", "isError", "customType")}
 
@@ -153,8 +161,10 @@ class PiReplay:
         given = runs.join(*map(runs.of, node.prompt.values()), self._history_for(thinker, node.transcript))
         parts = parts_of(message) or []
         output = node.transcript.write(parts, place)
-        thoughts = self._thoughts.setdefault(thinker, set())
-        thoughts.update(number for number in output if self.builder[number].kind == "reasoning")
+        for number in output:
+            if self.builder[number].kind == "reasoning":
+                self._thinker_by_thought[number] = thinker
+                self._reasoners.add(thinker)
         stop = text_at(message, "stopReason")
         error = None
         if stop in ("error", "aborted"):
@@ -164,7 +174,7 @@ class PiReplay:
             node.unanswered = tuple(part.call_id for part in parts if part.kind == "tool_call")
         # An entry's id is short, and unique only within its file.
         own_id = stable_id(entry["id"], entry.get("timestamp")) if entry.get("id") else None
-        node.transcript.record(
+        call = node.transcript.record(
             text_at(message, "responseId") or own_id,
             given,
             output,
@@ -177,19 +187,29 @@ class PiReplay:
             cwd=self.cwd,
             unrecorded=() if node.prompt else ("system", "tools"),
         )
+        self._thinker_by_call[call.id] = thinker
 
     def _history_for(self, thinker: str, transcript: Transcript) -> Runs:
         """The history without the reasoning of other models, which pi leaves out of a request."""
-        foreign = {number for other, numbers in self._thoughts.items() if other != thinker for number in numbers}
-        if not foreign:
-            return transcript.history
-        held_before = set(runs.members(transcript.parent_input()))
-        if transcript.parent:
-            held_before.update(runs.members(self.builder.calls[transcript.parent].output))
-        members = transcript.members()
-        if gone := [number for number in members if number in foreign and number in held_before]:
-            transcript.cut("dropped", "a change of model", gone)
-        return runs.of(number for number in members if number not in foreign)
+        history = transcript.history
+        if self._reasoners <= {thinker}:
+            return history
+
+        def is_sent(number: int) -> bool:
+            return self._thinker_by_thought.get(number, thinker) == thinker
+
+        if transcript.parent and self._thinker_by_call[transcript.parent] != thinker:
+            parent = self.builder.calls[transcript.parent]
+            held_before = set(runs.members(parent.input + parent.output))
+            if gone := [number for number in transcript.members() if number in held_before and not is_sent(number)]:
+                transcript.cut("dropped", "a change of model", gone)
+        earlier, given = self._filtered.get(thinker, ((), ()))
+        shared = runs.shared_start(earlier, history)
+        changed = sum(1 for number in runs.members(runs.between(earlier, shared)) if is_sent(number))
+        rest = filter(is_sent, runs.members(runs.between(history, shared)))
+        given = runs.join(runs.between(given, 0, runs.size(given) - changed), runs.of(rest))
+        self._filtered[thinker] = history, given
+        return given
 
     def _bill_summary(self, node: _PiEntry, name: str, entry: Json, place: Place) -> None:
         """Records the call that wrote a summary. Which model an extension used for it is not logged."""
@@ -232,16 +252,14 @@ class PiReplay:
         """An extension replaces or removes one earlier message, on this branch alone."""
         target = self._by_id[entry["targetId"]]
         replacement = entry["replacement"]
-        old = node.edits.get(target, target.own)
-        if not (old and runs.holds(node.transcript.history, old[0])):
+        old = list(runs.among(target.versions, node.transcript.history))[::-1]
+        if not old:
             return
         parts = parts_of(target.shape | {"content": replacement["content"]}) if replacement else None
         new = self.builder.align(MAIN, parts or [], old, place)
-        held = node.transcript.members()
-        start = held.index(old[0])
-        held[start : start + len(old)] = new
-        node.transcript.keep(held)
-        node.edits = node.edits | {target: new}
+        node.transcript.history = runs.replaced(node.transcript.history, old, new)
+        target.versions = sorted({*target.versions, *new})
+        node.edit = target, new
         if gone := [number for number in old if number not in new]:
             node.transcript.cut("cleared" if new else "dropped", "context edit", gone)
 
@@ -255,9 +273,14 @@ def _identity(entry: Json) -> str | None:
 
 def _blocks_since(first: _PiEntry | None, last: _PiEntry) -> list[int]:
     """The blocks of the entries from one down to another. There are none if `first` is not above `last`."""
+    if first is None:
+        return []
     messages = []
+    edits: dict[_PiEntry, list[int]] = {}
     for earlier in last.path():
-        messages.append(earlier.stand_ins + last.edits.get(earlier, earlier.own))
+        if earlier.edit:
+            edits.setdefault(*earlier.edit)
+        messages.append(earlier.stand_ins + edits.get(earlier, earlier.own))
         if earlier is first:
             return [number for numbers in reversed(messages) for number in numbers]
     return []

@@ -7,7 +7,6 @@ from functools import cache, cached_property
 from itertools import islice
 
 from inview.models.analyses.audit import grammar
-from inview.models.analyses.audit.holdings import held_among
 from inview.models.context.text.matching import is_mentioned
 from inview.models.context.text.names import NameIndex, canonical, fits, is_url
 from inview.models.context.text.scanning import WordSplitter
@@ -52,7 +51,7 @@ class Hearsay:
         for term in (*claimed, *lines):
             for passage, numbers in by_term.get(term, {}).items():
                 if lines & passage.identifiers or claimed.partly_stated_by(passage):
-                    found.update(islice(held_among(numbers, held), 3))
+                    found.update(islice(runs.among(numbers, held), 3))
         return sorted(found, reverse=True)
 
     def is_paraphrase(self, claimed: Terms, number: int) -> bool:

@@ -1,12 +1,12 @@
 """What an agent has of one artifact, kept up to date from claim to claim.
 
 A file can be read thousands of times in one run. So each claim takes in only the deliveries that entered since the last
-one, and the totals are made afresh only when one has left.
+one, and takes out those that left.
 """
 
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from itertools import islice
 
 from inview.models.context.deliveries.delivery import Delivery, How
@@ -14,17 +14,14 @@ from inview.models.facts import runs
 
 # How many blocks a verdict points to. All of them count towards it.
 _EVIDENCE_SHOWN = 10
+# Up to this many blocks, to look for each in an input is quicker than to compare two inputs.
+_FEW_BLOCKS = 16
 
 
-def held_among(numbers: list[int], held: runs.Runs) -> Iterator[int]:
-    """Those of the sorted block numbers that the runs hold, the last first."""
-    for start, stop in reversed(held):
-        for place in reversed(range(bisect_left(numbers, start), bisect_left(numbers, stop))):
-            yield numbers[place]
-
-
-def latest_blocks(deliveries: list[Delivery]) -> list[int]:
-    return [delivery.block for delivery in islice(reversed(deliveries), _EVIDENCE_SHOWN)]
+def latest_blocks(*lists: list[Delivery]) -> list[int]:
+    """The blocks at the end of the lists taken together, the last first."""
+    backwards = (delivery for deliveries in reversed(lists) for delivery in reversed(deliveries))
+    return [delivery.block for delivery in islice(backwards, _EVIDENCE_SHOWN)]
 
 
 class Content:
@@ -32,9 +29,15 @@ class Content:
 
     def __init__(self) -> None:
         self.parts: list[Delivery] = []
-        self.ways: dict[How, None] = {}
-        self.may_be_whole = False
-        self.all_numbered = True
+        self._blocks_by_way: dict[How, dict[int, None]] = {}
+        self._flags = Counter[str]()
+        self._places: list[int] = []
+        """The block of each part."""
+        self._located: list[Delivery] = []
+        """The parts that say how much of the artifact they are."""
+        self._reset_extent()
+
+    def _reset_extent(self) -> None:
         self.latest_whole: Delivery | None = None
         self._total: int | None = None
         self._pages: set[tuple[int, int]] = set()
@@ -43,11 +46,45 @@ class Content:
         self._spans: list[tuple[int, int]] = []
         self._line_count = 0
 
+    @property
+    def ways(self) -> list[How]:
+        """How the parts came, in order of the first of each."""
+        return sorted(self._blocks_by_way, key=lambda how: next(iter(self._blocks_by_way[how])))
+
+    @property
+    def may_be_whole(self) -> bool:
+        return self._flags["may be whole"] > 0
+
+    @property
+    def all_numbered(self) -> bool:
+        return self._flags["unnumbered"] == 0
+
     def add(self, part: Delivery) -> None:
         self.parts.append(part)
-        self.ways[part.how] = None
-        self.may_be_whole = self.may_be_whole or part.may_be_whole
-        self.all_numbered = self.all_numbered and bool(part.lines)
+        self._places.append(part.block)
+        self._blocks_by_way.setdefault(part.how, {})[part.block] = None
+        self._flags.update(_flags_of(part))
+        if _is_located(part):
+            self._located.append(part)
+            self._extend(part)
+
+    def remove(self, gone: list[Delivery]) -> None:
+        """Takes out the parts of some blocks. What the rest cover is worked out again only if it can have changed."""
+        for part in gone:
+            place = self._places.index(part.block)
+            del self.parts[place], self._places[place]
+            blocks = self._blocks_by_way.get(part.how, {})
+            blocks.pop(part.block, None)
+            if not blocks:
+                self._blocks_by_way.pop(part.how, None)
+            self._flags.subtract(_flags_of(part))
+        if left := {part.block for part in gone if _is_located(part)}:
+            self._located = [part for part in self._located if part.block not in left]
+            self._reset_extent()
+            for part in self._located:
+                self._extend(part)
+
+    def _extend(self, part: Delivery) -> None:
         self._total = part.total_lines or self._total
         if part.extent == "whole":
             self.latest_whole = part
@@ -93,6 +130,15 @@ class Content:
         self._line_count += last - first + 1
 
 
+def _is_located(part: Delivery) -> bool:
+    return bool(part.extent == "whole" or part.lines or part.page or part.total_lines)
+
+
+def _flags_of(part: Delivery) -> list[str]:
+    flags = [] if part.lines else ["unnumbered"]
+    return [*flags, "may be whole"] if part.may_be_whole else flags
+
+
 class Resident:
     """The deliveries of an artifact that one input holds, by what they give."""
 
@@ -100,14 +146,30 @@ class Resident:
         self.content = Content()
         self.digests: list[Delivery] = []
         self.derived: list[Delivery] = []
-        self.changed_unseen = False
+        self._unseen_changes: set[int] = set()
+
+    @property
+    def changed_unseen(self) -> bool:
         """The agent changed it with text that the log does not show."""
+        return bool(self._unseen_changes)
+
+    def remove(self, gone: list[Delivery]) -> None:
+        """Takes out all the deliveries of some blocks."""
+        self.content.remove([delivery for delivery in gone if delivery.has_content])
+        blocks = {delivery.block for delivery in gone}
+        extents = {delivery.extent for delivery in gone}
+        self._unseen_changes -= blocks
+        if "digest" in extents:
+            self.digests = [delivery for delivery in self.digests if delivery.block not in blocks]
+        if "derived" in extents:
+            self.derived = [delivery for delivery in self.derived if delivery.block not in blocks]
 
     def add(self, delivery: Delivery) -> None:
         if delivery.has_content:
             self.content.add(delivery)
             return
-        self.changed_unseen = self.changed_unseen or delivery.changes
+        if delivery.changes:
+            self._unseen_changes.add(delivery.block)
         if delivery.extent == "digest":
             self.digests.append(delivery)
         elif delivery.extent == "derived":
@@ -117,8 +179,8 @@ class Resident:
 class Holding:
     """What one agent has of one artifact, and what it has ever had. It is moved through the steps in order."""
 
-    def __init__(self, deliveries: list[Delivery], first_step: Callable[[int], int | None]) -> None:
-        """`first_step` gives the first step at which the agent's input held a block."""
+    def __init__(self, deliveries: list[Delivery], stays: Callable[[int], list[tuple[int, int]]]) -> None:
+        """`stays` gives the first and last step of each time that the agent's input held a block."""
         self.resident = Resident()
         self.ever = Resident()
         self.failures: list[Delivery] = []
@@ -131,20 +193,37 @@ class Holding:
         self._numbers = sorted(self._by_block)
         self._held: runs.Runs = ()
         self._met: set[int] = set()
-        arrivals = ((first_step(number), number) for number in self._numbers)
-        self._to_come = sorted(((step, number) for step, number in arrivals if step is not None), reverse=True)
+        self._present: set[int] = set()
+        arrivals = ((stays(number)[0][0], number) for number in self._numbers if stays(number))
+        self._to_come = sorted(arrivals, reverse=True)
+            ((stays(number)[0][0], number) for number in self._numbers if stays(number)), reverse=True
+        )
+        telling = {one.block for one in deliveries if one.has_content or one.extent == "digest"}
+        self._last_steps = sorted(last for number in telling for _, last in stays(number))
+
+    def last_held_before(self, step: int) -> int | None:
+        """The latest earlier step after which its content or a digest of it left the input."""
+        place = bisect_left(self._last_steps, step)
+        return self._last_steps[place - 1] if place else None
 
     def move_to(self, step: int, held: runs.Runs) -> None:
         while self._to_come and self._to_come[-1][0] < step:
             self._meet(self._to_come.pop()[1])
-        if any(True for _ in held_among(self._numbers, runs.minus(self._held, held))):
-            self.resident = Resident()
-            self._held = ()
-        for number in sorted(held_among(self._numbers, runs.minus(held, self._held))):
+        if self._held and len(self._numbers) > _FEW_BLOCKS:
+            left = set(runs.among(self._numbers, runs.minus(self._held, held)))
+            entered = set(runs.among(self._numbers, runs.minus(held, self._held)))
+        else:
+            present = set(runs.among(self._numbers, held))
+            left, entered = self._present - present, present - self._present
+        if left:
+            self.resident.remove([delivery for number in left for delivery in self._by_block[number]])
+        self._present -= left
+        self._present |= entered
+        for number in sorted(entered):
             self._meet(number)
             for delivery in self._by_block[number]:
                 self.resident.add(delivery)
-        self._held = runs.union(held)
+        self._held = held
 
     def _meet(self, number: int) -> None:
         if number in self._met:

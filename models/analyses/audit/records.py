@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property, partial
 
 from inview.models.analyses.audit.hearsay import Hearsay
-from inview.models.analyses.audit.holdings import Content, Holding, held_among
+from inview.models.analyses.audit.holdings import Content, Holding
 from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.text.names import NameIndex
@@ -25,7 +25,7 @@ class ArtifactRecord:
     def __init__(self, facts: Reconstruction, hearsay: Hearsay, name: str, deliveries: list[Delivery]) -> None:
         self.deliveries = deliveries
         self.is_written = any(delivery.how is How.OWN_WRITE for delivery in deliveries)
-        self.holding = cache(lambda agent: Holding(deliveries, partial(facts.residency.first_step, agent)))
+        self.holding = cache(lambda agent: Holding(deliveries, partial(facts.residency.stays, agent)))
         self.first_naming = cache(self._first_naming)
         self.ever_given = cache(self._ever_given)
         self._facts = facts
@@ -112,13 +112,13 @@ class Records:
     def by_wildcard(self, path: str, bare_name: str | None, held: runs.Runs) -> Iterator[Delivery]:
         """Resident output of programs that were run on a pattern that covers the file, the last first."""
         numbers, by_block = self._covering(path, bare_name)
-        for number in held_among(numbers, held):
+        for number in runs.among(numbers, held):
             yield from by_block[number]
 
     def unattributed_with(self, identifiers: frozenset[str], held: runs.Runs) -> Iterator[int]:
         """Resident output that delivers no known file, and has all these identifiers."""
         rarest = min((self._unattributed.get(identifier, []) for identifier in identifiers), key=len)
-        return (number for number in held_among(rarest, held) if identifiers <= self.terms(number).identifiers)
+        return (number for number in runs.among(rarest, held) if identifiers <= self.terms(number).identifiers)
 
     def _record_of(self, name: str) -> ArtifactRecord:
         deliveries = [delivery for found in self._by_name.fitting(name).values() for delivery in found]

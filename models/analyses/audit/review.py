@@ -8,7 +8,7 @@ from inview.models.analyses.audit.claims import Claim, find_claims
 from inview.models.analyses.audit.consulted import Sources
 from inview.models.analyses.audit.prose import Sentence, read_sentences, replies
 from inview.models.analyses.audit.shown import shown_claims
-from inview.models.analyses.audit.sweeps import swept_names
+from inview.models.analyses.audit.sweeps import Listings, swept_names
 from inview.models.analyses.audit.verdicts import Judge, Judgement
 from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.context.deliveries.delivery import Delivery
@@ -24,13 +24,14 @@ def review(facts: Reconstruction, origins: list[ValueOrigin]) -> list[Judgement]
             made_up[origin.block].add(origin.value.text)
     judge = Judge(facts)
     sources = Sources(facts)
+    listings = Listings(facts)
     shown = shown_claims(facts, origins)
     ids = {delivery.artifact for delivery in facts.deliveries if delivery.is_id}
     file_names = _unusual_file_names(facts.deliveries)
     judgements = []
     for step, number, text in replies(facts):
         sentences = read_sentences(text, _known_names_in(text, ids, file_names))
-        claims = list(_claims_in(sentences, step, facts))
+        claims = list(_claims_in(sentences, step, listings))
         judged = {claim.sentence for claim in claims}
         others = [sentence for sentence in sentences if sentence.text not in judged]
         claims += sources.unfetched(others, step, made_up[number])
@@ -39,13 +40,13 @@ def review(facts: Reconstruction, origins: list[ValueOrigin]) -> list[Judgement]
     return judgements
 
 
-def _claims_in(sentences: list[Sentence], step: Step, facts: Reconstruction) -> Iterator[Claim]:
+def _claims_in(sentences: list[Sentence], step: Step, listings: Listings) -> Iterator[Claim]:
     """The sentences' claims. A sweep gives one for each member of its set."""
     for found in dict.fromkeys(find_claims(sentences)):
         if isinstance(found, Claim):
             yield found
         else:
-            for name in swept_names(found, step, facts):
+            for name in swept_names(found, step, listings):
                 yield Claim(name, found.sentence, assertion="", of_reading=True)
 
 

@@ -1,6 +1,10 @@
 """Finds the set that "I reviewed all the files" speaks of: the one that the agent was last given a list of."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property
+from itertools import islice
 
 from inview.models.analyses.audit.claims import Sweep
 from inview.models.context.reconstruction import Reconstruction
@@ -18,15 +22,54 @@ _LISTER = re.compile(r"\b(?:ls|find|fd|tree|dir|ls-files|--files|--name-only)\b|
 _FOLDER = re.compile(r"\b(?:in|under|inside|from|of) (?:the )?`?([\w.-]+(?:/[\w.-]+)*)(?:/`?|`| (?:folder|directory))")
 
 
-def swept_names(sweep: Sweep, step: Step, facts: Reconstruction) -> list[str]:
+class Listings:
+    """A trace's results that list several artifacts."""
+
+    def __init__(self, facts: Reconstruction) -> None:
+        self._facts = facts
+        self._names_in = cache(self._find_names)
+
+    def held_by(self, step: Step) -> Iterator[tuple[str, list[str]]]:
+        """Those of an input, the last first, each as its call's arguments and the names."""
+        for number in runs.among(self._numbers, step.call.input):
+            if len(names := self._names_in(number)) > 1:
+                yield self._arguments(number), names
+
+    def _arguments(self, result: int) -> str:
+        return self._facts.trace.blocks[self._facts.tool_calls[result].block].text
+
+    def _find_names(self, number: int) -> list[str]:
+        return self._ids.get(number) or _names(self._facts.trace.blocks[number].text)
+
+    @cached_property
+    def _ids(self) -> dict[int, list[str]]:
+        ids = defaultdict(list)
+        for delivery in self._facts.deliveries:
+            if delivery.is_id and delivery.extent == "name":
+                ids[delivery.block].append(delivery.artifact)
+        return ids
+
+    @cached_property
+    def _numbers(self) -> list[int]:
+        numbers = []
+        for number, call in sorted(self._facts.tool_calls.items()):
+            if number not in call.results:
+                continue
+            by_shell = call.action == "shell" and _LISTER.search(self._arguments(number))
+            if by_shell or call.action in ("list", "search") or number in self._ids:
+                numbers.append(number)
+        return numbers
+
+
+def swept_names(sweep: Sweep, step: Step, listings: Listings) -> list[str]:
     """The members of the set. Empty unless a count, a folder or the lack of any other points at one listing."""
-    listings = _listings(step, facts)
+    has_only_one = len(list(islice(listings.held_by(step), 2))) == 1
     folder = _FOLDER.search(sweep.sentence)
     count = _count_of(sweep)
     nouns = [word for word in sweep.noun.split() if len(word) > 3 and not _ANY_ARTIFACT.fullmatch(word)]
     stem = nouns[0].lower().rstrip("s") if nouns else None
     fits_any_listing = _ANY_ARTIFACT.match(sweep.noun.strip()) or (count and _ANY_ARTIFACT.search(sweep.noun))
-    for arguments, names in reversed(listings):
+    for arguments, names in listings.held_by(step):
         if folder and folder[1] not in arguments:
             names = [name for name in names if folder[1] in name]
         by_noun = [name for name in names if stem is not None and stem in f"{arguments} {name}".lower()]
@@ -35,7 +78,7 @@ def swept_names(sweep: Sweep, step: Step, facts: Reconstruction) -> list[str]:
         names = by_noun or names
         if len(names) == count:
             return names
-        if names and not count and (folder or by_noun or len(listings) == 1):
+        if names and not count and (folder or by_noun or has_only_one):
             return names
     return []
 
@@ -45,24 +88,6 @@ def _count_of(sweep: Sweep) -> int | None:
     if not sweep.count:
         return None
     return int(sweep.count) if sweep.count.isdecimal() else _NUMBERS.get(sweep.count.lower(), -1)
-
-
-def _listings(step: Step, facts: Reconstruction) -> list[tuple[str, list[str]]]:
-    """The input's results that list several artifacts, each as its call's arguments and the names."""
-    blocks = facts.trace.blocks
-    ids = [delivery for delivery in facts.deliveries if delivery.is_id and delivery.extent == "name"]
-    listings = []
-    for number in runs.members(step.call.input):
-        call = facts.tool_calls.get(number)
-        if not call or number not in call.results:
-            continue
-        arguments = blocks[call.block].text
-        names = [delivery.artifact for delivery in ids if delivery.block == number]
-        if call.action in ("list", "search") or (call.action == "shell" and _LISTER.search(arguments)):
-            names = names or _names(blocks[number].text)
-        if len(names) > 1:
-            listings.append((arguments, names))
-    return listings
 
 
 def _names(text: str) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from inview.models.analyses.audit import grammar
 from inview.models.analyses.audit.claims import Claim
-from inview.models.analyses.audit.holdings import held_among, latest_blocks
+from inview.models.analyses.audit.holdings import latest_blocks
 from inview.models.analyses.audit.records import Records
 from inview.models.context.conventions import LOADED_UNLOGGED
 from inview.models.context.deliveries.delivery import Delivery, How
@@ -72,7 +72,7 @@ class Judge:
                 return Judgement(claim, step, block, artifact, "unknown", _HISTORY_LACKING)
             reason = f"The agent speaks as if it had consulted this. {claim.unfetched}"
             return Judgement(claim, step, block, artifact, "unread", reason)
-        if claim.unseen_lines and any(True for _ in held_among(self._records.pictures, step.call.input)):
+        if claim.unseen_lines and any(True for _ in runs.among(self._records.pictures, step.call.input)):
             return Judgement(claim, step, block, claim.name, "unknown", "The lines may come from an image or a PDF.")
         if not claim.name:
             return Judgement(claim, step, block, "", "unread", f"{_shows(claim)}.")
@@ -151,7 +151,7 @@ class _Case:
 
     def _latest(self, numbers: list[int], most: int = 1) -> list[int]:
         """The last of these sorted blocks that are resident."""
-        return list(islice(held_among(numbers, self.held), most))
+        return list(islice(runs.among(numbers, self.held), most))
 
     @property
     def _was_named(self) -> bool:
@@ -336,7 +336,7 @@ class _Case:
 
     def _unreadable(self) -> _Decision | None:
         ever = self.holding.ever
-        for number in held_among(self.records.unreadable, self.held):
+        for number in runs.among(self.records.unreadable, self.held):
             # A summary can tell only of what came before it.
             met = ever.content.parts or ever.digests or ever.derived or self.holding.failures
             if self.blocks[number].kind != "summary" or met or self._was_named:
@@ -365,13 +365,12 @@ class _Case:
         return self.claimed.partly_stated_by(terms) and self.cited_lines <= terms.identifiers
 
     def _evicted(self) -> _Decision | None:
-        gone = self.holding.ever.content.parts + self.holding.ever.digests
-        stays = (stay for one in gone for stay in self.facts.residency.stays(self.step.call.agent, one.block))
-        last = max((last for _, last in stays if last < self.step.number), default=None)
+        last = self.holding.last_held_before(self.step.number)
         if last is None:
             return None
         reason = f"It was last in the input at step {last}, and had left by this call."
-        return _Decision("evicted", reason, latest_blocks(gone))
+        ever = self.holding.ever
+        return _Decision("evicted", reason, latest_blocks(ever.content.parts, ever.digests))
 
     def _unread(self) -> _Decision:
         tried = self.holding.failures

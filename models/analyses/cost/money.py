@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import zip_longest
 
 from inview.models.analyses.cost.prices import price_of
 from inview.models.context.steps import Step
@@ -99,7 +98,8 @@ def _miss(step: Step) -> CacheMiss | None:
 
 
 def _first_difference(parent: Step, step: Step) -> int | None:
-    for was, now in zip_longest(runs.members(parent.call.input), runs.members(step.call.input)):
-        if was is not None and was != now:
-            return was if now is None else now
-    return None
+    place = runs.shared_start(parent.call.input, step.call.input)
+    if place == runs.size(parent.call.input):
+        return None
+    longer = step if place < runs.size(step.call.input) else parent
+    return next(runs.members(runs.between(longer.call.input, place, place + 1)))

@@ -12,13 +12,13 @@ from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import timedelta
-from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from inview.models.analyses.cost.money import LEAST_CACHED
 from inview.models.analyses.cost.prices import InputRates, input_rates, listed_prices
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
+from inview.models.facts import runs
 from inview.models.facts.runs import Runs
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class CacheReplay:
 
     def __init__(self, facts: Reconstruction) -> None:
         self._facts = facts
-        self._ends = [0, *accumulate(facts.size(number) for number in range(len(facts.trace.blocks)))]
+        self._sizes = runs.Weights(facts.size(number) for number in range(len(facts.trace.blocks)))
         steps_by_agent = defaultdict(list)
         for step in facts.steps:
             steps_by_agent[step.call.agent].append(step)
@@ -124,9 +124,9 @@ class CacheReplay:
         if step.reported_tokens is None:
             return None
         read = min(step.call.usage.cache_read_tokens or 0, step.input_tokens)
-        blocks = range(1, _length(step.call.input) + 1)
+        blocks = range(1, runs.size(step.call.input) + 1)
         if step.parent:
-            blocks = blocks[: _shared_blocks(step.parent.call.input, step.call.input)]
+            blocks = blocks[: runs.shared_start(step.parent.call.input, step.call.input)]
             if read and read >= step.parent.input_tokens - LEAST_CACHED:
                 return _Prefix(len(blocks), read)
         return _Prefix(bisect_right(blocks, read, key=lambda count: self._tokens_before(step, habits, count)), read)
@@ -142,9 +142,9 @@ class CacheReplay:
         now, then = step.call.time, parent.call.time
         if parent.call.model != step.call.model or (now and then and now - then > habits.lifetime):
             return _Prefix(0, 0)
-        shared = _shared_blocks(parent.call.input, step.call.input)
+        shared = runs.shared_start(parent.call.input, step.call.input)
         prefix = _Prefix(shared, parent.input_tokens)
-        if shared < _length(parent.call.input):
+        if shared < runs.size(parent.call.input):
             prefix = self._kept_after_edit(parent, habits, shared)
         if prefix.tokens < LEAST_CACHED:
             return _Prefix(0, 0)
@@ -152,7 +152,7 @@ class CacheReplay:
 
     def _kept_after_edit(self, step: Step, habits: _CacheHabits, place: int) -> _Prefix:
         """What can still be read from the cache when the block at `place` in this input has changed."""
-        if habits.bills_writes and _length(step.call.input) - place > _LOOKBACK_BLOCKS:
+        if habits.bills_writes and runs.size(step.call.input) - place > _LOOKBACK_BLOCKS:
             place = min(place, self._instruction_blocks(step))
         return _Prefix(place, self._tokens_before(step, habits, place))
 
@@ -169,11 +169,9 @@ class CacheReplay:
 
     def _tokens_before(self, step: Step, habits: _CacheHabits, place: int) -> int:
         """Where a block starts in the provider's count. Later unrecorded tokens are spread over the blocks."""
-        before, after = (
-            sum(self._ends[stop] - self._ends[start] for start, stop in part) for part in _split(step.call.input, place)
-        )
+        before = self._sizes.total(step.call.input, place)
         head = min(habits.unrecorded_head, step.input_tokens)
-        return head + (step.input_tokens - head) * before // max(before + after, 1)
+        return head + (step.input_tokens - head) * before // max(self._sizes.total(step.call.input), 1)
 
     def _replay(self, agent: str, removals: list[Removal]) -> tuple[float, float]:
         """The cost of one agent's input by the logged reads, and by the predicted ones."""
@@ -212,7 +210,7 @@ class CacheReplay:
         step = call.step
         if step.parent is None:
             return None
-        places = (_place(step.parent.call.input, removal.block) for removal in starting)
+        places = (runs.place_of(step.parent.call.input, removal.block) for removal in starting)
         first = min((place for place in places if place is not None), default=None)
         return None if first is None else self._kept_after_edit(step.parent, call.habits, first)
 
@@ -252,42 +250,6 @@ def _removed_before(held: Runs, place: int, removed: dict[int, int], total: int)
     """The removed tokens in the first `place` blocks. It adds up the shorter side, so that long runs stay quick."""
     if not total:
         return 0
-    before, after = _split(held, place)
-    if place <= _length(after):
-        return sum(removed.get(number, 0) for run in before for number in range(*run))
-    return total - sum(removed.get(number, 0) for run in after for number in range(*run))
-
-
-def _length(held: Runs) -> int:
-    return sum(stop - start for start, stop in held)
-
-
-def _split(held: Runs, place: int) -> tuple[Runs, Runs]:
-    """The first `place` blocks, and the rest."""
-    for index, (start, stop) in enumerate(held):
-        if place < stop - start:
-            return (*held[:index], (start, start + place)), ((start + place, stop), *held[index + 1 :])
-        place -= stop - start
-    return held, ()
-
-
-def _place(held: Runs, number: int) -> int | None:
-    """How many blocks come before this one. None if it is not there."""
-    before = 0
-    for start, stop in held:
-        if start <= number < stop:
-            return before + number - start
-        before += stop - start
-    return None
-
-
-def _shared_blocks(one: Runs, other: Runs) -> int:
-    """How many blocks two inputs start with in common."""
-    shared = 0
-    for (start, stop), (other_start, other_stop) in zip(one, other, strict=False):
-        if start != other_start:
-            break
-        shared += min(stop, other_stop) - start
-        if stop != other_stop:
-            break
-    return shared
+    if 2 * place <= runs.size(held):
+        return sum(removed.get(number, 0) for number in runs.members(runs.between(held, 0, place)))
+    return total - sum(removed.get(number, 0) for number in runs.members(runs.between(held, place)))

@@ -1,7 +1,6 @@
 """Gives each value its origin in the input of the call that wrote it, and follows it back to where it began."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -210,8 +209,4 @@ def _agents_with_unlogged_prompt(facts: Reconstruction) -> set[str]:
 
 def _latest(numbers: list[int], held: runs.Runs) -> int | None:
     """Of the sorted numbers, the one that stands last in the runs."""
-    for start, stop in reversed(held):
-        place = bisect_left(numbers, stop)
-        if place and numbers[place - 1] >= start:
-            return numbers[place - 1]
-    return None
+    return next(runs.among(numbers, held), None)

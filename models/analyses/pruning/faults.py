@@ -1,8 +1,10 @@
 """Cuts that should not have been made. Each pattern is reported once a trace, where it first shows."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from inview.models.analyses.pruning.shrinking import Shrinker, decisions
 from inview.models.analyses.pruning.survival import Survival
@@ -12,7 +14,8 @@ from inview.models.context.ledger import Reference
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.facts import runs
-from inview.models.facts.lines import uncovered
+from inview.models.facts.lines import merged, uncovered
+from inview.models.facts.trace import Lines
 from inview.models.rules.findings import Finding
 
 # Fewer tokens than this are not worth a finding.
@@ -53,12 +56,23 @@ def _refetches_of(reference: Reference, cut: set[int], facts: Reconstruction) ->
         for entry in reference.admitted
         if entry.delivery and not entry.came_as(How.SEARCH_HITS, How.DIFF)
     ]
+    lost = [(entry, delivery) for entry, delivery in reads if delivery.block in cut]
+    changes = [0, *sorted(step for step, _ in reference.changes)]
+    earlier = 0
+    lost_lines: Lines = ()
+    lost_whole = False
     for again, new in reads:
-        if new.asked is None:
+        while earlier < len(lost) and lost[earlier][0].step < again.step:
+            lost_lines = merged(lost_lines, lost[earlier][1].lines)
+            lost_whole = lost_whole or lost[earlier][1].extent == "whole"
+            earlier += 1
+        may_overlap = lost_whole or new.extent == "whole" or uncovered(new.lines, lost_lines) != new.lines
+        if new.asked is None or not may_overlap:
             continue
-        for first, old in reversed(reads):
-            gone = old.block in cut and first.stays[-1][1] < again.step and _overlap(old, new)
-            if gone and not any(first.step < step <= again.step for step, _ in reference.changes):
+        last_change = changes[bisect_right(changes, again.step) - 1]
+        for place in reversed(range(bisect_left(lost, last_change, key=lambda read: read[0].step), earlier)):
+            first, old = lost[place]
+            if first.stays[-1][1] < again.step and _overlap(old, new):
                 size = facts.size(new.block)
                 yield Refetch(reference.artifact, reference.agent, again.step, new.block, old.block, size)
                 break
@@ -108,16 +122,17 @@ def _protected(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> Fin
     """A finding for the first protected block that the cut lost. One that a summary or a copy rewords is not lost."""
     step = facts.steps[cut.step - 1]
     survival = Survival(facts, cut)
-    objective = _objective_before(facts, step)
-    still_held = {facts.trace.blocks[number].text for number in runs.members(step.call.input)} - {""}
-    openings = {text[:30] for text in still_held}
+
+    @cache
+    def still_held() -> set[str]:
+        return {facts.trace.blocks[number].text for number in runs.members(step.call.input)} - {""}
 
     def loss_in(number: int) -> tuple[str, str | None] | None:
         """What was lost with the block, and a quote of it."""
         block = facts.trace.blocks[number]
         label = facts.labels[number]
         retention = shrinker.chosen_retention(number)
-        if retention in ("turn", "refetchable") or block.text in still_held:
+        if retention in ("turn", "refetchable"):
             return None
         if retention == "pinned":
             return "Content that your policy pins", None
@@ -127,7 +142,7 @@ def _protected(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> Fin
             for item in survival.instructions_in(number):
                 if item.mentioned is False and decisions(item.text):
                     return "What the user allowed or refused", item.text
-        if number in objective:
+        if _held_objective(facts, step, number):
             items = survival.instructions_in(number)
             if items and all(item.mentioned is False for item in items):
                 return "The objective", items[0].text
@@ -135,29 +150,31 @@ def _protected(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> Fin
         # A compaction leaves rules out for the harness to send again, under wording that can differ.
         if cut.kind == "compacted":
             return None
-        if label.tier in ("SYSTEM", "ORGANIZATION") and block.text[:30] not in openings:
+        is_rule = label.tier in ("SYSTEM", "ORGANIZATION")
+        if is_rule and all(text[:30] != block.text[:30] for text in still_held()):
             return "A system or organisation rule", None
         if label.shrink == "protected":
             return "Content that your policy protects", None
         return None
 
     for number in cut.blocks:
-        if loss := loss_in(number):
+        loss = loss_in(number)
+        if loss and facts.trace.blocks[number].text not in still_held():
             what, quote = loss
             message = f"{what} was cut ({cut.kind}), and nothing left in the input mentions it."
             return Finding.at(step, "pruning.protected", message, quote=quote, evidence=(number, *cut.replaced_by[:1]))
     return None
 
 
-def _objective_before(facts: Reconstruction, step: Step) -> tuple[int, ...]:
-    """The blocks that held the objective before a step's cut."""
+def _held_objective(facts: Reconstruction, step: Step, number: int) -> bool:
+    """Whether a block held the objective before a step's cut."""
     budget = facts.budgets[(step.parent or step).number - 1]
     if not budget.objective_guessed:
-        return budget.objective_blocks
+        return number in budget.objective_blocks
+    if number not in budget.objective_blocks[:1]:
+        return False
     # After an earlier compaction, the first request that is left is just one from the middle.
-    if step.parent and any(facts.trace.blocks[n].kind == "summary" for n in runs.members(step.parent.call.input)):
-        return ()
-    return budget.objective_blocks[:1]
+    return not (step.parent and facts.trace.of_kind(step.parent.call.input, "summary"))
 
 
 def _out_of_order(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> Finding | None:
@@ -166,18 +183,13 @@ def _out_of_order(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> 
     history = [number for number in cut.blocks if shrinker.usual_class(number) in ("history", "working_memory")]
     if not history or not step.parent:
         return None
-    classes = shrinker.classes(step)
-    kept = list(runs.members(runs.minus(step.call.input, step.entered)))
+    spared = shrinker.pinned(step).union(runs.members(step.entered))
+    stayed = sorted(number for number in runs.among(shrinker.logs, step.call.input) if number not in spared)
     if cut.kind == "compacted":
         # The tail that a compaction keeps is the work in hand, and the history before it is summarised, not lost.
         places = {number: place for place, number in enumerate(runs.members(step.parent.call.input))}
         newest = max(places.get(number, 0) for number in history)
-        kept = [number for number in kept if places.get(number, newest) < newest]
-    stayed = [
-        number
-        for number in kept
-        if classes[number] == "debug" and facts.trace.blocks[number].kind in ("tool_result", "command_output")
-    ]
+        stayed = [number for number in stayed if places.get(number, newest) < newest]
     gone = sum(map(facts.size, history))
     debug = sum(map(facts.size, stayed))
     if debug < max(_LEAST_TOKENS, gone / 2):

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 from inview.models.analyses.budget.window import EXCEEDED
 from inview.models.analyses.cost.use import BlockUse
@@ -87,8 +87,18 @@ class Shrinker:
 
     def classes(self, step: Step) -> dict[int, Shrink]:
         """The class of each block of the input, in order. The objective and the calls in progress are protected."""
-        pinned = self._calls_in_progress(step).union(self.facts.budgets[step.number - 1].objective_blocks)
+        pinned = self.pinned(step)
         return {n: "protected" if n in pinned else self.usual_class(n) for n in runs.members(step.call.input)}
+
+    def pinned(self, step: Step) -> set[int]:
+        return self._calls_in_progress(step).union(self.facts.budgets[step.number - 1].objective_blocks)
+
+    @cached_property
+    def logs(self) -> list[int]:
+        """The results and command output that are usually the first to go."""
+        trace = self.facts.trace
+        output = trace.of_kind(((0, len(trace.blocks)),), "tool_result", "command_output")
+        return [number for number in output if self.usual_class(number) == "debug"]
 
     def _calls_in_progress(self, step: Step) -> set[int]:
         """The blocks of the tool calls that this step answers, and of their results."""

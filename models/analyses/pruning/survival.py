@@ -16,6 +16,7 @@ from inview.models.context.text.names import short
 from inview.models.context.text.sentences import plain_sentences
 from inview.models.context.text.terms import Terms
 from inview.models.facts import runs
+from inview.models.facts.trace import Block
 
 _CONSTRAINS = re.compile(
     r"\b(?:must|never|always|only|without|do not|don't|at (?:most|least)|make sure|avoid)\b", re.IGNORECASE
@@ -42,12 +43,23 @@ class Survival:
     def __init__(self, facts: Reconstruction, cut: Departure) -> None:
         self.facts = facts
         self.cut = cut
-        held = [facts.trace.blocks[number] for number in runs.members(facts.steps[cut.step - 1].call.input)]
-        self._reminders = [
-            block for block in held if block.kind in ("summary", "user_message", "task", "memory", "plan")
-        ]
-        self._all_text = "\n".join(block.text for block in held if block.kind != "tool_definition")
-        self._has_unreadable_summary = any(block.opaque and block.kind == "summary" for block in held)
+
+    @cached_property
+    def _held(self) -> list[Block]:
+        held = self.facts.steps[self.cut.step - 1].call.input
+        return [self.facts.trace.blocks[number] for number in runs.members(held)]
+
+    @cached_property
+    def _reminders(self) -> list[Block]:
+        return [block for block in self._held if block.kind in ("summary", "user_message", "task", "memory", "plan")]
+
+    @cached_property
+    def _all_text(self) -> str:
+        return "\n".join(block.text for block in self._held if block.kind != "tool_definition")
+
+    @cached_property
+    def _has_unreadable_summary(self) -> bool:
+        return any(block.opaque and block.kind == "summary" for block in self._reminders)
 
     def items(self) -> list[CutItem]:
         items = []
