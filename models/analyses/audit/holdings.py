@@ -184,8 +184,9 @@ class Holding:
         self.resident = Resident()
         self.ever = Resident()
         self.failures: list[Delivery] = []
-        self.spellings: set[str] = set()
-        """The names under which its content came."""
+        self.names: set[str] = set()
+        """The names under which its content came, without any that is only the end of another."""
+        self._name_ends: set[str] = set()
         self.edited = False
         self._by_block: dict[int, list[Delivery]] = defaultdict(list)
         for delivery in deliveries:
@@ -196,8 +197,6 @@ class Holding:
         self._present: set[int] = set()
         arrivals = ((stays(number)[0][0], number) for number in self._numbers if stays(number))
         self._to_come = sorted(arrivals, reverse=True)
-            ((stays(number)[0][0], number) for number in self._numbers if stays(number)), reverse=True
-        )
         telling = {one.block for one in deliveries if one.has_content or one.extent == "digest"}
         self._last_steps = sorted(last for number in telling for _, last in stays(number))
 
@@ -225,6 +224,14 @@ class Holding:
                 self.resident.add(delivery)
         self._held = held
 
+    def _add_name(self, name: str) -> None:
+        components = name.split("/")
+        ends = {"/".join(components[start:]) for start in range(1, len(components))}
+        self._name_ends |= ends
+        self.names -= ends
+        if name not in self._name_ends:
+            self.names.add(name)
+
     def _meet(self, number: int) -> None:
         if number in self._met:
             return
@@ -233,6 +240,6 @@ class Holding:
             self.ever.add(delivery)
             self.edited = self.edited or delivery.changes
             if delivery.has_content:
-                self.spellings.add(delivery.artifact)
+                self._add_name(delivery.artifact)
             elif delivery.extent == "nothing":
                 self.failures.append(delivery)

@@ -1,7 +1,7 @@
 """Gives a claim its verdict, from what its call's input held. Where the trace cannot decide, it is `unknown`."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -81,7 +81,7 @@ class Judge:
         if doubt := case.doubt_about(verdict):
             verdict = "unknown"
             reason = doubt
-        name = case.candidates[0] if len(case.candidates) == 1 else case.name
+        name = next(iter(case.candidates)) if len(case.candidates) == 1 else case.name
         artifact = short(name, self._facts.trace.project)
         return Judgement(claim, step, block, artifact, verdict, reason, tuple(dict.fromkeys(evidence)), is_only_a_fact)
 
@@ -109,7 +109,7 @@ class _Case:
         self.holding.move_to(step.number, self.held)
         self.resident = self.holding.resident
         self.content = self.resident.content
-        self.candidates = _distinct(self.holding.spellings)
+        self.candidates = self.holding.names
 
     def decide(self) -> _Decision:
         """The first verdict that fits."""
@@ -239,7 +239,9 @@ class _Case:
     def _program_output(self) -> Iterator[Delivery]:
         """Resident output of programs that were run on the artifact, by name or by wildcard, the last first."""
         yield from reversed(self.resident.derived)
-        rooted = canonical(self.candidates[0] if self.candidates else self.name, self.facts.trace.project)
+        rooted = canonical(
+            next(iter(self.candidates)) if len(self.candidates) == 1 else self.name, self.facts.trace.project
+        )
         bare = "/" not in self.name and not self.candidates
         yield from self.records.by_wildcard(rooted, self.name if bare else None, self.held)
 
@@ -394,10 +396,3 @@ def _shows(claim: Claim) -> str:
     count = len(claim.unseen_lines)
     lines = "a line" if count == 1 else f"{count:,} lines"
     return f"The agent shows as existing {lines} that nothing in its input had held"
-
-
-def _distinct(artifacts: Iterable[str]) -> list[str]:
-    """Drops each spelling that is only the end of another."""
-    names = set(artifacts)
-    ends = {name[slash.end() :] for name in names for slash in re.finditer("/", name)}
-    return sorted(names - ends, key=lambda name: (-len(name), name))

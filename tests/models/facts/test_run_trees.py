@@ -1,7 +1,6 @@
 import pickle
 import random
 from itertools import pairwise
-from os.path import commonprefix
 
 import pytest
 
@@ -40,7 +39,9 @@ def test_a_tree_answers_as_a_list_does(seed):
         assert runs.minus(runs.of(wanted), held) == runs.of(sorted(set(wanted) - set(listed)))
         assert runs.union(held, before) == runs.of(sorted({*listed, *earlier}))
         assert list(runs.among(wanted, held)) == [number for number in reversed(listed) if number in wanted]
-        assert runs.shared_start(held, before) == len(commonprefix([listed, earlier]))
+        shared = runs.shared_start(held, before)
+        assert listed[:shared] == earlier[:shared]
+        assert listed == earlier or listed[: shared + 1] != earlier[: shared + 1]
         assert runs.place_of(held, listed[50]) == 50
         assert weights.total(held, 70) == sum(listed[:70])
         assert shifted(held) == runs.of(number + 7 for number in listed)
