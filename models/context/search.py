@@ -2,7 +2,6 @@
 
 import json
 import re
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
@@ -103,7 +102,7 @@ def seen(analysis: Reconstruction, text: str, *, ignore_case: bool = False) -> T
 
     sightings = []
     for step in analysis.steps:
-        resident = _among(holders, step.call.input)
+        resident = list(runs.among(holders, step.call.input))[::-1]
         if not resident:
             sightings.append(Sighting(step, False, _blind_spot(step.call, hidden)))
             continue
@@ -152,14 +151,6 @@ def _with_any_spacing(text: str) -> str:
     return "".join(pattern)
 
 
-def _among(numbers: list[int], held: runs.Runs) -> list[int]:
-    """Those of the sorted numbers that the runs hold."""
-    found = []
-    for start, stop in held:
-        found += numbers[bisect_left(numbers, start) : bisect_left(numbers, stop)]
-    return found
-
-
 def _hidden_by_doubt(blocks: Sequence[Block]) -> dict[str, list[int]]:
     """The blocks whose content the log does not show, by the doubt that they raise."""
     hidden = defaultdict(list)
@@ -172,7 +163,7 @@ def _hidden_by_doubt(blocks: Sequence[Block]) -> dict[str, list[int]]:
 
 def _blind_spot(call: Invocation, hidden: dict[str, list[int]]) -> str | None:
     """Why a text that no recorded block holds may still have been in the input: the likeliest of the reasons."""
-    doubts = [doubt for doubt, numbers in hidden.items() if _among(numbers, call.input)]
+    doubts = [doubt for doubt, numbers in hidden.items() if list(runs.among(numbers, call.input))]
     if call.fidelity in ("partial", "usage_only"):
         doubts.append(_NO_HISTORY)
     if call.unrecorded:

@@ -245,6 +245,25 @@ def searches_of_one_file(path, calls):
 
 
 @shape
+def fruitless_searches(path, calls):
+    def act(_, n):
+        words = f"`big.py` defines `handler_{n}`. `big.py` does not mention `zone{n}`."
+        return words, "Bash", {"command": f"grep -n x{n} big.py"}, ""
+
+    return _session(path, calls, act)
+
+
+@shape
+def misquoted_pages(path, calls):
+    def act(_, n):
+        page = "\n".join(f"{5 * n + line}\tentry {n} {line}" for line in range(1, 6))
+        arguments = {"file_path": "/repo/big.log", "offset": 5 * n + 1, "limit": 5}
+        return f'`big.log` says "the limit is {n} requests".', "Read", arguments, page
+
+    return _session(path, calls, act)
+
+
+@shape
 def files_that_share_a_name(path, calls):
     def act(_, n):
         words = f"`p{n - 1}/main.py` defines `handler_{n - 1}_2`. `main.py` defines `handler_{n - 1}_3`."

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import islice
 from typing import Any, Self
 
 from inview.ingest.assembly.builder import read_time
@@ -290,7 +291,7 @@ class CodexReplay:
         """The person typed this text, so it is a user message, whatever tags it has."""
         if not self.transcript.history:
             return
-        start, stop = self.transcript.history[-1]
+        start, stop = next(reversed(self.transcript.history))
         for number in range(stop - 1, start - 1, -1):
             block = self.builder[number]
             if block.role != "user":
@@ -338,7 +339,7 @@ class CodexReplay:
         previous = self.transcript.parent
         while previous and previous in self.summarisers:
             previous = self.builder.calls[previous].parent
-        last_block = [self.builder[stop - 1].id for _, stop in response.input[-1:]]
+        last_block = [self.builder[stop - 1].id for _, stop in islice(reversed(response.input), 1)]
         return stable_id(self.meta.get("id"), previous, *last_block)
 
     def _compact(self, compaction: Json) -> None:

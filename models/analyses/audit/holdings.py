@@ -145,7 +145,6 @@ class Resident:
     def __init__(self) -> None:
         self.content = Content()
         self.digests: list[Delivery] = []
-        self.derived: list[Delivery] = []
         self._unseen_changes: set[int] = set()
 
     @property
@@ -157,12 +156,10 @@ class Resident:
         """Takes out all the deliveries of some blocks."""
         self.content.remove([delivery for delivery in gone if delivery.has_content])
         blocks = {delivery.block for delivery in gone}
-        extents = {delivery.extent for delivery in gone}
+
         self._unseen_changes -= blocks
-        if "digest" in extents:
+        if any(delivery.extent == "digest" for delivery in gone):
             self.digests = [delivery for delivery in self.digests if delivery.block not in blocks]
-        if "derived" in extents:
-            self.derived = [delivery for delivery in self.derived if delivery.block not in blocks]
 
     def add(self, delivery: Delivery) -> None:
         if delivery.has_content:
@@ -172,8 +169,6 @@ class Resident:
             self._unseen_changes.add(delivery.block)
         if delivery.extent == "digest":
             self.digests.append(delivery)
-        elif delivery.extent == "derived":
-            self.derived.append(delivery)
 
 
 class Holding:
@@ -188,10 +183,12 @@ class Holding:
         """The names under which its content came, without any that is only the end of another."""
         self._name_ends: set[str] = set()
         self.edited = False
-        self._by_block: dict[int, list[Delivery]] = defaultdict(list)
+        self.had_derived = False
+        """It has had the output of a program that was run on the artifact."""
+        self.by_block: dict[int, list[Delivery]] = defaultdict(list)
         for delivery in deliveries:
-            self._by_block[delivery.block].append(delivery)
-        self._numbers = sorted(self._by_block)
+            self.by_block[delivery.block].append(delivery)
+        self._numbers = sorted(self.by_block)
         self._held: runs.Runs = ()
         self._met: set[int] = set()
         self._present: set[int] = set()
@@ -215,12 +212,12 @@ class Holding:
             present = set(runs.among(self._numbers, held))
             left, entered = self._present - present, present - self._present
         if left:
-            self.resident.remove([delivery for number in left for delivery in self._by_block[number]])
+            self.resident.remove([delivery for number in left for delivery in self.by_block[number]])
         self._present -= left
         self._present |= entered
         for number in sorted(entered):
             self._meet(number)
-            for delivery in self._by_block[number]:
+            for delivery in self.by_block[number]:
                 self.resident.add(delivery)
         self._held = held
 
@@ -236,9 +233,10 @@ class Holding:
         if number in self._met:
             return
         self._met.add(number)
-        for delivery in self._by_block[number]:
+        for delivery in self.by_block[number]:
             self.ever.add(delivery)
             self.edited = self.edited or delivery.changes
+            self.had_derived = self.had_derived or delivery.extent == "derived"
             if delivery.has_content:
                 self._add_name(delivery.artifact)
             elif delivery.extent == "nothing":

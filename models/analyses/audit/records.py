@@ -2,27 +2,64 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache, cached_property, partial
 
+from ahocorasick_rs import AhoCorasick
+
+from inview.models.analyses.audit.claims import Claim
 from inview.models.analyses.audit.hearsay import Hearsay
 from inview.models.analyses.audit.holdings import Content, Holding
 from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.reconstruction import Reconstruction
-from inview.models.context.text.names import NameIndex
+from inview.models.context.text.matching import forms_of, pieces_of
+from inview.models.context.text.names import NameIndex, canonical, short
 from inview.models.context.text.terms import Terms
 from inview.models.facts import runs
 
 # How a conversation that is retold as text shows a call's argument, and then the result.
 _ARGUMENT = r"""(?:[=(]|": ?)["'][^"'\n]{0,300}"""
+_TRACEBACK_LINE = re.compile(r'(?:", line [0-9]++|:[0-9]++: in )[^\n]{0,200}\n {4}')
 _RESULT_LABEL = re.compile(r"\n.{0,20}(?:tool.?(?:result|output|response)|observation)", re.IGNORECASE)
+
+STEM_LENGTH = 5
+
+
+def name_of(claim: Claim, facts: Reconstruction) -> str:
+    return short(canonical(claim.name), facts.trace.project)
+
+
+def code_names(claim: Claim) -> list[str]:
+    return re.findall(r"`(\w+)(?:\(\))?`", claim.assertion)
+
+
+def _ends_of(name: str, text: str) -> Iterator[int]:
+    start = text.find(name)
+    while start >= 0:
+        yield start + len(name)
+        start = text.find(name, start + 1)
+
+
+def _blocks_by_needle(needles: set[str], texts: Iterable[tuple[int, str]]) -> dict[str, list[int]]:
+    """The sorted blocks whose text holds each needle. Each distinct text is read once, for all of them."""
+    matcher = AhoCorasick(sorted(needles - {""}))
+    found_in = cache(lambda text: set(matcher.find_matches_as_strings(text, overlapping=True)))
+    blocks = defaultdict(set)
+    for number, text in texts:
+        for needle in found_in(text):
+            blocks[needle].add(number)
+    return {needle: sorted(numbers) for needle, numbers in blocks.items()}
 
 
 class ArtifactRecord:
     """The blocks that bear on one name, for any agent at any step. Each list of blocks is sorted."""
 
-    def __init__(self, facts: Reconstruction, hearsay: Hearsay, name: str, deliveries: list[Delivery]) -> None:
+    def __init__(
+        self, facts: Reconstruction, hearsay: Hearsay, name: str, deliveries: list[Delivery], claims: list[Claim]
+    ) -> None:
+        self._claims = claims
+        self.searches = cache(self._searches_by_term)
         self.deliveries = deliveries
         self.is_written = any(delivery.how is How.OWN_WRITE for delivery in deliveries)
         self.holding = cache(lambda agent: Holding(deliveries, partial(facts.residency.stays, agent)))
@@ -37,6 +74,38 @@ class ArtifactRecord:
     @property
     def naming(self) -> list[int]:
         return self._hearsay.blocks_naming(self._name)
+
+    @cached_property
+    def opaque_parts(self) -> list[int]:
+        return sorted({one.block for one in self.deliveries if one.has_content and self._blocks[one.block].opaque})
+
+    @cached_property
+    def parts_by_piece(self) -> dict[str, list[int]]:
+        """For each piece of what any claim quotes from it, the blocks of its content that hold the piece."""
+        quoted = {words for claim in self._claims for words in (*claim.quotations, *code_names(claim))}
+        pieces = {piece for words in quoted for piece in pieces_of(words)}
+        parts = (one.block for one in self.deliveries if one.has_content)
+        return _blocks_by_needle(pieces, ((n, form) for n in parts for form in forms_of(self._blocks[n].text)))
+
+    @cached_property
+    def program_output(self) -> list[int]:
+        """The output of programs, other than searches, that were run on it."""
+        derived = (one for one in self.deliveries if one.extent == "derived")
+        return sorted({one.block for one in derived if one.how not in (How.SEARCH, How.NAME_MATCH)})
+
+    def asked_by(self, call: int) -> str:
+        """What a search of it asked for, besides its name."""
+        arguments = str(list(self._facts.tool_calls[call].arguments.values()))
+        return arguments.replace(self._name.rpartition("/")[2], "").lower()
+
+    def _searches_by_term(self, how: How) -> dict[str, list[int]]:
+        """For each term of any claim, and its stem, the results of one kind of search that asked for it."""
+        derived = [one for one in self.deliveries if one.extent == "derived" and one.how is how]
+        asked = [(one.block, self.asked_by(one.asked)) for one in derived if one.asked is not None]
+        if not asked:
+            return {}
+        terms = {term for claim in self._claims for term in Terms.of(claim.assertion)}
+        return _blocks_by_needle(terms | {term[:STEM_LENGTH] for term in terms}, asked)
 
     @cached_property
     def messages(self) -> list[int]:
@@ -62,15 +131,15 @@ class ArtifactRecord:
     @cached_property
     def showing_some(self) -> list[int]:
         """Blocks that print a line of the file in a traceback, or hold the record inside another."""
-        name = self._file_name
-        in_traceback = re.compile(rf'{name}(?:", line [0-9]++|:[0-9]++: in )[^\n]{{0,200}}\n {{4}}')
-        as_record = re.compile(rf'"{name}": ?\{{|_id": ?"{name}"')
+        base = self._name.rpartition("/")[2]
+        as_record = rf'"{self._file_name}": ?\{{|_id": ?"{self._file_name}"'
         is_record = any(delivery.is_id for delivery in self.deliveries)
         delivering = {delivery.block for delivery in self.deliveries}
         found = []
         for number in self.naming:
             text = self._blocks[number].text
-            if in_traceback.search(text) or (is_record and number not in delivering and as_record.search(text)):
+            is_within = is_record and number not in delivering and re.search(as_record, text)
+            if is_within or any(_TRACEBACK_LINE.match(text, end) for end in _ends_of(base, text)):
                 found.append(number)
         return found
 
@@ -90,7 +159,10 @@ class ArtifactRecord:
 class Records:
     """The record of each name, and the output that belongs to no one name."""
 
-    def __init__(self, facts: Reconstruction) -> None:
+    def __init__(self, facts: Reconstruction, claims: Iterable[Claim]) -> None:
+        self._claims: dict[str, list[Claim]] = defaultdict(list)
+        for claim in claims:
+            self._claims[name_of(claim, facts)].append(claim)
         self.hearsay = Hearsay(facts.trace, facts.tool_calls)
         self.of = cache(self._record_of)
         self.terms = cache(lambda number: Terms.of(facts.trace.blocks[number].text))
@@ -122,7 +194,7 @@ class Records:
 
     def _record_of(self, name: str) -> ArtifactRecord:
         deliveries = [delivery for found in self._by_name.fitting(name).values() for delivery in found]
-        return ArtifactRecord(self._facts, self.hearsay, name, deliveries)
+        return ArtifactRecord(self._facts, self.hearsay, name, deliveries, self._claims[name])
 
     def _wildcards_covering(self, path: str, bare_name: str | None) -> tuple[list[int], dict[int, list[Delivery]]]:
         by_block = defaultdict(list)

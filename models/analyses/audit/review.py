@@ -22,13 +22,12 @@ def review(facts: Reconstruction, origins: list[ValueOrigin]) -> list[Judgement]
     for origin in origins:
         if origin.made_up and origin.value.kind not in ("path", "url"):
             made_up[origin.block].add(origin.value.text)
-    judge = Judge(facts)
     sources = Sources(facts)
     listings = Listings(facts)
     shown = shown_claims(facts, origins)
     ids = {delivery.artifact for delivery in facts.deliveries if delivery.is_id}
     file_names = _unusual_file_names(facts.deliveries)
-    judgements = []
+    made = []
     for step, number, text in replies(facts):
         sentences = read_sentences(text, _known_names_in(text, ids, file_names))
         claims = list(_claims_in(sentences, step, listings))
@@ -36,8 +35,9 @@ def review(facts: Reconstruction, origins: list[ValueOrigin]) -> list[Judgement]
         others = [sentence for sentence in sentences if sentence.text not in judged]
         claims += sources.unfetched(others, step, made_up[number])
         claims += shown.get(number, ())
-        judgements += [judge.judge(claim, step, number, made_up[number]) for claim in claims]
-    return judgements
+        made += [(claim, step, number) for claim in claims]
+    judge = Judge(facts, (claim for claim, _, _ in made))
+    return [judge.judge(claim, step, number, made_up[number]) for claim, step, number in made]
 
 
 def _claims_in(sentences: list[Sentence], step: Step, listings: Listings) -> Iterator[Claim]:

@@ -1,20 +1,21 @@
 """Gives a claim its verdict, from what its call's input held. Where the trace cannot decide, it is `unknown`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from heapq import merge
+from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 from inview.models.analyses.audit import grammar
 from inview.models.analyses.audit.claims import Claim
 from inview.models.analyses.audit.holdings import latest_blocks
-from inview.models.analyses.audit.records import Records
+from inview.models.analyses.audit.records import STEM_LENGTH, Records, code_names, name_of
 from inview.models.context.conventions import LOADED_UNLOGGED
 from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
-from inview.models.context.text.matching import is_mentioned, is_quoted_from
+from inview.models.context.text.matching import is_mentioned, missing_from, pieces_of
 from inview.models.context.text.names import canonical, is_url, short
 from inview.models.context.text.terms import Terms
 from inview.models.facts import runs
@@ -25,6 +26,8 @@ Verdict = Literal["misquoted", "partial", "supported", "secondhand", "unknown", 
 _LINE_SLACK = 3
 _CUT = frozenset({How.CUT_READ, How.CUT_COMMAND, How.CUT_ATTACHMENT})
 _OF_A_MATCH = Terms.of(grammar.OF_A_MATCH)
+# A quotation is looked for in this many of the latest parts, before all of them are indexed.
+_LATEST_PARTS = 4
 _HISTORY_LACKING = "The log lacks part of this call's history."
 
 
@@ -58,11 +61,11 @@ class _Decision(NamedTuple):
 
 
 class Judge:
-    """Judges the claims of one trace, in order of step."""
+    """Judges the claims that it was made for, in order of step."""
 
-    def __init__(self, facts: Reconstruction) -> None:
+    def __init__(self, facts: Reconstruction, claims: Iterable[Claim]) -> None:
         self._facts = facts
-        self._records = Records(facts)
+        self._records = Records(facts, claims)
 
     def judge(self, claim: Claim, step: Step, block: int, made_up: set[str]) -> Judgement:
         """`made_up` has the values of the reply that no input had held."""
@@ -100,7 +103,7 @@ class _Case:
         self.blocks = facts.trace.blocks
         self.claimed = Terms.of(claim.assertion)
         self.cited_lines = frozenset(str(number) for span in claim.lines for number in span)
-        self.name = short(canonical(claim.name), facts.trace.project)
+        self.name = name_of(claim, facts)
         # A server-side result counts for the text after it. The agent knows its own write as it speaks.
         own = (n for n in runs.members(step.call.output) if n < block or self.blocks[n].kind == "tool_call")
         self.held = step.call.input + runs.of(own)
@@ -172,17 +175,22 @@ class _Case:
         return _Decision("unread", f"{_shows(self.claim)}. It never read this file.", self._latest(self.record.naming))
 
     def _with_whole(self) -> _Decision:
-        parts = self.content.parts
-        evidence = latest_blocks(parts)
-        if all(is_quoted_from(quotation, self._texts()) for quotation in self.claim.quotations):
+        evidence = latest_blocks(self.content.parts)
+        if all(map(self._is_quoted, self.claim.quotations)):
             return _Decision("supported", "The whole of it was in the input.", evidence)
-        if self.resident.changed_unseen or any(self.blocks[part.block].opaque for part in parts):
+        if self.resident.changed_unseen or self._latest(self.record.opaque_parts):
             return _Decision("unknown", "The log does not show the text that was quoted from.", evidence)
         reason = "The whole of it was in the input, and the quoted words are not in it."
         return _Decision("misquoted", reason, evidence)
 
-    def _texts(self) -> Iterator[str]:
-        return (self.blocks[part.block].text for part in reversed(self.content.parts))
+    def _is_quoted(self, quotation: str) -> bool:
+        """Whether the resident parts hold the quotation."""
+        parts = self.content.parts
+        latest = (self.blocks[part.block].text for part in reversed(parts[-_LATEST_PARTS:]))
+        missing = missing_from(pieces_of(quotation), latest)
+        if missing and len(parts) > _LATEST_PARTS:
+            return all(self._latest(self.record.parts_by_piece.get(piece, [])) for piece in missing)
+        return not missing
 
     def _with_part(self) -> _Decision:
         evidence = latest_blocks(self.content.parts)
@@ -220,9 +228,9 @@ class _Case:
             return None
         specifics = list(self.claim.quotations)
         if not _CUT.isdisjoint(self.content.ways):
-            specifics += re.findall(r"`(\w+)(?:\(\))?`", self.claim.assertion)
+            specifics += code_names(self.claim)
         unseen = (words for words in specifics if words in self.made_up)
-        return next((words for words in unseen if not is_quoted_from(words, self._texts())), None)
+        return next((words for words in unseen if not self._is_quoted(words)), None)
 
     def _cites_other_lines(self) -> bool:
         # Line numbers can be compared only if every part has them and no edit has moved them.
@@ -236,28 +244,27 @@ class _Case:
         parts = reversed(self.content.parts)
         return bool(identifiers) and any(identifiers & self.records.terms(part.block).identifiers for part in parts)
 
-    def _program_output(self) -> Iterator[Delivery]:
-        """Resident output of programs that were run on the artifact, by name or by wildcard, the last first."""
-        yield from reversed(self.resident.derived)
-        rooted = canonical(
-            next(iter(self.candidates)) if len(self.candidates) == 1 else self.name, self.facts.trace.project
-        )
+    def _by_wildcard(self) -> Iterator[Delivery]:
+        """Resident output of programs that were run on a pattern that covers the artifact, the last first."""
+        name = next(iter(self.candidates)) if len(self.candidates) == 1 else self.name
         bare = "/" not in self.name and not self.candidates
-        yield from self.records.by_wildcard(rooted, self.name if bare else None, self.held)
+        rooted = canonical(name, self.facts.trace.project)
+        return self.records.by_wildcard(rooted, self.name if bare else None, self.held)
 
-    def _searches_by(self, how: How) -> Iterator[tuple[int, str]]:
-        """The resident results of one kind of search of the artifact, each with what was asked."""
-        file_name = self.name.rpartition("/")[2]
-        for delivery in self._program_output():
+    def _searches_for(self, how: How, terms: Iterable[str]) -> Iterator[tuple[int, str]]:
+        """The resident results of one kind of search that asked for any of the terms, each with what it asked."""
+        by_term = self.record.searches(how)
+        numbers = merge(*(runs.among(by_term.get(term, []), self.held) for term in terms), reverse=True)
+        own = (delivery for number in numbers for delivery in self.holding.by_block[number])
+        for delivery in chain(own, self._by_wildcard()):
             if delivery.how is how and delivery.asked is not None:
-                arguments = str(list(self.facts.tool_calls[delivery.asked].arguments.values()))
-                yield delivery.block, arguments.replace(file_name, "").lower()
+                yield delivery.block, self.record.asked_by(delivery.asked)
 
     def _searches(self) -> list[int]:
         """The last search of the artifact for something that the claim speaks of, if there is one."""
-        stems = {term[:5] for term in self.claimed}
-        found = (block for block, asked in self._searches_by(How.SEARCH) if any(stem in asked for stem in stems))
-        return list(islice(found, 1))
+        stems = {term[:STEM_LENGTH] for term in self.claimed}
+        searches = self._searches_for(How.SEARCH, stems)
+        return list(islice((block for block, asked in searches if any(stem in asked for stem in stems)), 1))
 
     def _searched(self) -> _Decision | None:
         if self.claim.of_absence and (searches := self._searches()):
@@ -271,7 +278,10 @@ class _Case:
             return None
         said = set(self.claimed).difference(_OF_A_MATCH)
         figures = set(re.findall(r"\b[0-9]+\b", claim.assertion))
-        for block, asked in self._searches_by(How.NAME_MATCH):
+        # A search for all of the terms, or all but one, asked for one of any two.
+        by_term = self.record.searches(How.NAME_MATCH)
+        rarest = sorted(sorted(said), key=lambda term: len(by_term.get(term, ())))[:2]
+        for block, asked in self._searches_for(How.NAME_MATCH, rarest):
             beyond = {term for term in said | figures if term not in asked}
             if said and not beyond:
                 return _Decision("supported", "A search for this listed the file.", [block])
@@ -340,7 +350,7 @@ class _Case:
         ever = self.holding.ever
         for number in runs.among(self.records.unreadable, self.held):
             # A summary can tell only of what came before it.
-            met = ever.content.parts or ever.digests or ever.derived or self.holding.failures
+            met = ever.content.parts or ever.digests or self.holding.had_derived or self.holding.failures
             if self.blocks[number].kind != "summary" or met or self._was_named:
                 return _Decision("unknown", "Text that cannot be read may have told of it.", [number])
         return None
@@ -348,7 +358,9 @@ class _Case:
     def _unknown(self) -> _Decision | None:
         if hidden := self._loaded_unlogged() or self._unreadable():
             return hidden
-        for delivery in self._program_output():
+        numbers = runs.among(self.record.program_output, self.held)
+        own = (one for number in numbers for one in self.holding.by_block[number] if one.extent == "derived")
+        for delivery in chain(own, self._by_wildcard()):
             if delivery.how in (How.SEARCH, How.NAME_MATCH):
                 continue
             if "*" not in delivery.artifact or self._states_some(delivery.block):

@@ -1,6 +1,6 @@
 """Decides whether one text repeats another. Each test answers its own question, from the strictest to the loosest.
 
-- `is_quoted_from`: are these the same words? Only what quoting fairly changes is allowed.
+- `missing_from`: are these the same words? Only case, spacing, punctuation, line numbers, gaps and remarks may differ.
 - `is_restatement`: do two sentences say the same? Most terms of the shorter one must be shared.
 - `is_mentioned`: does a passage still speak of a sentence? The passage may say much else.
 """
@@ -17,15 +17,19 @@ _ESCAPE = re.compile(r"\\[nrt]|\\u([0-9a-fA-F]{4})")
 _REMARK = re.compile(r"\s(?://|#|<-|←)\s.*")
 
 
-def is_quoted_from(quotation: str, texts: Iterable[str]) -> bool:
-    """Whether the texts hold the quotation, apart from case, spacing, punctuation, line numbers, gaps and remarks."""
+def pieces_of(quotation: str) -> set[str]:
+    """The letters of each stretch of a quotation between its gaps."""
     pieces = (letters_of(without_remark(piece)) for piece in _GAP.split(without_line_numbers(quotation)))
-    missing = {piece for piece in pieces if len(piece) > 2}
+    return {piece for piece in pieces if len(piece) > 2}
+
+
+def missing_from(pieces: set[str], texts: Iterable[str]) -> set[str]:
+    """The pieces of a quotation that none of the texts holds."""
     for text in texts:
-        missing = {piece for piece in missing if not any(piece in form for form in _forms(text))}
-        if not missing:
+        if not pieces:
             break
-    return not missing
+        pieces = {piece for piece in pieces if not any(piece in form for form in forms_of(text))}
+    return pieces
 
 
 def without_remark(line: str) -> str:
@@ -44,7 +48,7 @@ def is_mentioned(sentence: Terms, passages: Iterable[Terms]) -> bool:
 
 
 @lru_cache(maxsize=32)
-def _forms(text: str) -> set[str]:
+def forms_of(text: str) -> set[str]:
     """The text's letters: as it is, without line numbers, and also with JSON escapes undone."""
     spellings = {text, _ESCAPE.sub(_unescaped, text)}
     return {letters_of(text)} | {letters_of(without_line_numbers(spelling)) for spelling in spellings}

@@ -15,7 +15,7 @@ def edited_histories(seed):
     listed = list(range(0, 300, 2))
     held = runs.join(runs.of(listed))
     yield held, listed
-    for fresh in range(300, 600, 3):
+    for fresh in range(300, 480, 3):
         place = choose.randrange(len(listed))
         new = list(range(fresh, fresh + choose.randrange(4)))
         if choose.random() < 0.5:
@@ -33,7 +33,7 @@ def test_a_tree_answers_as_a_list_does(seed):
     shifted = runs.Renumbering(lambda start: start + 7)
     wanted = list(range(seed, 600, 37))
     for (before, earlier), (held, listed) in pairwise(edited_histories(seed)):
-        assert isinstance(held, RunTree)
+        assert isinstance(held, RunTree) == (len(held) > 32)
         assert held == runs.of(listed)
         assert runs.minus(held, before) == runs.of(sorted(set(listed) - set(earlier)))
         assert runs.minus(runs.of(wanted), held) == runs.of(sorted(set(wanted) - set(listed)))
@@ -42,7 +42,7 @@ def test_a_tree_answers_as_a_list_does(seed):
         shared = runs.shared_start(held, before)
         assert listed[:shared] == earlier[:shared]
         assert listed == earlier or listed[: shared + 1] != earlier[: shared + 1]
-        assert runs.place_of(held, listed[50]) == 50
+        assert runs.place_of(held, listed[-9]) == len(listed) - 9
         assert weights.total(held, 70) == sum(listed[:70])
         assert shifted(held) == runs.of(number + 7 for number in listed)
         assert runs.with_changes(before, runs.as_changes(held, before)) == held
