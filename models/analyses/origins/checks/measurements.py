@@ -36,12 +36,17 @@ def typed_results(facts: Reconstruction) -> Iterator[ValueFault]:
     blocks = facts.trace.blocks
 
     @cache
-    def decimals_in(number: int) -> list[float]:
-        return sorted(set(map(float, _DECIMAL.findall(blocks[number].text))))
+    def decimals() -> list[tuple[float, int]]:
+        """Each decimal of the trace with the first block that has it, sorted."""
+        firsts: dict[float, int] = {}
+        for number, block in enumerate(blocks):
+            for written in _DECIMAL.findall(block.text):
+                firsts.setdefault(float(written), number)
+        return sorted(firsts.items())
 
     @cache
     def first_holder(figure: Figure) -> int | None:
-        return next((number for number in range(len(blocks)) if _rounds_to(decimals_in(number), figure)), None)
+        return min(_holders_of(decimals(), figure), default=None)
 
     first_hidden = next(
         (number for number, block in enumerate(blocks) if block.opaque and block.role != "assistant"), None
@@ -81,10 +86,10 @@ def _data_file(call: ToolCall) -> str | None:
     return None
 
 
-def _rounds_to(ordered: list[float], figure: Figure) -> bool:
-    """Whether one of the sorted numbers gives the figure, rounded or cut off, on any usual scale."""
+def _holders_of(ordered: list[tuple[float, int]], figure: Figure) -> Iterator[int]:
+    """The blocks of the sorted numbers that give the figure, rounded or cut off, on any usual scale."""
     for scale in (1, 100, 0.01, 1000):
-        place = bisect_left(ordered, (figure.size - figure.slack) / scale)
-        if place < len(ordered) and ordered[place] * scale < figure.size + 1.9 * figure.slack:
-            return True
-    return False
+        place = bisect_left(ordered, ((figure.size - figure.slack) / scale, 0))
+        while place < len(ordered) and ordered[place][0] * scale < figure.size + 1.9 * figure.slack:
+            yield ordered[place][1]
+            place += 1
