@@ -6,6 +6,7 @@ Each command runs in a fork of a process that has already run it once, which lea
 """
 
 import argparse
+import gc
 import os
 import resource
 import sys
@@ -63,6 +64,8 @@ if __name__ == "__main__":
     parser.add_argument("--calls", type=int, default=200)
     parser.add_argument("--command", choices=("analyze", "ingest"))
     given = parser.parse_args()
+    # As the command does. By default the collector walks the whole heap again and again.
+    gc.set_threshold(200_000, 20, 20)
     for name in given.shapes or SHAPES:
         for command in [given.command] if given.command else ["analyze", "ingest"]:
             with tempfile.TemporaryDirectory() as scratch:
