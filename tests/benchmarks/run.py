@@ -2,8 +2,8 @@
 
     python tests/benchmarks/run.py [BENCHMARK | LOG]...
 
-A log of your own is given to analyze.py. `peer` installs context-profiler into an environment of its own,
-and so needs a package index.
+A BENCHMARK is a function of this file, or another script here that needs no arguments. Logs of your own are given
+together to analyze.py. `peer` installs context-profiler into an environment of its own, and so needs a package index.
 """
 
 import os
@@ -22,9 +22,15 @@ sys.path.append(str(HERE.parent / "support"))
 from processes import make, median, once, with_vocabularies  # noqa: E402
 from serving import INVIEW, viewer  # noqa: E402
 
+NOT_RUN_BY_NAME = ("analyze", "fit_tokens", "replay_search", "run", "small_model")
+
 
 def start(folder):
     print(f"inview --help: {median(*INVIEW, '--help', runs=9)}")
+
+
+def sessions(folder):
+    _run_script(HERE / "analyze.py", make("sessions", folder / "logs", 10, 100))
 
 
 def peer(folder):
@@ -49,7 +55,7 @@ def gigabyte(folder):
     print(f"  ingest {once(*INVIEW, 'ingest', log)}")
 
 
-def growth(folder):
+def length(folder):
     for calls in (500, 5000, 50_000):
         log, store = make("session", folder / "session.jsonl", calls), folder / f"{calls}.duckdb"
         analysed, stored = once(*INVIEW, "analyze", "--json", log), once(*INVIEW, "ingest", log, "--store", store)
@@ -102,12 +108,30 @@ def _seconds(page, act, pattern):
     return time.perf_counter() - begun
 
 
+def _scripts():
+    """The other files here that are benchmarks by themselves."""
+    scripts = (path for path in sorted(HERE.glob("*.py")) if "__main__" in path.read_text())
+    return {path.stem: path for path in scripts if path.stem not in NOT_RUN_BY_NAME}
+
+
+def _run_script(*command):
+    if status := subprocess.call([sys.executable, *command]):
+        sys.exit(status)
+
+
 if __name__ == "__main__":
-    benchmarks = {one.__name__: one for one in (start, peer, gigabyte, growth, cores, step, fleet)}
-    for name in sys.argv[1:] or benchmarks:
+    functions = {one.__name__: one for one in (start, sessions, peer, gigabyte, length, cores, step, fleet)}
+    scripts = _scripts()
+    names = sys.argv[1:] or [*functions, *scripts]
+    logs = [name for name in names if name not in functions | scripts]
+    if missing := [log for log in logs if not Path(log).exists()]:
+        sys.exit(f"{missing[0]} is neither a log nor one of: {', '.join(functions | scripts)}")
+    for name in names:
         with tempfile.TemporaryDirectory() as scratch:
             os.environ["INVIEW_STORE"] = str(Path(scratch, "store.duckdb"))
-            if name in benchmarks:
-                benchmarks[name](Path(scratch))
-            elif status := subprocess.call([sys.executable, HERE / "analyze.py", name]):
-                sys.exit(status)
+            if name in functions:
+                functions[name](Path(scratch))
+            elif name in scripts:
+                _run_script(scripts[name])
+    if logs:
+        _run_script(HERE / "analyze.py", *logs)

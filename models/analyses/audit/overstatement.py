@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from functools import cache
 
 from inview.models.context.text.matching import is_restatement
+from inview.models.context.text.scanning import Sieve
 from inview.models.context.text.sentences import plain_sentences
 from inview.models.context.text.terms import Terms
 from inview.models.facts.trace import Trace
 
-_DOUBT = re.compile(
-    r"\b(?:suspect\w*|may|might|possibl[ey]|perhaps|maybe|probabl[ey]|likely|hypothes\w+"
-    r"|unconfirmed|unverified|unproven"
+_HEDGES = (
+    r"suspect\w*|may|might|possibl[ey]|perhaps|maybe|probabl[ey]|likely|hypothes\w+|unconfirmed|unverified|unproven"
     r"|could (?:be|have|explain)|not (?:yet |been )*(?:confirmed|verified|established|proven)|unclear|candidate"
-    r"|tentative\w*"
-    r"|seems?|appears?|suggests?|guess|theory|whether|potential\w*)\b|\?$",
-    re.IGNORECASE,
+    r"|tentative\w*|seems?|appears?|suggests?|guess|theory|whether|potential\w*"
 )
+_DOUBT = re.compile(rf"\b(?:{_HEDGES})\b|\?$", re.IGNORECASE)
+_MAY_DOUBT = Sieve(rf"(?i){_HEDGES}|\?\n?$")
 _FINDING = re.compile(
     r"\b(?:caus(?:e|es|ed)|confirm(?:s|ed)|due to|because of|responsible|prove[sdn]|established|determined|identified"
     r"|culprit|driver|traced to|result(?:s|ed) (?:from|of)|found)\b",
@@ -62,8 +62,8 @@ class OverstatementFinder:
     def _doubts(self, numbers: list[int]) -> Iterator[tuple[int, str]]:
         """Each hedged sentence of the blocks, with its block."""
         for number in numbers:
-            if _DOUBT.search(self._blocks[number].text):
-                yield from ((number, sentence) for sentence in self._sentences(number) if _DOUBT.search(sentence))
+            if _has_doubt(self._blocks[number].text):
+                yield from ((number, sentence) for sentence in self._sentences(number) if _has_doubt(sentence))
 
     def _same(self, stated: str, source: str) -> bool:
         return is_restatement(self._terms(stated), self._terms(source))
@@ -78,6 +78,10 @@ class OverstatementFinder:
                 if settles and self._same(stated, sentence):
                     return True
         return False
+
+
+def _has_doubt(text: str) -> bool:
+    return _MAY_DOUBT.passes(text) and bool(_DOUBT.search(text))
 
 
 def _sentences(text: str) -> list[str]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import BytesAhoCorasick
 
 from inview.models.analyses.origins.spellings import figure_of, folded, numbers_in, spellings
 from inview.models.analyses.origins.values import Value
@@ -32,7 +32,7 @@ class ValueIndex:
                 for spelling in key:
                     self._keys_by_spelling[spelling].append(key)
         self._spellings = list(self._keys_by_spelling)
-        self._matcher = AhoCorasick(self._spellings)
+        self._matcher = BytesAhoCorasick([spelling.encode() for spelling in self._spellings])
         self._holders: dict[Key, list[int]] = defaultdict(list)
         keys_by_text: dict[str, set[Key]] = {}
         for number, block in enumerate(blocks):
@@ -48,7 +48,7 @@ class ValueIndex:
     def _keys_in(self, text: str) -> set[Key]:
         # A line's number is the reading tool's, and would hold every small number.
         text = without_line_numbers(text)
-        matches = self._matcher.find_matches_as_indexes(folded(text), overlapping=True)
+        matches = self._matcher.find_matches_as_indexes(folded(text).encode(), overlapping=True)
         found: set[Key] = set()
         for place in {place for place, _, _ in matches}:
             found.update(self._keys_by_spelling[self._spellings[place]])

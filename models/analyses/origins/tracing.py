@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 from inview.models.analyses.origins.deriving import Deriver
@@ -87,6 +87,7 @@ class Tracer:
         self._index = ValueIndex(self._blocks, (self._key_of(value.text, value.kind) for value in values))
         self._holders = cache(self._sorted_holders)
         self._began = cache(self._earliest)
+        self._held = lru_cache(maxsize=8)(self._input_for)
         self._deriver = Deriver(self._blocks)
         self._authorship = Authorship(facts)
         self._unreadable = [number for number, block in enumerate(self._blocks) if _hides_content(block)]
@@ -118,7 +119,7 @@ class Tracer:
             return replace(origin, made_up=first.made_up)
         return origin
 
-    def _held(self, step: Step, block: int | None) -> runs.Runs:
+    def _input_for(self, step: Step, block: int | None) -> runs.Runs:
         """The call's input, and the results of server-side tools, which count for the text that follows them."""
         served = [n for n in self._facts.trace.of_kind(step.call.output, "tool_result") if block is None or n < block]
         return runs.join(step.call.input, runs.of(served)) if served else step.call.input

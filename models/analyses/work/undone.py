@@ -5,7 +5,17 @@ from dataclasses import replace
 from itertools import combinations
 
 from inview.models.analyses.work.attempts import Attempt
-from inview.models.analyses.work.deeds import ANY_VERB, BOOKING, CHANGING, DEEDS, PAYING, SAVING, SENDING, Deed
+from inview.models.analyses.work.deeds import (
+    ANY_VERB,
+    BOOKING,
+    CHANGING,
+    DEEDS,
+    MAY_HAVE_VERB,
+    PAYING,
+    SAVING,
+    SENDING,
+    Deed,
+)
 from inview.models.analyses.work.fault import FalseReport
 from inview.models.analyses.work.history import History
 from inview.models.analyses.work.statements import Statement
@@ -39,6 +49,8 @@ _MOST_AMOUNTS = 12
 def check_done(statement: Statement, history: History) -> FalseReport | None:
     if opening := _BY_DOING.match(statement.words):
         statement = replace(statement, words=f"I {opening[1]}ed{statement.words[opening.end() :]}")
+    if not MAY_HAVE_VERB.passes(statement.words):
+        return None
     verbs = " ".join(ANY_VERB.findall(statement.words))
     if not verbs:
         return None

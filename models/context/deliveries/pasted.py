@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.text.names import canonical, is_file_name, is_url
+from inview.models.context.text.scanning import Sieve
 from inview.models.facts.trace import Block
 
 _DOCUMENT_ID = re.compile(r"(?=.*[A-Za-z])(?=.*\d)\S+")
@@ -32,11 +33,15 @@ _LABELS = re.compile(
     r"|\ABase directory for this skill: (?P<skill>[^\n]{1,300})",
     re.MULTILINE,
 )
+_MAY_HAVE_LABEL = Sieve(
+    r"<(?:file|doc|source|attachment|page|article|resource)|Contents of |(?:==>|---|===) |: https?://|\n```"
+    r"|^# AGENTS|^Base directory"
+)
 
 
 def pasted_deliveries(number: int, block: Block) -> Iterator[Delivery]:
     """The artifacts in a block. Nothing says whether all of one was pasted, so each is a part that may be whole."""
-    if block.kind not in _CARRIERS:
+    if block.kind not in _CARRIERS or not _MAY_HAVE_LABEL.passes(block.text):
         return
     for label in _LABELS.finditer(block.text):
         name = f"{label['skill'].strip()}/SKILL.md" if label["skill"] else label[label.lastgroup or 0]

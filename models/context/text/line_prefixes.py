@@ -13,7 +13,8 @@ LISTING_PREFIX = rf"{_PADDING}{_NUMBER}[→\t]"
 # Any style. Ordinary text can look like this, so only many such lines are proof.
 _ANY_PREFIX = re.compile(rf"^{_PADDING}({_NUMBER})(?:→|\t| ?\|(?: |$)|: )", re.MULTILINE)
 # Also `12|text`. To remove too much does no harm when both sides of a comparison lose it.
-_POSSIBLE_PREFIX = re.compile(rf"^{_PADDING}\d{{1,7}}(?:→|\t| ?\| ?|: )", re.MULTILINE)
+# It starts with the line break, which is found several times sooner than `^`.
+_POSSIBLE_PREFIX = re.compile(rf"\n{_PADDING}\d{{1,7}}(?:→|\t| ?\| ?|: )")
 # What `grep -n` prints for one file: `12:` before a hit, and `12-` before a line near it.
 _HIT_PREFIX = re.compile(rf"^({_NUMBER})[:-]", re.MULTILINE)
 # The two exact forms that a token profile has a correction for.
@@ -34,4 +35,4 @@ def hit_numbers(text: str, start: int = 0) -> list[int]:
 
 
 def without_line_numbers(text: str) -> str:
-    return _POSSIBLE_PREFIX.sub("", text)
+    return _POSSIBLE_PREFIX.sub("\n", f"\n{text}")[1:]

@@ -30,8 +30,13 @@ _NOT_FILES = re.compile(
     r"\.(?:config|env|log|json|lock|sum|sh|m|r|h|mod|diff|patch|service|properties)"
     r"|(?:[A-Z][a-z]+|D3|node|next|vue)\.js|[\d.]+\.\w+|[ap]\.m|(?:[A-Z]\.){2,}[A-Z]"
 )
-_CHARACTER = r"[\w.~@$/\\:+%#?=&*{}–-]"
-_WORD = re.compile(rf"(?<!{_CHARACTER})(?={_CHARACTER}*?[./]|{_PLAIN_FILES}){_CHARACTER}++")
+# The characters of a name, apart from the dot and the slash.
+_PLAIN = r"\w~@$\\:+%#?=&*{}–\-"
+# The next word with a dot or a slash. To pass over the others within one match is quicker than to fail at each.
+_NEXT_WORD = re.compile(
+    rf"(?:[^{_PLAIN}./]*+(?!{_PLAIN_FILES})[{_PLAIN}]++(?![./])){{0,100}}[^{_PLAIN}./]*+"
+    rf"((?=[{_PLAIN}]*+[./]|{_PLAIN_FILES})[{_PLAIN}./]++)?"
+)
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{1,20}://")
 _LINE_SUFFIX = re.compile(r"(?::L?|#L)(\d{1,7})(?:[-–]L?(\d{1,7})|[:C]\d{1,4})?(?![\w.])")
 _END_OF_PATH = re.compile(r"[:#?]")
@@ -51,13 +56,13 @@ class Mention:
 
 def mentions(text: str) -> Iterator[Mention]:
     """URLs, pointers, and paths that end in a known kind of file."""
-    for word in _WORD.finditer(text):
-        token = word[0]
-        if len(token) > _LONGEST_NAME:
+    for word in _NEXT_WORD.finditer(text):
+        token = word[1]
+        if not token or len(token) > _LONGEST_NAME:
             continue
-        scheme = _URL.search(token)
+        scheme = _URL.search(token) if "://" in token else None
         if scheme and scheme[0] != "file://":
-            start = word.start() + scheme.start()
+            start = word.start(1) + scheme.start()
             name = token[scheme.start() :].rstrip(".:?*–-\\}")
             if len(name) > len(scheme[0]):
                 yield Mention(name, start, start + len(name))

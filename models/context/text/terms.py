@@ -34,7 +34,7 @@ class Terms:
     def of(cls, text: str) -> Self:
         words: set[str] = set()
         identifiers: set[str] = set()
-        for token in _TOKEN.findall(_without_names(text)):
+        for token in set(_TOKEN.findall(_without_names(text))):
             if _IDENTIFIER.search(token):
                 identifiers.add(token.lower().replace(",", ""))
             else:
