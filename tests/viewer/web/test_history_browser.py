@@ -36,7 +36,7 @@ def test_a_search_keeps_its_options_and_back_undoes_them(page, demo):
     answer = page.locator(".verdict")
     expect(answer).to_contain_text("case")
     page.get_by_text("Ignore case", exact=True).click()
-    page.get_by_role("button", name="Search").click()
+    page.get_by_role("button", name="Search", exact=True).click()
     expect(answer).to_contain_text("Yes")
     page.reload()
     expect(answer).to_contain_text("Yes")
