@@ -160,6 +160,19 @@ def sliced(tree: RunTree, first: int, end: int) -> RunTree:
     return _linked(sliced(left, first, end), sliced(right, 0, end - left.size))
 
 
+def spliced(tree: RunTree, first: int, end: int, new: Iterable[Run]) -> RunTree:
+    """The tree with `new` at the places from `first` up to `end`. Only the path down to them is made anew."""
+    if tree.halves:
+        left, right = tree.halves
+        # An edit at the edge of a half can make runs touch across it.
+        if end < left.size:
+            return _linked(spliced(left, first, end, new), right)
+        if first > left.size:
+            return _linked(left, spliced(right, first - left.size, end - left.size, new))
+        return sliced(tree, 0, first) + new + sliced(tree, end, tree.size)
+    return tree_of(fused((*sliced_runs(tree.runs, 0, first), *new, *sliced_runs(tree.runs, end, tree.size))))
+
+
 def compared(one: RunTree, other: RunTree) -> tuple[list[RunTree], list[RunTree], set[int]]:
     """Each tree as a list of nodes in order, and the `id` of every node that both have. The other nodes are leaves."""
     mine = [one]

@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, chain, pairwise
 
-from inview.models.facts.run_trees import RunTree, compared, fused, merged, sliced, sliced_runs, tree_of
+from inview.models.facts.run_trees import RunTree, compared, fused, merged, sliced, sliced_runs, spliced, tree_of
 
 Run = tuple[int, int]
 Runs = tuple[Run, ...] | RunTree
@@ -85,6 +85,8 @@ def replaced(runs: Runs, old: Sequence[int], new: Iterable[int]) -> Runs:
     place = place_of(runs, old[0])
     if place is None:
         return runs
+    if isinstance(runs, RunTree):
+        return _plain_if_short(spliced(runs, place, place + len(old), of(new)))
     return join(between(runs, 0, place), of(new), between(runs, place + len(old)))
 
 

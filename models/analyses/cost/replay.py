@@ -30,6 +30,8 @@ _NO_RATES = InputRates(0, 0, 0, 0)
 _LEAST_PRICED_SHARE = 0.9
 # A cache that bills its writes looks only this many blocks back for an earlier entry.
 _LOOKBACK_BLOCKS = 20
+# Up to this many blocks, to add them up is quicker than to compare them with those last added up.
+_FEW_BLOCKS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +80,49 @@ class _ReplayedCall:
     prices: "ModelPrice | None"
     logged_read: _Prefix
     predicted_read: _Prefix
+
+
+class _RemovedTokens:
+    """The tokens that are left out of each block, as a replay goes from call to call."""
+
+    def __init__(self) -> None:
+        self.total = 0
+        self._by_block: dict[int, int] = {}
+        self._stretch: Runs = ()
+        """The last long stretch of an input that was added up. The next is worked out from what differs."""
+        self._in_stretch = 0
+
+    def begin(self, removal: Removal) -> None:
+        self.total += removal.tokens
+        self._set(removal.block, removal.tokens)
+
+    def end(self, removal: Removal) -> None:
+        self.total -= self._by_block.get(removal.block, 0)
+        self._set(removal.block, 0)
+
+    def before(self, held: Runs, place: int) -> int:
+        """The removed tokens in the first `place` blocks. It adds up the shorter side."""
+        if not self.total:
+            return 0
+        if 2 * place <= runs.size(held):
+            return self._within(runs.between(held, 0, place))
+        return self.total - self._within(runs.between(held, place))
+
+    def _set(self, block: int, tokens: int) -> None:
+        if runs.holds(self._stretch, block):
+            self._in_stretch += tokens - self._by_block.get(block, 0)
+        self._by_block[block] = tokens
+
+    def _within(self, stretch: Runs) -> int:
+        if runs.size(stretch) <= _FEW_BLOCKS:
+            return self._sum(stretch)
+        self._in_stretch += self._sum(runs.minus(stretch, self._stretch))
+        self._in_stretch -= self._sum(runs.minus(self._stretch, stretch))
+        self._stretch = stretch
+        return self._in_stretch
+
+    def _sum(self, held: Runs) -> int:
+        return sum(self._by_block.get(number, 0) for number in runs.members(held))
 
 
 class CacheReplay:
@@ -180,28 +225,26 @@ class CacheReplay:
         for removal in removals:
             starting[removal.first].append(removal)
             ending[removal.last].append(removal)
-        removed: dict[int, int] = {}
-        total_removed = 0
+        removed = _RemovedTokens()
         fetched: list[Removal] = []
         costs = [0.0, 0.0]
         for call in self._calls[agent]:
             step = call.step
             for removal in starting[step.number]:
-                removed[removal.block] = removal.tokens
-                total_removed += removal.tokens
-            size = max(step.input_tokens - total_removed, 0)
+                removed.begin(removal)
+            size = max(step.input_tokens - removed.total, 0)
             rates = self._rates(call, size)
             intact = self._intact_prefix(call, starting[step.number])
             fetched_tokens = sum(removal.tokens for removal in fetched)
             for account, prefix in enumerate((call.logged_read, call.predicted_read)):
                 kept = intact if intact and intact.tokens < prefix.tokens else prefix
-                read = kept.tokens - _removed_before(step.call.input, kept.blocks, removed, total_removed)
+                read = kept.tokens - removed.before(step.call.input, kept.blocks)
                 read = min(max(read - fetched_tokens, 0), size)
                 costs[account] += _input_cost(call, rates, size, read)
                 # A recovery is one more call with the whole input.
                 costs[account] += len(fetched) * size * (rates.read if call.habits.used else rates.fresh)
             for removal in ending[step.number]:
-                total_removed -= removed.pop(removal.block, 0)
+                removed.end(removal)
             fetched = [removal for removal in ending[step.number] if removal.fetched_again]
         return costs[0], costs[1]
 
@@ -244,12 +287,3 @@ def _input_cost(call: _ReplayedCall, rates: InputRates, size: int, read: int) ->
         for_an_hour = (usage.cache_write_1h_tokens or 0) / usage.cache_write_tokens
     write_rate = for_an_hour * rates.written_for_an_hour + (1 - for_an_hour) * rates.written
     return read * rates.read + fresh * rates.fresh + (size - read - fresh) * write_rate
-
-
-def _removed_before(held: Runs, place: int, removed: dict[int, int], total: int) -> int:
-    """The removed tokens in the first `place` blocks. It adds up the shorter side, so that long runs stay quick."""
-    if not total:
-        return 0
-    if 2 * place <= runs.size(held):
-        return sum(removed.get(number, 0) for number in runs.members(runs.between(held, 0, place)))
-    return total - sum(removed.get(number, 0) for number in runs.members(runs.between(held, place)))

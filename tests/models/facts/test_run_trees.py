@@ -63,3 +63,10 @@ def test_a_call_keeps_its_tree_and_writes_it_as_pairs():
     assert call.input is held
     assert Invocation.model_validate_json(call.model_dump_json()) == call
     assert pickle.loads(pickle.dumps(call)) == call
+
+
+def test_runs_that_come_to_touch_are_fused_wherever_they_stand():
+    listed = [number for pair in range(60) for number in (pair, 100 + 2 * pair)]
+    held = runs.join(runs.of(listed))
+    for number in listed[1::2]:
+        assert runs.replaced(held, [number], []) == runs.of(other for other in listed if other != number)
