@@ -3,10 +3,12 @@
 Such a part stands in a page between `<!-- generated:NAME -->` and `<!-- end -->`, and `PARTS` says what writes it.
 """
 
+import inspect
 import re
 from collections.abc import Iterable
 from dataclasses import fields
 from enum import EnumType
+from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
@@ -22,6 +24,8 @@ from inview.viewer.cli.app import app
 from inview.viewer.report.tables import TABLES
 
 PART = re.compile(r"<!-- generated:(\w+) -->\n.*?<!-- end -->", re.DOTALL)
+# The page names these once, above the commands.
+SHARED_OPTIONS = {"--store", "--policy", "--json", "--no-mask", "--window", "--output-reserve"}
 
 
 def _names(names: Iterable[str]) -> str:
@@ -51,14 +55,27 @@ def _usage(parameter: Any) -> str:
 def commands() -> list[str]:
     lines = []
     for name, command in get_command(app).commands.items():
-        usage = [_usage(parameter) for parameter in command.params]
-        lines.append(f"- `inview {name} {' '.join(usage)}`: {command.help}")
+        usage = [_usage(parameter) for parameter in command.params if SHARED_OPTIONS.isdisjoint(parameter.opts)]
+        summary = command.help.splitlines()[0]
+        lines.append(f"- `{' '.join(['inview', name, *usage])}`: {summary}")
     return lines
+
+
+def _public_names(kind: Any) -> list[str]:
+    """A dataclass's fields, properties and methods, the last with their parameters."""
+    names = [field.name for field in fields(kind)]
+    for name, member in vars(kind).items():
+        if isinstance(member, property | cached_property):
+            names.append(name)
+        elif inspect.isfunction(member):
+            parameters = list(inspect.signature(member).parameters)[1:]
+            names.append(f"{name}({', '.join(parameters)})")
+    return [name for name in names if not name.startswith("_")]
 
 
 def results() -> list[str]:
     kinds = (models.Result, models.StepTokens, models.Finding)
-    return [f"- `{kind.__name__}`: {_names(field.name for field in fields(kind))}" for kind in kinds]
+    return [f"- `{kind.__name__}`: {_names(_public_names(kind))}" for kind in kinds]
 
 
 def rules() -> list[str]:
@@ -77,7 +94,7 @@ def store_views() -> list[str]:
     lines = []
     for name, view in views().items():
         lines += ["", f"### `{name}`", "", view.meaning, ""]
-        lines += [f"- `{column}`: {meaning}" for column, meaning in view.columns.items()]
+        lines += [f"- `{column}`: {meaning}" for column, meaning in view.columns.items() if column != "trace_id"]
     return lines
 
 

@@ -48,9 +48,9 @@ def test_the_policy_example_loads(tmp_path):
 
 
 def test_the_limits_example_loads(tmp_path):
-    (tmp_path / "policy").write_text(examples("policy", "toml")[1])
+    (tmp_path / "policy").write_text(example("ci", "toml"))
     policy = load_policy(tmp_path / "policy")
-    assert (policy.limits.share["files"], policy.severity_of("trust.posing")) == (0.6, "off")
+    assert (policy.limits.share["environment_feedback"], policy.severity_of("cost.working_set")) == (0.4, "off")
 
 
 def test_the_report_examples_write_their_files(inview, tmp_path):
@@ -75,16 +75,13 @@ def test_the_ci_recipe_passes_what_is_known_and_fails_what_is_new(inview, runs, 
     assert inview(*gate).status == 1
 
 
-def test_the_python_examples_run(runs, capsys):
-    test, notebook = examples("ci", "python")
+def test_the_python_example_runs(runs):
     names = {}
-    exec(test, names)
+    exec(example("ci", "python"), names)
     names["test_the_agent_reads_what_it_describes"]()
     shutil.copy(sample_paths()[-1], runs / "clean")
     with pytest.raises(AssertionError):
         names["test_the_agent_reads_what_it_describes"]()
-    exec(notebook, names)
-    assert "claim.unread clean 73" in capsys.readouterr().out
 
 
 def test_the_preflight_example_runs():
@@ -108,8 +105,22 @@ def test_the_recorder_page_runs(server, monkeypatch):
 
 def test_the_postmortem_can_be_followed(inview, tmp_path):
     inview("ingest", *sample_paths())
-    assert [inview(*command).status for command in commands("postmortem")] == [0, 0]
-    assert "claim.evicted" in (tmp_path / "postmortem.html").read_text(encoding="utf-8")
+    show, origin, seen, report = (inview(*command) for command in commands("postmortem"))
+    assert {show.status, origin.status, seen.status, report.status} == {0}
+    assert "pruning.protected" in show.out
+    assert "nothing in the input of step 13" in origin.out
+    assert "last at step 9" in seen.out
+    account = "Step 9 needed more than the window holds."
+    assert account in (DOCS / "postmortem.md").read_text(encoding="utf-8")
+    assert account in (tmp_path / "postmortem.html").read_text(encoding="utf-8")
+
+
+def test_the_replay_example_plans_two_variants(inview):
+    inview("ingest", *sample_paths())
+    (command,) = commands("replay")
+    run = inview(*command)
+    assert run.status == 0
+    assert "Calls: 30" in run.err
 
 
 def test_the_compare_examples_run(inview, tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import tomllib
 from dataclasses import fields
 from pathlib import Path
 from typing import get_args
@@ -24,7 +25,7 @@ ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 COMMANDS = get_command(app).commands
-RESULT_TYPES = (models.Result, models.StepTokens, models.Finding)
+RESULT_FIELDS = [field.name for kind in (models.Result, models.StepTokens, models.Finding) for field in fields(kind)]
 
 
 def page(name):
@@ -61,10 +62,8 @@ def anchors(path):
         ("commands", [f"`inview {command}" for command in COMMANDS]),
         ("commands", long_options()),
         ("commands", [*ingest.__all__, *models.__all__]),
-        (
-            "commands",
-            quoted(field.name for kind in RESULT_TYPES for field in fields(kind)),
-        ),
+        ("commands", quoted(name for name in RESULT_FIELDS if not name.startswith("_"))),
+        ("commands", [f"`{name}" for name in vars(models.Result) if not name.startswith("_")]),
         ("compare", quoted(MEASURES)),
         ("concepts", SOURCES),
         ("formats", [f"| `{reader.name}` |" for reader in READERS]),
@@ -83,7 +82,9 @@ def test_everything_is_documented(name, expected):
 def test_every_view_and_column_is_documented():
     sections = dict(re.findall(r"^### `(\w+)`\n(.*?)(?=^#|\Z)", page("tables"), re.MULTILINE | re.DOTALL))
     listed = {name: dict(re.findall(r"^- `(\w+)`: (.+)$", text, re.MULTILINE)) for name, text in sections.items()}
-    assert listed == {name: view.columns for name, view in views().items()}
+    expected = {name: dict(view.columns) for name, view in views().items()}
+    assert [name for name, columns in expected.items() if not columns.pop("trace_id", None)] == ["texts"]
+    assert listed == expected
 
 
 def test_the_generated_parts_are_up_to_date():
@@ -112,3 +113,19 @@ def test_the_architecture_names_files_that_exist():
     paths = re.findall(r"`(\w+/[\w/.]*)`", page("architecture"))
     assert paths
     assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_the_architecture_shows_the_rooms_in_their_enforced_order():
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["importlinter"][
+        "contracts"
+    ]
+    rows = [contract["layers"] for contract in contracts if contract["name"].startswith("The rooms of")]
+    drawn = re.findall(r"^\w+/ +(.+)", page("architecture"), re.MULTILINE)
+    assert [[set(rooms.split(", ")) for rooms in row.split(" → ")] for row in drawn] == [
+        [set(rooms.split(" | ")) for rooms in reversed(row)] for row in rows
+    ]
+
+
+def test_every_picture_is_shown():
+    shown = {(path.parent / link).resolve() for path in PAGES for link in links(path)}
+    assert {path.resolve() for path in (DOCS / "images").iterdir()} <= shown
