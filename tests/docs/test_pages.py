@@ -116,9 +116,8 @@ def test_the_architecture_names_files_that_exist():
 
 
 def test_the_architecture_shows_the_rooms_in_their_enforced_order():
-    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["importlinter"][
-        "contracts"
-    ]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+    contracts = project["tool"]["importlinter"]["contracts"]
     rows = [contract["layers"] for contract in contracts if contract["name"].startswith("The rooms of")]
     drawn = re.findall(r"^\w+/ +(.+)", page("architecture"), re.MULTILINE)
     assert [[set(rooms.split(", ")) for rooms in row.split(" → ")] for row in drawn] == [
