@@ -74,8 +74,11 @@ def _public_names(kind: Any) -> list[str]:
 
 
 def results() -> list[str]:
-    kinds = (models.Result, models.StepTokens, models.Finding)
-    return [f"- `{kind.__name__}`: {_names(_public_names(kind))}" for kind in kinds]
+    lines = [f"- `Result`: {_names(_public_names(models.Result))}"]
+    # Of these, only the fields are supported.
+    for kind in (models.StepTokens, models.Finding):
+        lines.append(f"- `{kind.__name__}`: {_names(field.name for field in fields(kind))}")
+    return lines
 
 
 def rules() -> list[str]:
