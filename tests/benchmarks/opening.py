@@ -1,10 +1,10 @@
 """Measures what a user of the store waits for, each against other work in the same run.
 
-    python tests/benchmarks/opening.py [stored | followed | first_sight]...
+    python tests/benchmarks/opening.py [stored | followed | first_sight | sync]...
     python tests/benchmarks/opening.py sync CLAUDE_PROJECTS CODEX_SESSIONS
 
-`sync` compares `inview ingest` with `agentsview sync`. It takes agentsview from PATH, or else installs it into an
-environment of its own, and then needs a package index.
+`sync` compares `inview ingest` with `agentsview sync`, on made-up sessions or on two folders of your own. It takes
+agentsview from PATH, or else installs it into an environment of its own, and then needs a package index.
 """
 
 import gc
@@ -26,7 +26,7 @@ from inview.viewer.wording.masking import secrets_of
 
 sys.path.append(str(Path(__file__).parents[1] / "support"))
 
-from processes import make, once
+from processes import RUNS, make, once
 from serving import INVIEW, viewer
 
 CALLS = 5000
@@ -75,7 +75,10 @@ def first_sight(folder):
     print(f"500 sessions: the newest is served after {first:.1f} s, {first / whole:.2f} of the wait for all")
 
 
-def sync(folder, claude_projects, codex_sessions):
+def sync(folder, claude_projects=None, codex_sessions=None):
+    if not claude_projects:
+        claude_projects = make("sessions", folder / "projects", 20, 250)
+    paths = [path for path in (claude_projects, codex_sessions) if path]
     agentsview = shutil.which("agentsview")
     if not agentsview:
         venv.create(folder / "peer", with_pip=True)
@@ -86,14 +89,14 @@ def sync(folder, claude_projects, codex_sessions):
         "DO_NOT_TRACK": "1",
         "AGENTSVIEW_NO_DAEMON": "1",
         "CLAUDE_PROJECTS_DIR": claude_projects,
-        "CODEX_SESSIONS_DIR": codex_sessions,
+        "CODEX_SESSIONS_DIR": codex_sessions or tempfile.mkdtemp(dir=folder),
     }
     theirs, ours = [], []
-    for _ in range(3):
+    for _ in range(RUNS):
         home = tempfile.mkdtemp(dir=folder)
         theirs.append(once(agentsview, "sync", env=settings | {"HOME": home}, stderr=subprocess.DEVNULL))
-        ours.append(once(*INVIEW, "ingest", claude_projects, codex_sessions, "--store", Path(home, "store.duckdb")))
-    our, their = sorted(ours)[1], sorted(theirs)[1]
+        ours.append(once(*INVIEW, "ingest", *paths, "--store", Path(home, "store.duckdb")))
+    our, their = sorted(ours)[RUNS // 2], sorted(theirs)[RUNS // 2]
     print(
         f"ingest {our}; agentsview sync {their}; {our.seconds / their.seconds:.1f} times as long, "
         f"and {our.processor_seconds / their.processor_seconds:.1f} times the processor time"
@@ -103,9 +106,9 @@ def sync(folder, claude_projects, codex_sessions):
 if __name__ == "__main__":
     # As the command sets it.
     gc.set_threshold(200_000, 20, 20)
-    benchmarks = {one.__name__: one for one in (stored, followed, first_sight)}
+    benchmarks = {one.__name__: one for one in (stored, followed, first_sight, sync)}
     with tempfile.TemporaryDirectory() as scratch:
-        if sys.argv[1:2] == ["sync"]:
+        if sys.argv[1:2] == ["sync"] and not benchmarks.keys() >= set(sys.argv[2:]):
             sync(Path(scratch), *sys.argv[2:])
         else:
             for name in sys.argv[1:] or benchmarks:

@@ -69,15 +69,19 @@ def scrubber_figure(steps: list[Step], current: Step) -> go.Figure:
         y=[step.input_tokens for step in bars],
         customdata=numbers,
         width=_bar_width(steps, bars),
-        marker={
-            "color": [palette.ACCENT if step is current else "rgba(138,143,152,0.4)" for step in bars],
-            "line": {"width": 0},
-        },
+        marker={"color": "rgba(138,143,152,0.4)", "line": {"width": 0}},
         hovertemplate="Step %{x}: %{y:,} tokens<extra></extra>",
     )
-    figure = charts.styled(go.Figure(bar), 52, legend=False).update_layout(hovermode="x", margin={"t": 0})
-    figure.add_vline(current.number, line={"color": palette.ACCENT, "width": 2})
-    return figure.update_xaxes(visible=False).update_yaxes(visible=False)
+    # Shapes mark the step. A colour for each bar would take Plotly longer to check than the page takes to draw.
+    middle, half = current.number, _bar_width(steps, bars) / 2
+    box = {"x0": middle - half, "x1": middle + half, "y0": 0, "y1": current.input_tokens}
+    line = {"x0": middle, "x1": middle, "y0": 0, "y1": 1, "yref": "paper"}
+    shapes = [
+        {"type": "rect", "fillcolor": palette.ACCENT, "line": {"width": 0}, **box},
+        {"type": "line", "line": {"color": palette.ACCENT, "width": 2}, **line},
+    ]
+    layout = {"shapes": shapes, "xaxis": {"visible": False}, "yaxis": {"visible": False}}
+    return charts.styled(go.Figure(bar, layout), 52, legend=False).update_layout(hovermode="x", margin={"t": 0})
 
 
 def _bar_width(steps: list[Step], bars: list[Step]) -> float:

@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import NoReturn
 
 import streamlit as st
@@ -75,7 +76,7 @@ class Selection:
         go_to(self.step_url(number))
 
     def read_notes(self) -> dict[str, Note]:
-        return read_notes(self.store.path, self.trace.id)
+        return dict(_notes(self.store.path, self.trace.id, self.store.stamp()))
 
     def save_decision(self, target: str, subject: str, status: Status | None) -> None:
         if self._is_stored():
@@ -140,6 +141,12 @@ def _named_step(analysis: Analysis, name: str) -> Step | None:
     if number := analysis.trace.step_numbers.get(name):
         return analysis.steps[number - 1]
     return next((step for step in analysis.steps if str(step.number) == name), None)
+
+
+@lru_cache(maxsize=6)
+def _notes(store: Path, trace_id: str, stamp: object) -> dict[str, Note]:
+    """They are read again only when the store has been written to, so that a click need not wait for its lock."""
+    return read_notes(store, trace_id)
 
 
 @st.cache_resource(max_entries=6, show_spinner="Analysing the trace…")
