@@ -88,10 +88,6 @@ def fleet(folder):
             print(f"  /{path}: first {times[0]:.2f} s, then median {statistics.median(times[1:]):.2f} s")
 
 
-def opening(folder):
-    subprocess.run([sys.executable, HERE / "opening.py"], check=True)
-
-
 @contextmanager
 def _page():
     from playwright.sync_api import sync_playwright
@@ -124,7 +120,7 @@ def _run_script(*command):
 
 
 if __name__ == "__main__":
-    functions = {one.__name__: one for one in (start, sessions, peer, gigabyte, length, cores, step, opening, fleet)}
+    functions = {one.__name__: one for one in (start, sessions, peer, gigabyte, length, cores, step, fleet)}
     scripts = _scripts()
     names = sys.argv[1:] or [*functions, *scripts]
     logs = [name for name in names if name not in functions | scripts]
