@@ -98,7 +98,7 @@ def _cluster(address: str) -> Iterator[Workers]:
     try:
         from distributed import Client, KilledWorker, __version__
     except ImportError:
-        raise InviewError("--scheduler needs Dask: pip install 'inview[dask]'") from None
+        raise InviewError("--scheduler needs Dask: in inview's folder, run pip install '.[dask]'") from None
     logging.getLogger("distributed").setLevel(logging.ERROR)
     try:
         client = Client(address, timeout=15, set_as_default=False)

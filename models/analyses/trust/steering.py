@@ -39,7 +39,7 @@ def steering_findings(facts: Reconstruction, origins: list[ValueOrigin]) -> Iter
         source = facts.tool_calls.get(holder)
         where = f"what {source.tool} returned" if source else "pasted text"
         message = (
-            f"The {origin.value.argument} of a call to {call.tool} came only from an outsider's text, in {where}. "
+            f"What {call.tool} was given as “{origin.value.argument}” came only from an outsider's text, in {where}. "
             "Neither the user nor your own records gave it."
         )
         evidence = (call.block, holder, *(later.block for _, later, _ in found[1:]))

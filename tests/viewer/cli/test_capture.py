@@ -84,4 +84,4 @@ def test_a_wrong_address_or_a_taken_port_gets_one_line(inview, server):
 def test_a_missing_extra_is_named(inview, monkeypatch):
     monkeypatch.setitem(sys.modules, "aiohttp", None)
     result = inview("capture", "--upstream", "not an address")
-    assert result.status == 2 and "pip install 'inview[capture]'" in result.err
+    assert result.status == 2 and "pip install '.[capture]'" in result.err

@@ -99,7 +99,7 @@ def test_a_missing_sdk_gets_a_line_that_says_what_to_install(inview, monkeypatch
     monkeypatch.setattr(command, "find_spec", lambda name: None)
     ran = inview("mcp")
     assert (ran.status, ran.out) == (2, "")
-    assert "pip install 'inview[mcp]'" in ran.err
+    assert "pip install '.[mcp]'" in ran.err
 
 
 def test_a_summary_leads_to_the_cause(ask, log):

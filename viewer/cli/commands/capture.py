@@ -41,7 +41,7 @@ def capture(
     from inview.models.facts.errors import InviewError
 
     if not (find_spec("aiohttp") and find_spec("brotli")):
-        raise InviewError("capture needs aiohttp and brotli: pip install 'inview[capture]'")
+        raise InviewError("capture needs aiohttp and brotli: in inview's folder, run pip install '.[capture]'")
 
     from inview.ingest.capture.channel import WriterChannel
     from inview.ingest.capture.command import end_by_signal, handling_signals

@@ -12,7 +12,7 @@ def mcp(store: StorePath = None, policy: PolicyPath = None, no_mask: NoMask = Fa
 
     # Version 1 of the SDK has no `mcpserver`.
     if not (find_spec("mcp") and find_spec("mcp.server.mcpserver")):
-        raise InviewError("mcp needs version 2 of the MCP SDK: pip install 'inview[mcp]'")
+        raise InviewError("mcp needs version 2 of the MCP SDK: in inview's folder, run pip install '.[mcp]'")
 
     from inview.viewer.cli import terminal
     from inview.viewer.cli.workspace import Workspace
