@@ -179,7 +179,7 @@ def cuts_verdict(analysis: Analysis, agent: str | None = None) -> str:
 def budget_verdict(step: Step, budget: Budget, remedy: str = "set it below") -> str:
     used = budget.used
     if budget.allocatable is None:
-        return f"Step {step.number} held {input_size(step)} tokens, and its window is not known; {remedy}."
+        return f"The window at step {step.number} is not known; {remedy}."
     room = f"{estimate(budget.allocatable)} allocatable tokens"
     if budget.output_reserve is None:
         room = f"at most {room}"
