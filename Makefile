@@ -3,7 +3,8 @@ VENV := .venv
 BIN := $(VENV)/bin
 # setuptools warns of a clash between folder and package names that cannot happen here.
 INSTALL := PYTHONWARNINGS=ignore $(BIN)/pip install --quiet --disable-pip-version-check --editable
-PYTEST := $(BIN)/pytest --numprocesses auto
+# Without cached bytecode, each process that a test starts would compile the package again.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto
 PACKAGES := ingest models sample_traces viewer
 
 .PHONY: run test quick lint format bench docs samples schema

@@ -1,3 +1,4 @@
+import gc
 import sys
 from types import SimpleNamespace
 
@@ -8,6 +9,16 @@ from inview.viewer.cli.app import main
 
 from logs import analysed, write
 from providers import provider
+
+
+def pytest_configure():
+    """The collector runs as seldom as in the command."""
+    gc.set_threshold(200_000, 20, 20)
+
+
+def pytest_collection_finish():
+    """What was imported stays to the end, so the collector need not walk it again."""
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)

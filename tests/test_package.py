@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import urllib.request
 import zipfile
 from pathlib import Path
@@ -42,7 +41,11 @@ def test_the_wheel_holds_every_file_under_one_namespace(wheel):
         for path in (source / name).rglob("*")
         if path.is_file()
     }
-    assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == wanted
+    names = zipfile.ZipFile(wheel).namelist()
+    assert {name for name in names if ".dist-info/" not in name} == wanted
+    assert {".css", ".js", ".json", ".sql"} <= {Path(name).suffix for name in wanted}
+    notices = {name.removeprefix("inview/") for name in wanted if name.endswith("/NOTICE")}
+    assert {name.partition("/licenses/")[2] for name in names if "/licenses/" in name} == {"LICENSE", *notices}
 
 
 def test_the_demo_runs_from_the_wheel_with_no_network(wheel, tmp_path, store):
@@ -57,7 +60,8 @@ def test_the_demo_runs_from_the_wheel_with_no_network(wheel, tmp_path, store):
         "from inview.viewer.cli.app import main\n"
         "main()"
     )
-    paths = os.pathsep.join([str(tmp_path / "site"), sysconfig.get_path("purelib")])
+    dependencies = [path for path in sys.path if any(Path(path).glob("*.dist-info"))]
+    paths = os.pathsep.join([str(tmp_path / "site"), *dependencies])
     with viewer("--demo", command=(sys.executable, "-S", "-c", code), env=os.environ | {"PYTHONPATH": paths}) as url:
         assert urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).status == 200
     assert [Path(stored.path).is_relative_to(tmp_path / "site") for stored in store.traces()] == [True] * 4

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import sync_playwright
+from streamlit import config
 from streamlit.components.v2 import manifest_scanner
 
 from inview.ingest.store.library import Store
@@ -19,6 +20,13 @@ def components_found_once():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(manifest_scanner, "scan_component_manifests", cache(manifest_scanner.scan_component_manifests))
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def pages_run_as_in_the_viewer():
+    """By default Streamlit collects all garbage after each page. The viewer turns that off."""
+    config.set_option("runner.postScriptGC", False)
+    config.set_option("runner.magicEnabled", False)
 
 
 @pytest.fixture(scope="session")
