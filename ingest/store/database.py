@@ -36,6 +36,8 @@ VERSION = len(_MIGRATIONS)
 
 # The copies that are read in place of read-only stores, by the stores' stamps. They go when the process ends.
 _stand_ins: dict[str, TemporaryDirectory[str]] = {}
+# The engine of the last read, by the store's path. It holds no file. Starting one takes longer than most reads.
+_idle_engine: dict[Path, Connection] = {}
 
 
 class StoreError(InviewError):
@@ -76,7 +78,8 @@ def snapshot(path: Path) -> Iterator[Path]:
             lock.close()
             yield real
             return
-        open_migrated(real, write=False).close()
+        with open_migrated(real, write=False):
+            pass
         if write_ahead_log(real).exists():
             with open_migrated(real, write=True) as connection:
                 connection.execute("CHECKPOINT")
@@ -145,7 +148,8 @@ def _readable(path: Path) -> Path:
     return updatable(path)
 
 
-def open_migrated(path: Path, *, write: bool) -> Connection:
+@contextmanager
+def open_migrated(path: Path, *, write: bool) -> Iterator[Connection]:
     """Opens the store, after making it or bringing it to this version. The caller holds the lock.
 
     It looks without writing first, so that a file that is refused is left as it was.
@@ -155,23 +159,34 @@ def open_migrated(path: Path, *, write: bool) -> Connection:
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         with new_store(path):
             pass
-    with ExitStack() as stack:
-        connection = stack.enter_context(_open_to_read(path))
+    with _open_to_read(path) as connection:
         version = _version(connection, path)
-        if write or version < VERSION:
-            connection.close()
-            make_writable(path)
-            connection = stack.enter_context(duckdb.connect(path, config=_SETTINGS))
-            _migrate(connection, version)
-        stack.pop_all()
-        return connection
+        if not write and version == VERSION:
+            yield connection
+            return
+    make_writable(path)
+    with duckdb.connect(path, config=_SETTINGS) as connection:
+        _migrate(connection, version)
+        yield connection
 
 
-def _open_to_read(path: Path) -> Connection:
+@contextmanager
+def _open_to_read(path: Path) -> Iterator[Connection]:
+    """Attaches the file to an engine for as long as it is read. After an error the engine is not used again."""
     # DuckDB would open a CSV, JSON or SQLite file too, as a database of its own kind.
     if not is_database(path):
         raise StoreError(f"{path}: not an inview store")
-    return duckdb.connect(path, read_only=True, config=_SETTINGS)
+    engine = _idle_engine.pop(path, None) or duckdb.connect(config=_SETTINGS | {"temp_directory": f"{path}.tmp"})
+    with ExitStack() as on_error:
+        on_error.callback(engine.close)
+        engine.execute(f"ATTACH {literal(path)} AS store (READ_ONLY)")
+        with engine.cursor() as connection:
+            connection.execute("USE store")
+            yield connection
+        engine.execute("DETACH store")
+        on_error.pop_all()
+    _idle_engine.clear()
+    _idle_engine[path] = engine
 
 
 @contextmanager

@@ -41,7 +41,7 @@ class Doomed:
             left -= 1
         return os._exit(9) if left < 0 else getattr(self.connection, name)
 
-duckdb.connect = lambda *a, **k: opened(*a, **k) if "read_only" in k else Doomed(opened(*a, **k))
+duckdb.connect = lambda *a, **k: Doomed(opened(*a, **k)) if a and "read_only" not in k else opened(*a, **k)
 """
 # Loads a folder into each store, which is named for its moment of death, and prints those where it died.
 # It forks, to pay only once for the imports and the tokeniser.
@@ -95,6 +95,7 @@ def dies(moment, *arguments, setup=""):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+@pytest.mark.cluster
 def test_a_load_that_dies_at_any_moment_loses_nothing_and_is_completed(store, earlier, tmp_path):
     folder = folder_of_logs(tmp_path / "logs", 2)
     whole = Store(shutil.copy(store.path, tmp_path / "whole"))
@@ -113,6 +114,7 @@ def test_a_load_that_dies_at_any_moment_loses_nothing_and_is_completed(store, ea
 
 
 @pytest.mark.parametrize("moment", [1, 5, 6])
+@pytest.mark.cluster
 def test_a_migration_that_dies_is_completed(store, earlier, moment, monkeypatch):
     assert dies(moment, "list", setup=NEXT_VERSION)
     monkeypatch.setattr(database, "_MIGRATIONS", (*database._MIGRATIONS, "derived.sql"))
@@ -122,6 +124,7 @@ def test_a_migration_that_dies_is_completed(store, earlier, moment, monkeypatch)
     assert query(store.path, "FROM inview_store") == [(database.VERSION,)]
 
 
+@pytest.mark.cluster
 def test_a_store_whose_making_was_cut_short_is_made_again(store, tmp_path):
     folder = folder_of_logs(tmp_path / "logs", 1)
     assert dies(2, "ingest", folder)
@@ -129,6 +132,7 @@ def test_a_store_whose_making_was_cut_short_is_made_again(store, tmp_path):
     assert [receipt.outcome for receipt in ingest_path(store, folder)] == ["added"]
 
 
+@pytest.mark.cluster
 def test_an_erasure_that_dies_leaves_the_store_whole(store, earlier):
     assert dies(15, "remove", "--erase")
     assert is_whole(store, earlier)
@@ -154,6 +158,7 @@ def test_a_killed_load_leaves_no_lock_and_no_worker(store, earlier, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+@pytest.mark.cluster
 def test_a_full_disk_is_an_error_and_loses_nothing(store, earlier, tmp_path):
     import resource
 

@@ -120,6 +120,7 @@ def test_a_file_that_is_not_this_versions_store_is_refused_untouched(store, copi
     assert store.path.read_bytes() == before
 
 
+@pytest.mark.cluster
 def test_two_loads_and_a_reader_share_the_store(store, tmp_path):
     for number in range(8):
         write(tmp_path / f"logs{number % 2}" / str(number), chat_log([user(f"Ask {number}"), assistant("ok")]))
@@ -132,6 +133,14 @@ def test_two_loads_and_a_reader_share_the_store(store, tmp_path):
     assert [process.returncode for process in loads] == [0, 0]
     assert counts == sorted(counts)
     assert len(store.traces()) == 8
+
+
+def test_reads_share_an_engine_that_keeps_no_hold_on_the_file(store, copies, monkeypatch):
+    add_trace(store, copies["short"])
+    assert store.traces()[0].summary.calls == 1
+    query(store.path, "UPDATE summaries SET calls = 99")
+    monkeypatch.setattr(duckdb, "connect", None)
+    assert store.traces()[0].summary.calls == 99
 
 
 def test_an_empty_file_becomes_a_store(store, copies):
