@@ -1,14 +1,18 @@
 import gc
 import sys
+from functools import cache
 from types import SimpleNamespace
 
 import pytest
+import typer.main
 
 from inview.ingest.store.library import Store
+from inview.sample_traces import sample_paths
 from inview.viewer.cli.app import main
 
 from logs import analysed, write
 from providers import provider
+from stores import add_log
 
 
 def pytest_configure():
@@ -52,6 +56,15 @@ def store(tmp_path):
     return Store(tmp_path / "store.duckdb")
 
 
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    """A store of the sample traces. It is shared, so a test that writes takes a copy."""
+    store = Store(tmp_path_factory.mktemp("samples") / "store.duckdb")
+    for path in sample_paths():
+        add_log(store, path)
+    return store
+
+
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
@@ -66,8 +79,16 @@ def analyse(tmp_path):
     return lambda records, **settings: analysed(write(tmp_path / "log.jsonl", records), **settings)
 
 
+@pytest.fixture(scope="session")
+def commands_built_once():
+    """Typer would read every command's signature again for each run, which takes longer than most commands."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
+        yield
+
+
 @pytest.fixture
-def inview(monkeypatch, capfd):
+def inview(monkeypatch, capfd, commands_built_once):
     """Runs the command line."""
 
     def run(*arguments):

@@ -33,6 +33,7 @@ def wheel(tmp_path_factory):
     return next((source / "dist").glob("*.whl"))
 
 
+@pytest.mark.cluster
 def test_the_wheel_holds_every_file_under_one_namespace(wheel):
     source = wheel.parent.parent
     wanted = {
@@ -48,6 +49,7 @@ def test_the_wheel_holds_every_file_under_one_namespace(wheel):
     assert {name.partition("/licenses/")[2] for name in names if "/licenses/" in name} == {"LICENSE", *notices}
 
 
+@pytest.mark.cluster
 def test_the_demo_runs_from_the_wheel_with_no_network(wheel, tmp_path, store):
     """-S keeps the editable install out, and the hook refuses any connection that leaves the machine."""
     zipfile.ZipFile(wheel).extractall(tmp_path / "site")

@@ -8,6 +8,32 @@ from playwright.sync_api import expect
 CHROMIUM = os.environ.get("INVIEW_CHROMIUM") or next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
+# Chromium keeps only the last list of features to turn off, so this one repeats those of Playwright's that matter.
+_UNUSED_FEATURES = (
+    "AvoidUnnecessaryBeforeUnloadCheckSync,DestroyProfileOnBrowserClose,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,"
+    "LensOverlay,MediaRouter,OptimizationHints,PaintHolding,Translate,"
+    # These start a process for each window, to draw an address bar and buttons that no test looks at.
+    "InitialWebUI,PreloadTopChromeWebUI,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup,"
+    "WebUIReloadButton,SpareRendererForSitePerProcess"
+)
+CHROMIUM_OPTIONS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    f"--disable-features={_UNUSED_FEATURES}",
+]
+# With no graphics card, drawing Streamlit's spinners and fades takes much of a test's time.
+NO_ANIMATIONS = """{
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync(`*, ::before, ::after {
+        animation-duration: 0s !important;
+        animation-iteration-count: 1 !important;
+        transition: none !important;
+        caret-color: transparent !important;
+    }`);
+    document.adoptedStyleSheets.push(sheet);
+}"""
 expect.set_options(timeout=60_000)
 
 

@@ -10,7 +10,7 @@ from streamlit.components.v2 import manifest_scanner
 
 from inview.ingest.store.library import Store
 
-from browsing import CHROMIUM
+from browsing import CHROMIUM, CHROMIUM_OPTIONS, NO_ANIMATIONS
 from serving import viewer
 
 
@@ -33,13 +33,17 @@ def pages_run_as_in_the_viewer():
 def browser():
     if not CHROMIUM:
         pytest.skip("no Chromium on PATH; install it, or set INVIEW_CHROMIUM")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as running:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_OPTIONS) as running,
+    ):
         yield running
 
 
 @pytest.fixture
 def page(browser):
-    with browser.new_context(viewport={"width": 1280, "height": 1000}) as context:
+    with browser.new_context(viewport={"width": 1280, "height": 1000}, reduced_motion="reduce") as context:
+        context.add_init_script(NO_ANIMATIONS)
         context.set_default_timeout(60_000)
         yield context.new_page()
 

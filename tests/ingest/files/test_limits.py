@@ -65,6 +65,7 @@ def test_one_line_that_nests_too_deeply_costs_only_itself(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on memory")
 @pytest.mark.parametrize("kind", ["gzip", "zip", "long line"])
+@pytest.mark.cluster
 def test_a_bomb_is_refused_under_a_memory_cap(kind, tmp_path):
     import resource
 

@@ -69,6 +69,7 @@ def test_parquet_has_the_limit_of_other_packed_files(tmp_path, monkeypatch):
         load(tmp_path / "t")
 
 
+@pytest.mark.cluster
 def test_reading_logs_does_not_import_arrow():
     code = "import sys, inview.ingest; sys.exit('pyarrow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

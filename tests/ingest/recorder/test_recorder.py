@@ -448,6 +448,7 @@ def test_a_path_that_cannot_be_written_breaks_nothing(server, tmp_path, caplog):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
 @pytest.mark.parametrize(("room_returns", "calls"), [(True, 3), (False, 1)])
+@pytest.mark.cluster
 def test_a_full_disk_loses_nothing_if_room_returns(tmp_path, room_returns, calls):
     code = f"""
 import resource
@@ -466,6 +467,7 @@ if {room_returns}:
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
+@pytest.mark.cluster
 def test_a_forked_process_leaves_the_file_alone(tmp_path):
     code = """
 import os
@@ -517,6 +519,7 @@ def test_a_call_of_another_client_can_be_recorded(server, recorder):
     assert texts(analysed(recorder.path), 2) == ["How many?", "Four.", "Sure?"]
 
 
+@pytest.mark.cluster
 def test_importing_it_loads_no_viewer_store_or_sdk():
     code = "import json, sys, inview.ingest.recorder; print(json.dumps(list(sys.modules)))"
     loaded = json.loads(subprocess.run([sys.executable, "-c", code], check=True, capture_output=True).stdout)

@@ -137,6 +137,7 @@ def test_a_port_in_use_is_one_line(inview):
     assert (run.status, "port is in use" in run.err) == (2, True)
 
 
+@pytest.mark.cluster
 def test_commands_that_read_a_log_load_no_database_without_a_store(tmp_path):
     code = """
 import sys
@@ -152,6 +153,7 @@ print("loaded:", *{"duckdb", "pyarrow"} & set(sys.modules))
     assert printed.endswith("loaded:\n")
 
 
+@pytest.mark.cluster
 def test_help_imports_nothing_heavy():
     code = (
         "import sys, inview.viewer.cli.app; print(*{'duckdb', 'pydantic', 'streamlit', 'tiktoken'} & set(sys.modules))"

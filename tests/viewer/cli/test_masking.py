@@ -2,10 +2,12 @@
 
 import inspect
 import json
+import shutil
 
 import pytest
 from leaky import PASSWORD, leaked, leaky_log
 
+from inview.ingest.store.library import Store
 from inview.viewer.cli.app import app
 
 from logs import write
@@ -14,10 +16,17 @@ from stores import add_log
 SHOW_NO_TRACE_TEXT = {"backup", "dump", "policy", "remove", "tag", "capture"}
 
 
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("originals")
+    write(folder / "other", leaky_log("other", "later"))
+    add_log(Store(folder / "store.duckdb"), write(folder / "log", leaky_log()))
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def logs(tmp_path, store):
-    write(tmp_path / "other", leaky_log("other", "later"))
-    add_log(store, write(tmp_path / "log", leaky_log()))
+def logs(originals, tmp_path):
+    shutil.copytree(originals, tmp_path, dirs_exist_ok=True)
 
 
 def test_every_command_that_shows_trace_text_has_the_option():

@@ -43,6 +43,7 @@ def statuses(url, **headers):
     return [ask(url, method, path, own | headers).status for method, path, own in ROUTES]
 
 
+@pytest.mark.cluster
 def test_on_loopback_a_foreign_host_or_origin_is_refused_on_every_route():
     with viewer("--otlp") as url:
         assert statuses(url, Origin=url)[-2:] == [200, 101]
@@ -53,6 +54,7 @@ def test_on_loopback_a_foreign_host_or_origin_is_refused_on_every_route():
         assert "default-src 'self'" in ask(url, "GET", "/", {"Host": "localhost"}).getheader("Content-Security-Policy")
 
 
+@pytest.mark.cluster
 def test_the_token_guards_every_route():
     form = {"Content-Type": "application/x-www-form-urlencoded"}
     with viewer("--otlp", "--token", TOKEN, "--allow-host", "traces.example") as url:

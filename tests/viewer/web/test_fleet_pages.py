@@ -1,13 +1,13 @@
 """The pages about all traces."""
 
 import re
+import shutil
 from datetime import date
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from inview.ingest.store.tags import add_tags, read_tags
-from inview.sample_traces import sample_paths
 
 from drawing import html, links, opened, press, verdict
 from formats import each_format
@@ -19,9 +19,8 @@ LOGS = each_format() | {"nothing recorded": native(invocation("c", [], fidelity=
 
 
 @pytest.fixture
-def samples(store):
-    for path in sample_paths():
-        add_log(store, path)
+def samples(samples, store):
+    shutil.copy(samples.path, store.path)
     return store
 
 

@@ -71,6 +71,7 @@ def client(inbox):
     return TestClient(Starlette(routes=otlp_routes(inbox)))
 
 
+@pytest.mark.cluster
 def test_the_sdks_exporter_needs_only_the_standard_variables(store, monkeypatch):
     with viewer("--otlp", "--token", "a-made-up-token-for-tests") as url:
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", url)

@@ -4,12 +4,10 @@ import re
 
 import pytest
 
-from inview.ingest.store.library import Store
 from inview.ingest.store.notes import read_notes
 from inview.ingest.store.tags import read_tags
 from inview.models.results.growth import largest_growth
 from inview.models.rules.policy import Policy
-from inview.sample_traces import sample_paths
 from inview.viewer.web.state.urls import page_url
 
 from drawing import html, links, opened, press, verdict, words
@@ -17,14 +15,6 @@ from logs import block, invocation, native, write
 from stores import add_log
 
 RUN = "trace=sample-compaction"
-
-
-@pytest.fixture(scope="module")
-def samples(tmp_path_factory):
-    store = Store(tmp_path_factory.mktemp("samples") / "store.duckdb")
-    for path in sample_paths():
-        add_log(store, path)
-    return store
 
 
 def add_run(store, folder, name, tokens=1000, policy=None, **header):
