@@ -40,6 +40,8 @@ def query(path, sql):
 
 def content(path):
     """Every row of every table, but for the times of loading."""
-    names = [name for (name,) in query(path, "SELECT table_name FROM duckdb_tables()")]
     columns = "COLUMNS(lambda c: c <> 'loaded_at')"
-    return {name: sorted(query(path, f"SELECT {columns} FROM {name}"), key=repr) for name in names}
+    with duckdb.connect(path) as connection:
+        names = [name for (name,) in connection.execute("SELECT table_name FROM duckdb_tables()").fetchall()]
+        rows = {name: connection.execute(f"SELECT {columns} FROM {name}").fetchall() for name in names}
+    return {name: sorted(found, key=repr) for name, found in rows.items()}

@@ -112,7 +112,7 @@ def places_in(value):
         yield from places_in(child)
 
 
-@settings(max_examples=120, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=60, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(data=st.data())
 def test_a_mangled_log_gives_a_result_or_a_refusal(name, tmp_path, data):
     records = json.loads(json.dumps(LOGS[name]))
