@@ -1,26 +1,35 @@
-"""Fits the factors in models/tokens/profiles.py to real logs, and reports the error of those now in the table.
+"""Fits the factors in models/context/tokens/profiles.py to real logs, and reports the error of those now in the table.
 
     python tests/benchmarks/fit_tokens.py LOG_OR_FOLDER...
 
 A session log lacks the system prompt, so it is fitted on growth: what a call's input gained on its parent's, against
 the rise in the provider's total. A recorded request is also fitted whole. The loss is the relative error, in absolute
-value, and the held-out figure fits each trace's factors on the other traces.
+value. The held-out figure estimates each trace with factors fitted on the other traces alone, starting from the
+defaults and not from the table. A family with one trace is therefore held out with the defaults.
 """
 
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
 
 from inview.ingest import load
+from inview.models.context.tokens.profiles import OTHER
 from inview.models.facts import runs
 from inview.models.results.analysis import Analysis
 
-# The factors to fit, each with a nudge that is large enough to outweigh rounding.
-NUDGES = {"prose": 0.1, "schema": 0.1, "output": 0.1, "arguments": 0.1, "arrow_prefix": 0.5, "tab_prefix": 0.5}
-NUDGES |= {"call": 5, "result": 5, "turn": 5, "wrapper": 5}
-LEAST = {"growth": 200, "whole": 500}
+# The factors to fit, each with a nudge: about as far as it is likely to be from its default.
+TEXT = {"prose": 0.05, "schema": 0.05, "output": 0.05, "arguments": 0.05, "digit": 0.3, "line": 0.3}
+FRAMING = {"call": 10, "result": 10, "turn": 10}
+CLAUDE_FRAMING = {"call": 20, "argument": 10, "parallel": 20, "result": 20, "failure": 10, "turn": 20}
+LEAST = {"growth": 200, "request": 500}
+RIDGE = 0.02
+
+
+def nudges(profile):
+    """Claude's text is counted by its weights, so only what surrounds the text is left to fit."""
+    return CLAUDE_FRAMING | {"schema": 0.05} if profile.weights else TEXT | FRAMING
 
 
 def cases(analysis):
@@ -28,50 +37,75 @@ def cases(analysis):
         parent, total = step.parent, step.reported_tokens
         if not total or any(analysis.trace.blocks[n].kind == "tool_result" for n in runs.members(step.call.output)):
             continue
-        if step.call.fidelity == "exact" and not step.call.unrecorded and total >= LEAST["whole"]:
-            yield step, "whole", total, step.call.input, ()
+        if step.call.fidelity == "exact" and not step.call.unrecorded and total >= LEAST["request"]:
+            yield step, "request", total, step.call.input, ()
         elif parent and parent.reported_tokens and total - parent.reported_tokens >= LEAST["growth"]:
             yield step, "growth", total - parent.reported_tokens, step.entered, step.left
 
 
-def estimate(analysis, added, removed, profile):
-    sizes = [sum(analysis.estimator.size(n, profile) or 0 for n in runs.members(held)) for held in (added, removed)]
-    return sizes[0] - sizes[1]
+def error(case, factors):
+    """The signed share by which the estimate falls short, with these factors in place of the table's."""
+    analysis, step, _, truth, added, removed = case
+    profile = replace(step.profile, **factors)
+    gained, lost = (analysis.estimator.total(runs.members(held), profile) for held in (added, removed))
+    return (truth - gained + lost) / truth
 
 
-def solve(slopes, errors):
-    """Least absolute error by reweighting, in nudges. The ridge keeps a factor that no case bears on where it is."""
+def solve(slopes, errors, traces):
+    """Least absolute error by reweighting, in nudges. A long trace weighs more than a short one, but not by its length."""
+    lengths = Counter(traces)
+    importance = np.array([lengths[trace] ** -0.5 for trace in traces])
     change = np.zeros(slopes.shape[1])
     for _ in range(50):
-        weights = 1 / np.maximum(np.abs(errors - slopes @ change), 0.003)
-        change = np.linalg.solve(slopes.T * weights @ slopes + 0.05 * np.eye(len(change)), slopes.T * weights @ errors)
+        weights = importance / np.maximum(np.abs(errors - slopes @ change), 0.003)
+        change = np.linalg.solve(slopes.T * weights @ slopes + RIDGE * np.eye(len(change)), slopes.T * weights @ errors)
     return change
 
 
+def report(family, found):
+    """Prints a family's errors and fitted factors. Returns each case's kind and its held-out error."""
+    steps = nudges(found[0][1].profile)
+    traces, kinds = np.array([case[0].trace.id for case in found]), np.array([case[2] for case in found])
+    defaults = {name: getattr(OTHER, name) for name in steps}
+    now = np.array([error(case, {}) for case in found])
+    # The estimate is nearly linear in each factor, so its slopes at the table's values serve for every fit.
+    table = {name: getattr(found[0][1].profile, name) for name in steps}
+    nudged = np.array([[error(case, {name: table[name] + by}) for name, by in steps.items()] for case in found])
+    slopes = now[:, None] - nudged
+    at_defaults = now - slopes @ [(defaults[name] - table[name]) / by for name, by in steps.items()]
+
+    def fitted(rows):
+        change = solve(slopes[rows], at_defaults[rows], traces[rows])
+        return {name: defaults[name] + by * n for (name, by), n in zip(steps.items(), change, strict=True)}
+
+    without = {trace: fitted(traces != trace) for trace in set(traces)}
+    held_out = np.abs([error(case, without[trace]) for case, trace in zip(found, traces, strict=True)])
+    print(family)
+    for kind in sorted(set(kinds)):
+        rows = kinds == kind
+        by_trace = [np.median(held_out[rows & (traces == trace)]) for trace in set(traces[rows])]
+        print(
+            f"  {kind}: {rows.sum()} calls in {len(by_trace)} traces, median error {np.median(abs(now[rows])):.2%}; "
+            f"held out {np.median(held_out[rows]):.2%}, 90th percentile {np.quantile(held_out[rows], 0.9):.1%}, "
+            f"in the median trace {np.median(by_trace):.2%}"
+        )
+    print("  fit:", ", ".join(f"{name}={value:.2f}" for name, value in fitted(slice(None)).items()))
+    return zip(kinds, held_out, strict=True)
+
+
 def main(paths):
-    rows = defaultdict(list)
+    by_family = defaultdict(list)
     for trace in (trace for path in paths for trace in load(path)):
         analysis = Analysis(trace)
-        for step, kind, truth, added, removed in cases(analysis):
-            profile = step.profile
-            nudged = [replace(profile, **{name: getattr(profile, name) + by}) for name, by in NUDGES.items()]
-            now, *others = (estimate(analysis, added, removed, one) for one in [profile, *nudged])
-            rows[profile].append((trace.id, kind, (truth - now) / truth, [(other - now) / truth for other in others]))
-    for profile, found in rows.items():
-        traces, kinds, errors, slopes = map(np.array, zip(*found, strict=True))
-        held_out = errors.copy()
-        for trace in set(traces):
-            own = traces == trace
-            held_out[own] -= slopes[own] @ solve(slopes[~own], errors[~own])
-        print(f"{profile.name}: {len(set(traces))} traces")
-        for kind in sorted(set(kinds)):
-            now, fresh = np.abs(errors[kinds == kind]), np.abs(held_out[kinds == kind])
-            print(
-                f"  {kind}: {len(now)} calls, median error {np.median(now):.1%}, 90th percentile "
-                f"{np.quantile(now, 0.9):.1%}; refitted and held out {np.median(fresh):.1%}"
-            )
-        changes = zip(NUDGES.items(), solve(slopes, errors), strict=True)
-        print("  fit:", ", ".join(f"{name}={getattr(profile, name) + by * n:.2f}" for (name, by), n in changes))
+        for case in cases(analysis):
+            by_family[case[0].profile.name].append((analysis, *case))
+    claude = defaultdict(list)
+    for family, found in sorted(by_family.items()):
+        for kind, held_out in report(family, found):
+            if found[0][1].profile.provider == "anthropic":
+                claude[kind].append(held_out)
+    for kind, errors in sorted(claude.items()):
+        print(f"All of Claude, {kind}: {len(errors)} calls, held out {np.median(errors):.2%}")
 
 
 if __name__ == "__main__":

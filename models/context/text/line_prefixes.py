@@ -17,9 +17,6 @@ _ANY_PREFIX = re.compile(rf"^{_PADDING}({_NUMBER})(?:→|\t| ?\|(?: |$)|: )", re
 _POSSIBLE_PREFIX = re.compile(rf"\n{_PADDING}\d{{1,7}}(?:→|\t| ?\| ?|: )")
 # What `grep -n` prints for one file: `12:` before a hit, and `12-` before a line near it.
 _HIT_PREFIX = re.compile(rf"^({_NUMBER})[:-]", re.MULTILINE)
-# The two exact forms that a token profile has a correction for.
-ARROW_PREFIX = re.compile(r"^ {0,6}\d+→", re.MULTILINE)
-TAB_PREFIX = re.compile(r"^\d+\t", re.MULTILINE)
 
 
 def starts_as_listing(text: str) -> bool:

@@ -1,7 +1,13 @@
-"""Counts text with tiktoken, from the vocabularies that ship in the package."""
+"""Counts text with tiktoken, from the vocabularies that ship in the package.
+
+Claude's tokenisers are not public. Their count is estimated by adding up a weight for each o200k token, which says what
+that token costs Claude on average. `tests/benchmarks/fit_claude_weights.py` fits the weights.
+"""
 
 import gzip
+import struct
 from binascii import a2b_base64
+from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Literal
@@ -10,6 +16,9 @@ if TYPE_CHECKING:
     from tiktoken import Encoding
 
 Vocabulary = Literal["o200k_base", "cl100k_base"]
+Weights = Literal["claude_3", "claude_4_7"]
+# A table of weights has a little-endian 16-bit number for each token, in hundredths of a token.
+WEIGHT_UNIT = 100
 
 # How each vocabulary splits text before merging. tiktoken keeps these inside the functions that download the tables.
 _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
@@ -26,16 +35,34 @@ _SPLITS: dict[Vocabulary, str] = {
 _SLICE = 20_000
 
 
+def _unpacked(name: str) -> bytes:
+    return gzip.decompress((files("inview.models.context.tokens") / "vocabularies" / f"{name}.gz").read_bytes())
+
+
 @cache
-def _encoding(vocabulary: Vocabulary) -> "Encoding":
+def encoding(vocabulary: Vocabulary) -> "Encoding":
     from tiktoken import Encoding
 
-    packed = files("inview.models.context.tokens") / "vocabularies" / f"{vocabulary}.tiktoken.gz"
-    fields = gzip.decompress(packed.read_bytes()).split()
+    fields = _unpacked(f"{vocabulary}.tiktoken").split()
     ranks = dict(zip(map(a2b_base64, fields[::2]), map(int, fields[1::2]), strict=True))
     return Encoding(vocabulary, pat_str=_SPLITS[vocabulary], mergeable_ranks=ranks, special_tokens={})
 
 
+@cache
+def _weight_table(weights: Weights) -> list[int]:
+    table = _unpacked(f"{weights}.weights")
+    return list(struct.unpack(f"<{len(table) // 2}h", table))
+
+
+def _encoded_slices(text: str, vocabulary: Vocabulary) -> Iterator[list[int]]:
+    encode = encoding(vocabulary).encode_ordinary
+    return (encode(text[start : start + _SLICE]) for start in range(0, len(text), _SLICE))
+
+
 def count(text: str, vocabulary: Vocabulary = "o200k_base") -> int:
-    encode = _encoding(vocabulary).encode_ordinary
-    return sum(len(encode(text[start : start + _SLICE])) for start in range(0, len(text), _SLICE))
+    return sum(map(len, _encoded_slices(text, vocabulary)))
+
+
+def weighted_count(text: str, weights: Weights) -> float:
+    weight_of = _weight_table(weights).__getitem__
+    return sum(sum(map(weight_of, tokens)) for tokens in _encoded_slices(text, "o200k_base")) / WEIGHT_UNIT

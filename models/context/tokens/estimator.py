@@ -7,10 +7,11 @@ that is exact where a tokenizer is not public, and it is the only measure of hid
 
 from collections.abc import Iterable
 from functools import cache
+from string import digits
 
 from inview.models.context.conventions import label_meaning
-from inview.models.context.text.line_prefixes import ARROW_PREFIX, TAB_PREFIX
-from inview.models.context.tokens.counting import count
+from inview.models.context.tokens.claude_forms import function_entry, parameters
+from inview.models.context.tokens.counting import count, weighted_count
 from inview.models.context.tokens.declarations import declaration
 from inview.models.context.tokens.images import image_tokens
 from inview.models.context.tokens.profiles import Profile
@@ -25,6 +26,7 @@ class Estimator:
     def __init__(self, trace: Trace) -> None:
         self._blocks = trace.blocks
         self._count = cache(count)
+        self._weighted_count = cache(weighted_count)
         self._sizes: dict[Profile, dict[int, int | None]] = {}
         self._writers = {number: call for call in trace.invocations for number in runs.members(call.output)}
 
@@ -61,19 +63,24 @@ class Estimator:
 
     def _content(self, block: Block, profile: Profile) -> float:
         if block.kind == "tool_definition":
-            shown = declaration(block.text) if profile.provider == "openai" else block.text
-            return profile.schema * self._count(shown, profile.vocabulary)
-        tokens = self._count(block.text, profile.vocabulary)
+            shown = function_entry(block.text) if profile.provider == "anthropic" else declaration(block.text)
+            return profile.schema * self._text(shown, profile)
         if block.kind == "tool_call":
-            return profile.arguments * (tokens + self._count(block.tool or "", profile.vocabulary))
-        if block.kind not in _OUTPUT_LIKE:
-            return profile.prose * tokens
-        size = profile.output * tokens
-        if profile.arrow_prefix:
-            size += profile.arrow_prefix * len(ARROW_PREFIX.findall(block.text))
-        if profile.tab_prefix:
-            size += profile.tab_prefix * len(TAB_PREFIX.findall(block.text))
-        return size
+            parts = parameters(block.text) if profile.provider == "anthropic" else [block.text]
+            tokens = self._text("\n".join(parts), profile) + self._text(block.tool or "", profile)
+            return profile.arguments * tokens + profile.argument * len(parts)
+        factor = profile.output if block.kind in _OUTPUT_LIKE else profile.prose
+        return factor * self._text(block.text, profile)
+
+    def _text(self, text: str, profile: Profile) -> float:
+        if profile.weights:
+            return self._weighted_count(text, profile.weights)
+        tokens: float = self._count(text, profile.vocabulary)
+        if profile.digit:
+            tokens += profile.digit * sum(map(text.count, digits))
+        if profile.line:
+            tokens += profile.line * text.count("\n")
+        return tokens
 
     @staticmethod
     def _framing(block: Block, profile: Profile) -> float:
@@ -84,13 +91,20 @@ class Estimator:
             return profile.call
         if block.continues or block.kind == "tool_definition":
             return 0
-        return profile.result if block.kind == "tool_result" and block.role == "tool" else profile.message
+        if block.kind == "tool_result" and block.role == "tool":
+            return profile.result + profile.failure if block.failed else profile.result
+        return profile.message
 
     def _turn(self, call: Invocation, profile: Profile) -> dict[int, int | None]:
         """The sizes of one response's blocks, fitted to the output that the provider reported."""
         blocks = self._blocks
         sizes = {number: self._from_text(blocks[number], profile) for number in runs.members(call.output)}
         own = [number for number in sizes if blocks[number].kind in _MODEL_WRITTEN and blocks[number].tokens is None]
+        calls = [number for number in own if blocks[number].kind == "tool_call"]
+        parallel = 0
+        if len(calls) > 1:
+            parallel = round(profile.parallel)
+            sizes[calls[1]] = (sizes[calls[1]] or 0) + parallel
         reported = call.usage.output_tokens
         # Streams are often logged before their output is known, which leaves a placeholder such as 1.
         if not reported or reported < sum(sizes[number] or 0 for number in own) / 2:
@@ -98,8 +112,7 @@ class Estimator:
         hidden = [number for number in own if blocks[number].kind == "reasoning"]
         visible = {number: sizes[number] or 0 for number in own if number not in hidden}
         shown = sum(visible.values())
-        calls_tool = any(blocks[number].kind == "tool_call" for number in own)
-        total = reported + (profile.turn if calls_tool else profile.message)
+        total = reported + parallel + (profile.turn if calls else profile.message)
         reasoning = call.usage.reasoning_tokens
         if not hidden:
             thought = reasoning or 0
