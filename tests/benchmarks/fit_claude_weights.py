@@ -2,7 +2,7 @@
 
     python tests/benchmarks/fit_claude_weights.py claude_3|claude_4_7 LOG_OR_FOLDER...
 
-It needs `ctok` (PyPI, Python 3.12 or later), which reconstructs Claude's counts and is too slow to count with. A token's
+It needs `ctok` (PyPI, Python 3.12 or later), which reconstructs Claude's counts and is too slow to ship. A token's
 weight starts as what ctok charges for it between two words. Real text then corrects it: first for all tokens of its
 shape, then for the token itself. Traces of Claude are skipped, so that they remain a fair test for `fit_tokens.py`.
 """

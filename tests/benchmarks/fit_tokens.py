@@ -52,7 +52,7 @@ def error(case, factors):
 
 
 def solve(slopes, errors, traces):
-    """Least absolute error by reweighting, in nudges. A long trace weighs more than a short one, but not by its length."""
+    """Least absolute error by reweighting, in nudges. A trace weighs as the square root of its length."""
     lengths = Counter(traces)
     importance = np.array([lengths[trace] ** -0.5 for trace in traces])
     change = np.zeros(slopes.shape[1])

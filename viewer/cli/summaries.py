@@ -231,6 +231,7 @@ def _composition(step: Step) -> None:
         share = tokens / max(step.input_tokens, 1)
         rows.append((name, estimate(tokens), f"{share:.0%}", "█" * round(24 * min(1, share))))
     _table([f"Input at step {step.number}", ">Tokens", ">Share", ""], rows)
+    say(phrases.estimate_error(step), "dim")
 
 
 def _findings(analysis: Analysis, findings: list[Finding]) -> None:

@@ -124,6 +124,7 @@ def _view(transcript: Transcript, step: Step) -> Iterator[Text]:
     yield plain(phrases.budget_verdict(step, analysis.budgets[step.number - 1], "inview analyze takes --window"))
     yield plain(f"By source: {_shares(step.by_source, step)}")
     yield plain(f"By tier: {_shares(step.by_tier, step)}")
+    yield plain(phrases.estimate_error(step), "dim")
     view = transcript.view(step)
     yield from _blocks(transcript, "Came in", runs.members(step.entered))
     yield from _blocks(transcript, "Gone by now", runs.members(view.blocks["left"]))

@@ -162,6 +162,7 @@ def _contracts(analysis: Analysis) -> Iterator[Json]:
 
 def _invocations(analysis: Analysis) -> Iterator[Json]:
     for row, budget, step in zip(tables.step_rows(analysis), tables.budget_rows(analysis), analysis.steps, strict=True):
+        row["estimate_error"] = attributes(step.profile.error, "growth request")
         yield row | {"by_source": step.by_source, "by_tier": step.by_tier, "budget": budget}
 
 

@@ -96,6 +96,7 @@ def view_json(transcript: Transcript, step: Step) -> Json:
         "reported_tokens": step.reported_tokens,
         "estimated_tokens": step.estimated_tokens,
         "unrecorded_tokens": step.unrecorded_tokens,
+        "estimate_error": asdict(step.profile.error),
         "by_source": step.by_source,
         "by_tier": step.by_tier,
         "budget": {name: value for name, value in asdict(budget).items() if name != "objective_blocks"}

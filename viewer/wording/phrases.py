@@ -79,6 +79,17 @@ def input_size(step: Step) -> str:
     return estimate(step.estimated_tokens) if step.reported_tokens is None else figure(step.reported_tokens)
 
 
+def estimate_error(step: Step) -> str:
+    """How far off the estimates for this step's model were measured to be."""
+    error = step.profile.error
+    if error.growth is None:
+        return "The error of token estimates has not been measured for this model."
+    figures = f"{error.growth:.1%} for a step's growth"
+    if error.request is not None:
+        figures += f" and {error.request:.1%} for a whole request"
+    return f"Token estimates for {step.profile.name} have a median error of {figures}."
+
+
 def spans(pairs: Lines, most: int = 6) -> str:
     """Ranges of lines or steps: "1–4, 9 and 2 more"."""
     shown = [f"{first}" if first == last else f"{first}–{last}" for first, last in pairs[:most]]

@@ -57,7 +57,9 @@ GPT = Profile("GPT-4o, 4.1 and the o series", error=MeasuredError(0.005, 0.01))
 GPT_5 = Profile("GPT from 5.1", result=9, preamble=100, image_limit=2500, error=MeasuredError(0.001, 0.017))
 GPT_5_0 = Profile("GPT-5.0", result=9, image_limit=2500)
 GPT_4 = Profile("GPT-4 and 3.5", vocabulary="cl100k_base")
-GEMINI = Profile("Gemini", prose=1.02, output=1.1, digit=0.3, line=0.37, call=4, result=4, turn=0, error=MeasuredError(0.037))
+GEMINI = Profile(
+    "Gemini", prose=1.02, output=1.1, digit=0.3, line=0.37, call=4, result=4, turn=0, error=MeasuredError(0.037)
+)
 DEEPSEEK = Profile("DeepSeek", output=1.04, error=MeasuredError(0.016))
 # Fitted factors did worse than the defaults on traces left out.
 KIMI = Profile("Kimi", error=MeasuredError(0.063))
@@ -67,29 +69,29 @@ CLAUDE_4 = Profile(
     "anthropic",
     weights="claude_3",
     message=3,
-    call=28,
-    argument=14.4,
-    parallel=29,
-    result=20,
+    call=25,
+    argument=12.6,
+    parallel=18,
+    result=29,
     failure=2,
     preamble=497,
-    turn=-6,
+    turn=-15,
     image_edge=1568,
     image_limit=1600,
-    error=MeasuredError(0.013, 0.011),
+    error=MeasuredError(0.012, 0.011),
 )
 CLAUDE_5 = Profile(
     "Claude from 4.7",
     "anthropic",
     weights="claude_4_7",
     message=2,
-    call=31,
-    argument=14.2,
-    parallel=21,
-    result=20,
-    failure=5,
+    call=29,
+    argument=14.4,
+    parallel=19,
+    result=22,
+    failure=4,
     preamble=286,
-    turn=-15,
+    turn=-17,
     image_edge=2576,
     image_limit=4784,
     error=MeasuredError(0.006),

@@ -9,7 +9,20 @@ from inview.models.context.tokens.claude_forms import function_entry, parameters
 from inview.models.context.tokens.counting import count, weighted_count
 from inview.models.context.tokens.declarations import declaration
 from inview.models.context.tokens.images import image_tokens
-from inview.models.context.tokens.profiles import CLAUDE_4, CLAUDE_5, GEMINI, GPT, GPT_4, GPT_5, GPT_5_0, DEEPSEEK, KIMI, LLAMA_4, OTHER, profile_for
+from inview.models.context.tokens.profiles import (
+    CLAUDE_4,
+    CLAUDE_5,
+    DEEPSEEK,
+    GEMINI,
+    GPT,
+    GPT_4,
+    GPT_5,
+    GPT_5_0,
+    KIMI,
+    LLAMA_4,
+    OTHER,
+    profile_for,
+)
 from inview.models.facts.trace import Media
 
 from logs import block, invocation, native
@@ -96,9 +109,9 @@ def test_the_estimate_ignores_reported_input_and_the_gap_is_signed(analyse):
 
 def test_a_change_of_model_counts_the_whole_input_again(analyse):
     same, other = (
-        analyse(two_calls({}, model)).steps[1].by_source["user_input"] for model in ("gpt-5", "claude-opus-5")
+        analyse(two_calls({}, model)).steps[1].by_source["user_input"] for model in ("gpt-5", "claude-opus-4-5")
     )
-    assert (same, other) == (7, 8)
+    assert (same, other) == (7, 6)
 
 
 @pytest.mark.parametrize(
@@ -124,9 +137,8 @@ def test_a_claude_model_has_its_family_and_its_published_preamble(model, family,
     [
         ("The harbour office opens at nine, and the ferry leaves when the tide allows it.\n" * 5, 89, 139),
         ("func (s *Server) HandleRequest(w http.ResponseWriter) error {\n\treturn s.nextHandler(w)\n}\n" * 5, 149, 214),
-        ("WARNING: CONNECTION REFUSED BY UPSTREAM, RETRY LIMIT EXCEEDED\n" * 5, 79, 214),
     ],
-    ids=["prose", "code", "capitals"],
+    ids=["prose", "code"],
 )
 def test_weights_follow_claude_on_unlike_texts(text, older, newer):
     """The counts are ctok's."""

@@ -89,6 +89,7 @@ def _figures(selection: Selection) -> None:
     layout.show(
         tag("div", *(tag("div", dim(name), tag("b", value)) for name, value in figures.items()), cls="figures"),
         tag("p", f"{call.model or 'Unknown model'}{when}. {_FIDELITY[call.fidelity]}", cls="dim"),
+        tag("p", phrases.estimate_error(step), cls="dim"),
     )
     by_source, by_tier = st.columns([3, 2], gap="medium")
     with by_source:

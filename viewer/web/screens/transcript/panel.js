@@ -40,6 +40,7 @@ function stepSections(reader, panel) {
     el("h3", "By source"),
     ...shares([...panel.sources, ...unrecorded]),
     panel.unrecorded < 0 && el("p.dim", `The estimates are ${figure(-panel.unrecorded)} above the provider's total.`),
+    el("p.dim", panel.accuracy),
     el("h3", "By trust tier"),
     ...shares([...panel.tiers, ...unrecorded]),
     ...changeSection(reader, `Came in${since}`, panel.entered),

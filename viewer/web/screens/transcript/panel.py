@@ -47,6 +47,7 @@ def step_panel(selection: Selection, transcript: Transcript, step: Step) -> Json
         "sources": _shares(step.by_source, palette.SOURCES),
         "tiers": _shares(step.by_tier, palette.TIERS),
         "unrecorded": step.unrecorded_tokens,
+        "accuracy": phrases.estimate_error(step),
         "figures": {name: shown(value) for name, value in figures.items() if value != "unknown"},
         "parent": step.parent.number if step.parent else None,
         "entered": block_list(transcript, list(runs.members(step.entered)), 5),
