@@ -1,10 +1,11 @@
 """Fits what each o200k token costs in one of Claude's tokenisers, and writes the table that ships in the package.
 
-    python tests/benchmarks/fit_claude_weights.py claude_3|claude_4_7 LOG_OR_FOLDER...
+    python tests/benchmarks/fit_claude_weights.py claude_3|claude_4_7 LOG_FOLDER_OR_TXT...
 
 It needs `ctok` (PyPI, Python 3.12 or later), which reconstructs Claude's counts and is too slow to ship. A token's
 weight starts as what ctok charges for it between two words. Real text then corrects it: first for all tokens of its
 shape, then for the token itself. Traces of Claude are skipped, so that they remain a fair test for `fit_tokens.py`.
+Logs hold little but English, so give it text files in other scripts too. The shipped tables had Django's translations.
 """
 
 import gzip
@@ -22,29 +23,36 @@ VERSIONS = {"claude_3": "3.0", "claude_4_7": "4.7"}
 VOCABULARY_SIZE = 199_998
 # What stands before and after a token when it is priced alone: joined to a word, and at the start of a line.
 SURROUNDINGS = [("the", " the"), ("the\n", "(the")]
-PASSAGES, PASSAGES_A_TRACE, PASSAGE_LENGTH = 20_000, 800, 250
+PASSAGES, PASSAGES_A_SOURCE, PASSAGE_LENGTH = 20_000, 800, 250
 RIDGE = 5
 
 
-def passages_of(trace):
-    for block in trace.blocks:
-        if block.kind == "tool_call":
+def passages_of(text):
+    passage = ""
+    for line in text.splitlines(keepends=True):
+        passage += line[:1500]
+        if len(passage) > PASSAGE_LENGTH:
+            yield passage.strip()
+            passage = ""
+
+
+def sources(paths):
+    """The texts of each trace, or the one text of a text file."""
+    for path in paths:
+        if path.endswith(".txt"):
+            yield [Path(path).read_text(encoding="utf-8")]
             continue
-        passage = ""
-        for line in block.text[:12_000].splitlines(keepends=True):
-            passage += line[:1500]
-            if len(passage) > PASSAGE_LENGTH:
-                yield passage.strip()
-                passage = ""
+        for trace in load(path):
+            if not any("claude" in (call.model or "") for call in trace.invocations):
+                yield [block.text[:12_000] for block in trace.blocks if block.kind != "tool_call"]
 
 
 def sample(paths):
-    """Distinct passages, with no trace giving too many."""
+    """Distinct passages, with no source giving too many."""
     chance, found = random.Random(0), set()
-    for trace in (trace for path in paths for trace in load(path)):
-        if not any("claude" in (call.model or "") for call in trace.invocations):
-            own = sorted(set(passages_of(trace)) - {""})
-            found.update(chance.sample(own, min(len(own), PASSAGES_A_TRACE)))
+    for texts in sources(paths):
+        own = sorted({passage for text in texts for passage in passages_of(text)} - {""})
+        found.update(chance.sample(own, min(len(own), PASSAGES_A_SOURCE)))
     return chance.sample(sorted(found), min(len(found), PASSAGES))
 
 

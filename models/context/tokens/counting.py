@@ -10,6 +10,7 @@ from binascii import a2b_base64
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
+from operator import itemgetter
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -51,7 +52,9 @@ def encoding(vocabulary: Vocabulary) -> "Encoding":
 @cache
 def _weight_table(weights: Weights) -> list[int]:
     table = _unpacked(f"{weights}.weights")
-    return list(struct.unpack(f"<{len(table) // 2}h", table))
+    # Equal weights share one object, which keeps the table in the processor's cache.
+    shared: dict[int, int] = {}
+    return [shared.setdefault(weight, weight) for weight in struct.unpack(f"<{len(table) // 2}h", table)]
 
 
 def _encoded_slices(text: str, vocabulary: Vocabulary) -> Iterator[list[int]]:
@@ -64,5 +67,9 @@ def count(text: str, vocabulary: Vocabulary = "o200k_base") -> int:
 
 
 def weighted_count(text: str, weights: Weights) -> float:
-    weight_of = _weight_table(weights).__getitem__
-    return sum(sum(map(weight_of, tokens)) for tokens in _encoded_slices(text, "o200k_base")) / WEIGHT_UNIT
+    table = _weight_table(weights)
+    total = 0
+    for tokens in _encoded_slices(text, "o200k_base"):
+        # itemgetter is twice as quick as a loop, but for a single index it gives no tuple.
+        total += sum(itemgetter(*tokens)(table)) if len(tokens) > 1 else table[tokens[0]]
+    return total / WEIGHT_UNIT

@@ -51,6 +51,10 @@ class Profile:
     image_limit: int = 1536
     error: MeasuredError = field(default=MeasuredError(), compare=False)
 
+    def __hash__(self) -> int:
+        """Every look-up of a size hashes a profile, and hashing all its fields is slow."""
+        return hash(self.name)
+
 
 OTHER = Profile("other models")
 GPT = Profile("GPT-4o, 4.1 and the o series", error=MeasuredError(0.005, 0.01))
