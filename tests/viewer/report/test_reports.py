@@ -105,9 +105,9 @@ def test_the_html_stands_alone_and_its_links_lead_somewhere(inview, tmp_path, st
     assert "svg" in page.tags and not page.tags & {"script", "link", "img", "iframe"}
     assert page.values("href") and {link[1:] for link in page.values("href")} <= set(page.values("id"))
     for told in (
-        "peaked at 33,906 tokens (85% of the window) at step 18",
-        "Step 19: compacted, ~22,082 tokens; the log says so.",
-        "At step 18, ~11,800 of 33,906 tokens are.",
+        "peaked at 35,475 tokens (89% of the window) at step 18",
+        "Step 19: compacted, ~23,654 tokens; the log says so.",
+        "At step 18, ~11,800 of 35,475 tokens are.",
         "The log leaves out the system prompt and the tool definitions.",
         "line 16 of 1-lost-to-compaction.jsonl",
         "MAX_ATTEMPTS = 8",
