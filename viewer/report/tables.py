@@ -129,16 +129,16 @@ TABLES = {
         _findings,
     ),
     "claims": _ExportedTable("step agent:id artifact:text verdict:word sentence:text reason:text", _claims),
+    "tools": _ExportedTable(
+        "name:text server:text calls schema_tokens argument_tokens result_tokens carried_tokens",
+        _tools,
+    ),
     "origins": _ExportedTable(
         "step agent:id block_id:id argument:text value:text kind:word origin:word holder_id:id source:word tier:word "
         "began_id:id began_step made_up:flag working:text",
         _origins,
     ),
     "tool_calls": _ExportedTable("step agent:id block_id:id tool:text outcome:word result_id:id", _tool_calls),
-    "tools": _ExportedTable(
-        "name:text server:text calls schema_tokens argument_tokens result_tokens carried_tokens",
-        _tools,
-    ),
 }
 
 
