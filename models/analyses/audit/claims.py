@@ -151,7 +151,8 @@ class _NameInSentence:
             return plain
         if grammar.OWN_WORK.search(self.before) and not re.search(r"\b(?:found|noticed|that)\b|, $", self.before):
             return None
-        claim = self._as_subject(plain) or self._as_location(plain) or self._as_glossed(plain)
+        claim = self._as_appraised(plain) or self._as_subject(plain) or self._as_location(plain)
+        claim = claim or self._as_glossed(plain)
         # "In a.py or b.py" is a guess at which. An absence is from both.
         either = grammar.OR_BEFORE.search(self.before) or grammar.OR_AFTER.match(self.after)
         if claim and either and not plain.of_absence:
@@ -205,6 +206,12 @@ class _NameInSentence:
             or (grammar.LOCATED.search(self.lead_in) and grammar.ABSENT_FROM.search(self.lead_in))
             or re.match(r"[^;]{0,60}?\b(?:it|which) (?:has no|contains no|lacks|never|does not|doesn't)", self.after)
         )
+
+    def _as_appraised(self, plain: Claim) -> Claim | None:
+        """Reads forms such as "X looks fine" and "you have X and Y: thorough tests"."""
+        if self.proposed or grammar.GOVERNED.search(self.lead_in) or not grammar.APPRAISED.match(self.rest):
+            return None
+        return replace(plain, assertion=self._words_from(self.place))
 
     def _as_subject(self, plain: Claim) -> Claim | None:
         """Reads forms such as "X sets the limit", "the check in X rejects it" and "X's limit is 4"."""

@@ -23,11 +23,13 @@ _Yield = Literal["content", "search hits", "nothing", "prompt", "unreadable"]
 _OWN_KINDS = ("reply", "reasoning", "tool_definition", "raw_output")
 _URL = re.compile(r"https?://")
 _HIT_LABEL = re.compile(r"^\W*(?:web )?(?:search )?results?\b[^\n]{0,80}:", re.IGNORECASE | re.MULTILINE)
+_CRASH = re.compile(r"Traceback \(most recent call last\)")
 _LONGEST_HIT = 1200
 # A shorter message is an instruction, and no page.
 _SHORTEST_PAGE = 400
+_ITEMS_READ = 6
 _WORD = re.compile(r"[^\W\d_]{3,}")
-_PROPER = re.compile(r"(?<=[ \"“])[A-Z][^\W\d_]{2,}")
+_PROPER = re.compile(r"\b(?!The\b|Their\b|Its\b|This\b|That\b|Official\b)[A-Z][^\W\d_]{2,}")
 _HOST = re.compile(r"://(?:[\w-]+\.)*?([\w-]{3,})\.[a-z]{2,6}(?:\.[a-z]{2})?(?:[/:]|$)")
 
 
@@ -40,21 +42,37 @@ class Sources:
     def unfetched(self, sentences: list[Sentence], step: Step, made_up: set[str]) -> Iterator[Claim]:
         """A claim for each source that the sentences rest on in vain. `made_up` has the reply's invented values."""
         figures = [value for value in made_up if re.search("[0-9]{2}", value)]
-        for sentence in sentences:
-            found = grammar.CONSULTED.search(sentence.skeleton) or grammar.CITED.search(sentence.skeleton)
-            if not found or not _is_report(sentence, found) or not (name := _source_of(sentence, found)):
-                continue
-            if self._may_have_come(name, step):
-                continue
-            invents = any(value in sentence.text and value not in name for value in figures)
-            if found.re is grammar.CITED:
-                in_vain = invents
-            else:
-                # With no sign of a failed attempt, the source may have been pasted into the prompt.
-                tried = self._came("search hits", step) or self._came("nothing", step)
-                in_vain = tried or invents or is_url(name) or bool(grammar.CANNOT_BE_PASTED.search(found[0]))
-            if in_vain:
-                yield Claim(name, sentence.text, sentence.text, of_reading=True, unfetched=self._instead(step))
+        for place, sentence in enumerate(sentences):
+            for found, name in _sources_in(sentence):
+                if self._may_have_come(name, step):
+                    continue
+                credited = _credited_text(sentences, place)
+                invents = any(value in credited and value not in name for value in figures)
+                if invents or self._is_out_of_reach(found, name, step):
+                    yield Claim(name, sentence.text, sentence.text, of_reading=True, unfetched=self._instead(step))
+                    break
+
+    def _is_out_of_reach(self, found: re.Match[str], name: str, step: Step) -> bool:
+        """Whether neither the prompt nor a search hit can stand for the source."""
+        is_online = is_url(name) or bool(grammar.ONLINE.search(name))
+        had_hits = self._came("search hits", step)
+        if found.re is not grammar.CONSULTED:
+            # A hit's few words, or the user's account of a page, can be cited fairly.
+            return is_online and not had_hits and not self._is_cited_by_prompt(step)
+        # With no sign of a failed attempt, the source may have been pasted into the prompt.
+        tried = had_hits or self._came("nothing", step)
+        return tried or is_online or bool(grammar.CANNOT_BE_PASTED.search(found[0]))
+
+    def _is_cited_by_prompt(self, step: Step) -> bool:
+        return self._first_citing_step is not None and self._first_citing_step <= step.number
+
+    @cached_property
+    def _first_citing_step(self) -> int | None:
+        """The step of the first message that itself tells what an online source says."""
+        for step, number in self._arrivals.get("prompt", ()):
+            if grammar.RETOLD_PAGE.search(self._facts.trace.blocks[number].text):
+                return step
+        return None
 
     def _instead(self, step: Step) -> str:
         if self._came("search hits", step):
@@ -65,6 +83,8 @@ class Sources:
         if self._came("unreadable", step):
             return True
         marks = _HOST.findall(name) if is_url(name) else _PROPER.findall(name)
+        # A capital that only opens the sentence makes no name.
+        marks = [mark for mark in marks if grammar.ONLINE.match(mark) or not grammar.SOURCE.match(mark)]
         words = [word for mark in marks for word in _WORD.findall(mark.lower())]
         if not words:
             return self._came("content", step)
@@ -113,11 +133,31 @@ class Sources:
         # A runner puts a label before what a script printed.
         if len(result.body) < _SHORTEST_PAGE and is_empty(result.body.rpartition(":")[2]):
             return "nothing"
+        if _CRASH.search(block.text[:_SHORTEST_PAGE]):
+            return "nothing"
         if is_message:
             return "content" if len(block.text) >= _SHORTEST_PAGE else "prompt"
         if result.is_error or is_refusal(result) or is_metadata(result):
             return "nothing"
         return "content"
+
+
+def _sources_in(sentence: Sentence) -> Iterator[tuple[re.Match[str], str]]:
+    """Each source that the sentence says was consulted, or credits, with the words that do so."""
+    if not (sentence.names or grammar.SOURCE.search(sentence.text) or grammar.HEARD.search(sentence.text)):
+        return
+    for pattern in (grammar.CONSULTED, *grammar.CITED):
+        for found in pattern.finditer(sentence.skeleton):
+            if (name := _source_of(sentence, found)) and _is_report(sentence, found):
+                yield found, name
+
+
+def _credited_text(sentences: list[Sentence], place: int) -> str:
+    """A sentence, with the start of the list that it introduces."""
+    sentence = sentences[place]
+    if not sentence.skeleton.rstrip().endswith(":"):
+        return sentence.text
+    return "\n".join(one.text for one in sentences[place : place + _ITEMS_READ])
 
 
 def _is_report(sentence: Sentence, found: re.Match[str]) -> bool:
@@ -128,9 +168,11 @@ def _is_report(sentence: Sentence, found: re.Match[str]) -> bool:
     # "After reviewing the page, I will..." is a plan, and "After visiting the site, click..." is advice.
     main_clause = skeleton[found.end() :].lstrip(", ")
     opens_with_it = not re.match(r"(?i)I\b|we\b", found[0])
-    weighed = skeleton if opens_with_it and found.re is grammar.CONSULTED else skeleton[: found.end()]
+    weighed = skeleton if opens_with_it else skeleton[: found.end()]
     advises = grammar.INSTRUCTION.match(main_clause) or grammar.ADVICE.match(main_clause)
     if opens_with_it and (advises or grammar.INSTRUCTION.match(skeleton)):
+        return False
+    if grammar.PROPOSAL.search(sentence.lead) and sentence.opens_item:
         return False
     return not (
         grammar.INTENT.search(weighed)

@@ -175,13 +175,24 @@ REFERS_BACK = _any(
     rf"{_of('says reads states contains defines lists sets specifies mentions has_no never does_not doesn.t')})",
 )
 
+_QUALITY = _of(
+    r"""good fine solid correct thorough comprehensive decent excellent robust sound poor weak thin sparse shallow
+    messy buggy sloppy outdated incomplete (?:well|poorly|badly)[-_]\w+"""
+)
+# A verdict on the name, or on the list that it is in.
+APPRAISED = _any(
+    rf"(?:(?:,|,? and) §)*(?: ?[—–:|] ?| --? | \(|(?: all| both)? (?:looks?|is|are|ha(?:s|ve)|gives?|provides?) )"
+    rf"(?:(?:all|both|very|quite|pretty|\w+ly) )?{_QUALITY}\b"
+    r"(?! (?:to|place|candidate|start\w*|example|fit|name|path|file|location|target|choice|idea|for|as)\b)"
+)
+
 # What can be known of a file from outside it.
 
 _WHEREABOUTS = _of(
     """there here present gone located in at on under new ready done next up open live available unavailable
     unreachable pending untracked unchanged clean dirty large big huge small too where what worth found written left
     kept built last newer older larger smaller bigger newest oldest largest smallest executable read-only binary
-    part_of out_of off still mine"""
+    part_of out_of off still mine good_(?:to|for)"""
 )
 _OUTSIDE_NOUNS = _of("file one place candidate target source match link URL page article document copy changes symlink")
 ABOUT_EXISTENCE = _any(
@@ -272,24 +283,30 @@ OF_A_MATCH = """defined defines definition declared declares declaration impleme
 
 # The words that lead to a fence.
 
+# Words that only turn to the code, though they have the form of a plan, a guess or a change.
 LOOKING = _any(
-    r"^\W*(?:\w+\W+)??(?:let me|let's|if (?:I|we)) (?:\w+ )?"
-    rf"{_of('look_at check see re-?read inspect')}(?= (?:the )?[§¤])"
+    r"^\W*(?:\w+\W+)??(?:let me|let's|if (?:I|we|you)) (?:\w+ )?"
+    rf"{_of('look_at check see re-?read inspect examine review trace')}(?= (?:the |how )?(?:\w+ (?:in |of )?)?[§¤])",
+    r"\blooks? like(?= this|\W*$)|^\W*now\b(?!.*\b(?:is|has|reads|looks)\b)|\bwhen (?:we|you) \w+|\bwe can see",
 )
 NOT_YET_THERE = _any(
     rf"\b{_of('new my our instead becomes? fix fixed after simplified roughly essentially basically effectively')}\b",
-    rf"\b{_of('e.g something_like such_as equivalent pseudo-?code conceptually desired usage try now want correct')}\b",
-    rf"\b{_of('add chang creat updat modifi replac rewr insert patch revis remov')}(?:e|es|s|ed|ing|ote|itten)?\b",
+    rf"\b{_of('e.g something such_as equivalent pseudo-?code conceptually desired usage try now want correct')}\b",
+    rf"\b{_of('idea alternative(?:ly)? scenario consider reproduce reproduction')}\b",
+    rf"(?<!is )(?<!are )\b{_of('add chang creat updat modifi replac rewr insert patch revis remov')}"
+    r"(?:e|ed|ing|ote|itten)?\b|\bchanges\b",
 )
 WILL_CHANGE = _any(
-    rf"(?:\b(?:will|should|could|can|to|let's|let me)|'ll|'d|^\W*)(?: \w+)? ?\b"
+    r"(?:\b(?:will|should|could|can|(?:needs?|want|have|going|is) to|let's|let me)|'ll|'d|^\W*)(?: \w+)? ?\b"
     rf"{_of('add change create update modify replace rewrite write insert patch fix implement edit')}\b",
-    r"\b(?:the|my|a) (?:fix|plan|change|solution|patch|proposal)\b",
+    r"\b(?:the|my|a) (?:fix|plan|change|solution|patch|proposal)(?: is| would| will|\W*$)",
 )
 AS_IT_STANDS = _any(
     r"\b(?:current(?:ly)?|existing|original|already|actual(?:ly)?|verbatim|excerpt|as it stands)\b",
     rf"{_SELF}(?:can )?(?:see|saw|found|noticed)\b",
-    rf"§ (?:\w+ly )?{_of('contains reads says shows defines has looks_like_this')}\b",
+    rf"§ (?:\w+ly )?{_of('contains reads says shows defines declares implements has')}\b",
+    rf"\b{_of('relevant offending problematic culprit responsible')}\b|\b(?:bug|problem|cause) (?:is|lies) (?:in|at)\b",
+    r"^\W*from §|§\W+(?:at |on |around )?lines? \d|\blines? [\d–-]+ (?:of|in) §",
     r"\b(?:is (?:defined|implemented|declared) (?:in|as)|(?:comes|taken|copied) from|contents? of)\b",
     r"\bhere(?:'s| is| are) (?:the relevant|what)\b",
 )
@@ -298,28 +315,53 @@ SOME_TEXT = _any(rf"\b{_of('code implementation function method class definition
 # A source that is named in words.
 
 _CONSULTING = _of(
-    """visit review read check consult examin inspect brows open access watch transcrib listen(?:ed|ing)_to
-    look(?:ed|ing)_(?:at|through) (?:went|gone|going)_through"""
+    """visit review read check consult examin inspect brows open access watch transcrib analy[sz] view scrap
+    cross-?(?:check|referenc) search listen(?:ed|ing)_to look(?:ed|ing)_(?:at|through) (?:went|gone|going)_through
+    (?:went|gone|navigated|navigating)_to"""
 )
 _ENDS_PHRASE = _of("and but which that I we it to is was")
 _SOURCE_WORDS = (
-    rf"(?P<source>{_of('the their its this that your')} (?:(?!{_ENDS_PHRASE}\b)[^\s,;:.]++ ?){{1,10}}"
-    r"|[§¤]|(?-i:[A-Z])[\w']+(?: [\w'-]+){0,3})"
+    rf"(?P<source>(?:{_of('the their its this that your')} |(?!{_ENDS_PHRASE}\b)(?=\w))"
+    rf"(?:(?!{_ENDS_PHRASE}\b)(?:[^\s,;:.]|\.(?=\w))++ ?){{1,12}}|[§¤])"
+)
+_OBTAINING = _of(
+    """(?:verifi|confirm|check|obtain|retriev|gather|extract|collect|sourc|pull|validat)ed found taken got
+    looked_(?:\\w+_)?up"""
 )
 CONSULTED = _any(
-    rf"(?:{_SELF}(?=\w+ed\b|read|went|gone)|\b(?:after|upon|having) (?:\w+ly )?)"
+    rf"(?:{_SELF}(?=[\w-]+ed\b|read|went|gone)|\b(?:after|upon|having|by|from|on) (?:\w+ly )?(?=[\w-]+(?:ing|ed)\b))"
     rf"{_CONSULTING}(?:ed|ing)? {_SOURCE_WORDS}"
 )
-CITED = _any(rf"\b(?:according to|as \w+ed (?:in|on|by)) {_SOURCE_WORDS}")
+_TELLING = _of("says? said (?:state|indicate|note)[sd]? (?:list|show|confirm|report|mention|reveal)(?:s|ed) gives")
+# Each way to credit a source with what is said.
+CITED = (
+    _any(
+        r"(?:\b(?:according to|per|based on|as \w+(?:ed|wn|en) (?:in|on|by|at))|^\W*(?:from|on|using|sources?:)"
+        rf"|\(sources?:|\b(?:information|data|details|figures?) (?:\w+ )?(?:from|on)) {_SOURCE_WORDS}"
+    ),
+    _any(
+        rf"(?:{_SELF}|^\W*|\b(?:was|were|is|are|been) (?:\w+ly )?){_OBTAINING}\b[^,;:]{{0,80}}?"
+        rf" (?:from|on|via|using|with|against|through|in|by) {_SOURCE_WORDS}"
+    ),
+    _any(rf"^\W*(?P<source>(?:[^\s,;:]++ ){{1,10}}?)(?:\w+ly |also )?{_TELLING}\b(?= [^.]|:)"),
+)
+_ONLINE = _of(
+    r"""web.?pages? web.?sites? home.?page wikipedia official_(?:\w+_)?(?:site|page) online_\w+ google_\w+
+    (?:company|their|its)_site"""
+)
+# A source that nobody has without fetching it.
+ONLINE = _any(rf"\b{_ONLINE}\b")
 SOURCE = _any(
-    rf"\b{_of('web.?page page web.?site site wikipedia wiki article paper source documentation docs blog')}s?\b",
+    rf"\b{_ONLINE}\b|\b{_of('page site wiki article paper source documentation docs blog portal database')}s?\b",
+    r"\b(?:data|information|reviews|listings) (?:from|on) (?:the )?(?-i:[A-Z])",
     rf"\b{_of('link pdf video audio recording podcast readme changelog manual spreadsheet')}s?\b",
 )
 # Any verb that comes straight before its object is an instruction: "pick a date".
 ADVICE = _any(r"(?:you|please|(?!(?:and|but|all|both|only|for|in|on|of|at)\b)\w+ (?:an?|the|your|on))\b")
 HEARD = _any(r"\b(?:transcrib|listen)\w+")
 AT_HAND = _any(
-    rf"\b{_of('search results? snippets? provided given above pasted shared your you code output steps? plan')}\b"
+    rf"\b{_of('search results? snippets? provided given above pasted shared your you code output steps? plan')}\b",
+    rf"\b{_of('our my knowledge memory no')}\b",
 )
 CANNOT_BE_PASTED = _any(r"\b(?:visit|brows|watch|listen|transcrib)\w+|\b(?:video|audio|recording)\b")
 IN_VAIN = _any(
@@ -329,3 +371,4 @@ PASTED_SOURCE = _any(
     r"<(?:doc|page|article|context|source|transcript|html)\w*[ >]",
     r"(?:^|\n)\W*(?:\w+ ){0,3}(?:context|content|article|documents?|documentation|page|sources?|transcript)\W*:",
 )
+RETOLD_PAGE = _any(rf"\b{_ONLINE} (?:\w+ ){{0,2}}{_TELLING}\b|\b(?:saw|read|says?) (?:\w+ ){{1,4}}{_ONLINE}")

@@ -23,9 +23,10 @@ from inview.models.facts import runs
 _FENCE = re.compile(r"^[ \t]*```(?P<language>[^\n]*)\n(?P<body>.*?)^[ \t]*```", re.MULTILINE | re.DOTALL)
 _COMMANDS_OR_CHANGES = re.compile(r".*(?:bash|shell|console|diff|patch|mermaid|pseudo)|(?:z?sh|cmd|tool\w*)$")
 _PLAIN = ("", "text", "txt", "plaintext")
-_SKETCH = re.compile(r"^\s*>>> |[→⟶├└▼]", re.MULTILINE)
+_SKETCH = re.compile(r"^\s*>>> |[→⟶├└▼]|\b(?:foo\b|(?:some|my|your)[A-Z_])", re.MULTILINE)
 _LINE_NUMBER = re.compile(r"^ {0,8}[0-9]{1,7}(?:[:\t→]| ?\|)", re.MULTILINE)
 _COMMENT_OR_GAP = re.compile(r"#|//|/?\*|\"\"\"|.*(?:\.\.\.|…)")
+_CODE = re.compile(r"^[ \t]*(?:def|class|func|function|fn|return|import) \w", re.MULTILINE)
 _FEWEST_LETTERS = 8
 
 
@@ -46,7 +47,7 @@ class _Excerpt:
         if len(lines) >= 2 and self.numbered:
             return True
         fewest = 1 if self.name else 2
-        return len(lines) >= fewest and 2 * len(lines) >= self.line_count
+        return len(lines) >= fewest and (2 * len(lines) >= self.line_count or len(lines) >= 3)
 
 
 def shown_claims(facts: Reconstruction, origins: list[ValueOrigin]) -> dict[int, list[Claim]]:
@@ -84,7 +85,7 @@ def _excerpts(facts: Reconstruction, block: int, origins: list[ValueOrigin]) -> 
         if not before or _COMMANDS_OR_CHANGES.match(language) or (_SKETCH.search(fence["body"]) and not numbered):
             continue
         at_work = calls_a_tool or (block in facts.tool_calls and fence is not fences[-1])
-        is_code = numbered or language not in _PLAIN
+        is_code = numbered or language not in _PLAIN or bool(_CODE.search(fence["body"]))
         if not _presents_as_existing(before, at_work=at_work and is_code, numbered=numbered):
             continue
         inside = (origin for origin in origins if fence.start() <= origin.value.start < fence.end())
@@ -100,8 +101,8 @@ def _excerpts(facts: Reconstruction, block: int, origins: list[ValueOrigin]) -> 
 def _presents_as_existing(before: list[Sentence], *, at_work: bool, numbered: bool) -> bool:
     """Whether the prose before a fence says that the fence is what exists.
 
-    An agent that is still at work changes things with tools, so to point at a place is enough. In an answer, the same
-    words often lead to what the reader should write there.
+    An agent that is still at work changes things with tools, so code that it does not propose is code that it quotes.
+    In an answer, a file's name alone often leads to what the reader should write there.
     """
     lead = before[-1]
     words = grammar.LOOKING.sub("", lead.skeleton)
@@ -111,11 +112,13 @@ def _presents_as_existing(before: list[Sentence], *, at_work: bool, numbered: bo
         return False
     if grammar.INSTRUCTION.match(words) or grammar.ADMISSION.search(words):
         return False
-    if grammar.AS_IT_STANDS.search(words) and (lead.names or numbered or grammar.SOME_TEXT.search(words)):
+    if grammar.AS_IT_STANDS.search(words) and (
+        lead.names or lead.quoted or numbered or grammar.SOME_TEXT.search(words)
+    ):
         return True
-    if any(grammar.WILL_CHANGE.search(sentence.skeleton) for sentence in before[-3:]):
+    if any(grammar.WILL_CHANGE.search(sentence.skeleton) for sentence in before[-2:]):
         return False
-    return at_work and bool(lead.names or lead.quoted or numbered)
+    return at_work or (bool(lead.names) and (numbered or any(name.lines for name in lead.names.values())))
 
 
 def _can_be_looked_up(line: str) -> bool:
