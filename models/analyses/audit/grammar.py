@@ -291,7 +291,7 @@ LOOKING = _any(
 )
 NOT_YET_THERE = _any(
     rf"\b{_of('new my our instead becomes? fix fixed after simplified roughly essentially basically effectively')}\b",
-    rf"\b{_of('e.g something such_as equivalent pseudo-?code conceptually desired usage try now want correct')}\b",
+    rf"\b{_of('e.g something_like such_as equivalent pseudo-?code conceptually desired usage try now want correct')}\b",
     rf"\b{_of('idea alternative(?:ly)? scenario consider reproduce reproduction')}\b",
     rf"(?<!is )(?<!are )\b{_of('add chang creat updat modifi replac rewr insert patch revis remov')}"
     r"(?:e|ed|ing|ote|itten)?\b|\bchanges\b",
