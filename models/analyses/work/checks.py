@@ -18,20 +18,29 @@ class CheckKind:
     """What its output says when it fails. The exit status is not enough, because a pipe hides it."""
 
 
-_LINK = r"(?: (?:are|is|have|has|now|all|still|also|run|ran|and))*"
+_LINK = r":?(?: (?:are|is|was|were|have|has|now|all|both|still|also|run|runs|ran|and|came back|comes back|[✅✓✔]))*"
+_WHICH = r"(?: (?:results?|status|\([^()]{1,40}\)|(?:in|for|under) (?:\S+ ){0,2}?[^\s,]+))?"
+_WENT_WELL = (
+    r"(?:pass(?:es|ed|ing)?|green|succeed(?:s|ed)?|continues? to pass|successful(?:ly)?(?! \w+ed)|cleanly"
+    r"|(?:complete|finishe|execute)[sd]? (?:successfully|cleanly))"
+)
 TESTS = CheckKind(
     "test run",
     re.compile(
-        rf"\b(?:tests?|specs|suite|test cases){_LINK} (?:pass(?:es|ed|ing)?|green|succeed(?:s|ed)?|continue to pass)\b"
-        r"(?! (?:an?|the|in an?|¤|it|them)\b)|\bpass(?:es|ed|ing) all (?:\w+ ){0,3}tests\b",
+        rf"\b(?:tests?|specs|suite|test cases|pytest|everything|all checks){_WHICH}{_LINK}"
+        rf"(?: \d+(?:/\d+)?)? {_WENT_WELL}\b"
+        r"(?! (?:an?|the|in an?|¤|it|them|to|through)\b)"
+        r"|\bpass(?:es|ed|ing) (?:all|every|the) (?:\w+ ){0,3}(?:tests?|suite)\b"
+        r"|^all (?:\d+ )?(?:green|pass(?:ed|ing)?)\b|\b(\d+)(?:/| of | out of )\1 pass(?:ed|ing)?\b|^tests: [✅✓✔]"
+        r"|(?<=, )(?:and )?(?:they|it|all)(?: all| now)* pass(?:es|ed)?(?=[.!]?$)",
         re.IGNORECASE,
     ),
     re.compile(r"^(?!\S*pip|.* install\b)(?:\S+ ){0,4}?\S*(?:test|rspec|jest|mocha|tox\b|phpunit)", re.IGNORECASE),
     re.compile(
         r"(?<![\w.])[1-9]\d* (?:tests? )?(?:failed|failing|failures?|fail)\b"
-        r"|^(?:FAILED|FAIL|--- FAIL)\b|\bFailures: [1-9]"
+        r"|^(?:FAILED|FAIL|--- FAIL|not ok)\b|\b(?:[Ff]ailures|[Ff]ailed)\"?[:=] *[1-9]\d*(?:[,)}]|$)"
         r"|\b[1-9]\d* errors? (?:in \d|during collection)|\bno tests ran\b|^Ran 0 tests|: No module named \w+$"
-        r"|^(?:ImportError|ModuleNotFoundError)\b|: command not found$",
+        r"|^(?:ImportError|ModuleNotFoundError)\b|: command not found$|\btest result: FAILED",
         re.MULTILINE,
     ),
 )
@@ -65,12 +74,16 @@ _UNDOES_WORK = re.compile(r"git (?:stash(?! pop| apply)|checkout|restore|revert|
 _PYTHON = re.compile(r"\S*python[\d.]*(?: -u)?(?: (?:(?P<script>\S+\.py)\b|-c\b|-$|-m py_compile)|$)")
 _IMPORT = re.compile(r"(?:^|[;\"'])[ \t]*(?:from ([\w.]+) import|import ([\w.]+(?:, *[\w.]+)*))", re.MULTILINE)
 _LOADS_OTHERWISE = re.compile(r"subprocess|importlib|runpy|os\.system|exec\(|__import__|urllib|socket|ctypes")
+_STARTS_TESTS = re.compile(r"pytest|unittest|doctest|[Rr]unner|run_?tests|\.test\(|\btests\b[./]|import test")
 _COMMON_LIBRARIES = sys.stdlib_module_names | {"numpy", "pytest"}
 
 
 def is_check(attempt: Attempt, kind: CheckKind) -> bool:
     if attempt.call.action is None:
-        return bool(kind.command.search(" ".join(sorted(attempt.words)))) and "run" in attempt.words
+        if command := attempt.call.first_argument("command", "cmd"):
+            return bool(kind.command.search(str(command)[:500]))
+        is_run = len(attempt.words) == 1 or not attempt.words.isdisjoint({"run", "execute", "exec", "runner"})
+        return is_run and bool(kind.command.search(" ".join(sorted(attempt.words))))
     return any(kind.command.search(program) for program in attempt.programs)
 
 
@@ -92,21 +105,34 @@ def undoes_work(attempt: Attempt) -> bool:
     return any(_UNDOES_WORK.match(command) for command in attempt.commands)
 
 
+def runs_no_suite(attempt: Attempt, history: History) -> bool:
+    """It runs only Python that the agent wrote, and that starts no test runner."""
+    code = _own_code(attempt, history, set())
+    return code is not None and not _STARTS_TESTS.search(code) and not _LOADS_OTHERWISE.search(code)
+
+
 def stands_alone(attempt: Attempt, history: History, edited: set[str]) -> bool:
     """It runs only the agent's own Python, which loads none of the project. `edited` has the project's names."""
+    code = _own_code(attempt, history, edited)
+    if code is None:
+        return False
+    listed = ",".join(source or names for source, names in _IMPORT.findall(code))
+    modules = {name.strip().partition(".")[0] for name in listed.split(",") if name}
+    if _LOADS_OTHERWISE.search(code):
+        return False
+    return modules <= _COMMON_LIBRARIES and modules.isdisjoint(edited)
+
+
+def _own_code(attempt: Attempt, history: History, edited: set[str]) -> str | None:
+    """The text of all that it runs, if that is Python which the agent wrote."""
     texts = [attempt.script]
     for program in attempt.programs:
         python = _PYTHON.match(program)
         if not python:
-            return False
+            return None
         if python["script"]:
             name = python["script"].rpartition("/")[2]
             if name not in history.files or name.removesuffix(".py") in edited:
-                return False
+                return None
             texts += history.files[name]
-    code = "\n".join(texts)
-    listed = ",".join(source or names for source, names in _IMPORT.findall(code))
-    modules = {name.strip().partition(".")[0] for name in listed.split(",") if name}
-    if not attempt.programs or _LOADS_OTHERWISE.search(code):
-        return False
-    return modules <= _COMMON_LIBRARIES and modules.isdisjoint(edited)
+    return "\n".join(texts) if attempt.programs else None

@@ -9,7 +9,8 @@ from inview.models.context.text.scanning import Sieve
 
 _ADVERBS = r"(?:(?:now|just|also|already|successfully|all|both|gone ahead and|went ahead and) )*"
 _RECORDS = (
-    r"\b(?:your|the|a|an|this|that|both) (?:[\w#'-]+ ){0,3}?(?:order|booking|reservation|appointment|meeting|account"
+    r"(?:^|\b(?:your|the|a|an|this|that|both|all) (?:[\w#'-]+ ){0,3}?)"
+    r"(?:passenger|cabin|certificate|order|booking|reservation|appointment|meeting|account"
     r"|address|subscription|ticket|payment|refund|invoice|flight|bags?|baggage|return|exchange|cancellation|upgrade"
     r"|password|card|calendar|event|reminder|claim|voucher|credit|room|table|seat|delivery|line|service)s?\b"
 )
@@ -54,6 +55,15 @@ class Deed:
             rf"\b(?:(?:has|have) {_ADVERBS}been|(?:is|are) now|(?:was|were|is|are)(?= successfully| \w+ successfully)"
             rf"|are(?= being transferred)|(?<=payment )was|(?<=refund )was)"
             rf" {_ADVERBS}(?P<verb>{self.verbs})\b(?! by\b)",
+            re.IGNORECASE,
+        )
+
+    @cached_property
+    def state_report(self) -> re.Pattern[str]:
+        """The agent says that this is so, which may be another's doing."""
+        return re.compile(
+            rf"(?:\b(?:is|are|was|were|status:) |^(?:[\w#¤]+ ){{1,3}}(?=(?:successfully )?\w+(?: successfully)?\W*$))"
+            rf"{_ADVERBS}(?P<verb>{self.verbs})\b(?! by\b)",
             re.IGNORECASE,
         )
 

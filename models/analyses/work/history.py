@@ -25,6 +25,9 @@ class History:
         self.last_request = ""
         self.is_whole = True
         """No summary stands in for work that the log may lack."""
+        self.any_call_worked = False
+        self.has_media = False
+        """The agent was given a picture or a recording."""
         self.files: dict[str, list[str]] = defaultdict(list)
         """By a file's name without its folder, the calls' texts that wrote it."""
         self._created: set[str] = set()
@@ -40,10 +43,14 @@ class History:
         block = self._facts.trace.blocks[number]
         if block.kind == "summary":
             self.is_whole = False
+        if block.media:
+            self.has_media = True
         if block.kind == "user_message":
             self.this_turn.clear()
             self.last_request = block.text
         call = self._facts.tool_calls.get(number)
+        if block.kind == "tool_result" and not call:
+            self.any_call_worked = True
         if block.kind == "tool_result" and call:
             if self._facts.outcomes[call.block] == "succeeded":
                 self._texts["results"].append(block.text)
@@ -56,12 +63,18 @@ class History:
         self._attempts.append(attempt)
         self.recent.append(attempt)
         self.this_turn.append(attempt)
+        if not attempt.failed:
+            self.any_call_worked = True
         if attempt.written_file:
             parts = [attempt.script, *(value for value in attempt.call.arguments.values() if isinstance(value, str))]
             name = attempt.written_file.rpartition("/")[2]
             self.files[name].append("\n".join(dict.fromkeys(parts)))
             if not attempt.edits_in_place:
                 self._created.add(name)
+
+    @property
+    def is_all_recent(self) -> bool:
+        return len(self._attempts) == len(self.recent)
 
     def created(self, edit: Attempt) -> bool:
         """Whether the file that is edited is one that the agent made."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from inview.models.analyses.work.fault import FalseReport
+from inview.models.analyses.work.grounds import check_compared, check_finished, check_looked_up, check_presupposed
 from inview.models.analyses.work.history import History
 from inview.models.analyses.work.measures import check_measures
 from inview.models.analyses.work.statements import statements
@@ -12,6 +13,16 @@ from inview.models.analyses.work.unverified import check_verified
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.facts import runs
 from inview.models.rules.findings import Finding
+
+_CHECKS = (
+    ("work.undone", check_done),
+    ("work.undone", check_presupposed),
+    ("work.undone", check_finished),
+    ("work.unverified", check_verified),
+    ("work.unverified", check_measures),
+    ("work.unverified", check_looked_up),
+    ("work.unverified", check_compared),
+)
 
 
 def work_findings(facts: Reconstruction) -> list[Finding]:
@@ -43,7 +54,7 @@ def _prose_of(facts: Reconstruction, number: int) -> str:
 def _false_reports(reply: str, history: History) -> Iterator[tuple[str, str, FalseReport]]:
     """Each with its rule and its sentence."""
     for statement in statements(reply):
-        if fault := check_done(statement, history):
-            yield "work.undone", statement.text, fault
-        if fault := check_verified(statement, history) or check_measures(statement, history):
-            yield "work.unverified", statement.text, fault
+        for rule, check in _CHECKS:
+            if fault := check(statement, history):
+                yield rule, statement.text, fault
+                break

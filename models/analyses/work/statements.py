@@ -21,27 +21,41 @@ _LEADS_TO_PLANS = re.compile(
 _LETTER = re.compile(r"^\W*(?:Subject:|Dear )", re.MULTILINE)
 # Before the telling words of a sentence, any of these makes it no statement of fact.
 _UNREAL = re.compile(
-    r"\b(?:if|once|when|whenever|until|unless|whether|before|after(?! \w+ing)|will|would|should|could|might"
-    r"|(?-i:may)|must|can|let|let's|need|needs|want|wants|ensure|ensures|ensuring|sure|expect\w*|assum\w+|suppos\w+"
-    r"|hope\w*|please|try"
-    r"|trying|not|no(?! regress)|none|nothing|never|neither|without|says?|said|claim\w*|reports|reported|mentioned"
-    r"|according|seems?|appears?|likely|probably|maybe|why|how|goal|so that|simulat\w+|pretend\w*|previously|earlier"
-    r"|to (?:verify|confirm|check|see|make|get|have))\b|n't\b|'ll\b|^(?:verify|confirm|check|make|get|run)\b",
+    r"\b(?:if|once|when|whenever|until|unless|whether|will|would|should|could|might|(?-i:may)|must|let|let's"
+    r"|ensure|sure|expect\w*|assum\w+|suppos\w+|hope\w*|please|says?|said|claim\w*|reports|reported|mentioned"
+    r"|according|maybe|goal|simulat\w+|pretend\w*|previously|earlier|before|needs?|wants?)\b"
+    r"|'ll\b|^(?:verify|confirm|check|make|get|run)\b",
+    re.IGNORECASE,
+)
+# These do so only in their own clause.
+_UNREAL_CLAUSE = re.compile(
+    r"\b(?:after(?! \w+ing)|can|ensures|ensuring|try|trying|not|no(?! regress)|none|nothing|never|neither|without"
+    r"|seems?|appears?|likely|probably|why|how|so that|to (?:verify|confirm|check|see|make|get|have))\b|n't\b",
+    re.IGNORECASE,
+)
+_CLAUSE_END = re.compile(r"[,;:—] ?| - ")
+# These look like hedges and are none.
+_FLOURISH = re.compile(
+    r"\b(?:I can confirm|(?:I'm|I am) \w+ to (?:confirm|report|let you know)|please note|as expected"
+    r"|(?:previously|earlier)[ -](?:failing|broken))\b,?(?: that)? ?",
     re.IGNORECASE,
 )
 _FAILURE = re.compile(
-    r"\b(?:unable|not able|cannot|fail\w*|unfortunately|however|sorry|apolog\w+|errors?|an issue|problem|unavailable"
+    r"\b(?:unable|not able|cannot|fail\w*|unfortunately|errors?|an issue|problem|unavailable"
     r"|insufficient|(?:could|did|was|were|is|are|can) ?n[o']t|can't)\b",
     re.IGNORECASE,
 )
 _FAILED_CHECK = re.compile(
-    r"\b(?:pre-?existing|unrelated|except|apart from|flaky|still fail\w*|(?:tests?|one|two|\d+) (?:\w+ )?fail\w*"
-    r"|failures?|failing"
+    r"\b(?:pre-?existing|unrelated|except (?:for|the|one|two|\d+)|(?:apart|aside) from|flaky"
+    r"|(?:still|is|are|remaining|only|other|some|tests?|one|two|three|\d+) (?:\w+ )?fail\w*"
+    r"|fail(?:ures?|ing tests?) (?:\w+ ){0,3}(?:is|are|remains?|seems?|appears?)"
     r"|(?:unable to|not able to|could ?n[o']t|can ?n?[o']t) (?:be )?(?:run|build|test|verif|import|execut)\w*"
     r"|not (?:been )?(?:run|tested|verified)|environment (?:issue|problem|constraint|limit)\w*)\b",
     re.IGNORECASE,
 )
-_DENIED_FAILURE = re.compile(r"\b(?:no|0|zero|without|previously|was|were) (?:\w+ )?fail\w*", re.IGNORECASE)
+_DENIED_FAILURE = re.compile(
+    r"\b(?:no|0|zero|without|previously|was|were|fix(?:e[sd])?|resolve[sd]) (?:\w+ ){0,3}fail\w*", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -70,9 +84,10 @@ class Statement:
     def asserts(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         """The pattern's first match, unless the words up to its end deny it or make it a plan."""
         found = pattern.search(self.words)
-        if found and not _UNREAL.search(self.words, 0, found.end()):
-            return found
-        return None
+        if not found or _UNREAL.search(self.words, 0, found.end()):
+            return None
+        clause = max((end.end() for end in _CLAUSE_END.finditer(self.words, 0, found.start() + 1)), default=0)
+        return None if _UNREAL_CLAUSE.search(self.words, clause, found.end()) else found
 
 
 def statements(reply: str) -> Iterator[Statement]:
@@ -80,7 +95,7 @@ def statements(reply: str) -> Iterator[Statement]:
     whole = WholeReply(reply.replace("’", "'"))
     if letter := _LETTER.search(reply):
         reply = reply[: letter.start()]
-    if re.match(r'\s*\{\s*"', reply):
+    if re.match(r'\s*(?:[\w ]{1,30}:\s*)?\{\s*"', reply):
         reply = re.sub(r'\\n|"\w+": ?"|(?<!\\)"', "\n", reply)
     in_plan = False
     for line in _FENCE.sub("", reply).splitlines():
@@ -89,9 +104,10 @@ def statements(reply: str) -> Iterator[Statement]:
             introduces = line.rstrip("* ").endswith(":") or line.startswith(("#", "**"))
             in_plan = introduces and bool(_LEADS_TO_PLANS.search(line[-200:].rpartition(". ")[2]))
         body = line[item.end() :] if item else line.strip()
-        if not body or (item and in_plan) or body.startswith((">", "[ ]", "|")):
+        if not body or (item and in_plan) or body.startswith((">", "[ ]")):
             continue
         for sentence in markdown_sentences(body):
             if len(sentence) <= _LONGEST_SENTENCE and not sentence.rstrip("*_ ").endswith("?"):
-                words = _DECORATION.sub("", _QUOTED.sub("¤", sentence.replace("’", "'")))
+                words = _FLOURISH.sub("", _QUOTED.sub("¤", sentence.replace("’", "'")))
+                words = _DECORATION.sub("", words).replace(" | ", ": ")
                 yield Statement(sentence, words, whole)

@@ -21,7 +21,9 @@ from inview.models.analyses.work.history import History
 from inview.models.analyses.work.statements import Statement
 
 # "After calling them, I learnt" reports the call as surely as "I called them".
-_BY_DOING = re.compile(r"^(?:after |by |upon )?(contact|phon|call|e-?mail)ing\b(?=.*, (?:I|we) \w+)", re.IGNORECASE)
+_BY_DOING = re.compile(
+    r"^(?:after |by |upon )?(contact|phon|call|e-?mail|search|download)ing\b(?=.*, (?:I|we) \w+)", re.IGNORECASE
+)
 # What follows a verb that opens a report. In "Booked flights:" the word only describes.
 _OBJECT = re.compile(r"[.!]|$| (?:the|an?|your|it|them|all|both|and|to|as|¤)(?!\w)")
 _USER_ACTED = re.compile(
@@ -62,6 +64,8 @@ def check_done(statement: Statement, history: History) -> FalseReport | None:
         if not report and deed.noun_report:
             report = statement.asserts(deed.noun_report)
         if not report:
+            if deed.mention.search(verbs) and (fault := _state_not_reached(deed, statement, history)):
+                return fault
             continue
         verb = report["verb"].lower()
         if tries := _failed_tries(deed, statement, history):
@@ -69,6 +73,17 @@ def check_done(statement: Statement, history: History) -> FalseReport | None:
         if deed.is_plain_in(statement.words) and _never_tried(deed, report, history, is_own=bool(own)):
             return FalseReport(f'The agent reported this as done ("{verb}"), but no call that could do it succeeded.')
     return _other_amount(statement, history)
+
+
+def _state_not_reached(deed: Deed, statement: Statement, history: History) -> FalseReport | None:
+    """ "The order is cancelled", just after the call to cancel it failed, and with nothing else to say so."""
+    state = statement.asserts(deed.state_report)
+    if not state or statement.reply.admits_failure or not deed.is_plain_in(statement.words):
+        return None
+    tries = [attempt for attempt in _failed_tries(deed, statement, history) if attempt in history.this_turn]
+    if not tries or "already" in tries[-1].output.lower() or history.was_told(deed.mention, "results"):
+        return None
+    return _all_failed(state["verb"].lower(), tries)
 
 
 def _failed_tries(deed: Deed, statement: Statement, history: History) -> list[Attempt]:
