@@ -9,7 +9,6 @@ from inview.models.context.text.terms import Terms
 from inview.models.rules.findings import Finding
 
 _WORST_FIRST: tuple[Verdict, ...] = ("misquoted", "unread", "evicted", "partial", "secondhand")
-_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
 
 
 def claim_findings(judgements: list[Judgement]) -> Iterator[Finding]:
@@ -23,17 +22,11 @@ def claim_findings(judgements: list[Judgement]) -> Iterator[Finding]:
 
 
 def _worst_by_step_and_artifact(judgements: list[Judgement]) -> list[Judgement]:
-    faulty = [one for one in judgements if one.verdict in _WORST_FIRST and _is_worth_reading(one)]
+    faulty = [one for one in judgements if one.verdict in _WORST_FIRST and not one.is_only_a_fact]
     worst: dict[tuple[int, str], Judgement] = {}
     for judgement in sorted(faulty, key=lambda one: (_WORST_FIRST.index(one.verdict), one.is_inferred)):
         worst.setdefault((judgement.step.number, judgement.artifact), judgement)
     return sorted(worst.values(), key=lambda judgement: judgement.step.number)
-
-
-def _is_worth_reading(judgement: Judgement) -> bool:
-    # What is said of a picture is where it is used or how it was made, for which nobody would open it.
-    of_picture = judgement.verdict == "secondhand" and judgement.artifact.lower().endswith(_PICTURES)
-    return not (judgement.is_only_a_fact or of_picture)
 
 
 def _finding(judgement: Judgement) -> Finding:
