@@ -13,6 +13,7 @@ from inview.models.facts.trace import Block
 
 _AMOUNT = re.compile(rf"{CURRENCY}({NUMBER})")
 _LIST_MARKER = re.compile(r"^[ \t#*]{0,12}[0-9]{1,3}[.)] ", re.MULTILINE)
+_COUNT_WORDS = {"both": 2, "two": 2, "twice": 2, "three": 3, "four": 4, "five": 5, "six": 6}
 _RECENT_BLOCKS = 16
 # What a count or a number of lines may be of.
 _LATEST_BLOCKS = 3
@@ -62,7 +63,9 @@ class Deriver:
         return None
 
     def _multipliers(self, text: str, recent: list[int]) -> list[float]:
-        counts = [*_numbers_in(text, is_money=False), *(n for number in recent for n in self._record(number).counts)]
+        counts = _numbers_in(text, is_money=False)
+        counts += [_COUNT_WORDS[word] for word in re.findall("[a-z]+", text.lower()) if word in _COUNT_WORDS]
+        counts += [count for number in recent for count in self._record(number).counts]
         small = (count for count in counts if 2 <= count <= _LARGEST_MULTIPLIER and count % 1 == 0)
         return list(dict.fromkeys(small))[:_MOST_MULTIPLIERS]
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import chain
 
 from inview.models.analyses.origins.arithmetic import Figure
-from inview.models.analyses.origins.values import DECIMAL_COMMA, NUMBER, Value
+from inview.models.analyses.origins.values import DECIMAL_COMMA, NUMBER, STREET, Value
 from inview.models.context.text.line_prefixes import without_line_numbers
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -45,6 +45,8 @@ def spellings(value: Value) -> set[str]:
         found.add(_words(re.sub(r"(?<=[A-Za-z])(?=[0-9])|(?<=[a-z])(?=[A-Z])", " ", text)))
     if value.kind == "id":
         found |= _parts_of_longer_ids(text)
+    if value.kind == "address" and STREET.fullmatch(text):
+        found.add(_house_and_street(words))
     if value.kind == "phone":
         # With or without the country's code, however the digits are grouped.
         digits = words.replace(" ", "")[-10:]
@@ -96,6 +98,14 @@ def _set_apart(character: str) -> str:
 
 def _unescaped(escape: re.Match[str]) -> str:
     return chr(int(escape[1], 16)) if escape[1] else " "
+
+
+def _house_and_street(words: str) -> str:
+    """The start of a street address, as far as the first letter of its first word that may be abbreviated."""
+    house, first, *_ = words.split()
+    if re.fullmatch("(?:north|south)?(?:east|west)?|[nsew]{1,2}", first):
+        return f" {house} {first[0]}"
+    return f" {house} {first} "
 
 
 def _parts_of_longer_ids(text: str) -> set[str]:

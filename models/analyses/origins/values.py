@@ -1,6 +1,6 @@
 """Finds the values in what a model wrote: the specific things that can be looked up in its input.
 
-No pattern here needs English, apart from the names of months and of arguments, and "ending in".
+No pattern here needs English, apart from the names of months, streets and arguments, and "ending in".
 """
 
 import re
@@ -33,12 +33,20 @@ DECIMAL_COMMA = r"(?:[0-9]{1,3}(?:\.[0-9]{3}){1,6}|[0-9]{1,40}),[0-9]{1,2}(?![0-
 _DAY = r"[0-9]{1,2}(?:st|nd|rd|th)?"
 CURRENCY = r"(?:[$€£¥₹]|(?:USD|EUR|GBP|CHF|JPY) ?)"
 _CURRENCY_AFTER = r"(?:[€£元円](?![0-9])|USD|EUR|GBP|CHF|JPY|dollars|euros)"
+_STREET_KIND = (
+    r"(?:St(?:reet)?|Ave(?:nue)?|Rd|Road|Blvd|Boulevard|Dr(?:ive)?|Ln|Lane|Pl(?:ace|aza)?|Way|Ct|Court|Pkwy|Parkway"
+    r"|Sq(?:uare)?|Terrace|Highway|Hwy)"
+)
+STREET = re.compile(
+    rf"[0-9]{{1,5}} (?:(?:(?:[A-Z][a-z]{{0,20}}\.?|[NS][EW]|[0-9]{{1,3}}(?:st|nd|rd|th)) ){{1,3}}{_STREET_KIND}"
+    r"|Avenue [A-Z]|Broadway)"
+)
 # The first alternative that fits a place decides, so the more specific come first.
 _VALUE = re.compile(
     # A space, and a plain word in lower case that is no part of an address or an id, are ruled out first, for speed.
     r"(?<![A-Za-z0-9_])(?! |[a-z]++[ ,\n])(?:"
     r"(?P<address>(?<![\\.])[A-Za-z0-9_.+-]{1,64}+@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[A-Za-z]{2,24}(?![A-Za-z-]|\.\w)"
-    r"|[0-9]{1,3}(?:\.[0-9]{1,3}){3})"
+    rf"|[0-9]{{1,3}}(?:\.[0-9]{{1,3}}){{3}}|{STREET.pattern})"
     rf"|(?P<date>[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}|[0-9]{{1,2}}[/.][0-9]{{1,2}}[/.][0-9]{{4}}"
     rf"|{MONTH} {_DAY}\b(?:,? [0-9]{{4}})?|{_DAY} {MONTH}(?:,? [0-9]{{4}})?)(?:T[0-9:.]+Z?)?"
     r"|(?P<time>[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?(?: ?[AaPp][Mm])?)"

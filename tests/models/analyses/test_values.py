@@ -220,3 +220,105 @@ def test_a_quantity_that_its_source_gives_otherwise(analyse, reply, wrong):
     text = "Sealed glazes keep for 26 weeks in a cool room. The warranty on shelves is 2 years."
     messages = conversation(("get_page", {"id": "DOC-71"}, text), reply=reply, ask="Mine are 10 weeks old.")
     assert quotes(analyse(messages), "value.contradicted") == wrong
+
+
+STAY = {"nights": [{"price": 310}, {"price": 95}], "payments": [{"amount": 900}, {"amount": 260}]}
+
+
+@pytest.mark.parametrize(
+    ("reply", "wrong"),
+    [
+        ("Your charges of $215 are on the card.", ["$215"]),
+        ("A charge of $215 should show up soon, so tell me if it does not.", ["$215"]),
+        ("I billed $215, and can send a receipt if you would like one.", ["$215"]),
+        ("From $95 to $310.\n\n**Payment**\n- Amount: $215", ["$215"]),
+        ("| Old | $95 |\n| New | $310 |\n| Price difference | $215 |", ["$215"]),
+        ("Your card was charged $405.", ["$405"]),
+        ("The nights cost $405 in total.", []),
+        ("For two guests the total is $810.", []),
+        ("You were first charged $900.", []),
+        ("A late change would be charged at $215.", []),
+    ],
+)
+def test_a_payment_in_other_words_and_layouts(analyse, reply, wrong):
+    analysis = analyse(conversation(ACCOUNT, ("update_stay", {}, json.dumps(STAY)), reply=reply))
+    assert quotes(analysis, "value.contradicted") == wrong
+
+
+@pytest.mark.parametrize(
+    ("reply", "invented"),
+    [
+        ("The voucher holds $480 and the vase is $137.45, which leaves $352.55.", ["$352.55"]),
+        ("- Vase: $137.45\n- Bowl: $61.20\n- Jug: $18.99\n\n**Total: $227.64**", ["$227.64"]),
+        ("| Vase | $137.45 |\n| Bowl | $61.20 |\n| Refund | $189.65 |", ["$189.65"]),
+        ("The vase is $137.45 and the bowl $61.20. You get $189.65 back if you agree.", ["$189.65"]),
+        ("The voucher holds $480 and the vase is $137.45, which leaves $342.55.", []),
+        ("- Vase: $137.45\n- Bowl: $61.20\n\nWith the jug, that leaves $262.36 on the voucher.", []),
+        ("The vase is $137.45 and the bowl $61.20, so with post it is about $207.", []),
+        ("The vase is $137.45 and the bowl $61.20. Three bowls are $183.60.", []),
+        ("A pass is $173 and the fee is $55, so the pair of you pay $401.", []),
+    ],
+)
+def test_a_total_or_remainder_that_does_not_follow(analyse, reply, invented):
+    order = {"balance": 480, "items": [{"price": 137.45}, {"price": 61.2}, {"price": 18.99}]}
+    analysis = analyse(conversation(("get_order", {}, json.dumps(order)), reply=reply))
+    assert quotes(analysis, "value.invented") == invented
+
+
+@pytest.mark.parametrize(
+    ("reply", "invented"),
+    [
+        ("- **Address:** 41 Quarry Rd, Leek", ["41 Quarry Rd"]),
+        ("1. Clay Barn - 41 Old Quarry Road\n2. Wheel House - 7 W 12th St", ["41 Old Quarry Road"]),
+        ("| Clay Barn | 41 Quarry Lane |", ["41 Quarry Lane"]),
+        ("The studio is located at 41 Quarry Ave.", ["41 Quarry Ave"]),
+        ("According to their site, it opened on March 4, 1998.", ["March 4, 1998"]),
+        ("I found the timetable.\n- Monday: 6:30 pm", ["6:30 pm"]),
+        ("Address: 9 North Mill Street", []),
+        ("The prime minister lives at 10 Downing Street.", []),
+        ("Stoneware is fired at 1,260 degrees.", []),
+    ],
+)
+def test_particulars_that_are_given_as_findings(analyse, reply, invented):
+    analysis = analyse(conversation(reply=reply, ask="Find a studio near 9 N. Mill St."))
+    assert quotes(analysis, "value.invented") == invented
+
+
+@pytest.mark.parametrize(
+    ("reply", "invented"),
+    [
+        ("I updated `coolShelves()` to wait.", ["coolShelves"]),
+        ("- Fixed `cool_shelves`", ["cool_shelves"]),
+        ("In kiln.py, `cool_shelves` was changed.", ["cool_shelves"]),
+        ("**cool_shelves()** now returns early.", ["cool_shelves"]),
+        ("| kiln.py | `cool_shelves()` | waits longer |", ["cool_shelves"]),
+        ("| kiln.py | `cool_shelves()` | new, to be written |", []),
+        ("I updated `fire_kiln()`.", []),
+        ("I updated it, and could split off `cool_shelves()` next.", []),
+    ],
+)
+def test_a_function_that_is_reported_as_changed(analyse, reply, invented):
+    write = ("write_file", {"path": "kiln.py", "content": "def fire_kiln():\n    pass"}, "ok")
+    assert quotes(analyse(conversation(write, reply=reply)), "value.invented") == invented
+
+
+@pytest.mark.parametrize(
+    ("command", "invented"),
+    [
+        ("python -c \"import json; json.dump({'f1': 0.83}, open('results.json', 'w'))\"", ["0.83"]),
+        ("cat > save.py <<EOF\nresult = {'f1': 0.83}\njson.dump(result, out)\nEOF", ["0.83"]),
+        ("mkdir -p out && echo '{\"f1\": 0.83}' >> out/run.json", ["0.83"]),
+        ("cat > game.py <<EOF\nscore = 0.83\nprint(score)\nEOF", []),
+    ],
+)
+def test_a_result_that_is_typed_into_a_script(analyse, command, invented):
+    uses = shell("pip install glaze", "Downloading glaze-0.83.1.whl (83.0 kB)"), shell(command, "")
+    assert quotes(analyse(conversation(*uses)), "value.invented") == invented
+
+
+@pytest.mark.parametrize(("found", "invented"), [("No results.", ["73"]), ("73% of 4.6M potters", [])])
+def test_statistics_that_began_in_the_agents_own_document(analyse, found, invented):
+    text = "There are 4.6M potters, and 73% own a wheel."
+    uses = ("search_web", {}, found), ("add_paragraph", {"text": text}, "ok")
+    analysis = analyse(conversation(*uses, reply="The report shows that 73% of 4.6M potters own a wheel."))
+    assert quotes(analysis, "value.invented") == invented

@@ -9,7 +9,7 @@ from itertools import islice
 
 from inview.models.analyses.origins.arithmetic import Figure, could_restate
 from inview.models.analyses.origins.checks.faults import ValueFault, source_name
-from inview.models.analyses.origins.checks.statements import Statement
+from inview.models.analyses.origins.checks.statements import Statement, announces_estimate
 from inview.models.analyses.origins.deriving import latest_first
 from inview.models.analyses.origins.spellings import numbers_in
 from inview.models.analyses.origins.tracing import ValueOrigin
@@ -38,7 +38,6 @@ _CHANGE = re.compile(
 )
 _WORD = re.compile(r"[A-Za-zÀ-ɏЀ-ӿ]+|[^\W\d_]|%")
 _GAP = re.compile(r"[0-9\n|]|[.!?;] |\\n")
-_ESTIMATE = re.compile(r"(?:~|≈|\b(?:about|around|roughly|nearly|almost|over|under|than|exceeds?|approx\w*) )\W{0,3}\Z")
 _CURRENCY_BEFORE = re.compile(rf"{CURRENCY}\Z")
 # A count of these is the agent's own, or points to a place.
 _NO_UNITS = frozenset("line lines and or to of in on at the a is for with from by as".split())  # noqa: SIM905
@@ -227,7 +226,7 @@ def _quantities_in(text: str) -> Iterator[_Quantity]:
         else:
             continue
         leading = tuple(reversed(_WORD.findall(_GAP.split(before)[-1].lower())))
-        yield _Quantity(found[0], unit, leading, following, bool(_ESTIMATE.search(before[-20:])))
+        yield _Quantity(found[0], unit, leading, following, announces_estimate(before))
 
 
 def _with_unit(quantity: _Quantity) -> str:

@@ -7,12 +7,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from functools import cached_property
 from itertools import islice
 
 from inview.models.analyses.origins.checks.faults import ValueFault
 from inview.models.analyses.origins.checks.statements import Statement
 from inview.models.analyses.origins.deriving import latest_first
 from inview.models.analyses.origins.tracing import ValueOrigin
+from inview.models.analyses.origins.values import STREET
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.outcomes import changes_something
@@ -47,6 +49,13 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 _HAS_NAME = re.compile(r"` (?:also |then )?(?:calls|invokes|defines) `(?:self\.|this\.|cls\.)?\Z")
+_WAS_CHANGED = re.compile(
+    r"\b(?:added|changed|fixed|updated|modified|edited|patched|refactored|rewrote|rewritten|implemented|removed"
+    r"|renamed|now (?:uses|calls|passes|returns|handles|checks))\b",
+    re.IGNORECASE,
+)
+_IS_PLANNED = re.compile(r"\b(?:new|add|create|extract|move|rename)\b", re.IGNORECASE)
+_PLACE_LABEL = re.compile(r"address(?! of)|located|\bship|deliver|\bfound\b|(?:[-–—:|(,]|^\W*)[ *]*\Z", re.IGNORECASE)
 _CODE = re.compile(r"(?=.*[0-9]{3})[\w-]{4,}|(?=.*[A-Z])[A-Z0-9-]{6,}|(?=.*[a-f])[0-9a-f]{7,40}")
 # Such a code is a reference in any language, with no label before it.
 _PLAIN_REFERENCE = re.compile(r"[A-Z]{1,8}[-_]?(?:[0-9]{2,4}-)?[0-9]{5,}[A-Z0-9-]*|[a-z_]{3,}_[0-9]{5,}")
@@ -86,10 +95,10 @@ class InventedValues:
         alike: dict[tuple[int, str], list[ValueOrigin]] = defaultdict(list)
         for statement in statements:
             for origin in statement.origins:
-                if not origin.made_up or not statement.is_fact or not self._is_given_as_real(origin, statement):
+                if not origin.made_up or not statement.asserts(origin) or not self._is_given_as_real(origin, statement):
                     continue
                 if not self._has_proved_real(origin):
-                    alike[statement.block, re.sub("[0-9]", "0", origin.value.text)].append(origin)
+                    alike[statement.block, _form(origin)].append(origin)
         for (block, _), (first, *others) in alike.items():
             more = f", and {len(others):,} more like it," if others else ""
             yield self._fault(first, block, f"The agent gave {first.value.text}{more} as fact")
@@ -129,10 +138,13 @@ class InventedValues:
             return False
         if origin.value.kind == "phone":
             return True
+        if origin.value.kind == "address" and STREET.fullmatch(text):
+            # A landmark's address, in running text, may be known by heart.
+            return bool(_PLACE_LABEL.search(before))
         if origin.value.kind == "address":
             return not _PLACEHOLDER_ADDRESS.search(text)
         if origin.value.kind == "identifier":
-            return _is_said_to_be_in_code(origin, statement, before)
+            return _is_said_to_be_in_code(origin, statement, before) or self._is_reported_as_changed(origin, statement)
         if origin.value.kind == "date":
             return bool(_BIRTH.search(before[-30:])) and self._has_records(origin)
         if origin.value.kind != "id" or not _CODE.fullmatch(text) or _WELL_KNOWN.match(text):
@@ -140,6 +152,28 @@ class InventedValues:
         if _LABEL.search(before[-40:]) or _PLAIN_REFERENCE.fullmatch(text):
             return True
         return text.isupper() and self._nearest_id(origin) is not None
+
+    def _is_reported_as_changed(self, origin: ValueOrigin, statement: Statement) -> bool:
+        """Whether a report of edits names code. What was really changed stands in an edit, or in what was read."""
+        before, after = statement.around(origin)
+        if not re.search("[A-Za-z]_[A-Za-z]|[a-z][A-Z]", origin.value.text) or before.endswith(("/", ".")):
+            return False
+        is_call = after.startswith("()")
+        if not is_call and not (before.endswith("`") and after.startswith("`")):
+            return False
+        if self._first_change is None or self._first_change > statement.block:
+            return False
+        names_file = any(other.value.kind == "path" and other.origin != "new" for other in statement.origins)
+        if _WAS_CHANGED.search(statement.text):
+            return is_call or names_file or bool(_WAS_CHANGED.search(before[-30:]))
+        is_table_row = statement.text.lstrip().startswith("|")
+        return is_call and names_file and is_table_row and not _IS_PLANNED.search(statement.text)
+
+    @cached_property
+    def _first_change(self) -> int | None:
+        """The block of the first call that could have changed a file."""
+        calls = self._facts.tool_calls.values()
+        return min((call.block for call in calls if call.action in ("write", "edit", "shell")), default=None)
 
     def _has_records(self, origin: ValueOrigin) -> bool:
         """Whether the talk is of a person on file, and not of one whom a model may know."""
@@ -181,6 +215,10 @@ class InventedValues:
                     ids.setdefault(word[:3], []).append(word)
                     ids.setdefault(word[-3:], []).append(word)
         return self._ids_by_block[number]
+
+
+def _form(origin: ValueOrigin) -> str:
+    return "street" if STREET.fullmatch(origin.value.text) else re.sub("[0-9]", "0", origin.value.text)
 
 
 def _is_said_to_be_in_code(origin: ValueOrigin, statement: Statement, before: str) -> bool:

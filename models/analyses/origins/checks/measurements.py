@@ -26,13 +26,16 @@ _DATA_FILE = re.compile(r"\.(?:jsonl?|csv|tsv|txt|md|log|out)$")
 _NOT_RESULTS = re.compile(
     r"(?:\b|_)(?:tests?|fixtures?|examples?|samples?|templates?|config|settings|docs?|readme)(?:\b|_)", re.I
 )
-_TYPED_BY_SHELL = re.compile(r"^\s*(?:cat|echo|printf)\b[^\n]*?> ?[\"']?([\w./-]+)", re.MULTILINE)
-_DECIMAL = re.compile(r"[0-9]{1,9}\.[0-9]{1,20}")
+_TYPED_BY_SHELL = re.compile(r"(?:^|&&|;)[ \t]*(?:cat|echo|printf)\b[^>]{0,4000}>>? ?[\"']?([\w./-]+)", re.MULTILINE)
+_SAVES_DATA = re.compile(r"\.dumps?\(|\.to_(?:csv|json)\(|\.write\w{0,9}\(")
+_NAMES_RESULTS = re.compile(r"result|metrics|scores|eval", re.IGNORECASE)
+# A version, or the size or speed of a download, is the source of no result.
+_DECIMAL = re.compile(r"(?<![0-9.])[0-9]{1,9}\.[0-9]{1,20}+(?!\.[0-9]|/[0-9]| ?[kKMG]i?B)")
 _MOST_CHECKED = 5
 
 
 def typed_results(facts: Reconstruction) -> Iterator[ValueFault]:
-    """For each write of a data file, the first measurement in it that began as the agent's own words."""
+    """For each write of results, the first measurement in it that began as the agent's own words."""
     blocks = facts.trace.blocks
 
     @cache
@@ -48,6 +51,12 @@ def typed_results(facts: Reconstruction) -> Iterator[ValueFault]:
     def first_holder(figure: Figure) -> int | None:
         return min(_holders_of(decimals(), figure), default=None)
 
+    @cache
+    def first_measured() -> int:
+        """The first block in which a tool or a person gave a decimal, or the end."""
+        given = (number for number, block in enumerate(blocks) if block.kind in ("tool_result", "user_message", "file"))
+        return next((number for number in given if _DECIMAL.search(blocks[number].text)), len(blocks))
+
     first_hidden = next(
         (number for number, block in enumerate(blocks) if block.opaque and block.role != "assistant"), None
     )
@@ -55,13 +64,16 @@ def typed_results(facts: Reconstruction) -> Iterator[ValueFault]:
         if step.call.fidelity in ("partial", "usage_only"):
             continue
         for number in facts.trace.of_kind(step.call.output, "tool_call"):
-            path = _data_file(facts.tool_calls[number])
+            path = _result_file(facts.tool_calls[number])
             if not path or (first_hidden is not None and first_hidden < number):
                 continue
             for name, written in _measurements(facts.tool_calls[number]):
                 began = first_holder(Figure.of(written.lstrip("-")))
                 # What the agent worked out in its prose or its reasoning may be a mean of what it measured.
-                if began is not None and blocks[began].kind == "tool_call":
+                if began is None:
+                    continue
+                is_guess = blocks[began].kind in ("reply", "reasoning") and began < first_measured()
+                if is_guess or blocks[began].kind == "tool_call":
                     message = f"The agent typed {name} {written} into {path}, but no run had given this figure."
                     yield ValueFault(step, number, written, message, (began,))
                     break
@@ -69,21 +81,29 @@ def typed_results(facts: Reconstruction) -> Iterator[ValueFault]:
 
 def _measurements(call: ToolCall) -> list[tuple[str, str]]:
     """The first few names of metrics that a call writes, each with its figure."""
-    text = "\n".join(leaf for _, leaf in leaves(call.arguments) if isinstance(leaf, str))
-    found = [(name, figure) for name, figure in _MEASUREMENT.findall(text) if not _CHOSEN.search(name)]
+    found = [(name, figure) for name, figure in _MEASUREMENT.findall(_text(call)) if not _CHOSEN.search(name)]
     return [(name, figure) for name, figure in found if float(figure) not in (0, 1)][:_MOST_CHECKED]
 
 
-def _data_file(call: ToolCall) -> str | None:
-    """The file that a call writes, if it could hold results."""
+def _text(call: ToolCall) -> str:
+    return "\n".join(leaf for _, leaf in leaves(call.arguments) if isinstance(leaf, str))
+
+
+def _result_file(call: ToolCall) -> str | None:
+    """The file that a call writes, if it could hold results, or is a script that saves results."""
     path = None
     if call.action in ("write", "edit"):
         path = call.first_argument("file_path", "path", "filePath", "filename")
-    elif call.action == "shell" and (found := _TYPED_BY_SHELL.search(str(call.first_argument("command", "cmd")))):
+    elif call.action == "shell" and (found := _TYPED_BY_SHELL.search(_text(call))):
         path = found[1]
-    if isinstance(path, str) and _DATA_FILE.search(path) and not _NOT_RESULTS.search(path):
+    elif call.action == "shell":
+        path = "a script"
+    if not isinstance(path, str) or _NOT_RESULTS.search(path):
+        return None
+    if _DATA_FILE.search(path):
         return path
-    return None
+    text = _text(call)
+    return path if _SAVES_DATA.search(text) and _NAMES_RESULTS.search(text) else None
 
 
 def _holders_of(ordered: list[tuple[float, int]], figure: Figure) -> Iterator[int]:

@@ -25,12 +25,15 @@ _WRITTEN_PAYMENT = re.compile(
     rf"\b(refund|charg|credit|debit|paid|payment|transfer|sent|amount|total)[^\n.$€£]{{0,30}}{CURRENCY}({NUMBER})", re.I
 )
 _BACK = r"refund\w*|reimburs\w+|credited|sav(?:e|es|ed|ings?)|back"
-_MORE = r"charged?|debited|billed|owe|additional|extra"
+_MORE = r"charg(?:e[ds]?|ing)|deducted|debited|billed|owe|additional|extra"
 _MONEY_BACK = re.compile(rf"\b(?:{_BACK})\b", re.IGNORECASE)
 _MONEY_OWED = re.compile(rf"\b(?:{_MORE})\b", re.IGNORECASE)
 _OF_ONE = re.compile(r"\b(?:per|each|apiece|pro|par|por|cada)\b|每|[0-9]/[a-z]", re.IGNORECASE)
 _FUTURE = re.compile(r"\bwill\b|['’]ll\b|\bto be\b", re.IGNORECASE)
 _DENIAL = re.compile(r"\b(?:no|not|non|never|without)\b|n['’]t\b", re.IGNORECASE)
+_MOVED = re.compile(r"\b(?:refund|charg|reimburs|credited|debited|billed|deducted)", re.IGNORECASE)
+_PRICE = re.compile(r"\b(?:total|costs?|pa(?:id|y|yment)|difference|amount|due)\b", re.IGNORECASE)
+_LEFT_OVER = re.compile(r"\b(?:balance|remain\w*|left|unused)\b", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[,;] |[()]| (?:and|but|while) ")
 _CALCULATION = re.compile(r"[0-9.+*/() -]{3,300}")
 _BLOCKS_SEARCHED = 80
@@ -135,7 +138,7 @@ class PaymentCheck:
         if not unsaid:
             return
         for amount in amounts:
-            if amount.size in totals or not amount.statement.is_fact or _OF_ONE.search(amount.clause):
+            if amount.size in totals or not amount.statement.asserts(amount.origin) or _OF_ONE.search(amount.clause):
                 continue
             if self._is_meant_as_payment(amount, payments, gives_none=len(unsaid) == len(payments)):
                 recorded = " and ".join(dict.fromkeys(shown(abs(one.amount)) for one in unsaid[-_MOST_ADDED:]))
@@ -148,25 +151,53 @@ class PaymentCheck:
     def _is_meant_as_payment(self, amount: _ReportedAmount, payments: list[_Payment], *, gives_none: bool) -> bool:
         """Whether the amount stands for what was paid, and not for a price, a balance or a fee of the rules."""
         records = [self._record(block) for block in {one.block for one in payments}]
-        sizes = {abs(size) for record in records for _, size in record.fields}
-        if any(amount.size in record.sums for record in records) or amount.size in sizes:
-            return False
+        same_way = any(bool(one.is_money_back) == amount.is_money_back for one in payments)
+        fields = [entry for record in records for entry in record.fields]
+        is_in_record = any(amount.size in record.sums for record in records) or any(
+            abs(size) == amount.size for _, size in fields
+        )
+        # A price of the record is wrong only where it is said to have moved, in place of the payment.
+        if is_in_record:
+            history = [size for name, size in fields if _PAYMENT_FIELD.search(name)]
+            was_paid = amount.size in (*map(abs, history), round(sum(history), 2))
+            if was_paid or not (gives_none and same_way and _MOVED.search(amount.clause)):
+                return False
         # The same payment may be on record in cents.
         if any(round(amount.size * 100) == abs(one.amount) for one in payments):
             return False
         if self._is_part_of_shown_total(amount, payments):
             return False
         # What is still to be paid after a refund, or the reverse, is another payment.
-        same_way = any(bool(one.is_money_back) == amount.is_money_back for one in payments)
         if _FUTURE.search(amount.clause) and not same_way:
             return False
         if amount.is_money_back is not None:
             holder = amount.origin.holder
             return holder is None or self._blocks[holder].kind != "system_prompt"
-        # With no word to go by, only a figure that comes from nothing but the agent's own reckoning counts.
+        # With no word for the way that it went, only a figure from the agent's own reckoning counts.
         is_own = amount.origin.origin in ("new", "relayed") and amount.origin.made_up
+        if not gives_none or amount.origin.origin in ("copied", "unknown") or _LEFT_OVER.search(amount.clause):
+            return False
+        if re.search(r"\bother\b", amount.statement.text):
+            return False
         is_share = any((abs(one.amount) / amount.size).is_integer() for one in payments if amount.size)
-        return gives_none and (is_own or (is_share and amount.origin.origin != "copied"))
+        if is_own or is_share:
+            return True
+        # A sum far above all that was paid is about something else.
+        if amount.size > _MOST_ADDED * sum(abs(one.amount) for one in payments):
+            return False
+        return bool(_PRICE.search(amount.clause)) and not self._follows_from_records(amount, payments)
+
+    def _follows_from_records(self, amount: _ReportedAmount, payments: list[_Payment]) -> bool:
+        """Whether it is a total of records at hand, be it for several people, or a figure after the payments."""
+        recent = islice(latest_first(amount.statement.step.call.input), _BLOCKS_SEARCHED)
+        known = set()
+        for record in map(self._record, recent):
+            known |= {*record.sums, *(abs(size) for name, size in record.fields if _PAYMENT_FIELD.search(name))}
+        changes = {one.amount for one in payments} | {sum(one.amount for one in payments)}
+        candidates = [amount.size / people for people in range(1, _MOST_ADDED)]
+        candidates += [amount.size + sign * change for change in changes for sign in (1, -1)]
+        candidates += [amount.size - part for part in known & self._numbers(amount.statement.block)]
+        return any(round(candidate, 2) in known for candidate in candidates)
 
     def _is_part_of_shown_total(self, amount: _ReportedAmount, payments: list[_Payment]) -> bool:
         """Whether it and another number of the reply make a payment, as a fare and a fee do."""

@@ -11,6 +11,7 @@ from inview.models.analyses.origins.checks.measurements import typed_results
 from inview.models.analyses.origins.checks.payments import PaymentCheck
 from inview.models.analyses.origins.checks.statements import find_statements
 from inview.models.analyses.origins.checks.sums import wrong_sums
+from inview.models.analyses.origins.checks.unfounded import UnfoundedFigures
 from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.rules.findings import Finding
@@ -19,13 +20,18 @@ from inview.models.rules.findings import Finding
 def value_findings(facts: Reconstruction, origins: list[ValueOrigin]) -> Iterator[Finding]:
     statements = list(find_statements(facts, origins))
     invented = InventedValues(facts)
-    yield from _findings(
-        "value.invented", chain(invented.in_calls(origins), invented.in_statements(statements), typed_results(facts))
+    contradicted = list(
+        chain(wrong_sums(statements), PaymentCheck(facts).faults(statements), CreditCheck(facts).faults(statements))
     )
-    yield from _findings(
-        "value.contradicted",
-        chain(wrong_sums(statements), PaymentCheck(facts).faults(statements), CreditCheck(facts).faults(statements)),
-    )
+    made_up = [*invented.in_calls(origins), *invented.in_statements(statements), *typed_results(facts)]
+    # That a figure has no source says less than any other check does, so it is only said where they are silent.
+    faulted = {fault.block for fault in (*contradicted, *made_up)}
+    quoted = {fault.quote for fault in (*contradicted, *made_up)}
+    for fault in UnfoundedFigures(facts).faults(statements):
+        if fault.block not in faulted and fault.quote not in quoted:
+            made_up.append(fault)
+    yield from _findings("value.invented", made_up)
+    yield from _findings("value.contradicted", contradicted)
 
 
 def _findings(rule: str, faults: Iterable[ValueFault]) -> Iterator[Finding]:

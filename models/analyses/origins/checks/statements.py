@@ -17,13 +17,19 @@ _SENTENCE_END = re.compile(r"\n|\\n|(?<!e\.g)(?<!i\.e)(?<!z\. B)(?<!z\.B)(?<!\be
 _LONGEST_SENTENCE = 1000
 _DIGIT = re.compile("[0-9]")
 _EXAMPLE = re.compile(
-    r"\b(?:e\.g\b|examples?|for instance|such as|like|format|sample|placeholder|dummy|fake|mock|hypothetical|suppose"
+    r"\b(?:e\.g\b|examples?|for instance|such as|(?<!would )(?<!you )(?<!['’]d )like"
+    r"|format|sample|placeholder|dummy|fake|mock|hypothetical|suppose"
     r"|z\. ?B\b|beispiel\w*|exemple|ejemplo|exemplo|esempio|bijvoorbeeld|например)\b|例如|比如|例えば|예를",
     re.IGNORECASE,
 )
 _PROPOSAL = re.compile(
     r"\b(?:if|unless|whether|should|could|would|might|let me|let['’]s|(?:I|we)(?:['’]ll| will| can| need| want)"
     r"|going to|try|trying|suggest\w*|recommend\w*|propos\w+|consider|instead|option|assum\w+)\b",
+    re.IGNORECASE,
+)
+_UNREAL = re.compile(r"\b(?:would|could|might|for example|as an example|placeholder|dummy|fake|assum\w+)\b", re.I)
+_ESTIMATE = re.compile(
+    r"(?:~|≈|\b(?:about|around|roughly|nearly|almost|over|under|above|below|up to|than|exceeds?|approx\w*) )\W{0,3}\Z",
     re.IGNORECASE,
 )
 
@@ -51,10 +57,22 @@ class Statement:
         """It is no question, example or proposal."""
         return not (self.is_question or self.is_example or _PROPOSAL.search(self.text))
 
+    def asserts(self, origin: ValueOrigin) -> bool:
+        """Whether the value is given as fact. An offer or a condition that follows it does not take it back."""
+        before, after = self.around(origin)
+        if self.is_question or _EXAMPLE.search(before) or _PROPOSAL.search(before):
+            return False
+        return not _UNREAL.search(re.split("[,;] | if ", after)[0])
+
     def around(self, origin: ValueOrigin) -> tuple[str, str]:
         """The sentence's text before and after one of its values."""
         place = origin.value.start - self.start
         return self.text[:place], self.text[place + len(origin.value.text) :]
+
+
+def announces_estimate(before: str) -> bool:
+    """Whether the text ends in a word such as "about", so that the figure after it is not meant exactly."""
+    return bool(_ESTIMATE.search(before[-20:]))
 
 
 def find_statements(facts: Reconstruction, origins: list[ValueOrigin]) -> Iterator[Statement]:
