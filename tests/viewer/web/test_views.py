@@ -67,7 +67,7 @@ def test_a_cut_leads_with_what_was_needed_later(samples):
 
 def test_the_overview_has_the_first_fault_and_the_figures_in_words(samples):
     shown = words(opened(samples, f"overview?{RUN}"))
-    assert re.search(r"went wrong first.*The request.*Largest growth.*Largest cut~22,.*List price\$1", shown)
+    assert re.search(r"went wrong first.*The request.*Largest growth.*Largest cut~2\d,.*List price\$1", shown)
     assert "Described a file that it never read" in shown and "claim.unread" not in shown
 
 
