@@ -6,6 +6,7 @@ import socket
 import stat
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -62,8 +63,9 @@ def test_alone_it_prints_the_settings_and_a_kill_keeps_the_calls(server):
             body = {"model": "m", "messages": [{"role": "user", "content": question}]}
             urlopen(f"{url}/chat/completions", json.dumps(body).encode()).read()
         capture.kill()
-    while writer.is_running() and writer.status() != psutil.STATUS_ZOMBIE:
-        psutil.wait_procs([writer], 0.02)
+    with suppress(psutil.NoSuchProcess):
+        while writer.status() != psutil.STATUS_ZOMBIE:
+            psutil.wait_procs([writer], 0.02)
     assert "You said: Ahoy" in [block.text for block in load("run.jsonl")[0].blocks]
 
 

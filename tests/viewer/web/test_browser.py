@@ -8,13 +8,14 @@ from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
 
+from inview.ingest.store.notes import read_notes
 from inview.sample_traces import sample_paths
 from inview.viewer.web.frame import TRACE_PLACES
 
 from browsing import open_page, settle
 from formats import each_format
 from logs import Session, block, invocation, native, write
-from serving import INVIEW, viewer
+from serving import INVIEW, eventually, viewer
 from stores import add_log, folder_of_logs
 
 
@@ -92,17 +93,23 @@ def test_a_finding_is_dismissed_with_a_note_and_leads_to_the_artifacts_history(p
     add_log(scratch.store, next(path for path in sample_paths() if "support" in path.name))
     page.goto(f"{scratch.url}/audit?trace=sample-support")
     expect(page.get_by_text("According to KB-221").first).to_be_visible()
+    settle(page)
     page.get_by_placeholder("Leave a note…").first.fill("Known; see the ticket.")
     page.keyboard.press("Enter")
+    eventually(lambda: read_notes(scratch.store.path, "sample-support"))
     settle(page)
     page.get_by_text("Dismissed").first.click()
     expect(page.locator(".badge", has_text="dismissed")).to_be_visible()
     page.reload()
     expect(page.get_by_placeholder("Leave a note…").first).to_have_value("Known; see the ticket.")
+    settle(page)
     page.get_by_role("link", name="Its history").click()
     expect(page.get_by_role("dialog").get_by_text("admitted: not shown")).to_be_visible()
+    settle(page)
     page.keyboard.press("Escape")
     expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(page).not_to_have_url(re.compile("artifact="))
+    settle(page)
     page.locator(".span-row a").first.click()
     expect(page.get_by_role("dialog").get_by_text("admitted: passed")).to_be_visible()
 
