@@ -37,7 +37,7 @@ from inview.models.facts.taxonomy import SEVERITIES
 from inview.models.rules.findings import Finding
 
 # Raise it when the same facts would give other results, and stores then rebuild their derived tables.
-VERSION = 3
+VERSION = 4
 
 _DEPEND_ON_LIMITS = ("budgets", "findings")
 

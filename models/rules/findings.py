@@ -89,6 +89,12 @@ class Finding:
             count=count,
         )
 
+    def once_of(self, times: int, noun: str) -> Self:
+        """This finding, standing for an unbroken series that it begins, as of calls that all overflow."""
+        if times < 2:
+            return self
+        return replace(self, message=f"{self.message} This holds for {times:,} {noun}s in a row.", count=times)
+
     def reaches(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)
 

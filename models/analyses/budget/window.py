@@ -36,7 +36,7 @@ def budget_findings(steps: list[Step], budgets: list[Budget]) -> list[Finding]:
                 worst = max(first.measure or 0, measure) if measure else None
                 findings[place] = replace(first, count=first.count + 1, measure=worst)
             places[rule, step.number] = place
-    return findings
+    return [finding.once_of(finding.count, "call") for finding in findings]
 
 
 def is_refused_for_length(error: str) -> bool:

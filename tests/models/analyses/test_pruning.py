@@ -169,3 +169,9 @@ def test_fetching_again_what_was_cut_and_had_not_changed(analyse, between, refet
     assert ["700 tokens" in f.message for f in asked.findings if f.rule == "pruning.refetched"] == [True] * len(
         refetched
     )
+
+
+def test_a_series_of_calls_that_overflow_says_how_long_it_is(analyse):
+    calls = (invocation(name, "a", window=10) for name in "123")
+    (finding,) = analyse(native(block("a", "user_message", tokens=50), *calls)).findings
+    assert (finding.count, finding.message.endswith("This holds for 3 calls in a row.")) == (3, True)
