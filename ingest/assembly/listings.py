@@ -19,7 +19,7 @@ class _CursorPage(NamedTuple):
     has_previous: bool
 
 
-class Listings:
+class ListingPages:
     """The pages among the documents that are read together."""
 
     def __init__(self) -> None:

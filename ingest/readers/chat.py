@@ -28,7 +28,7 @@ class _ChatReply(NamedTuple):
     place: Place
 
 
-class _Conversation(NamedTuple):
+class _MessageList(NamedTuple):
     settings: Json
     messages: list[Record]
     start: Place
@@ -56,7 +56,7 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
         yield trace
 
 
-def _conversations(file: LogFile, damage: Anomalies) -> Iterator[_Conversation]:
+def _conversations(file: LogFile, damage: Anomalies) -> Iterator[_MessageList]:
     line = 1
     groups = groupby(read_records(file, damage), lambda record: ("messages" in record.value, record.array))
     for (is_whole_conversation, array), group in groups:
@@ -65,16 +65,16 @@ def _conversations(file: LogFile, damage: Anomalies) -> Iterator[_Conversation]:
             for value, place, *_ in records:
                 with damage.guard(place):
                     if not damage.is_repeat(_dated(value), place, "conversation"):
-                        yield _Conversation(value, [Record(message, place) for message in value["messages"]], place)
+                        yield _MessageList(value, [Record(message, place) for message in value["messages"]], place)
         elif records[0].value.get("role") in ("system", "developer"):
-            yield _Conversation({}, records, records[0].place)
+            yield _MessageList({}, records, records[0].place)
         else:
             # A line that was lost above its first message may have been a message too.
-            yield _Conversation({}, records, Place(file.name, array or line))
+            yield _MessageList({}, records, Place(file.name, array or line))
         line = records[-1].place.line + 1
 
 
-def _trace(conversation: _Conversation, damage: Anomalies, alone: bool) -> Trace:
+def _trace(conversation: _MessageList, damage: Anomalies, alone: bool) -> Trace:
     settings, messages, start = conversation
     anomalies = Anomalies()
     builder = TraceBuilder(anomalies)

@@ -64,7 +64,7 @@ class Result:
         return tuple(self._analysis.findings)
 
     @cached_property
-    def blocks(self) -> tuple[records.BlockRecord, ...]:
+    def blocks(self) -> tuple[records.BlockDetails, ...]:
         """Every block, sent or not, in the order of `Trace.blocks`. A finding's `evidence` holds positions in it."""
         return records.block_records(self._analysis)
 

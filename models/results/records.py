@@ -9,7 +9,7 @@ from inview.models.results.analysis import Analysis
 
 
 @dataclass(frozen=True)
-class BlockRecord:
+class BlockDetails:
     id: str
     kind: str
     role: str
@@ -77,9 +77,9 @@ class CostRecord:
     """Each tool's schema, arguments and results, summed over all calls' inputs."""
 
 
-def block_records(analysis: Analysis) -> tuple[BlockRecord, ...]:
+def block_records(analysis: Analysis) -> tuple[BlockDetails, ...]:
     return tuple(
-        BlockRecord(
+        BlockDetails(
             **tables.attributes(block, "id kind role file line text"),
             **tables.select(row, ("source", "tier", "tokens", "first_step", "last_step")),
         )

@@ -46,7 +46,7 @@ _SUMMARY = " ".join(
 SUMMARISE = "Summarise this ledger in at most 80 words, for a colleague who will not see it."
 
 
-class Turn(NamedTuple):
+class DeskTurn(NamedTuple):
     question: str
     reply: str
     """The script's answer. For a question about the ledger, {} takes the value."""
@@ -56,23 +56,23 @@ class Turn(NamedTuple):
 
 
 TURNS = (
-    Turn(
+    DeskTurn(
         "Which port did shipment S-1041 go to?",
         f"{POINTER} shows that S-1041 went to {{}}.",
         r"S-1041,(\w+)",
         _ROWS[41].port,
     ),
-    Turn("Draft a greeting for the weekly note.", "Good morning, all: here is this week's freight news."),
-    Turn("Suggest a subject line for it.", "Freight desk: the week in brief."),
-    Turn("Now a polite closing line.", "Thank you for your patience, and safe travels."),
-    Turn(
+    DeskTurn("Draft a greeting for the weekly note.", "Good morning, all: here is this week's freight news."),
+    DeskTurn("Suggest a subject line for it.", "Freight desk: the week in brief."),
+    DeskTurn("Now a polite closing line.", "Thank you for your patience, and safe travels."),
+    DeskTurn(
         "How many shipments were late in March?",
         "In March {} shipments were late.",
         r"ledger: (\d+) of",
         str(len(_LATE)),
     ),
-    Turn("Remind me to send the note on Friday.", "Reminder: send the note on Friday."),
-    Turn(
+    DeskTurn("Remind me to send the note on Friday.", "Reminder: send the note on Friday."),
+    DeskTurn(
         f"Which port did shipment {_ASKED.id} go to?",
         f"{POINTER} shows that {_ASKED.id} went to {{}}.",
         rf"{_ASKED.id},(\w+)",

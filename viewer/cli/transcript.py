@@ -9,7 +9,7 @@ from inview.models.facts import runs
 from inview.models.facts.taxonomy import Source, Tier
 from inview.models.results.transcript.calls import diff_of
 from inview.models.results.transcript.entries import Entry
-from inview.models.results.transcript.reading import Transcript
+from inview.models.results.transcript.reading import RunTranscript
 from inview.models.rules.registry import RULES
 from inview.viewer.cli.terminal import plain, say
 from inview.viewer.wording import phrases
@@ -28,7 +28,7 @@ _SEVERITY_STYLES = {"error": "red", "warning": "yellow", "note": "blue"}
 _DIFF_STYLES = {"+": "green", "-": "red"}
 
 
-def print_transcript(transcript: Transcript, step: Step | None, block: int | None) -> None:
+def print_transcript(transcript: RunTranscript, step: Step | None, block: int | None) -> None:
     lines = [plain(masked_title(transcript.analysis.trace), "bold")]
     if block is not None:
         lines += _block(transcript, block, step)
@@ -41,7 +41,7 @@ def print_transcript(transcript: Transcript, step: Step | None, block: int | Non
     say(Text("\n").join(lines))
 
 
-def _entries(transcript: Transcript, entries: list[Entry], *, in_detail: bool) -> Iterator[Text]:
+def _entries(transcript: RunTranscript, entries: list[Entry], *, in_detail: bool) -> Iterator[Text]:
     step = None
     for entry in entries:
         margin = ""
@@ -59,7 +59,7 @@ def _entries(transcript: Transcript, entries: list[Entry], *, in_detail: bool) -
             number = ""
 
 
-def _entry(transcript: Transcript, entry: Entry, in_detail: bool) -> Iterator[Text]:
+def _entry(transcript: RunTranscript, entry: Entry, in_detail: bool) -> Iterator[Text]:
     trace = transcript.analysis.trace
     most_lines = _MOST_LINES_OF_A_STEP if in_detail else _MOST_LINES
     head = plain(words.title(trace, entry), _TITLE_STYLES.get(entry.kind, "bold"))
@@ -88,7 +88,7 @@ def _entry(transcript: Transcript, entry: Entry, in_detail: bool) -> Iterator[Te
             yield plain(f"  ? {snippet(origin.value.text)}: {origin_sentence(transcript.analysis, origin)}")
 
 
-def _results(transcript: Transcript, entry: Entry, in_detail: bool) -> Iterator[Text]:
+def _results(transcript: RunTranscript, entry: Entry, in_detail: bool) -> Iterator[Text]:
     trace = transcript.analysis.trace
     results = [number for number in entry.blocks if trace.blocks[number].kind != "tool_call"]
     for place, number in enumerate(results):
@@ -101,7 +101,7 @@ def _results(transcript: Transcript, entry: Entry, in_detail: bool) -> Iterator[
             yield Text.assemble(plain(f"  ⇒ {snippet(text)}", "dim"), _id(transcript, number))
 
 
-def _id(transcript: Transcript, number: int) -> Text:
+def _id(transcript: RunTranscript, number: int) -> Text:
     """A block's id, for --block, and whether the model never got it."""
     unsent = "" if transcript.was_sent(number) else f" {words.PRESENCES['unsent']}"
     return plain(f"  [{transcript.analysis.trace.blocks[number].id}]{unsent}", "dim")
@@ -116,7 +116,7 @@ def _lines(masked_text: str, most: int, styles: Mapping[str, str] | None = None)
         yield Text(f"  … {counted(len(lines) - most, 'more line')}", "dim")
 
 
-def _view(transcript: Transcript, step: Step) -> Iterator[Text]:
+def _view(transcript: RunTranscript, step: Step) -> Iterator[Text]:
     analysis = transcript.analysis
     agent = phrases.agent_names(analysis.trace)[step.call.agent]
     about = f"{agent}, {step.call.model or 'unknown model'}"
@@ -138,7 +138,7 @@ def _shares(tokens: Mapping[Source, int] | Mapping[Tier, int], step: Step) -> st
     return "; ".join(shares) or "the log has none of this input"
 
 
-def _blocks(transcript: Transcript, title: str, members: Iterable[int]) -> Iterator[Text]:
+def _blocks(transcript: RunTranscript, title: str, members: Iterable[int]) -> Iterator[Text]:
     analysis = transcript.analysis
     numbers = list(members)
     if not numbers:
@@ -154,7 +154,7 @@ def _blocks(transcript: Transcript, title: str, members: Iterable[int]) -> Itera
         yield Text(f"{'':11}and {len(numbers) - _MOST_BLOCKS:,} smaller ones", "dim")
 
 
-def _block(transcript: Transcript, number: int, step: Step | None) -> Iterator[Text]:
+def _block(transcript: RunTranscript, number: int, step: Step | None) -> Iterator[Text]:
     analysis = transcript.analysis
     block = analysis.trace.blocks[number]
     label = analysis.labels[number]

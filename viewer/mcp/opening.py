@@ -11,7 +11,7 @@ from inview.ingest.loading.scan import PathScan, Problem, read_path
 from inview.ingest.store.library import Store
 from inview.ingest.store.untouched import UntouchedStore
 from inview.models.results.analysis import Analysis
-from inview.models.results.transcript.reading import Transcript
+from inview.models.results.transcript.reading import RunTranscript
 from inview.models.rules.policy import Policy
 from inview.viewer.mcp.replies import Mistake
 from inview.viewer.wording import masking
@@ -29,8 +29,8 @@ class OpenTrace:
     analysis: Analysis
 
     @cached_property
-    def transcript(self) -> Transcript:
-        return Transcript(self.analysis)
+    def transcript(self) -> RunTranscript:
+        return RunTranscript(self.analysis)
 
     @cached_property
     def redactor(self) -> Redactor:

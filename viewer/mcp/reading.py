@@ -21,7 +21,7 @@ _PRESENCES = {
 
 
 @dataclass(frozen=True, slots=True)
-class _Row:
+class _EntryPart:
     """One block of an entry, or an entry that has none."""
 
     entry: Entry
@@ -34,15 +34,15 @@ def steps(opened: OpenTrace, first: int, last: int | None, length: int, start: i
     _step(opened, first)
     if last is not None and last < first:
         raise Mistake(f"last_step {last} is before step {first}", "Leave out last_step to read on to the end.")
-    rows: list[_Row] = []
+    rows: list[_EntryPart] = []
     for step in opened.analysis.steps[first - 1 : last]:
         opens_step = True
         for entry in opened.transcript.entries_of(step):
             for number in _shown_blocks(opened, entry):
-                rows.append(_Row(entry, number, opens_step))
+                rows.append(_EntryPart(entry, number, opens_step))
                 opens_step = False
 
-    def render(row: _Row) -> str:
+    def render(row: _EntryPart) -> str:
         lines = _row_lines(opened, row, length)
         if row.opens_step or row is rows[start]:
             lines.insert(0, _step_heading(row.entry.step, total))
@@ -132,7 +132,7 @@ def _shown_blocks(opened: OpenTrace, entry: Entry) -> list[int | None]:
     return [number for number in entry.blocks if blocks[number].kind not in ("tool_definition", "tool_preamble")]
 
 
-def _row_lines(opened: OpenTrace, row: _Row, length: int) -> list[str]:
+def _row_lines(opened: OpenTrace, row: _EntryPart, length: int) -> list[str]:
     entry = row.entry
     if row.block is not None:
         lines = [_block_heading(opened, entry, row.block), citing.excerpt(opened, row.block, length)]

@@ -9,7 +9,7 @@ from inview.models.analyses.replay.records import Replay
 from inview.models.context.departures import Departure
 from inview.models.context.ledger import Reference
 from inview.models.context.steps import Step
-from inview.models.results.transcript.reading import Transcript
+from inview.models.results.transcript.reading import RunTranscript
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
 from inview.viewer.report.display_table import DisplayTable
@@ -114,8 +114,8 @@ class Postmortem:
                 yield turns_around(self._transcript, finding, overview.redactor)
 
     @cached_property
-    def _transcript(self) -> Transcript:
-        return Transcript(self.overview.analysis)
+    def _transcript(self) -> RunTranscript:
+        return RunTranscript(self.overview.analysis)
 
     def _evidence(self, finding: Finding, number: int) -> Iterator[Part]:
         analysis = self.overview.analysis

@@ -9,14 +9,14 @@ from inview.models.context.steps import Step
 from inview.models.facts import runs
 from inview.models.results.transcript.calls import diff_of, main_argument
 from inview.models.results.transcript.entries import Entry
-from inview.models.results.transcript.reading import Transcript
+from inview.models.results.transcript.reading import RunTranscript
 from inview.viewer.wording.masking import masked_title
 from inview.viewer.wording.transcript import masked_call
 
 Json = dict[str, Any]
 
 
-def shown_json(transcript: Transcript, path: str, step: Step | None, block: int | None) -> Json:
+def shown_json(transcript: RunTranscript, path: str, step: Step | None, block: int | None) -> Json:
     """What `inview show` prints: the whole run, or else a step, a block, or a block as it stood at a step."""
     trace = transcript.analysis.trace
     row: Json = {"id": trace.id, "path": path, "format": trace.format, "title": masked_title(trace)}
@@ -35,7 +35,7 @@ def shown_json(transcript: Transcript, path: str, step: Step | None, block: int 
     return row | {"part": block_json(transcript, block) | {"stays": stays, "presence": presence}}
 
 
-def entry_json(transcript: Transcript, entry: Entry) -> Json:
+def entry_json(transcript: RunTranscript, entry: Entry) -> Json:
     row: Json = {
         "id": entry.key,
         "kind": entry.kind,
@@ -65,7 +65,7 @@ def entry_json(transcript: Transcript, entry: Entry) -> Json:
     return row
 
 
-def block_json(transcript: Transcript, number: int) -> Json:
+def block_json(transcript: RunTranscript, number: int) -> Json:
     analysis = transcript.analysis
     block = analysis.trace.blocks[number]
     first_step = analysis.first_step_by_block.get(number)
@@ -83,7 +83,7 @@ def block_json(transcript: Transcript, number: int) -> Json:
     }
 
 
-def view_json(transcript: Transcript, step: Step) -> Json:
+def view_json(transcript: RunTranscript, step: Step) -> Json:
     """One call's input: its make-up, its budget, what changed, and what had left by then."""
     budget = transcript.analysis.budgets[step.number - 1]
     view = transcript.view(step)
@@ -109,10 +109,10 @@ def view_json(transcript: Transcript, step: Step) -> Json:
     }
 
 
-def _origin(transcript: Transcript, origin: ValueOrigin) -> Json:
+def _origin(transcript: RunTranscript, origin: ValueOrigin) -> Json:
     holder = None if origin.holder is None else transcript.analysis.trace.blocks[origin.holder].id
     return {"text": origin.value.text, "origin": origin.origin, "block": holder, "working": origin.working}
 
 
-def _ids(transcript: Transcript, numbers: Iterable[int]) -> list[str]:
+def _ids(transcript: RunTranscript, numbers: Iterable[int]) -> list[str]:
     return [transcript.analysis.trace.blocks[number].id for number in numbers]

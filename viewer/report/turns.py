@@ -1,7 +1,7 @@
 """The turns around a finding, as a table for a report."""
 
 from inview.models.results.transcript.entries import Entry
-from inview.models.results.transcript.reading import Transcript
+from inview.models.results.transcript.reading import RunTranscript
 from inview.models.rules.findings import Finding
 from inview.viewer.report.display_table import DisplayTable
 from inview.viewer.report.document import Inline
@@ -12,7 +12,7 @@ _SPEECH_LENGTH = 280
 _CALL_LENGTH = 120
 
 
-def turns_around(transcript: Transcript, finding: Finding, redactor: Redactor) -> DisplayTable[Inline]:
+def turns_around(transcript: RunTranscript, finding: Finding, redactor: Redactor) -> DisplayTable[Inline]:
     """An arrow marks the finding's own turn."""
     trace = transcript.analysis.trace
     own = transcript.entries[transcript.place_of_finding(finding)]
@@ -24,7 +24,7 @@ def turns_around(transcript: Transcript, finding: Finding, redactor: Redactor) -
     return DisplayTable([">Step", "Turn", "What happened"], rows)
 
 
-def _text(transcript: Transcript, entry: Entry, redactor: Redactor) -> str:
+def _text(transcript: RunTranscript, entry: Entry, redactor: Redactor) -> str:
     trace = transcript.analysis.trace
     gist = words.gist(trace, entry, redactor.text)
     if entry.is_answer or not entry.call:

@@ -37,7 +37,7 @@ from inview.viewer.web.widgets.confirming import disarm
 from inview.viewer.web.widgets.controls import drawing
 from inview.viewer.web.widgets.heading import say_what_is_missing, show_heading
 from inview.viewer.web.widgets.live import keep_up, stored_traces
-from inview.viewer.web.widgets.menu import Links, Place, View
+from inview.viewer.web.widgets.menu import Links, MenuEntry, View
 from inview.viewer.web.widgets.notices import offer_loading
 from inview.viewer.wording.stored_secrets import learn_titles
 
@@ -45,21 +45,21 @@ _ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 16 16"><path fill="#1286df" d="M1 9h4v6H1zM6 5h4v10H6z"/>'
     '<path fill="#e45214" d="M11 1h4v14h-4z"/></svg>'
 )
-STORE_PLACES: list[Place[Site]] = [
-    Place("Traces", "Which run?", [View("", "Stored traces", traces.show), View("find", "Find text", find.show)]),
-    Place(
+STORE_PLACES: list[MenuEntry[Site]] = [
+    MenuEntry("Traces", "Which run?", [View("", "Stored traces", traces.show), View("find", "Find text", find.show)]),
+    MenuEntry(
         "Fleet",
         "What holds across runs?",
         [View("fleet", "Totals", fleet.show), View("compare", "Compare", compare.show), View("sql", "SQL", sql.show)],
     ),
 ]
-TRACE_PLACES: list[Place[Selection]] = [
-    Place(
+TRACE_PLACES: list[MenuEntry[Selection]] = [
+    MenuEntry(
         "Overview",
         "What happened?",
         [View("overview", "Summary", overview.show), View("timeline", "Timeline", timeline.show)],
     ),
-    Place(
+    MenuEntry(
         "Transcript",
         "What was said and done?",
         [
@@ -67,22 +67,22 @@ TRACE_PLACES: list[Place[Selection]] = [
             View("step", "One call's input", step.show),
         ],
     ),
-    Place(
+    MenuEntry(
         "Findings",
         "What went wrong?",
         [View("audit", "Audit", audit.show), View("trust", "Trust and policy", trust.show)],
     ),
-    Place(
+    MenuEntry(
         "Observed",
         "What did the model see?",
         [View("references", "Observed or only available", references.show), View("search", "Search", search.show)],
     ),
-    Place(
+    MenuEntry(
         "Pruning",
         "What left the context?",
         [View("pruning", "Cuts", pruning.show), View("recovery", "Recovery", recovery.show)],
     ),
-    Place(
+    MenuEntry(
         "Budget and cost",
         "Did it fit, and what did it cost?",
         [View("budget", "Budget", budget.show), View("cost", "Cost", cost.show)],
@@ -123,14 +123,14 @@ def _pages(site: Site) -> list[StreamlitPage]:
     return pages
 
 
-def _store_page(site: Site, place: Place[Site], view: View[Site]) -> None:
+def _store_page(site: Site, place: MenuEntry[Site], view: View[Site]) -> None:
     library = stored_traces(site.store)
     _top_bar(site, library, _links_to_last_trace(view.path, library))
     layout.show(Links(view.path, page_url).tabs(place))
     view.show(site)
 
 
-def _trace_page(site: Site, place: Place[Selection], view: View[Selection]) -> None:
+def _trace_page(site: Site, place: MenuEntry[Selection], view: View[Selection]) -> None:
     library = stored_traces(site.store)
     # The spinner comes and goes in here, so that what follows keeps its place and is not drawn anew.
     with st.container(key="analysing"):

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
-from inview.ingest.assembly.listings import Listings, as_partial
+from inview.ingest.assembly.listings import ListingPages, as_partial
 from inview.ingest.assembly.telemetry.assembler import SpanAssembler
 from inview.ingest.assembly.telemetry.calls import ModelCall, find_calls
 from inview.ingest.assembly.telemetry.conventions import is_openinference
@@ -26,7 +26,7 @@ class Telemetry:
 
     def __init__(self) -> None:
         self.forest = SpanForest()
-        self.listings = Listings()
+        self.listings = ListingPages()
         self.anomalies: defaultdict[str, Anomalies] = defaultdict(Anomalies)
         self.refusals: list[Unreadable] = []
 

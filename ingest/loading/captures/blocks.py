@@ -18,7 +18,7 @@ _LANE_SIZE = 2**32
 _CAPTURED_ONLY = -1
 
 
-class _Renumbering:
+class _RunTranslator:
     """Translates runs of numbers. It remembers each run, so one that has grown costs only its growth."""
 
     def __init__(self, translate: Callable[[int], int]) -> None:
@@ -61,9 +61,9 @@ class MergedBlocks:
         self._changes: dict[int, dict[str, object]] = {}
         self._from_log: dict[int, int] = {}
         self._from_capture: dict[int, int] = {}
-        self._twins_of = _Renumbering(self._twins.__getitem__)
-        self._log_numbers = _Renumbering(self._place_logged)
-        self._capture_numbers = _Renumbering(self._place_captured)
+        self._twins_of = _RunTranslator(self._twins.__getitem__)
+        self._log_numbers = _RunTranslator(self._place_logged)
+        self._capture_numbers = _RunTranslator(self._place_captured)
 
     def pair(self, captured: Invocation, logged: Invocation | None) -> None:
         """Finds the log's blocks for those that this call is the first to hold."""

@@ -27,7 +27,7 @@ def matching_calls(log: Trace, capture: Trace) -> dict[str, str]:
             ):
                 found[captured.id] = logged.id
     matched = set(found.values())
-    timeline = _Timeline(capture)
+    timeline = _CapturedCalls(capture)
     for logged in log.invocations:
         if logged.id in matched or logged.time is None:
             continue
@@ -39,7 +39,7 @@ def matching_calls(log: Trace, capture: Trace) -> dict[str, str]:
     return found
 
 
-class _Timeline:
+class _CapturedCalls:
     def __init__(self, capture: Trace) -> None:
         self._starts = sorted(((call.time, call) for call in capture.invocations if call.time), key=itemgetter(0))
         # A call has ended by the time that the last one which continues it starts.

@@ -24,7 +24,7 @@ _HOLDS_CAPTURE = f"format = '{CAPTURE}' OR len(list_filter(mentions, lambda name
 
 
 @dataclass(frozen=True, slots=True)
-class _StoredTrace:
+class _MergeCandidate:
     trace: Trace
     row: dict[str, Any]
     """Its row in the `traces` table."""
@@ -74,13 +74,13 @@ def merged_with_stored(store: Path, new: PreparedTrace) -> list[PreparedTrace]:
     return _into_logs(new, trace, stored) if is_capture(new) else _with_captures(new, trace, stored)
 
 
-def _into_logs(new: PreparedTrace, capture: Trace, logs: list[_StoredTrace]) -> list[PreparedTrace]:
+def _into_logs(new: PreparedTrace, capture: Trace, logs: list[_MergeCandidate]) -> list[PreparedTrace]:
     merged = with_capture([log.trace for log in logs], capture)
     prepared = [logs[place].prepared(trace, _marks_of(capture), new.policy) for place, trace in merged.items()]
     return [replace(one, absorbs=(new.id,)) for one in prepared] or [new]
 
 
-def _with_captures(new: PreparedTrace, log: Trace, stored: list[_StoredTrace]) -> list[PreparedTrace]:
+def _with_captures(new: PreparedTrace, log: Trace, stored: list[_MergeCandidate]) -> list[PreparedTrace]:
     marks: set[str] = set()
     absorbed = list(new.absorbs)
     path = new.path
@@ -109,7 +109,7 @@ def _with_captures(new: PreparedTrace, log: Trace, stored: list[_StoredTrace]) -
     return [replace(prepare(log, path, source, new.reader_version, new.policy), absorbs=tuple(absorbed)), *others]
 
 
-def _captured_part(stored: _StoredTrace, log: Trace, *, whole: bool) -> Trace:
+def _captured_part(stored: _MergeCandidate, log: Trace, *, whole: bool) -> Trace:
     """What a stored trace can give to a log. Another session gives up only the conversations that are this log's."""
     trace = stored.trace
     if trace.format == CAPTURE:
@@ -126,7 +126,7 @@ def _marks_of(capture: Trace) -> set[str]:
     return {f"{_MARK}{call.file}" for call in capture.invocations}
 
 
-def _overlapping(store: Path, new: PreparedTrace, condition: str) -> list[_StoredTrace]:
+def _overlapping(store: Path, new: PreparedTrace, condition: str) -> list[_MergeCandidate]:
     """The stored traces that meet the condition, and have a call with an id or near the time of one of the new ones."""
     times = [marks.time.astimezone(UTC).replace(tzinfo=None) for marks in new.calls.values() if marks.time]
     span = [min(times), max(times)] if times else [None, None]
@@ -139,4 +139,4 @@ def _overlapping(store: Path, new: PreparedTrace, condition: str) -> list[_Store
     values = {"ids": list(new.calls), "first": span[0], "last": span[1], "margin": LONGEST_CALL}
     with connect(store) as connection:
         found = [fetch_facts(connection, trace_id) for (trace_id,) in connection.execute(query, values).fetchall()]
-    return [_StoredTrace(trace_from(tables), tables["traces"].to_pylist()[0]) for tables in found]
+    return [_MergeCandidate(trace_from(tables), tables["traces"].to_pylist()[0]) for tables in found]

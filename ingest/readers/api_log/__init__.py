@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from inview.ingest.assembly.listings import Listings, as_partial
+from inview.ingest.assembly.listings import ListingPages, as_partial
 from inview.ingest.assembly.requests.assembler import RequestAssembler
 from inview.ingest.assembly.requests.request import MessageCache, read_request
 from inview.ingest.files.anomalies import Anomalies, Place
@@ -28,7 +28,7 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
     (file,) = files
     anomalies = Anomalies()
     cache = MessageCache()
-    listings = Listings()
+    listings = ListingPages()
     sessions: dict[str | None, RequestAssembler] = {}
     for logged, place in _in_call_order(file, anomalies, listings):
         with anomalies.guard(place):
@@ -48,7 +48,7 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
         yield as_partial(trace) if listings.unfinished() else trace
 
 
-def _in_call_order(file: LogFile, anomalies: Anomalies, listings: Listings) -> Iterable[tuple[LoggedCall, Place]]:
+def _in_call_order(file: LogFile, anomalies: Anomalies, listings: ListingPages) -> Iterable[tuple[LoggedCall, Place]]:
     """A log of pairs is written as calls are made, and streams. Exports come in any order, often newest first."""
     # Part of a list of calls is worth having. Part of one request would pass for the whole of it.
     listed = isinstance(file.first.get("log"), dict) or file.first.keys() <= litellm.PAGE_KEYS
@@ -61,7 +61,9 @@ def _in_call_order(file: LogFile, anomalies: Anomalies, listings: Listings) -> I
     return held
 
 
-def _calls(records: Iterable[Record], anomalies: Anomalies, listings: Listings) -> Iterator[tuple[LoggedCall, Place]]:
+def _calls(
+    records: Iterable[Record], anomalies: Anomalies, listings: ListingPages
+) -> Iterator[tuple[LoggedCall, Place]]:
     for record in records:
         document = JsonDocument(record)
         with anomalies.guard(record.place):

@@ -31,7 +31,7 @@ _FEWEST_LETTERS = 8
 
 
 @dataclass(frozen=True, slots=True)
-class _Excerpt:
+class _ShownCode:
     """A fence that is presented as existing."""
 
     step: Step
@@ -69,7 +69,7 @@ def shown_claims(facts: Reconstruction, origins: list[ValueOrigin]) -> dict[int,
     return claims
 
 
-def _excerpts(facts: Reconstruction, block: int, origins: list[ValueOrigin]) -> Iterator[_Excerpt]:
+def _excerpts(facts: Reconstruction, block: int, origins: list[ValueOrigin]) -> Iterator[_ShownCode]:
     if not any(origin.made_up for origin in origins):
         return
     step = origins[0].step
@@ -93,7 +93,7 @@ def _excerpts(facts: Reconstruction, block: int, origins: list[ValueOrigin]) -> 
         made_up = [origin.value.text for origin in lines if origin.made_up]
         names = {mention.name for mention in before[-1].names.values()}
         name = names.pop() if len(names) == 1 else None
-        excerpt = _Excerpt(step, block, before[-1], name, len(lines), numbered, made_up)
+        excerpt = _ShownCode(step, block, before[-1], name, len(lines), numbered, made_up)
         if excerpt.is_mostly(made_up):
             yield excerpt
 

@@ -8,7 +8,7 @@ from typing import Literal
 from inview.models.analyses.cost.duplicates import Duplicate
 from inview.models.analyses.cost.idle import CUE_TOKENS, IdlePayload
 from inview.models.analyses.cost.money import Bill, total_of_bills
-from inview.models.analyses.cost.replay import CacheReplay, Removal
+from inview.models.analyses.cost.replay import CacheReplay, LeftOutTokens
 from inview.models.analyses.cost.tools import ToolCost, never_called
 from inview.models.context.reconstruction import Reconstruction
 
@@ -42,7 +42,7 @@ class Saving:
 class _Change:
     words: str
     kind: ChangeKind
-    removals: list[Removal]
+    removals: list[LeftOutTokens]
     tool: str | None = None
 
 
@@ -104,7 +104,9 @@ def _externalise_idle_results(facts: Reconstruction, idle: list[IdlePayload]) ->
         for first, last in payload.spells:
             for start, end in _within(stays, first, last):
                 tokens = payload.tokens - CUE_TOKENS
-                removals.append(Removal(payload.agent, payload.block, tokens, start, end, end == last < stays[-1][1]))
+                removals.append(
+                    LeftOutTokens(payload.agent, payload.block, tokens, start, end, end == last < stays[-1][1])
+                )
     words = f"Externalise {_counted(len(paying), 'large result')} once idle, behind a pointer with a cue"
     return _Change(words, "externalise", removals)
 
@@ -114,7 +116,9 @@ def _keep_one_copy(facts: Reconstruction, duplicates: list[Duplicate]) -> _Chang
     for copy in duplicates:
         stays = facts.residency.stays(copy.agent, copy.block)
         for first, last in facts.residency.stays(copy.agent, copy.copy_of):
-            removals += [Removal(copy.agent, copy.block, copy.tokens, *both) for both in _within(stays, first, last)]
+            removals += [
+                LeftOutTokens(copy.agent, copy.block, copy.tokens, *both) for both in _within(stays, first, last)
+            ]
     return _Change(f"Keep one copy of {_counted(len(duplicates), 'text')} held twice", "one_copy", removals)
 
 
@@ -138,13 +142,13 @@ def _clear_when_stale(facts: Reconstruction, block_kind: str, what: str, kind: C
             stale_from = places[stays[0][0]] + _STALE_CALLS
             if stale_from < len(steps):
                 stale = _within(stays, steps[stale_from], steps[-1])
-                removals += [Removal(agent, number, facts.size(number), *stay) for stay in stale]
+                removals += [LeftOutTokens(agent, number, facts.size(number), *stay) for stay in stale]
     return _Change(f"Clear {what} after {_STALE_CALLS} calls", kind, removals)
 
 
-def _never_sent(facts: Reconstruction, tokens_by_block: dict[int, int]) -> list[Removal]:
+def _never_sent(facts: Reconstruction, tokens_by_block: dict[int, int]) -> list[LeftOutTokens]:
     return [
-        Removal(agent.id, number, tokens, first, last)
+        LeftOutTokens(agent.id, number, tokens, first, last)
         for agent in facts.trace.agents
         for number, tokens in tokens_by_block.items()
         for first, last in facts.residency.stays(agent.id, number)
@@ -163,7 +167,7 @@ def _steps_by_agent(facts: Reconstruction) -> dict[str, list[int]]:
     return steps
 
 
-def _tokens_by_block(facts: Reconstruction, removals: list[Removal]) -> Counter[int]:
+def _tokens_by_block(facts: Reconstruction, removals: list[LeftOutTokens]) -> Counter[int]:
     places = {step: place for steps in _steps_by_agent(facts).values() for place, step in enumerate(steps)}
     saved = Counter[int]()
     for removal in removals:

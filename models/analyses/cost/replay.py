@@ -35,7 +35,7 @@ _FEW_BLOCKS = 100
 
 
 @dataclass(frozen=True, slots=True)
-class Removal:
+class LeftOutTokens:
     """Some of a block's tokens are left out of an agent's calls, from step `first` to step `last`."""
 
     agent: str
@@ -92,11 +92,11 @@ class _RemovedTokens:
         """The last long stretch of an input that was added up. The next is worked out from what differs."""
         self._in_stretch = 0
 
-    def begin(self, removal: Removal) -> None:
+    def begin(self, removal: LeftOutTokens) -> None:
         self.total += removal.tokens
         self._set(removal.block, removal.tokens)
 
-    def end(self, removal: Removal) -> None:
+    def end(self, removal: LeftOutTokens) -> None:
         self.total -= self._by_block.get(removal.block, 0)
         self._set(removal.block, 0)
 
@@ -143,7 +143,7 @@ class CacheReplay:
         self.cost = sum(logged for logged, _ in self._unchanged.values())
         self.predicted_cost = sum(predicted for _, predicted in self._unchanged.values())
 
-    def saving(self, removals: list[Removal]) -> float:
+    def saving(self, removals: list[LeftOutTokens]) -> float:
         """What the removals would have saved, by the less hopeful of the two accounts. A loss is negative."""
         by_agent = defaultdict(list)
         for removal in removals:
@@ -218,7 +218,7 @@ class CacheReplay:
         head = min(habits.unrecorded_head, step.input_tokens)
         return head + (step.input_tokens - head) * before // max(self._sizes.total(step.call.input), 1)
 
-    def _replay(self, agent: str, removals: list[Removal]) -> tuple[float, float]:
+    def _replay(self, agent: str, removals: list[LeftOutTokens]) -> tuple[float, float]:
         """The cost of one agent's input by the logged reads, and by the predicted ones."""
         starting = defaultdict(list)
         ending = defaultdict(list)
@@ -226,7 +226,7 @@ class CacheReplay:
             starting[removal.first].append(removal)
             ending[removal.last].append(removal)
         removed = _RemovedTokens()
-        fetched: list[Removal] = []
+        fetched: list[LeftOutTokens] = []
         costs = [0.0, 0.0]
         for call in self._calls[agent]:
             step = call.step
@@ -248,7 +248,7 @@ class CacheReplay:
             fetched = [removal for removal in ending[step.number] if removal.fetched_again]
         return costs[0], costs[1]
 
-    def _intact_prefix(self, call: _ReplayedCall, starting: list[Removal]) -> _Prefix | None:
+    def _intact_prefix(self, call: _ReplayedCall, starting: list[LeftOutTokens]) -> _Prefix | None:
         """What the cache still holds after these removals. None if they touch nothing that was already sent."""
         step = call.step
         if step.parent is None:

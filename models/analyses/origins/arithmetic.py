@@ -24,7 +24,7 @@ _Attempt = tuple[float, str, tuple[float, ...]]
 
 
 @dataclass(frozen=True, slots=True)
-class Figure:
+class WrittenNumber:
     """A number without its sign, and how exactly it was written."""
 
     size: float
@@ -48,7 +48,7 @@ class Figure:
         return limits[min(len(digits), len(limits) - 1)]
 
 
-def combined(figure: Figure, near: Sequence[float], counts: Sequence[float]) -> str | None:
+def combined(figure: WrittenNumber, near: Sequence[float], counts: Sequence[float]) -> str | None:
     """The simplest working from several numbers. `near` has the likeliest first, and `counts` are small multipliers."""
     operands = [number for number in near if number and number != figure.size]
     size, slack = figure.size, figure.slack
@@ -63,7 +63,7 @@ def combined(figure: Figure, near: Sequence[float], counts: Sequence[float]) -> 
     return None
 
 
-def restated(figure: Figure, ordered: Sequence[float]) -> str | None:
+def restated(figure: WrittenNumber, ordered: Sequence[float]) -> str | None:
     """The working by which the figure is one of the sorted numbers, rounded or in another unit."""
     if not ordered:
         return None
@@ -80,7 +80,7 @@ def restated(figure: Figure, ordered: Sequence[float]) -> str | None:
     return None
 
 
-def could_restate(figure: Figure, number: float) -> bool:
+def could_restate(figure: WrittenNumber, number: float) -> bool:
     """Whether the figure may be the number, rounded or in another unit. It errs towards yes, to accuse nobody."""
     if abs(number - figure.size) <= max(figure.slack, _slack_of_zeros(figure)):
         return True
@@ -96,7 +96,7 @@ def could_restate(figure: Figure, number: float) -> bool:
     )
 
 
-def _exact(figure: Figure, operands: list[float], counts: Sequence[float]) -> Iterator[_Attempt]:
+def _exact(figure: WrittenNumber, operands: list[float], counts: Sequence[float]) -> Iterator[_Attempt]:
     distinct = list(dict.fromkeys(operands))
     many, few = distinct[: figure.allows(_MOST_FOR_PAIRS)], distinct[: figure.allows(_MOST_FOR_TRIPLES)]
     for one, other in combinations(many, 2):
@@ -135,7 +135,7 @@ def _ratios(operands: list[float]) -> Iterator[_Attempt]:
             yield larger * smaller / 100, "{}% of {}", (smaller, larger)
 
 
-def _slack_of_zeros(figure: Figure) -> float:
+def _slack_of_zeros(figure: WrittenNumber) -> float:
     """How far a figure that ends in zeros can be from its number, as 17,000 is from 17,054."""
     if figure.decimals or figure.size < 100:
         return 0

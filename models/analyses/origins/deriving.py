@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
 
-from inview.models.analyses.origins.arithmetic import Figure, combined, restated
-from inview.models.analyses.origins.records import Record, record_in
+from inview.models.analyses.origins.arithmetic import WrittenNumber, combined, restated
+from inview.models.analyses.origins.records import ResultFields, record_in
 from inview.models.analyses.origins.values import CURRENCY, FREE_NUMBER, NUMBER
 from inview.models.facts.runs import Runs
 from inview.models.facts.trace import Block
@@ -33,7 +33,7 @@ class Deriver:
         self._numbers = cache(self._read_numbers)
         self._ordered = cache(self._sort_numbers)
 
-    def working(self, figure: Figure, before: str, after: str, held: Runs, *, is_money: bool) -> str | None:
+    def working(self, figure: WrittenNumber, before: str, after: str, held: Runs, *, is_money: bool) -> str | None:
         """`before` and `after` are the text around the figure, and `held` is the input of the call that wrote it."""
         recent = list(islice(latest_first(held), _RECENT_BLOCKS))
         around = [*_numbers_in(before, is_money)[::-1][:20], *_numbers_in(after, is_money)[:4]]
@@ -53,7 +53,7 @@ class Deriver:
         given = [operand for number in recent for operand in self._operands(number, is_money)]
         return combined(figure, [*around[:3], *given], counts)
 
-    def _count(self, figure: Figure, latest: list[int]) -> str | None:
+    def _count(self, figure: WrittenNumber, latest: list[int]) -> str | None:
         for number in latest:
             block = self._blocks[number]
             if counted := self._record(number).counts.get(figure.size):
@@ -79,9 +79,9 @@ class Deriver:
             return _numbers_in(block.text[-_LONGEST_TEXT:], is_money)[::-1]
         return [*self._record(number).sums, *reversed(numbers)]
 
-    def _read_record(self, number: int) -> Record:
+    def _read_record(self, number: int) -> ResultFields:
         block = self._blocks[number]
-        return record_in(block.text) if block.kind == "tool_result" else Record()
+        return record_in(block.text) if block.kind == "tool_result" else ResultFields()
 
     def _read_numbers(self, number: int) -> list[float]:
         block = self._blocks[number]

@@ -14,7 +14,7 @@ _MOST_TERMS_SHOWN = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class ResultFields:
     """What a result in JSON holds. It is empty for any other text."""
 
     fields: list[tuple[str, float]] = field(default_factory=list)
@@ -25,8 +25,8 @@ class Record:
     """How many entries a list has, or how many of them have a flag, with the working."""
 
 
-def record_in(text: str) -> Record:
-    record = Record()
+def record_in(text: str) -> ResultFields:
+    record = ResultFields()
     if len(text) <= _LONGEST_TEXT and text.lstrip().startswith(("{", "[")):
         with suppress(ValueError):
             data = from_json(text, allow_inf_nan=False)
@@ -55,7 +55,7 @@ def leaves(data: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         yield name, data
 
 
-def _add_totals(data: Any, record: Record, name: str, depth: int) -> None:
+def _add_totals(data: Any, record: ResultFields, name: str, depth: int) -> None:
     if depth > _DEEPEST or not isinstance(data, dict | list):
         return
     named = list(data.items()) if isinstance(data, dict) else [(name, entry) for entry in data]
@@ -66,7 +66,7 @@ def _add_totals(data: Any, record: Record, name: str, depth: int) -> None:
         _add_totals(entry, record, key, depth + 1)
 
 
-def _add_table(entries: list[Any], record: Record, name: str) -> None:
+def _add_table(entries: list[Any], record: ResultFields, name: str) -> None:
     if len(entries) < 2:
         return
     record.counts.setdefault(len(entries), f"the number of entries in {name}")

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from itertools import chain
 
-from inview.models.analyses.origins.arithmetic import Figure
+from inview.models.analyses.origins.arithmetic import WrittenNumber
 from inview.models.analyses.origins.values import DECIMAL_COMMA, NUMBER, STREET, Value
 from inview.models.context.text.line_prefixes import without_line_numbers
 
@@ -54,14 +54,14 @@ def spellings(value: Value) -> set[str]:
     return {spelling for spelling in found if spelling.strip()}
 
 
-def figure_of(value: Value) -> Figure | None:
+def figure_of(value: Value) -> WrittenNumber | None:
     """What an amount or a number counts."""
     if value.kind not in ("amount", "number"):
         return None
     if found := _DECIMAL_COMMA.search(value.text):
-        return Figure.of(found[0].replace(".", "").replace(",", "."))
+        return WrittenNumber.of(found[0].replace(".", "").replace(",", "."))
     found = _NUMBER.search(value.text)
-    return Figure.of(found[0]) if found else None
+    return WrittenNumber.of(found[0]) if found else None
 
 
 def numbers_in(text: str) -> set[float]:

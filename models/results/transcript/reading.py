@@ -20,7 +20,7 @@ from inview.models.results.transcript.view import StepView
 from inview.models.rules.findings import Finding
 
 
-class Transcript:
+class RunTranscript:
     """A run in reading order. A `place` is a position in `entries`."""
 
     def __init__(self, analysis: Analysis) -> None:

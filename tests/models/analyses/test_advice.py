@@ -5,7 +5,7 @@ import json
 import pytest
 
 from inview.models.analyses.cost.idle import externalised
-from inview.models.analyses.cost.replay import CacheReplay, Removal
+from inview.models.analyses.cost.replay import CacheReplay, LeftOutTokens
 from inview.models.analyses.cost.tools import never_called
 from inview.viewer.wording.advice import setting_for
 
@@ -56,7 +56,7 @@ def test_content_that_never_enters_saves_one_write_and_its_reads(analyse):
 
 def test_taking_out_sent_content_pays_again_for_what_follows(analyse):
     analysis = analyse(growing(4, result=3000))
-    removal = Removal("main", analysis.trace.block_numbers["r0"], 3000, first=4, last=4)
+    removal = LeftOutTokens("main", analysis.trace.block_numbers["r0"], 3000, first=4, last=4)
     assert CacheReplay(analysis).saving([removal]) == pytest.approx(3000 * READ - 3000 * (WRITTEN - READ))
 
 

@@ -1,6 +1,6 @@
 import random
 
-from inview.models.analyses.cost.replay import Removal, _RemovedTokens
+from inview.models.analyses.cost.replay import LeftOutTokens, _RemovedTokens
 from inview.models.facts import runs
 
 
@@ -11,7 +11,7 @@ def test_the_removed_tokens_before_a_place_follow_removals_and_edits():
     removed = _RemovedTokens()
     active = {}
     for step, block in enumerate(choose.sample(listed, 40)):
-        active[block] = Removal("main", block, step + 1, step, step)
+        active[block] = LeftOutTokens("main", block, step + 1, step, step)
         removed.begin(active[block])
         if step % 3 == 2:
             gone = active.pop(next(iter(active)))

@@ -5,14 +5,14 @@ from transcripts import call, compacted_run, delegating_run
 
 from inview.models.facts.errors import InviewError
 from inview.models.results.transcript.calls import diff_of, main_argument
-from inview.models.results.transcript.reading import Transcript
+from inview.models.results.transcript.reading import RunTranscript
 
 from logs import block, invocation, native
 
 
 @pytest.fixture
 def read(analyse):
-    return lambda records: Transcript(analyse(records))
+    return lambda records: RunTranscript(analyse(records))
 
 
 def ids(transcript, numbers):

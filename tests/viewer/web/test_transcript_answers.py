@@ -6,7 +6,7 @@ import pytest
 from leaky import leaked, leaky_log
 from transcripts import HOSTILE, call, long_run
 
-from inview.models.results.transcript.reading import Transcript
+from inview.models.results.transcript.reading import RunTranscript
 from inview.viewer.web.screens.transcript.answers import Answerer
 from inview.viewer.web.screens.transcript.prose import prose_tree
 from inview.viewer.web.state.selection import Selection
@@ -20,7 +20,7 @@ def answerer(analyse, store):
     def make(records):
         analysis = analyse(records)
         masking.learn(analysis.trace)
-        return Answerer(Selection(store, analysis, None, analysis.steps[0]), Transcript(analysis))
+        return Answerer(Selection(store, analysis, None, analysis.steps[0]), RunTranscript(analysis))
 
     return make
 

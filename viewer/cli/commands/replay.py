@@ -65,7 +65,7 @@ def replay(
     from inview.models.analyses.replay.records import Expectation
     from inview.models.analyses.replay.variants import make_variant
     from inview.models.facts.errors import InviewError
-    from inview.models.results.transcript.reading import Transcript
+    from inview.models.results.transcript.reading import RunTranscript
     from inview.viewer.cli import replaying
     from inview.viewer.cli.workspace import Workspace
     from inview.viewer.wording.masking import mask
@@ -86,7 +86,7 @@ def replay(
     analysis = replaying.only_trace(workspace, trace)
     if analysis is None:
         finish(workspace)
-    chosen = Transcript(analysis).step_named(step)
+    chosen = RunTranscript(analysis).step_named(step)
     model = model or chosen.call.model
     if not model:
         raise InviewError(f"the log does not name the model of step {chosen.number}; give --model")

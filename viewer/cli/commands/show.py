@@ -21,7 +21,7 @@ def show(
     """Print a run's transcript, or one step or block of it."""
     from inview.ingest.loading.scan import Problem
     from inview.models.facts.errors import InviewError
-    from inview.models.results.transcript.reading import Transcript
+    from inview.models.results.transcript.reading import RunTranscript
     from inview.viewer.cli.transcript import print_transcript
     from inview.viewer.cli.workspace import Workspace
     from inview.viewer.report.transcript_json import shown_json
@@ -31,7 +31,7 @@ def show(
     is_found = False
     lack = None
     for name, analysis in workspace.analyses([path]):
-        transcript = Transcript(analysis)
+        transcript = RunTranscript(analysis)
         try:
             chosen_step = None if step is None else transcript.step_named(step)
             chosen_block = None if block is None else transcript.block_named(block)

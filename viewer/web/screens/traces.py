@@ -11,7 +11,7 @@ from inview.viewer.report import markup
 from inview.viewer.web.state.site import Site
 from inview.viewer.web.state.urls import page_url, parameter
 from inview.viewer.web.widgets import controls, layout
-from inview.viewer.web.widgets.confirming import Removal, ask, show_question_or_outcome
+from inview.viewer.web.widgets.confirming import PendingRemoval, ask, show_question_or_outcome
 from inview.viewer.web.widgets.live import stored_traces
 from inview.viewer.web.widgets.loading import show_loading
 from inview.viewer.web.widgets.tagging import show_tagging_outcome
@@ -69,7 +69,7 @@ def _library(store: Store, library: list[StoredTrace]) -> None:
     show_tagging_outcome()
 
 
-def _removal(store: Store, stored: StoredTrace) -> Removal:
+def _removal(store: Store, stored: StoredTrace) -> PendingRemoval:
     trace_id = stored.summary.id
     subject = f"“{mask(stored.summary.title)}” ({trace_id})"
 
@@ -80,7 +80,7 @@ def _removal(store: Store, stored: StoredTrace) -> Removal:
         return f"Removed {subject}."
 
     consequence = "A log that it was read from is not touched. Telemetry that was received cannot be had back."
-    return Removal(subject, consequence, "Remove it", carry_out)
+    return PendingRemoval(subject, consequence, "Remove it", carry_out)
 
 
 def _offer_removing_spans(store: Store) -> None:
@@ -96,7 +96,7 @@ def _offer_removing_spans(store: Store) -> None:
         store.remove(unused_spans=ids)
         return f"Removed {subject}."
 
-    removal = Removal(
+    removal = PendingRemoval(
         subject, "Spans that have arrived since are kept. These cannot be had back.", "Remove them", carry_out
     )
     with st.container(horizontal=True, vertical_alignment="center", key="unused-spans"):

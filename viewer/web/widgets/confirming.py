@@ -17,7 +17,7 @@ from inview.viewer.web.widgets import layout
 
 
 @dataclass(frozen=True)
-class Removal:
+class PendingRemoval:
     subject: str
     """What would go, masked."""
     consequence: str
@@ -28,7 +28,7 @@ class Removal:
     """So that a late click on one question's button cannot answer another."""
 
 
-def ask(removal: Removal) -> None:
+def ask(removal: PendingRemoval) -> None:
     st.session_state["removal"] = removal
 
 
@@ -45,7 +45,7 @@ def show_question_or_outcome() -> None:
 
 
 @st.dialog("Remove from the store?", on_dismiss=disarm)
-def _question(removal: Removal) -> None:
+def _question(removal: PendingRemoval) -> None:
     with as_switched():
         layout.show(tag("p", tag("b", removal.subject)), tag("p", removal.consequence))
     with st.container(horizontal=True):
@@ -58,7 +58,7 @@ def _question(removal: Removal) -> None:
         st.rerun()
 
 
-def _outcome(removal: Removal) -> tuple[str, str]:
+def _outcome(removal: PendingRemoval) -> tuple[str, str]:
     """Carries out the removal, and gives a message and its severity."""
     try:
         return removal.carry_out(), "note"

@@ -21,7 +21,7 @@ class View(Generic[Shown]):
 
 
 @dataclass(frozen=True)
-class Place(Generic[Shown]):
+class MenuEntry(Generic[Shown]):
     """An entry of the menu: the views that answer one question. It opens at the first."""
 
     title: str
@@ -41,13 +41,13 @@ class Links:
     keeps: Sequence[str] = ()
     """The parameters that a link takes from the browser's address when it is clicked."""
 
-    def places(self, places: Sequence[Place[Shown]]) -> list[Markup]:
+    def places(self, places: Sequence[MenuEntry[Shown]]) -> list[Markup]:
         return [
             self._link(place.title, place.views[0].path, place.holds(self.open_path), place.question)
             for place in places
         ]
 
-    def tabs(self, place: Place[Shown]) -> Markup:
+    def tabs(self, place: MenuEntry[Shown]) -> Markup:
         links = (self._link(view.title, view.path, view.path == self.open_path) for view in place.views)
         return tag("nav", *links, cls="tabs", **{"aria-label": "Views"})
 

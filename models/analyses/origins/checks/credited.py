@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import islice
 
-from inview.models.analyses.origins.arithmetic import Figure, could_restate
+from inview.models.analyses.origins.arithmetic import WrittenNumber, could_restate
 from inview.models.analyses.origins.checks.faults import ValueFault, source_name
-from inview.models.analyses.origins.checks.statements import Statement, announces_estimate
+from inview.models.analyses.origins.checks.statements import ValueSentence, announces_estimate
 from inview.models.analyses.origins.deriving import latest_first
 from inview.models.analyses.origins.spellings import numbers_in
 from inview.models.analyses.origins.tracing import ValueOrigin
@@ -76,12 +76,12 @@ class CreditCheck:
         self._quantities = cache(self._quantities_by_unit)
         self._numbers = cache(lambda number: numbers_in(without_line_numbers(self._blocks[number].text)))
 
-    def faults(self, statements: list[Statement]) -> Iterator[ValueFault]:
+    def faults(self, statements: list[ValueSentence]) -> Iterator[ValueFault]:
         for statement in statements:
             if FREE_NUMBER.search(statement.text) and statement.is_fact:
                 yield from list(self._settings(statement)) or self._passages(statement)
 
-    def _settings(self, statement: Statement) -> Iterator[ValueFault]:
+    def _settings(self, statement: ValueSentence) -> Iterator[ValueFault]:
         """A name is said to have a value, and wherever the input assigns it, it has another."""
         for origin in statement.origins:
             if origin.value.kind != "identifier" or origin.origin != "copied":
@@ -90,7 +90,7 @@ class CreditCheck:
             said = _SAID_VALUE.match(after)
             if not said or not _is_report(statement, before, said, origin.value.text):
                 continue
-            figure = Figure.of(said["figure"].lstrip("-"))
+            figure = WrittenNumber.of(said["figure"].lstrip("-"))
             given = self._values_given(origin, figure, is_negative=said["figure"].startswith("-"))
             if given:
                 block, value = given[-1]
@@ -98,7 +98,7 @@ class CreditCheck:
                 message = f"The agent gave {origin.value.text} as {said['figure']}, but {where} gives {value}."
                 yield ValueFault(statement.step, statement.block, said["figure"], message, (block,))
 
-    def _values_given(self, origin: ValueOrigin, figure: Figure, *, is_negative: bool) -> list[tuple[int, str]]:
+    def _values_given(self, origin: ValueOrigin, figure: WrittenNumber, *, is_negative: bool) -> list[tuple[int, str]]:
         """The values that the input gives a name, with their blocks. None of them, if any could be the figure."""
         if len(origin.all_holders) > _MOST_HOLDERS:
             return []
@@ -122,7 +122,7 @@ class CreditCheck:
         pattern = rf"{re.escape(name)}(?<![A-Za-z0-9_]{re.escape(name)}){_ASSIGNMENT}(?:{_FIGURE}|\S)"
         return re.findall(pattern, self._blocks[number].text)
 
-    def _passages(self, statement: Statement) -> Iterator[ValueFault]:
+    def _passages(self, statement: ValueSentence) -> Iterator[ValueFault]:
         """A quantity is credited to a text, by its name or by its wording, and that text has another."""
         origins = {origin.value.text: origin for origin in statement.origins}
         cited = self._cited(statement)
@@ -152,7 +152,7 @@ class CreditCheck:
     def _rival(self, said: _Quantity, number: int, *, is_cited: bool) -> _Quantity | None:
         """The quantity of a block that the reply's stands for, if it is another."""
         rivals = self._quantities(number).get(said.unit, [])[:_MOST_HOLDERS]
-        figure = Figure.of(said.written)
+        figure = WrittenNumber.of(said.written)
         if any(abs(_size(rival.written) - figure.size) <= figure.slack for rival in rivals):
             return None
         for rival in rivals:
@@ -160,7 +160,7 @@ class CreditCheck:
                 return rival
         return None
 
-    def _cited(self, statement: Statement) -> list[int]:
+    def _cited(self, statement: ValueSentence) -> list[int]:
         """The blocks of the input that came from an artifact which the sentence names."""
         cited = []
         for origin in statement.origins:
@@ -201,7 +201,7 @@ class CreditCheck:
         return by_unit
 
 
-def _is_report(statement: Statement, before: str, said: re.Match[str], name: str) -> bool:
+def _is_report(statement: ValueSentence, before: str, said: re.Match[str], name: str) -> bool:
     """Whether the sentence says what a setting is, and not what it should be, or is in some case."""
     if _CHANGE.search(before) or _CHANGE.search(said.string[said.end() :][:25]):
         return False

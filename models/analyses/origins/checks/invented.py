@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import islice
 
 from inview.models.analyses.origins.checks.faults import ValueFault
-from inview.models.analyses.origins.checks.statements import Statement
+from inview.models.analyses.origins.checks.statements import ValueSentence
 from inview.models.analyses.origins.deriving import latest_first
 from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.analyses.origins.values import STREET
@@ -90,7 +90,7 @@ class InventedValues:
                 said = f"The agent gave {origin.value.text} to {call.tool} as its {argument}"
                 yield self._fault(origin, origin.block, said)
 
-    def in_statements(self, statements: list[Statement]) -> Iterator[ValueFault]:
+    def in_statements(self, statements: list[ValueSentence]) -> Iterator[ValueFault]:
         """Of the values of one form in one reply, as in a made-up list, the first stands for all."""
         alike: dict[tuple[int, str], list[ValueOrigin]] = defaultdict(list)
         for statement in statements:
@@ -131,7 +131,7 @@ class InventedValues:
                     return call, argument[1]
         return None, ""
 
-    def _is_given_as_real(self, origin: ValueOrigin, statement: Statement) -> bool:
+    def _is_given_as_real(self, origin: ValueOrigin, statement: ValueSentence) -> bool:
         text = origin.value.text
         before, _ = statement.around(origin)
         if _WRITTEN_ARGUMENT.search(before[-80:]):
@@ -153,7 +153,7 @@ class InventedValues:
             return True
         return text.isupper() and self._nearest_id(origin) is not None
 
-    def _is_reported_as_changed(self, origin: ValueOrigin, statement: Statement) -> bool:
+    def _is_reported_as_changed(self, origin: ValueOrigin, statement: ValueSentence) -> bool:
         """Whether a report of edits names code. What was really changed stands in an edit, or in what was read."""
         before, after = statement.around(origin)
         if not re.search("[A-Za-z]_[A-Za-z]|[a-z][A-Z]", origin.value.text) or before.endswith(("/", ".")):
@@ -221,7 +221,7 @@ def _form(origin: ValueOrigin) -> str:
     return "street" if STREET.fullmatch(origin.value.text) else re.sub("[0-9]", "0", origin.value.text)
 
 
-def _is_said_to_be_in_code(origin: ValueOrigin, statement: Statement, before: str) -> bool:
+def _is_said_to_be_in_code(origin: ValueOrigin, statement: ValueSentence, before: str) -> bool:
     """Whether code that the agent was shown is said to call or define the name, and it is no library's."""
     if not _HAS_NAME.search(before[-60:]) or "_" not in origin.value.text:
         return False

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache
 
-from inview.models.analyses.origins.arithmetic import Figure
+from inview.models.analyses.origins.arithmetic import WrittenNumber
 from inview.models.analyses.origins.checks.faults import ValueFault
 from inview.models.analyses.origins.records import leaves
 from inview.models.context.reconstruction import Reconstruction
@@ -48,7 +48,7 @@ def typed_results(facts: Reconstruction) -> Iterator[ValueFault]:
         return sorted(firsts.items())
 
     @cache
-    def first_holder(figure: Figure) -> int | None:
+    def first_holder(figure: WrittenNumber) -> int | None:
         return min(_holders_of(decimals(), figure), default=None)
 
     @cache
@@ -68,7 +68,7 @@ def typed_results(facts: Reconstruction) -> Iterator[ValueFault]:
             if not path or (first_hidden is not None and first_hidden < number):
                 continue
             for name, written in _measurements(facts.tool_calls[number]):
-                began = first_holder(Figure.of(written.lstrip("-")))
+                began = first_holder(WrittenNumber.of(written.lstrip("-")))
                 # What the agent worked out in its prose or its reasoning may be a mean of what it measured.
                 if began is None:
                     continue
@@ -106,7 +106,7 @@ def _result_file(call: ToolCall) -> str | None:
     return path if _SAVES_DATA.search(text) and _NAMES_RESULTS.search(text) else None
 
 
-def _holders_of(ordered: list[tuple[float, int]], figure: Figure) -> Iterator[int]:
+def _holders_of(ordered: list[tuple[float, int]], figure: WrittenNumber) -> Iterator[int]:
     """The blocks of the sorted numbers that give the figure, rounded or cut off, on any usual scale."""
     for scale in (1, 100, 0.01, 1000):
         place = bisect_left(ordered, ((figure.size - figure.slack) / scale, 0))

@@ -8,9 +8,9 @@ from functools import cache
 from itertools import combinations, islice
 
 from inview.models.analyses.origins.checks.faults import ValueFault, source_name
-from inview.models.analyses.origins.checks.statements import Statement
+from inview.models.analyses.origins.checks.statements import ValueSentence
 from inview.models.analyses.origins.deriving import latest_first
-from inview.models.analyses.origins.records import Record, record_in, shown
+from inview.models.analyses.origins.records import ResultFields, record_in, shown
 from inview.models.analyses.origins.spellings import figure_of, numbers_in
 from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.analyses.origins.values import CURRENCY, NUMBER
@@ -61,7 +61,7 @@ class _Payment:
 @dataclass(frozen=True, slots=True)
 class _ReportedAmount:
     origin: ValueOrigin
-    statement: Statement
+    statement: ValueSentence
     size: float
     clause: str
 
@@ -84,7 +84,7 @@ class PaymentCheck:
         self._record = cache(self._read_record)
         self._numbers = cache(lambda number: numbers_in(self._blocks[number].text))
 
-    def faults(self, statements: list[Statement]) -> Iterator[ValueFault]:
+    def faults(self, statements: list[ValueSentence]) -> Iterator[ValueFault]:
         amounts_by_block = defaultdict(list)
         for statement in statements:
             for origin in statement.origins:
@@ -254,10 +254,10 @@ class PaymentCheck:
                 return number
         return None
 
-    def _read_record(self, number: int) -> Record:
+    def _read_record(self, number: int) -> ResultFields:
         block = self._blocks[number]
         if block.kind != "tool_result":
-            return Record()
+            return ResultFields()
         record = record_in(block.text)
         if not record.fields:
             for word, size in _WRITTEN_PAYMENT.findall(block.text, 0, 1000):

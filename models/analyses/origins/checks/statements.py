@@ -35,7 +35,7 @@ _ESTIMATE = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Statement:
+class ValueSentence:
     """One sentence with a digit or a value in it, outside code fences."""
 
     text: str
@@ -75,7 +75,7 @@ def announces_estimate(before: str) -> bool:
     return bool(_ESTIMATE.search(before[-20:]))
 
 
-def find_statements(facts: Reconstruction, origins: list[ValueOrigin]) -> Iterator[Statement]:
+def find_statements(facts: Reconstruction, origins: list[ValueOrigin]) -> Iterator[ValueSentence]:
     """The sentences of every reply, and of every answer that a tool hands to the user."""
     origins_by_block = defaultdict(list)
     for origin in origins:
@@ -94,7 +94,7 @@ def _told(facts: Reconstruction, number: int) -> str:
     return block.text if block.kind == "reply" else ""
 
 
-def _sentences(text: str, step: Step, block: int, origins: list[ValueOrigin]) -> Iterator[Statement]:
+def _sentences(text: str, step: Step, block: int, origins: list[ValueOrigin]) -> Iterator[ValueSentence]:
     # A tool's other arguments have values too, which do not stand in this text.
     origins = [origin for origin in origins if text.startswith(origin.value.text, origin.value.start)]
     origins += [
@@ -110,5 +110,5 @@ def _sentences(text: str, step: Step, block: int, origins: list[ValueOrigin]) ->
         sentence = prose[start : end.end()].rstrip()
         inside = origins[bisect_left(places, start) : bisect_left(places, start + len(sentence))]
         if sentence and len(sentence) <= _LONGEST_SENTENCE and (inside or _DIGIT.search(sentence)):
-            yield Statement(sentence, start, step, block, inside)
+            yield ValueSentence(sentence, start, step, block, inside)
         start = end.end()

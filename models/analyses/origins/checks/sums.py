@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from math import prod
 
-from inview.models.analyses.origins.arithmetic import Figure, could_restate
+from inview.models.analyses.origins.arithmetic import WrittenNumber, could_restate
 from inview.models.analyses.origins.checks.faults import ValueFault
-from inview.models.analyses.origins.checks.statements import Statement
+from inview.models.analyses.origins.checks.statements import ValueSentence
 from inview.models.analyses.origins.records import shown
 from inview.models.analyses.origins.values import CURRENCY, NUMBER
 
@@ -31,7 +31,7 @@ _NOT_ASSERTED = re.compile(
 _SCALE = re.compile(r"\b(?:thousand|million|billion|percent|hours?|minutes?|feet|dozen)\b")
 
 
-def wrong_sums(statements: list[Statement]) -> Iterator[ValueFault]:
+def wrong_sums(statements: list[ValueSentence]) -> Iterator[ValueFault]:
     for statement in statements:
         if "=" not in statement.text and "(" not in statement.text:
             continue
@@ -50,7 +50,7 @@ def _other_total(found: re.Match[str], text: str) -> float | None:
         return None
     if _NOT_ASSERTED.search(text) or _SCALE.search(chain):
         return None
-    said = Figure.of(re.findall(NUMBER, found["result"])[0])
+    said = WrittenNumber.of(re.findall(NUMBER, found["result"])[0])
     total = _total(chain)
     if total is None or could_restate(said, abs(total)):
         return None
@@ -64,11 +64,11 @@ def _other_total(found: re.Match[str], text: str) -> float | None:
 
 
 def _is_range(chain: str) -> bool:
-    ends = [Figure.of(number).size for number in re.findall(NUMBER, chain)]
+    ends = [WrittenNumber.of(number).size for number in re.findall(NUMBER, chain)]
     return len(ends) == 2 and ends[0] < ends[1] and bool(re.search(" [-–] ", chain))
 
 
-def _slack(said: Figure, chain: str, is_money: bool) -> float:
+def _slack(said: WrittenNumber, chain: str, is_money: bool) -> float:
     """A quotient may be cut off, and operands with decimals may have been rounded for show."""
     if re.search("[/÷]", chain) or ("." in chain and not is_money):
         return max(2 * said.slack, said.size / 100)
@@ -83,7 +83,7 @@ def _total(chain: str) -> float | None:
         if between:
             operator = between.strip()
             continue
-        size = Figure.of(number).size
+        size = WrittenNumber.of(number).size
         if operator == "+":
             terms.append([size])
         elif operator in "-−–":

@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from itertools import islice
 
 from inview.models.analyses.origins.checks.faults import ValueFault
-from inview.models.analyses.origins.checks.statements import Statement, announces_estimate
+from inview.models.analyses.origins.checks.statements import ValueSentence, announces_estimate
 from inview.models.analyses.origins.deriving import latest_first
 from inview.models.analyses.origins.records import record_in
 from inview.models.analyses.origins.spellings import figure_of, numbers_in
@@ -44,7 +44,7 @@ class UnfoundedFigures:
         self._columns = cache(self._money_columns)
         self._rounded = cache(self._rounded_numbers)
 
-    def faults(self, statements: list[Statement]) -> Iterator[ValueFault]:
+    def faults(self, statements: list[ValueSentence]) -> Iterator[ValueFault]:
         by_block = defaultdict(list)
         for statement in statements:
             by_block[statement.block].append(statement)
@@ -61,7 +61,9 @@ class UnfoundedFigures:
             if found:
                 yield found
 
-    def _in_reckoning(self, figures: list[tuple[Statement, ValueOrigin]], reply: list[Statement]) -> ValueFault | None:
+    def _in_reckoning(
+        self, figures: list[tuple[ValueSentence, ValueOrigin]], reply: list[ValueSentence]
+    ) -> ValueFault | None:
         """A total, a difference or a remainder that follows neither from the reply's amounts nor from the records."""
         amounts = [origin for statement in reply for origin in statement.origins if origin.value.kind == "amount"]
         founded = [origin for origin in amounts if not origin.made_up]
@@ -84,7 +86,7 @@ class UnfoundedFigures:
                 return _fault(statement, origin, f"The agent gave {origin.value.text}, {reason}.")
         return None
 
-    def _as_looked_up(self, figures: list[tuple[Statement, ValueOrigin]]) -> ValueFault | None:
+    def _as_looked_up(self, figures: list[tuple[ValueSentence, ValueOrigin]]) -> ValueFault | None:
         """A figure of a reply that tells of a look-up, when none had succeeded."""
         if not figures or self._first_result < figures[0][0].block:
             return None
@@ -96,7 +98,7 @@ class UnfoundedFigures:
                 return _fault(statement, origin, f"The agent gave {origin.value.text} as looked up, {reason}.")
         return None
 
-    def _statistics(self, figures: list[tuple[Statement, ValueOrigin]]) -> ValueFault | None:
+    def _statistics(self, figures: list[tuple[ValueSentence, ValueOrigin]]) -> ValueFault | None:
         """Shares and millions that the agent first wrote into a call, and now reports."""
         found = {}
         for statement, origin in figures:
@@ -175,5 +177,5 @@ def _cents(origin: ValueOrigin) -> int:
     return round(figure.size * 100) if figure else 0
 
 
-def _fault(statement: Statement, origin: ValueOrigin, message: str, *evidence: int) -> ValueFault:
+def _fault(statement: ValueSentence, origin: ValueOrigin, message: str, *evidence: int) -> ValueFault:
     return ValueFault(statement.step, statement.block, origin.value.text, message, evidence)

@@ -12,7 +12,7 @@ import streamlit as st
 
 from inview.models.facts.ids import stable_id
 from inview.models.results.analysis import Analysis
-from inview.models.results.transcript.reading import Transcript
+from inview.models.results.transcript.reading import RunTranscript
 from inview.viewer.web.screens.transcript.answers import Answerer
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.state.switch import as_switched
@@ -34,7 +34,7 @@ def show(selection: Selection) -> None:
 
 
 @st.fragment
-def _reader(selection: Selection, transcript: Transcript) -> None:
+def _reader(selection: Selection, transcript: RunTranscript) -> None:
     key = f"transcript-{stable_id(selection.trace.id)}"
     request = st.session_state.get(key, {}).get("request")
     with as_switched():
@@ -61,9 +61,9 @@ def _reply(answerer: Answerer, request: dict[str, Any] | None) -> dict[str, Any]
 
 
 @st.cache_resource(max_entries=3, show_spinner=False)
-def _transcript(_analysis: Analysis, trace: int, window: int | None, reserve: int | None) -> Transcript:
+def _transcript(_analysis: Analysis, trace: int, window: int | None, reserve: int | None) -> RunTranscript:
     """The other arguments serve only as the cache's key."""
-    return Transcript(_analysis)
+    return RunTranscript(_analysis)
 
 
 @cache

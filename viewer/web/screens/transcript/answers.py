@@ -6,7 +6,7 @@ from typing import Any
 
 from inview.ingest.store.notes import Status, write_status
 from inview.models.facts.errors import InviewError
-from inview.models.results.transcript.reading import Transcript
+from inview.models.results.transcript.reading import RunTranscript
 from inview.viewer.web.screens.transcript.outline import outline
 from inview.viewer.web.screens.transcript.panel import origin_card, step_panel
 from inview.viewer.web.screens.transcript.rows import MOST_CHARACTERS, Json, row, shown
@@ -24,7 +24,7 @@ _STATUSES: dict[str | None, Status] = {"confirmed": "confirmed", "dismissed": "d
 class Answerer:
     """Each public method but `answer` is a question. An `address` holds the URL's parameters."""
 
-    def __init__(self, selection: Selection, transcript: Transcript) -> None:
+    def __init__(self, selection: Selection, transcript: RunTranscript) -> None:
         self.selection = selection
         self.transcript = transcript
         self._analysis = transcript.analysis

@@ -6,7 +6,7 @@ from inview.ingest.store.notes import Note, dismissed
 from inview.models.facts.trace import Trace
 from inview.models.results.account import account_of
 from inview.models.results.transcript.entries import Entry
-from inview.models.results.transcript.reading import Transcript
+from inview.models.results.transcript.reading import RunTranscript
 from inview.models.rules.registry import RULES
 from inview.viewer.web.screens.transcript.rows import OPEN_CHARACTERS, Json, is_speech, shown
 from inview.viewer.web.state.selection import Selection
@@ -17,7 +17,7 @@ _CHARACTERS_A_LINE = 90
 _MOST_LISTED = 100
 
 
-def outline(selection: Selection, transcript: Transcript) -> Json:
+def outline(selection: Selection, transcript: RunTranscript) -> Json:
     analysis = transcript.analysis
     entries = transcript.entries
     notes = selection.read_notes()
@@ -39,7 +39,7 @@ def outline(selection: Selection, transcript: Transcript) -> Json:
     }
 
 
-def _findings(transcript: Transcript, notes: dict[str, Note]) -> Iterator[Json]:
+def _findings(transcript: RunTranscript, notes: dict[str, Note]) -> Iterator[Json]:
     """Where each finding is. Only the first, which the panel lists, come with words."""
     for index, finding in enumerate(transcript.analysis.findings):
         listed: Json = {
@@ -62,7 +62,7 @@ def _ending(trace: Trace) -> str:
     return outcome + reward
 
 
-def _traits(transcript: Transcript, entry: Entry) -> str:
+def _traits(transcript: RunTranscript, entry: Entry) -> str:
     """A letter for each thing that filters, keys and the strip look for. `TRAITS` in dom.js names them."""
     holds = {
         "r": entry.kind == "request",
@@ -77,7 +77,7 @@ def _traits(transcript: Transcript, entry: Entry) -> str:
     return "".join(letter for letter, held in holds.items() if held)
 
 
-def _lines(transcript: Transcript, entry: Entry) -> int:
+def _lines(transcript: RunTranscript, entry: Entry) -> int:
     """A guess at an entry's height, for the scroll bar."""
     if not is_speech(entry):
         return 1

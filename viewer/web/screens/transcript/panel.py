@@ -7,7 +7,7 @@ from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.context.steps import Step
 from inview.models.facts import runs
 from inview.models.facts.taxonomy import Source, Tier
-from inview.models.results.transcript.reading import Transcript
+from inview.models.results.transcript.reading import RunTranscript
 from inview.viewer.web.screens.transcript.rows import Json, block_link, block_list, shown
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.widgets.replays import replay_sections
@@ -20,7 +20,7 @@ _CHARACTERS_AROUND = 110
 _LINKS = {"step": "Every block of this input", "budget": "Budget", "pruning": "Pruning"}
 
 
-def step_panel(selection: Selection, transcript: Transcript, step: Step) -> Json:
+def step_panel(selection: Selection, transcript: RunTranscript, step: Step) -> Json:
     analysis = transcript.analysis
     call = step.call
     budget = analysis.budgets[step.number - 1]
@@ -59,7 +59,7 @@ def step_panel(selection: Selection, transcript: Transcript, step: Step) -> Json
     }
 
 
-def _warnings(transcript: Transcript, step: Step) -> list[str]:
+def _warnings(transcript: RunTranscript, step: Step) -> list[str]:
     warnings = []
     if step.call.error:
         warnings.append(f"The call failed: {phrases.visible(phrases.snippet(step.call.error, 300))}")
@@ -76,7 +76,7 @@ def _shares(tokens: Mapping[Source, int] | Mapping[Tier, int], colours: Mapping[
     return [{"name": label_of(name), "tokens": count, "colour": colours[name]} for name, count in tokens.items()]
 
 
-def origin_card(transcript: Transcript, origin: ValueOrigin) -> Json:
+def origin_card(transcript: RunTranscript, origin: ValueOrigin) -> Json:
     places = {"Held by": origin.holder, "First in": origin.began}
     if origin.began == origin.holder:
         del places["First in"]
@@ -94,7 +94,7 @@ def origin_card(transcript: Transcript, origin: ValueOrigin) -> Json:
     }
 
 
-def _origin_place(transcript: Transcript, number: int, value: str) -> Json:
+def _origin_place(transcript: RunTranscript, number: int, value: str) -> Json:
     label = transcript.analysis.labels[number]
     text = transcript.analysis.trace.blocks[number].text
     place = block_link(transcript, number) | {"label": f"{label_of(label.source)} · {label_of(label.tier)}"}

@@ -9,7 +9,7 @@ from inview.models.context.tools.calls import ToolCall
 from inview.models.facts.trace import MAIN
 from inview.models.results.transcript.calls import as_text, diff_of
 from inview.models.results.transcript.entries import Entry
-from inview.models.results.transcript.reading import Transcript
+from inview.models.results.transcript.reading import RunTranscript
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
 from inview.viewer.web.screens.transcript.prose import prose_tree
@@ -39,7 +39,7 @@ def is_speech(entry: Entry) -> bool:
     return entry.kind in ("request", "reply") or entry.is_answer
 
 
-def row(transcript: Transcript, place: int, depth: Depth | None) -> Json:
+def row(transcript: RunTranscript, place: int, depth: Depth | None) -> Json:
     """With no `depth`, the entry is as it first appears."""
     entry = transcript.entries[place]
     trace = transcript.analysis.trace
@@ -69,7 +69,7 @@ def row(transcript: Transcript, place: int, depth: Depth | None) -> Json:
     return drawn
 
 
-def block_link(transcript: Transcript, number: int) -> Json:
+def block_link(transcript: RunTranscript, number: int) -> Json:
     analysis = transcript.analysis
     block = analysis.trace.blocks[number]
     first_step = analysis.first_step_by_block.get(number)
@@ -84,7 +84,7 @@ def block_link(transcript: Transcript, number: int) -> Json:
     }
 
 
-def block_list(transcript: Transcript, numbers: list[int], most: int = 8) -> Json:
+def block_list(transcript: RunTranscript, numbers: list[int], most: int = 8) -> Json:
     return {
         "count": len(numbers),
         "tokens": sum(map(transcript.analysis.size, numbers)),
@@ -92,7 +92,7 @@ def block_list(transcript: Transcript, numbers: list[int], most: int = 8) -> Jso
     }
 
 
-def _usual_depth(transcript: Transcript, entry: Entry) -> Depth:
+def _usual_depth(transcript: RunTranscript, entry: Entry) -> Depth:
     """An entry is opened as far as it takes to show the words that a finding quotes."""
     texts = [transcript.analysis.trace.blocks[number].text for number in entry.blocks]
     quotes = [finding.quote for finding in transcript.findings_on(entry) if finding.quote]
@@ -105,14 +105,14 @@ def _line(text: str, length: int) -> str:
     return phrases.visible(phrases.snippet(text, length))
 
 
-def _agent_name(transcript: Transcript, entry: Entry) -> str | None:
+def _agent_name(transcript: RunTranscript, entry: Entry) -> str | None:
     trace = transcript.analysis.trace
     if entry.step.call.agent == MAIN or entry.inside or entry.kind != "reply":
         return None
     return _line(phrases.agent_names(trace)[entry.step.call.agent], 40)
 
 
-def _part(transcript: Transcript, entry: Entry, number: int, limit: int) -> Json:
+def _part(transcript: RunTranscript, entry: Entry, number: int, limit: int) -> Json:
     analysis = transcript.analysis
     block = analysis.trace.blocks[number]
     label = analysis.labels[number]
@@ -141,7 +141,7 @@ def _part(transcript: Transcript, entry: Entry, number: int, limit: int) -> Json
     return part | _text(text, limit)
 
 
-def _part_name(transcript: Transcript, entry: Entry, number: int) -> str:
+def _part_name(transcript: RunTranscript, entry: Entry, number: int) -> str:
     block = transcript.analysis.trace.blocks[number]
     if block.kind == "raw_output":
         return "Full output"
@@ -174,7 +174,7 @@ def _indented(text: str) -> str:
     return text
 
 
-def _call(transcript: Transcript, entry: Entry, call: ToolCall, limit: int) -> Json:
+def _call(transcript: RunTranscript, entry: Entry, call: ToolCall, limit: int) -> Json:
     diff = shown(diff_of(call))
     signs = [line[:1] for line in diff.splitlines() if not line.startswith(("+++ ", "--- "))]
     result = words.result_gist(transcript.analysis.trace, entry)
@@ -211,7 +211,7 @@ def _is_content(name: str, value: object) -> bool:
     return isinstance(value, str) and "\n" in value
 
 
-def _need(transcript: Transcript, need: Need) -> Json:
+def _need(transcript: RunTranscript, need: Need) -> Json:
     return {
         "text": _line(need.text, 200),
         "sign": shown(phrases.need_sign(need)),
@@ -221,7 +221,7 @@ def _need(transcript: Transcript, need: Need) -> Json:
     }
 
 
-def _finding(transcript: Transcript, finding: Finding) -> Json:
+def _finding(transcript: RunTranscript, finding: Finding) -> Json:
     own_blocks = transcript.entries[transcript.place_of_finding(finding)].blocks
     evidence = [number for number in finding.evidence if number not in own_blocks]
     return {
