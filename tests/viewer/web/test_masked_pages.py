@@ -8,7 +8,7 @@ from leaky import PASSWORD, leaked, leaky_log
 from inview.viewer.web.frame import TRACE_PLACES
 
 from drawing import opened
-from logs import write
+from logs import block, invocation, native, write
 from stores import add_log
 
 
@@ -40,3 +40,10 @@ def test_no_page_shows_part_of_a_secret_until_it_is_asked_to(app_for):
         assert (leaked(shown(app)), "[masked]" in shown(app)) == ([], True), path
         if path in ("step", "overview", "find", "sql"):
             assert leaked(shown(app.toggle("show-secrets").set_value(True).run())), path
+
+
+def test_a_link_on_the_fleet_page_gives_no_secret_away(store, tmp_path):
+    page = block("f", "file", "x", artifact=f"https://app:{PASSWORD}@db.example/a.txt", tokens=2000)
+    add_log(store, write(tmp_path / "log", native(page, invocation("c", "f"))))
+    fleet = shown(opened(store, "fleet"))
+    assert ("db.example" in fleet, leaked(fleet)) == (True, [])

@@ -14,6 +14,7 @@ from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.scoping import scope_url, show_filters
 from inview.viewer.web.widgets.tagging import show_tagging_outcome
 from inview.viewer.wording.glossary import label_of
+from inview.viewer.wording.masking import mask
 from inview.viewer.wording.phrases import counted
 
 
@@ -49,6 +50,9 @@ RECURRENCES = {
 
 def row_link(text: object, scope: Scope, facet: str, name: str, within: str = "") -> Markup:
     """A link to the traces behind a row. `within` is a file's project."""
+    # The link's address would give away what the mask hides.
+    if mask(name) != name or mask(within) != within:
+        return tag("span", text)
     return link(text, scope_url("fleet", scope, by=facet, name=name, **{"in": within}))
 
 
