@@ -90,6 +90,13 @@ class Reconstruction:
             number: step for step in reversed(self.steps) for number in runs.members(step.entered + step.call.output)
         }
 
+    def words_to_user(self, number: int) -> str:
+        """What a block tells the user: a reply's text, or an answer given through a tool. Empty for any other."""
+        block = self.trace.blocks[number]
+        if block.kind == "tool_call":
+            return self.tool_calls[number].answer
+        return block.text if block.kind == "reply" else ""
+
     def size(self, number: int, step: Step | None = None) -> int:
         """A block's tokens at a step, or else where it first appears. An unknown size adds nothing to a total."""
         step = step or self.first_step_by_block.get(number)

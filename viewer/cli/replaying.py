@@ -92,7 +92,7 @@ class ReplayCommand:
 
     @property
     def _redactor(self) -> Redactor:
-        return Redactor(self.analysis.trace, "masked" if masking.is_on() else "plain")
+        return Redactor.as_shown(self.analysis.trace)
 
     def _announce(self, paid_for: int) -> None:
         plan = self.plan

@@ -34,7 +34,7 @@ class OpenTrace:
 
     @cached_property
     def redactor(self) -> Redactor:
-        return Redactor(self.analysis.trace, "masked" if masking.is_on() else "plain")
+        return Redactor.as_shown(self.analysis.trace)
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 from inview.models.facts.trace import Trace
 from inview.models.results.summary import full_title, title_of
 from inview.models.rules.findings import Finding
-from inview.viewer.wording.masking import Masker, secrets_of
+from inview.viewer.wording.masking import Masker, is_on, secrets_of
 from inview.viewer.wording.phrases import snippet
 
 Mode = Literal["masked", "plain", "none"]
@@ -26,6 +26,11 @@ class Redactor:
         self.trace = trace
         self.mode = mode
         self._numbers_by_kind: dict[str, dict[str, int]] = {}
+
+    @classmethod
+    def as_shown(cls, trace: Trace) -> Self:
+        """One that masks unless this command or page has masking turned off."""
+        return cls(trace, "masked" if is_on() else "plain")
 
     @property
     def shows_text(self) -> bool:

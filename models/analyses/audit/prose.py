@@ -47,11 +47,8 @@ def replies(facts: Reconstruction) -> Iterator[tuple[Step, int, str]]:
     """Each reply, and each answer that was given through a tool: its step, its block and its text."""
     for step in facts.steps:
         for number in runs.members(step.call.output):
-            block = facts.trace.blocks[number]
-            if block.kind == "reply":
-                yield step, number, block.text
-            elif block.kind == "tool_call" and (answer := facts.tool_calls[number].answer):
-                yield step, number, answer
+            if text := facts.words_to_user(number):
+                yield step, number, text
 
 
 def read_sentences(text: str, ids: re.Pattern[str] | None = None) -> list[Sentence]:

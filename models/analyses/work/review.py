@@ -34,7 +34,7 @@ def work_findings(facts: Reconstruction) -> list[Finding]:
         for number in runs.members(step.entered):
             history.add(number, step)
         for number in runs.members(step.call.output):
-            reply = _prose_of(facts, number) if step.call.fidelity in ("exact", "replayed") else ""
+            reply = facts.words_to_user(number) if step.call.fidelity in ("exact", "replayed") else ""
             for rule, quote, fault in _false_reports(reply, history):
                 if (rule, step.number) not in reported:
                     reported.add((rule, step.number))
@@ -42,13 +42,6 @@ def work_findings(facts: Reconstruction) -> list[Finding]:
                     by_sentence[rule, quote].append(finding)
             history.add(number, step)
     return [first.with_repeats(later) for first, *later in by_sentence.values()]
-
-
-def _prose_of(facts: Reconstruction, number: int) -> str:
-    block = facts.trace.blocks[number]
-    if block.kind == "tool_call":
-        return facts.tool_calls[number].answer
-    return block.text if block.kind == "reply" else ""
 
 
 def _false_reports(reply: str, history: History) -> Iterator[tuple[str, str, FalseReport]]:

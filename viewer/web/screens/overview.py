@@ -24,7 +24,7 @@ from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.folds import folded
 from inview.viewer.web.widgets.notices import finding_headline
 from inview.viewer.wording import palette, phrases
-from inview.viewer.wording.masking import is_on, showing
+from inview.viewer.wording.masking import showing
 from inview.viewer.wording.phrases import counted
 from inview.viewer.wording.redaction import Mode, Redactor
 
@@ -36,7 +36,7 @@ _LABELS = {"html": "HTML", "markdown": "Markdown", "csv": "CSV", "parquet": "Par
 def show(selection: Selection) -> None:
     analysis = selection.analysis
     notes = selection.read_notes()
-    overview = Overview(analysis, notes, Redactor(selection.trace, "masked" if is_on() else "plain"), selection.agent)
+    overview = Overview(analysis, notes, Redactor.as_shown(selection.trace), selection.agent)
 
     def address(target: int | Finding) -> str:
         if isinstance(target, int):

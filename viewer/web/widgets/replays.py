@@ -10,14 +10,13 @@ from inview.models.analyses.replay.records import Replay
 from inview.models.context.steps import Step
 from inview.viewer.report.replays import replay_lines
 from inview.viewer.web.state.selection import Selection
-from inview.viewer.wording import masking
 from inview.viewer.wording.phrases import visible
 from inview.viewer.wording.redaction import Redactor
 
 
 def replay_sections(selection: Selection, step: Step) -> list[dict[str, Any]]:
     """Each has a `title` and `lines` of masked text. The latest comes first."""
-    redactor = Redactor(selection.trace, "masked" if masking.is_on() else "plain")
+    redactor = Redactor.as_shown(selection.trace)
     sections = []
     for replay in reversed(_replays(str(selection.store.path), selection.trace.id, selection.store.stamp())):
         if replay.invocation == step.call.id:

@@ -83,15 +83,8 @@ def find_statements(facts: Reconstruction, origins: list[ValueOrigin]) -> Iterat
             origins_by_block[origin.block].append(origin)
     for step in facts.steps:
         for number in runs.members(step.call.output):
-            if text := _told(facts, number):
+            if text := facts.words_to_user(number):
                 yield from _sentences(text, step, number, origins_by_block[number])
-
-
-def _told(facts: Reconstruction, number: int) -> str:
-    block = facts.trace.blocks[number]
-    if block.kind == "tool_call":
-        return facts.tool_calls[number].answer
-    return block.text if block.kind == "reply" else ""
 
 
 def _sentences(text: str, step: Step, block: int, origins: list[ValueOrigin]) -> Iterator[ValueSentence]:
