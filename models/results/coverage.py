@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from inview.models.context.steps import Step
+from inview.models.context.text.plurals import counted
 from inview.models.facts.trace import MAIN
 from inview.models.results.analysis import Analysis
 from inview.models.rules.registry import RULES
@@ -40,17 +41,17 @@ def checks_made(analysis: Analysis, agent: str | None = None) -> Iterator[str]:
     """What the audit could decide, of one agent or of all."""
     steps = [step for step in analysis.steps if agent in (None, step.call.agent)]
     if whole := sum(step.call.fidelity not in _LACKING for step in steps):
-        yield f"the input of {_counted(whole, 'model call')}"
+        yield f"the input of {counted(whole, 'model call')}"
     for noun, answers in _answers(analysis, agent).items():
         if decided := len(answers) - answers.count("unknown"):
-            yield _counted(decided, noun)
+            yield counted(decided, noun)
 
 
 def checks_missed(analysis: Analysis, agent: str | None = None) -> Iterator[str]:
     """What the audit could not decide in the calls that it judged. Unlike a gap, this fails no gate."""
     for noun, answers in _answers(analysis, agent).items():
         if undecided := answers.count("unknown"):
-            yield f"{_counted(undecided, noun)} that the log cannot decide"
+            yield f"{counted(undecided, noun)} that the log cannot decide"
     if foreign := [step for step in analysis.foreign_replies if agent in (None, step.call.agent)]:
         yield f"the sentences of {_calls(foreign)}, which are not in English"
     if turned_off := [rule for rule in RULES if analysis.policy.severity_of(rule) == "off"]:
@@ -66,10 +67,6 @@ def _answers(analysis: Analysis, agent: str | None) -> dict[str, list[str]]:
         "claim": [one.verdict for one in analysis.judgements if agent in (None, one.step.call.agent)],
         "tool result": [analysis.outcomes[number] for number in calls if not analysis.tool_calls[number].answer],
     }
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _missing_inputs(analysis: Analysis) -> Iterator[str]:

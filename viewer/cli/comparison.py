@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from inview.models.context.text.plurals import counted
 from inview.models.facts.taxonomy import SOURCES, TIERS
 from inview.models.results.comparison.columns import Column, Comparison
 from inview.viewer.cli import terminal
@@ -9,7 +10,7 @@ from inview.viewer.cli.terminal import say
 from inview.viewer.report.display_table import DisplayTable, TableColumn
 from inview.viewer.wording import comparison as words
 from inview.viewer.wording.masking import mask
-from inview.viewer.wording.phrases import counted, estimate, snippet
+from inview.viewer.wording.phrases import estimate, snippet
 
 _Row = list[str]
 """A label, and then a cell for each column."""

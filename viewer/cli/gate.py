@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from inview.ingest.loading.scan import Problem
+from inview.models.context.text.plurals import counted
 from inview.models.results.analysis import Analysis
 from inview.models.results.coverage import Coverage
 from inview.models.results.gate import Allowance, Ruling
 from inview.viewer.cli import terminal
 from inview.viewer.cli.workspace import Workspace
 from inview.viewer.report.json_output import Json, audit_json
-from inview.viewer.wording.phrases import counted
 
 
 def gate_json(analysis: Analysis, path: str, rulings: list[Ruling], coverage: Coverage) -> Json:

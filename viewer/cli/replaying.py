@@ -15,6 +15,7 @@ from inview.ingest.replay.sending import sender
 from inview.ingest.store.database import connect
 from inview.models.analyses.replay.rates import differ, p_value
 from inview.models.analyses.replay.records import Replay, ReplayPlan, Variant
+from inview.models.context.text.plurals import counted
 from inview.models.facts.errors import InviewError
 from inview.models.results.analysis import Analysis
 from inview.viewer.cli import terminal
@@ -25,7 +26,7 @@ from inview.viewer.report.display_table import DisplayTable
 from inview.viewer.report.document import Excerpt, Heading, Paragraph
 from inview.viewer.report.replays import plain_text, replay_parts, variant_line
 from inview.viewer.wording import masking
-from inview.viewer.wording.phrases import counted, dollars, estimate
+from inview.viewer.wording.phrases import dollars, estimate
 from inview.viewer.wording.redaction import Redactor
 
 _INTERRUPTED = 130

@@ -11,6 +11,7 @@ from inview.models.analyses.recovery.checks import ContractOutcome
 from inview.models.analyses.recovery.payloads import Payload
 from inview.models.context.search import TextSearch
 from inview.models.context.steps import Step
+from inview.models.context.text.plurals import counted
 from inview.models.results.account import Account
 from inview.models.results.analysis import Analysis
 from inview.models.results.coverage import checks_missed
@@ -24,7 +25,7 @@ from inview.viewer.report.display_table import DisplayTable, TableColumn
 from inview.viewer.wording import phrases
 from inview.viewer.wording.advice import setting_for
 from inview.viewer.wording.masking import mask_around, masked_title
-from inview.viewer.wording.phrases import counted, estimate, figure
+from inview.viewer.wording.phrases import estimate, figure
 from inview.viewer.wording.provenance import provenance_verdict
 
 if TYPE_CHECKING:

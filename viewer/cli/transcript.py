@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from rich.text import Text
 
 from inview.models.context.steps import Step
+from inview.models.context.text.plurals import counted
 from inview.models.facts import runs
 from inview.models.facts.taxonomy import Source, Tier
 from inview.models.results.transcript.calls import diff_of
@@ -16,7 +17,7 @@ from inview.viewer.wording import phrases
 from inview.viewer.wording import transcript as words
 from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.masking import mask, masked_title
-from inview.viewer.wording.phrases import counted, estimate, snippet
+from inview.viewer.wording.phrases import estimate, snippet
 from inview.viewer.wording.provenance import origin_sentence
 
 _MOST_LINES = 12

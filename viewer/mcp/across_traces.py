@@ -12,11 +12,12 @@ from inview.ingest.store.query import QueryError, QueryLimits, run_query
 from inview.ingest.store.scope import Scope, count_traces
 from inview.ingest.store.search import SearchHit, search_store
 from inview.ingest.store.views import views
+from inview.models.context.text.plurals import counted
 from inview.viewer.mcp.opening import OpenPath, OpenTrace
 from inview.viewer.mcp.replies import PAGE_CHARACTERS, Mistake, identifier, page, quoted, reply
 from inview.viewer.report.query_results import cell
 from inview.viewer.wording.masking import mask, masked_title
-from inview.viewer.wording.phrases import counted, visible
+from inview.viewer.wording.phrases import visible
 from inview.viewer.wording.stored_secrets import learn_titles, masked_failure, masked_hits, masked_result
 
 _MOST_ROWS = 1000

@@ -2,6 +2,7 @@
 
 from inview.ingest.store.notes import Note, dismissed
 from inview.models.context.search import Match, seen
+from inview.models.context.text.plurals import counted
 from inview.models.facts import runs
 from inview.models.facts.errors import InviewError
 from inview.models.results.account import Account, AccountPart, account_of
@@ -32,7 +33,7 @@ def summary(opened: OpenTrace, notes: dict[str, Note], notes_warning: str) -> st
     lines += [phrases.trace_verdict(analysis), f"Cost: {quoted(phrases.cost_verdict(analysis), 400)}"]
     standing = [finding for finding in analysis.findings if finding.id not in set_aside]
     if standing:
-        lines.append(f"{phrases.counted(len(standing), 'open finding')}; list_findings has the evidence.")
+        lines.append(f"{counted(len(standing), 'open finding')}; list_findings has the evidence.")
         lines += [f"- {citing.finding_headline(finding)}" for finding in standing[:_MOST_LISTED]]
     lines += _failures(opened)
     for name, number in (("request", request_of(trace)), ("last reply", _last_reply(opened))):
@@ -51,7 +52,7 @@ def findings(opened: OpenTrace, notes: dict[str, Note], notes_warning: str, rule
     set_aside = dismissed(notes)
     fitting = [finding for finding in analysis.findings if finding.rule.startswith(rule)]
     fitting.sort(key=lambda finding: finding.id in set_aside)
-    heading = f"{len(fitting):,} of {phrases.counted(len(analysis.findings), 'finding')}, the most severe first."
+    heading = f"{len(fitting):,} of {counted(len(analysis.findings), 'finding')}, the most severe first."
     return reply(
         heading,
         notes_warning,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from inview.models.context.steps import Step
+from inview.models.context.text.plurals import counted
 from inview.models.facts import runs
 from inview.models.facts.errors import InviewError
 from inview.models.facts.trace import MAIN
@@ -61,7 +62,7 @@ def step_input(opened: OpenTrace, number: int, largest_first: bool, start: int) 
     if largest_first:
         for numbers in (held, gone):
             numbers.sort(key=lambda block: -analysis.size(block, step))
-    counts = f"{phrases.counted(len(held), 'block')} in the input."
+    counts = f"{counted(len(held), 'block')} in the input."
     if gone:
         counts += f" From start={len(held)} come {len(gone):,} that the agent had earlier."
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from inview.ingest.store.notes import Note, dismissed, orphans
 from inview.models.context.departures import Departure
 from inview.models.context.steps import Step
+from inview.models.context.text.plurals import counted
 from inview.models.facts import runs
 from inview.models.facts.taxonomy import SEVERITIES
 from inview.models.results.account import Account, account_of
@@ -19,7 +20,7 @@ from inview.models.rules.registry import RULES
 from inview.viewer.report.display_table import DisplayTable
 from inview.viewer.report.document import Badge, Bullets, Card, Composition, Heading, Inline, Line, Paragraph, Part
 from inview.viewer.wording import phrases
-from inview.viewer.wording.phrases import counted, estimate
+from inview.viewer.wording.phrases import estimate
 from inview.viewer.wording.redaction import RedactedText, Redactor
 
 MOST_FINDINGS = 5

@@ -9,6 +9,7 @@ from inview.models.analyses.replay.records import Replay
 from inview.models.context.departures import Departure
 from inview.models.context.ledger import Reference
 from inview.models.context.steps import Step
+from inview.models.context.text.plurals import counted
 from inview.models.results.transcript.reading import RunTranscript
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
@@ -31,7 +32,7 @@ from inview.viewer.report.replays import replays_section
 from inview.viewer.report.turns import turns_around
 from inview.viewer.wording import phrases
 from inview.viewer.wording.glossary import label_of
-from inview.viewer.wording.phrases import counted, estimate, figure
+from inview.viewer.wording.phrases import estimate, figure
 from inview.viewer.wording.secrets.search import MASK
 
 _MOST_EVIDENCE = 3

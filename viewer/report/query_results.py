@@ -8,9 +8,10 @@ from typing import Any
 from pydantic_core import to_json
 
 from inview.ingest.store.query import QueryResult
+from inview.models.context.text.plurals import counted
 from inview.viewer.report.json_output import SCHEMA_VERSION
 from inview.viewer.report.spreadsheet import as_text
-from inview.viewer.wording.phrases import counted, visible
+from inview.viewer.wording.phrases import visible
 
 
 def result_json(result: QueryResult) -> bytes:

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from inview.models.analyses.replay.rates import Rate, differ
 from inview.models.analyses.replay.records import Expectation, Replay, Reply, SearchOutcome, Trial, Variant
+from inview.models.context.text.plurals import counted
 from inview.models.results.analysis import Analysis
 from inview.viewer.report.display_table import DisplayTable
 from inview.viewer.report.document import Excerpt, Heading, Inline, Line, Paragraph, Part
 from inview.viewer.wording import phrases
-from inview.viewer.wording.phrases import counted
 from inview.viewer.wording.redaction import Redactor
 
 _QUOTE_LENGTH = 600

@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from inview.models.context.text.plurals import counted
 from inview.models.results.comparison.columns import Column, Comparison
 from inview.models.results.comparison.divergence import Divergence, DivergingSide
 from inview.models.results.comparison.rules import RulesDifference
 from inview.viewer.wording.masking import mask, mask_around
-from inview.viewer.wording.phrases import block_name, counted, dollars, snippet
+from inview.viewer.wording.phrases import block_name, dollars, snippet
 
 
 class Row(NamedTuple):

@@ -14,9 +14,10 @@ from inview.models.analyses.cost.idle import (
     WORTH_BUILDING_SHARE,
     worth_of_externalising,
 )
+from inview.models.context.text.plurals import counted
 from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.masking import mask
-from inview.viewer.wording.phrases import counted, dollars, not_counting, snippet
+from inview.viewer.wording.phrases import dollars, not_counting, snippet
 
 EXTERNALISING_METHOD = (
     f"A payload is a tool result, file or report of {LARGE:,} tokens or more. It is idle when {IDLE_CALLS} or more "

@@ -11,6 +11,7 @@ from inview.models.context.budget import Budget
 from inview.models.context.departures import Departure
 from inview.models.context.search import TextSearch
 from inview.models.context.steps import Step
+from inview.models.context.text.plurals import counted
 from inview.models.facts.trace import MAIN, Block, Lines, Trace
 from inview.models.results.analysis import Analysis
 from inview.viewer.wording.masking import mask
@@ -60,10 +61,6 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\u
 def visible(text: str) -> str:
     """The text without characters that steer a terminal, reorder text or break XML. Tabs and line breaks stay."""
     return _CONTROL.sub(lambda found: " " if found[0].isspace() else "\ufffd", text.replace("\r\n", "\n"))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def estimate(tokens: int | None) -> str:

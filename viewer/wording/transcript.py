@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from inview.models.context.text.plurals import counted
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.output import ToolOutput
 from inview.models.facts.trace import Trace
@@ -16,7 +17,7 @@ from inview.models.results.transcript.entries import Entry
 from inview.models.results.transcript.view import Presence
 from inview.viewer.wording import phrases
 from inview.viewer.wording.masking import mask
-from inview.viewer.wording.phrases import counted, estimate
+from inview.viewer.wording.phrases import estimate
 
 PRESENCES: dict[Presence, str] = {
     "held": "in the input",

@@ -11,6 +11,7 @@ from inview.models.analyses.cost.money import Bill, total_of_bills
 from inview.models.analyses.cost.replay import CacheReplay, LeftOutTokens
 from inview.models.analyses.cost.tools import ToolCost, never_called
 from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.text.plurals import counted
 
 RESULT_CAP = 2000
 _STALE_CALLS = 20
@@ -92,7 +93,7 @@ def externalising_dollars(facts: Reconstruction, idle: list[IdlePayload]) -> flo
 def _leave_out_unused_tools(facts: Reconstruction, tools: list[ToolCost]) -> _Change:
     unused = never_called(tools)
     sizes = {number: facts.size(number) for tool in unused for number in tool.blocks}
-    words = f"Leave out the {_counted(len(unused), 'tool')} that no call used"
+    words = f"Leave out the {counted(len(unused), 'tool')} that no call used"
     return _Change(words, "unused_tools", _never_sent(facts, sizes))
 
 
@@ -107,7 +108,7 @@ def _externalise_idle_results(facts: Reconstruction, idle: list[IdlePayload]) ->
                 removals.append(
                     LeftOutTokens(payload.agent, payload.block, tokens, start, end, end == last < stays[-1][1])
                 )
-    words = f"Externalise {_counted(len(paying), 'large result')} once idle, behind a pointer with a cue"
+    words = f"Externalise {counted(len(paying), 'large result')} once idle, behind a pointer with a cue"
     return _Change(words, "externalise", removals)
 
 
@@ -119,7 +120,7 @@ def _keep_one_copy(facts: Reconstruction, duplicates: list[Duplicate]) -> _Chang
             removals += [
                 LeftOutTokens(copy.agent, copy.block, copy.tokens, *both) for both in _within(stays, first, last)
             ]
-    return _Change(f"Keep one copy of {_counted(len(duplicates), 'text')} held twice", "one_copy", removals)
+    return _Change(f"Keep one copy of {counted(len(duplicates), 'text')} held twice", "one_copy", removals)
 
 
 def _cap_results(facts: Reconstruction, tools: list[ToolCost]) -> Iterator[_Change]:
@@ -173,7 +174,3 @@ def _tokens_by_block(facts: Reconstruction, removals: list[LeftOutTokens]) -> Co
     for removal in removals:
         saved[removal.block] += removal.tokens * (places[removal.last] - places[removal.first] + 1)
     return saved
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -131,9 +131,9 @@ def dump(
 ) -> None:
     """Write each of the store's views as a Parquet file."""
     from inview.ingest.store.dump import dump_views
+    from inview.models.context.text.plurals import counted
     from inview.viewer.cli import terminal
     from inview.viewer.cli.workspace import Workspace
-    from inview.viewer.wording import phrases
 
     for path, rows in dump_views(Workspace(store, with_policy=False).store, folder, view or ()).items():
-        terminal.say(f"{path}: {phrases.counted(rows, 'row')}")
+        terminal.say(f"{path}: {counted(rows, 'row')}")

@@ -24,6 +24,7 @@ def ingest(
 ) -> None:
     """Add traces to the store."""
     from inview.ingest.store.tags import checked_tags
+    from inview.models.context.text.plurals import counted
     from inview.viewer.cli import terminal
     from inview.viewer.cli.workspace import Workspace
     from inview.viewer.wording import phrases
@@ -35,7 +36,7 @@ def ingest(
             row = {"id": receipt.id, "path": path, "format": receipt.format}
             rows.append(row | {"warnings": receipt.warnings, "outcome": receipt.outcome})
         else:
-            calls = phrases.counted(receipt.calls, "call")
+            calls = counted(receipt.calls, "call")
             print(terminal.plain(f"{receipt.id} ({receipt.format}, {calls}): {phrases.OUTCOMES[receipt.outcome]}"))
     finish(workspace, rows if as_json else None)
 
@@ -73,9 +74,9 @@ def remove(
 ) -> None:
     """Remove traces from the store, leaving none of their text in it. Their logs are not touched."""
     from inview.ingest.store.received import unused_spans
+    from inview.models.context.text.plurals import counted
     from inview.viewer.cli import terminal
     from inview.viewer.cli.workspace import Workspace
-    from inview.viewer.wording import phrases
 
     if not ids and not erase:
         raise typer.BadParameter("name a trace to remove", param_hint="ID...")
@@ -90,7 +91,7 @@ def remove(
         workspace.store.remove(unused_spans=[spans.id for spans in unused])
         terminal.say("The store was rewritten. Of the traces that were removed, only their notes and tags are left.")
         if unused:
-            terminal.say(f"Removed {phrases.counted(len(unused), 'group')} of received spans that led to no call.")
+            terminal.say(f"Removed {counted(len(unused), 'group')} of received spans that led to no call.")
     finish(workspace)
 
 

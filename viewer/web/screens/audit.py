@@ -6,6 +6,7 @@ import streamlit as st
 
 from inview.ingest.store.notes import Note, dismissed, orphans
 from inview.models.context.ledger import find_reference
+from inview.models.context.text.plurals import counted
 from inview.models.facts.taxonomy import SEVERITIES
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
@@ -51,7 +52,7 @@ def _chosen_findings(selection: Selection) -> list[Finding]:
     counts = Counter(finding.severity for finding in findings)
     present = [severity for severity in reversed(SEVERITIES) if counts[severity]]
     with st.container(horizontal=True):
-        labels: dict[str, str] = {severity: phrases.counted(counts[severity], severity) for severity in present}
+        labels: dict[str, str] = {severity: counted(counts[severity], severity) for severity in present}
         severities = controls.pills("Severity", "severity", labels)
         findings = [finding for finding in findings if finding.severity in severities]
         findings.sort(key=lambda finding: finding.id != st.query_params.get("finding"))

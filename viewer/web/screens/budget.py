@@ -5,6 +5,7 @@ from itertools import groupby
 import streamlit as st
 
 from inview.models.analyses.pruning.shrinking import POINTER_TOKENS, SUMMARY_SHARE, TRUNCATED_TOKENS, ShrinkPlan
+from inview.models.context.text.plurals import counted
 from inview.viewer.report.markup import dim, table
 from inview.viewer.web.figures import charts
 from inview.viewer.web.state.selection import Selection
@@ -14,7 +15,7 @@ from inview.viewer.web.widgets.notices import findings_of, show_findings
 from inview.viewer.web.widgets.preflight import preflight_table, waterfall
 from inview.viewer.web.widgets.stepping import show_stepper
 from inview.viewer.wording import phrases
-from inview.viewer.wording.phrases import counted, estimate
+from inview.viewer.wording.phrases import estimate
 
 _MOST_TOKENS = 10**9
 

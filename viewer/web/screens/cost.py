@@ -7,6 +7,7 @@ from inview.models.analyses.cost.advice import externalising_dollars
 from inview.models.analyses.cost.idle import IDLE_CALLS, LARGE, externalised, totals_by_form
 from inview.models.analyses.cost.tools import ToolCost, by_server, never_called, total_of
 from inview.models.context.text.names import short
+from inview.models.context.text.plurals import counted
 from inview.viewer.report import markup
 from inview.viewer.report.markup import composition, dim, link, table, tag
 from inview.viewer.web.figures import charts
@@ -17,7 +18,7 @@ from inview.viewer.web.widgets.blocks import block_link, block_list
 from inview.viewer.web.widgets.notices import all_agents
 from inview.viewer.web.widgets.stepping import show_stepper
 from inview.viewer.wording import advice, palette, phrases
-from inview.viewer.wording.phrases import counted, estimate, figure
+from inview.viewer.wording.phrases import estimate, figure
 
 _WORKING_SET_METHOD = (
     "A block counts as used if it is an instruction, if it entered at this step, if it defines a tool that the "

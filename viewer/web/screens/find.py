@@ -5,6 +5,7 @@ from markupsafe import Markup
 from inview.ingest.store.library import Store
 from inview.ingest.store.scope import Scope
 from inview.ingest.store.search import AROUND, SearchHit, search_store
+from inview.models.context.text.plurals import counted
 from inview.viewer.report.markup import badge, dim, join, link, tag
 from inview.viewer.web.state.site import Site
 from inview.viewer.web.state.urls import page_url
@@ -12,7 +13,6 @@ from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.scoping import has_traces, scope_from_url, scope_url, show_filters, trace_url
 from inview.viewer.wording import fleet as words
 from inview.viewer.wording import palette
-from inview.viewer.wording.phrases import counted
 from inview.viewer.wording.stored_secrets import masked_hits
 
 _MOST_LISTED = 500

@@ -9,6 +9,7 @@ from markupsafe import Markup
 from inview.ingest.store.notes import dismissed
 from inview.ingest.store.replays import read_replays
 from inview.models.analyses.cost.money import total_of_bills
+from inview.models.context.text.plurals import counted
 from inview.models.results.growth import largest_growth
 from inview.models.rules.findings import Finding
 from inview.viewer.report.as_html import Renderer
@@ -25,7 +26,6 @@ from inview.viewer.web.widgets.folds import folded
 from inview.viewer.web.widgets.notices import finding_headline
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.masking import showing
-from inview.viewer.wording.phrases import counted
 from inview.viewer.wording.redaction import Mode, Redactor
 
 _MODES: dict[str, Mode] = {"Secrets masked": "masked", "As it is": "plain", "Left out": "none"}

@@ -9,6 +9,7 @@ from inview.models.analyses.pruning.survival import CutItem
 from inview.models.context.departures import Departure
 from inview.models.context.steps import Step
 from inview.models.context.text.names import short
+from inview.models.context.text.plurals import counted
 from inview.viewer.report.markup import badge, composition, dim, link, table, tag
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.state.urls import changed, page_url
@@ -16,7 +17,7 @@ from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_link, block_list
 from inview.viewer.web.widgets.notices import findings_of, show_findings
 from inview.viewer.wording import palette, phrases
-from inview.viewer.wording.phrases import counted, estimate
+from inview.viewer.wording.phrases import estimate
 
 # In the order in which they are listed.
 _ANSWERS = {

@@ -6,6 +6,7 @@ from markupsafe import Markup
 from inview.models.analyses.recovery.attempts import Recovery
 from inview.models.analyses.recovery.checks import FIELDS
 from inview.models.context.text.names import short
+from inview.models.context.text.plurals import counted
 from inview.viewer.report import markup
 from inview.viewer.report.markup import badge, dim, link, table, tag
 from inview.viewer.web.state.selection import Selection
@@ -63,7 +64,7 @@ def _story(selection: Selection, recovery: Recovery) -> None:
     if anchored := tuple((phase.first_step, phase.last_step) for phase in presence.phases if phase.anchored):
         sentences.append(f"An anchor is resident at steps {phrases.spans(anchored)}.")
     if recovery.attempts:
-        attempts = phrases.counted(len(recovery.attempts), "attempt")
+        attempts = counted(len(recovery.attempts), "attempt")
         sentences.append(f"{attempts} to recover it; reached: {phrases.ENDPOINTS[recovery.outcome.endpoint]}.")
     else:
         sentences.append("The agent never asked for it back.")

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from inview.models.context.ledger import Reference, find_reference
+from inview.models.context.text.plurals import counted
 from inview.models.facts.ids import stable_id
 from inview.viewer.report.markup import badge, link, table, tag
 from inview.viewer.web.state.selection import Selection, history_parameters
@@ -13,7 +14,6 @@ from inview.viewer.web.widgets.blocks import block_list
 from inview.viewer.web.widgets.spans import SpanRow, span_chart
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.masking import learn
-from inview.viewer.wording.phrases import counted
 
 _SHOWN = {"all": "All", "observed": "Observed", "available": "Available but never observed"}
 _RUNGS = {

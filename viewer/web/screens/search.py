@@ -6,6 +6,7 @@ from itertools import groupby
 import streamlit as st
 
 from inview.models.context.search import Sighting, TextSearch, seen
+from inview.models.context.text.plurals import counted
 from inview.viewer.report import markup
 from inview.viewer.report.markup import link, table
 from inview.viewer.web.state.selection import Selection
@@ -83,7 +84,7 @@ def _places(selection: Selection, found: TextSearch) -> None:
     groups = {"sent": (f"Sent to {whom}", sent), "unsent": (f"In the log, but never sent to {whom}", unsent)}
     for name, (title, matches) in groups.items():
         if matches:
-            layout.section(f"{title}: {phrases.counted(len(matches), 'block')}")
+            layout.section(f"{title}: {counted(len(matches), 'block')}")
             page = matches[controls.paged(len(matches), 20, name)]
             rows = (
                 block_row(selection, match.block, opened=place < 3, mark=(match.start, match.end))

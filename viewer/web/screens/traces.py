@@ -7,6 +7,7 @@ import streamlit as st
 from inview.ingest.store.library import Store, StoredTrace
 from inview.ingest.store.received import UnusedSpans, unused_spans
 from inview.ingest.store.tags import read_tags
+from inview.models.context.text.plurals import counted
 from inview.viewer.report import markup
 from inview.viewer.web.state.site import Site
 from inview.viewer.web.state.urls import page_url, parameter
@@ -17,7 +18,6 @@ from inview.viewer.web.widgets.loading import show_loading
 from inview.viewer.web.widgets.tagging import show_tagging_outcome
 from inview.viewer.web.widgets.trace_list import ListedTrace, show_rows, sorted_page
 from inview.viewer.wording.masking import mask
-from inview.viewer.wording.phrases import counted
 
 _WHERE_LOGS_ARE = [
     ("Claude Code", "~/.claude/projects/<project>/<session>.jsonl"),

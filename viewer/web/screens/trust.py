@@ -6,6 +6,7 @@ import streamlit as st
 from markupsafe import Markup
 
 from inview.models.analyses.trust.changes import RulesChange
+from inview.models.context.text.plurals import counted
 from inview.models.rules.policy import Policy, as_toml, in_force
 from inview.models.rules.registry import RULES
 from inview.viewer.report.markup import composition, dim, link, swatch, table, tag
@@ -15,7 +16,6 @@ from inview.viewer.web.widgets.blocks import block_link, block_list
 from inview.viewer.web.widgets.folds import coloured_diff, folded
 from inview.viewer.web.widgets.notices import all_agents, findings_of, show_findings
 from inview.viewer.wording import palette, phrases
-from inview.viewer.wording.phrases import counted
 
 
 def show(selection: Selection) -> None:

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from inview.ingest.store.library import StoredTrace
+from inview.models.context.text.plurals import counted
 from inview.viewer.web.state.selection import ALL_AGENTS, Selection
 from inview.viewer.web.state.urls import parameter, refine
 from inview.viewer.web.widgets import layout
@@ -47,7 +48,7 @@ def say_what_is_missing(selection: Selection) -> None:
         if parameter(name) and not is_known:
             sentence = f"This trace has no {name} “{phrases.snippet(parameter(name), 60)}”."
             if name == "step":
-                sentence += f" It has {phrases.counted(len(selection.analysis.steps), 'step')}."
+                sentence += f" It has {counted(len(selection.analysis.steps), 'step')}."
             layout.callout(sentence, "warning")
 
 

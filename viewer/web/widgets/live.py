@@ -3,10 +3,10 @@
 import streamlit as st
 
 from inview.ingest.store.library import Store, StoredTrace
+from inview.models.context.text.plurals import counted
 from inview.viewer.report import markup
 from inview.viewer.web.state.site import Site
 from inview.viewer.web.widgets import layout
-from inview.viewer.wording.phrases import counted
 
 _EVERY_SECONDS = 1.5
 

@@ -15,12 +15,12 @@ from inview.ingest.files.log_files import printable
 from inview.ingest.loading.into_store import ingest_path
 from inview.ingest.loading.scan import Problem
 from inview.ingest.loading.workers import workers
+from inview.models.context.text.plurals import counted
 from inview.sample_traces import sample_paths
 from inview.viewer.web.state.site import Site
 from inview.viewer.web.state.urls import go_to, page_url
 from inview.viewer.web.widgets import layout
 from inview.viewer.wording import phrases
-from inview.viewer.wording.phrases import counted
 
 _MOST_MESSAGES = 12
 _LONGEST_NAME = 255

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from markupsafe import Markup
 
 from inview.ingest.store.notes import dismissed
+from inview.models.context.text.plurals import counted
 from inview.models.rules.findings import Finding
 from inview.models.rules.registry import RULES
 from inview.viewer.report import markup
@@ -12,7 +13,7 @@ from inview.viewer.report.markup import badge, link, tag
 from inview.viewer.web.state.selection import Selection
 from inview.viewer.web.state.urls import page_url
 from inview.viewer.web.widgets import layout
-from inview.viewer.wording import palette, phrases
+from inview.viewer.wording import palette
 
 _MOST_FINDINGS = 5
 
@@ -69,5 +70,5 @@ def show_findings(selection: Selection, findings: Iterable[Finding]) -> None:
         parts = [finding_headline(selection, finding), tag("p", finding.message), places_of(selection, finding)]
         layout.callout(markup.join(filter(None, parts)), finding.severity)
     if len(findings) > _MOST_FINDINGS:
-        more = phrases.counted(len(findings) - _MOST_FINDINGS, "more finding")
+        more = counted(len(findings) - _MOST_FINDINGS, "more finding")
         layout.hint(link(f"And {more}", selection.url("audit")))

@@ -6,11 +6,11 @@ import streamlit as st
 
 from inview.ingest.store.library import Store
 from inview.ingest.store.tags import add_tags, checked_tags, read_tags, remove_tags
+from inview.models.context.text.plurals import counted
 from inview.models.facts.errors import InviewError
 from inview.models.facts.ids import stable_id
 from inview.viewer.web.widgets import layout
 from inview.viewer.web.widgets.live import stored_traces
-from inview.viewer.wording.phrases import counted
 
 
 def offer_tagging(store: Store, ids: list[str], label: str, **look: Any) -> None:

@@ -8,13 +8,13 @@ from markupsafe import Markup
 
 from inview.ingest.store.library import Store, StoredTrace
 from inview.ingest.store.tags import read_tags
+from inview.models.context.text.plurals import counted
 from inview.viewer.report.markup import badge, dim, link, tag
 from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.live import stored_traces
 from inview.viewer.web.widgets.tagging import offer_tagging
 from inview.viewer.wording import fleet as words
 from inview.viewer.wording import palette
-from inview.viewer.wording.phrases import counted
 
 
 class ListedTrace(NamedTuple):

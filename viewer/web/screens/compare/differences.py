@@ -2,6 +2,7 @@
 
 from markupsafe import Markup
 
+from inview.models.context.text.plurals import counted
 from inview.models.results.comparison.columns import Comparison
 from inview.models.results.comparison.divergence import Divergence, DivergingSide
 from inview.models.results.comparison.rules import RulesDifference
@@ -11,7 +12,7 @@ from inview.viewer.web.screens.compare.links import subject_url
 from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.folds import coloured_diff, folded
 from inview.viewer.wording import comparison as words
-from inview.viewer.wording.phrases import counted, snippet
+from inview.viewer.wording.phrases import snippet
 
 _MOST_DIVERGENCES = 20
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from markupsafe import Markup
 
+from inview.models.context.text.plurals import counted
 from inview.models.results.comparison.columns import Column, Comparison
 from inview.models.rules.registry import RULES
 from inview.viewer.report.display_table import TableColumn
@@ -13,7 +14,7 @@ from inview.viewer.web.state.urls import page_url
 from inview.viewer.web.widgets import controls, layout
 from inview.viewer.wording import comparison as words
 from inview.viewer.wording import palette
-from inview.viewer.wording.phrases import counted, estimate, snippet
+from inview.viewer.wording.phrases import estimate, snippet
 
 _EVIDENCE_PAGES = {
     "claims": "audit",

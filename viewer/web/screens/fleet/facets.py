@@ -7,6 +7,7 @@ from markupsafe import Markup
 from inview.ingest.store.fleet import traces_behind
 from inview.ingest.store.library import Store
 from inview.ingest.store.scope import Scope
+from inview.models.context.text.plurals import counted
 from inview.models.rules.registry import RULES
 from inview.viewer.report.markup import dim, link, tag
 from inview.viewer.web.screens.fleet.members import show_members
@@ -15,7 +16,6 @@ from inview.viewer.web.widgets.scoping import scope_url, show_filters
 from inview.viewer.web.widgets.tagging import show_tagging_outcome
 from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.masking import mask
-from inview.viewer.wording.phrases import counted
 
 
 class FacetLabels(NamedTuple):

@@ -5,6 +5,7 @@ from markupsafe import Markup
 
 from inview.ingest.store.fleet import MOST_GROUPS, Fleet, FleetGroup
 from inview.ingest.store.scope import Scope
+from inview.models.context.text.plurals import counted
 from inview.models.facts.taxonomy import SEVERITIES
 from inview.models.rules.registry import RULES
 from inview.viewer.report.markup import badge, dim, stacked_bar, swatch, table, tag
@@ -13,7 +14,7 @@ from inview.viewer.web.screens.fleet.facets import CARRIED, row_link
 from inview.viewer.web.widgets import controls, layout
 from inview.viewer.wording import palette
 from inview.viewer.wording.fleet import cohort_price, rounded, share
-from inview.viewer.wording.phrases import counted, snippet
+from inview.viewer.wording.phrases import snippet
 
 
 def show_composition(fleet: Fleet, scope: Scope) -> None:

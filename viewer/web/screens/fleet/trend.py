@@ -9,11 +9,12 @@ import streamlit as st
 
 from inview.ingest.store.fleet import Cohort, Fleet
 from inview.ingest.store.scope import Scope
+from inview.models.context.text.plurals import counted
 from inview.viewer.web.figures import charts
 from inview.viewer.web.state.urls import refine
 from inview.viewer.web.widgets import controls, layout
 from inview.viewer.wording import palette
-from inview.viewer.wording.phrases import counted, not_counting
+from inview.viewer.wording.phrases import not_counting
 
 _MILLISECONDS_A_DAY = 86_400_000
 # Bars are as wide as the shortest month, so that none overlap.

@@ -3,6 +3,7 @@
 import streamlit as st
 
 from inview.ingest.store.notes import Note, dismissed
+from inview.models.context.text.plurals import counted
 from inview.models.facts import runs
 from inview.viewer.report.markup import composition, dim, tag
 from inview.viewer.web.screens.step.views import VIEWS, linked_block
@@ -14,7 +15,7 @@ from inview.viewer.web.widgets.notices import show_findings
 from inview.viewer.web.widgets.stepping import show_stepper
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.glossary import label_of
-from inview.viewer.wording.phrases import counted, estimate, figure
+from inview.viewer.wording.phrases import estimate, figure
 
 _PAGES_OF_VIEWS = {"Response": "transcript", "Budget": "budget"}
 _FIDELITY = {

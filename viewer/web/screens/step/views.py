@@ -3,6 +3,7 @@
 import streamlit as st
 
 from inview.models.context.steps import Step
+from inview.models.context.text.plurals import counted
 from inview.models.facts import runs
 from inview.viewer.report.markup import link
 from inview.viewer.web.state.selection import Selection
@@ -10,7 +11,7 @@ from inview.viewer.web.widgets import controls, layout
 from inview.viewer.web.widgets.blocks import block_list, block_row
 from inview.viewer.wording import palette, phrases
 from inview.viewer.wording.glossary import label_of
-from inview.viewer.wording.phrases import counted, estimate
+from inview.viewer.wording.phrases import estimate
 
 _PAGE_SIZE = 100
 _ORDERS = {"first": "In order", "newest": "Newest first", "largest": "Largest first"}
