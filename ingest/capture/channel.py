@@ -9,7 +9,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, cast
 
-from inview.ingest.capture.messages import CaptureProblem, FileState, received, send
+from inview.ingest.capture.messages import CaptureProblem, Checkpoint, FileState, received, send
 from inview.models.facts.errors import InviewError
 
 
@@ -58,6 +58,9 @@ class WriterChannel:
     def _feed(self) -> None:
         pipe = cast(IO[bytes], self._process.stdin)
         for message in iter(self._waiting.get, None):
+            if isinstance(message, Checkpoint):
+                message.reached.set_result(None)
+                continue
             with suppress(OSError):
                 send(pipe, message)
         with suppress(OSError):

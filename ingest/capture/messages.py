@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import suppress
 from datetime import datetime
 from typing import IO, Any, NamedTuple
@@ -37,6 +38,12 @@ class CaptureProblem(NamedTuple):
 
 class CommandEnded(NamedTuple):
     outcome: str
+
+
+class Checkpoint(NamedTuple):
+    """It stays in the proxy's process. `reached` is done once all that came before it has left for the writer."""
+
+    reached: Future[None]
 
 
 class FileState(NamedTuple):

@@ -7,6 +7,7 @@ import socket
 import ssl
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import count
@@ -17,7 +18,7 @@ from aiohttp import web
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
-from inview.ingest.capture.messages import CaptureProblem
+from inview.ingest.capture.messages import CaptureProblem, Checkpoint
 from inview.ingest.capture.observer import ExchangeObserver
 from inview.ingest.capture.routes import LOOPBACK, Route
 from inview.ingest.capture.sockets import relay_socket
@@ -30,6 +31,8 @@ _PROXY_HEADERS = {"proxy-authorization", "proxy-authenticate", "proxy-connection
 _LONGEST_HEADER = 2**17
 # Longer than any client keeps an idle connection, so that none is closed just as it is used again.
 _IDLE_SECONDS = 24 * 3600
+# How long a writer that is stuck may hold up a call.
+_HANDOVER_SECONDS = 2
 # The proxy makes the agent's connections, so it trusts what the agent was told to trust.
 _CERTIFICATE_VARIABLES = ("NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CODEX_CA_CERTIFICATE")
 
@@ -42,6 +45,7 @@ class Proxy:
         self._session = session
         self._report = report
         self._numbers = count(1)
+        self._latest_end: Checkpoint | None = None
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         # A web page can reach loopback through a name of its own.
@@ -57,6 +61,7 @@ class Proxy:
         target = URL(str(URL(base)) + request.raw_path.removeprefix(f"/{name}"), encoded=True)
         if request.headers.get("Upgrade", "").lower() == "websocket":
             return await self._socket(request, route, target)
+        await self._hand_over_ended_calls()
         observer = ExchangeObserver(next(self._numbers), request, target, self._report)
         failure: str | None = ABANDONED
         try:
@@ -77,6 +82,13 @@ class Proxy:
             raise asyncio.CancelledError from None
         finally:
             observer.ended(failure)
+            self._latest_end = Checkpoint(Future())
+            self._report(self._latest_end)
+
+    async def _hand_over_ended_calls(self) -> None:
+        """Waits until the writer has them, as it nearly always does already. A kill then loses only calls under way."""
+        if self._latest_end and not self._latest_end.reached.done():
+            await asyncio.wait([asyncio.wrap_future(self._latest_end.reached)], timeout=_HANDOVER_SECONDS)
 
     async def _forward(
         self, request: web.BaseRequest, target: URL, observer: ExchangeObserver, bases: tuple[str, str]

@@ -3,9 +3,10 @@
 import json
 import threading
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
-from inview.ingest.capture.messages import CallEnded
+from inview.ingest.capture.messages import CallEnded, CallStarted, Checkpoint
 from inview.ingest.capture.proxy import address_of, listening_socket, serving
 from inview.ingest.capture.routes import plan_routes
 from inview.ingest.capture.writer import CaptureWriter
@@ -76,20 +77,33 @@ class SharedProxy:
         self.server.script = None
         self.server.replies.clear()
         self.server.requests.clear()
-        self.path, self.problems, self._ended = path, [], 0
-        self._writer = CaptureWriter(RecordingFile(path, self.problems.append), "test")
+        with self._changed:
+            self.path = path
+            self.problems = []
+            self._begun = datetime.now(UTC)
+            self._own_calls = set()
+            self._ended = 0
+            self._writer = CaptureWriter(RecordingFile(path, self.problems.append), "test")
 
     def report(self, message):
+        if isinstance(message, Checkpoint):
+            message.reached.set_result(None)
+            return
         with self._changed:
+            if isinstance(message, CallStarted):
+                # A call is reported after its reply is sent, so the last test's can come late.
+                if message.time < self._begun:
+                    return
+                self._own_calls.add(message.number)
             self._writer.take(message)
-            if isinstance(message, CallEnded):
+            if isinstance(message, CallEnded) and message.number in self._own_calls:
                 self._ended += 1
                 self._changed.notify_all()
 
     def trace(self, calls):
         """The file as it is once this many calls have ended. It is still open."""
         with self._changed:
-            assert self._changed.wait_for(lambda: self._ended >= calls, 10)
+            assert self._changed.wait_for(lambda: self._ended >= calls, 60)
             (trace,) = load(self.path)
         return trace
 

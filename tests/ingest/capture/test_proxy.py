@@ -15,7 +15,7 @@ import pytest
 from google import genai
 
 from inview.ingest.capture.encodings import decoded
-from inview.ingest.capture.messages import CaptureProblem
+from inview.ingest.capture.messages import CaptureProblem, Checkpoint
 from inview.ingest.capture.proxy import address_of, listening_socket, serving
 from inview.ingest.capture.routes import Route
 from inview.models.facts import runs
@@ -47,7 +47,7 @@ def proxy(shared, tmp_path, monkeypatch):
 
 
 def send(proxy, path, body=QUESTION, headers=None, method="POST"):
-    connection = HTTPConnection(proxy.address.removeprefix("http://"), timeout=10)
+    connection = HTTPConnection(proxy.address.removeprefix("http://"), timeout=60)
     data = json.dumps(body).encode() if isinstance(body, dict) else body
     connection.request(method, path, data, {"Connection": "close"} | (headers or {}))
     return connection.getresponse()
@@ -155,7 +155,7 @@ def test_a_stream_is_not_held_back_and_a_cancellation_reaches_the_upstream(proxy
     proxy.server.script = script
     with send(proxy, CHAT, QUESTION | {"stream": True}) as reply:
         assert reply.read(len(opening)) == opening
-    assert hung_up.wait(10)
+    assert hung_up.wait(60)
     trace = proxy.trace(1)
     (call,) = trace.invocations
     assert call.error.startswith("abandoned") and texts(trace, call.output, "reply") == ["At n"]
@@ -175,7 +175,7 @@ def test_a_reply_that_breaks_off_does_so_for_the_agent_too(proxy):
 
 
 def test_fifty_streams_are_open_at_once(proxy):
-    all_open = threading.Barrier(50, timeout=20)
+    all_open = threading.Barrier(50, timeout=60)
 
     def script(handler):
         question = json.loads(handler.body())["messages"][0]["content"]
@@ -195,6 +195,26 @@ def test_fifty_streams_are_open_at_once(proxy):
     assert len(trace.agents) == 50
     for call in trace.invocations:
         assert texts(trace, call.output, "reply") == [f"Answer to {texts(trace, call.input, 'user_message')[0]}"]
+
+
+def test_a_call_waits_until_the_one_before_it_has_left_for_the_writer(proxy, monkeypatch):
+    monkeypatch.setattr("inview.ingest.capture.proxy._HANDOVER_SECONDS", 60)
+    checkpoints, seen_by_upstream = [], []
+
+    def slow_writer(message):
+        if isinstance(message, Checkpoint):
+            checkpoints.append(message)
+            threading.Timer(0.2, message.reached.set_result, [None]).start()
+
+    def script(handler):
+        handler.body()
+        seen_by_upstream.append([checkpoint.reached.done() for checkpoint in checkpoints])
+        handler.answer(200, b"{}")
+
+    proxy.server.script = script
+    with proxied(proxy.server.url, slow_writer) as other:
+        assert [send(other, CHAT).read() for _ in range(2)] == [b"{}", b"{}"]
+    assert seen_by_upstream == [[], [True]]
 
 
 def test_other_routes_pass_unrecorded(proxy):

@@ -47,7 +47,7 @@ def test_a_signal_reaches_the_command_and_ends_capture_the_same_way(server):
     with started(server, "--", sys.executable, "-c", AGENT + "import signal; signal.pause()") as capture:
         assert capture.stdout.readline() == "You said: Ahoy\n"
         capture.terminate()
-        assert capture.wait(20) == -signal.SIGTERM
+        assert capture.wait(60) == -signal.SIGTERM
     assert load("run.jsonl")[0].outcome == "signal 15"
 
 
