@@ -22,6 +22,7 @@ ID_FIELDS = frozenset(
     {"id", "trace", "trace_id", "invocation", "parent", "agent", "block", "block_id", "blocks", "replaced_by"}
     | {"finding_id", "fingerprint", "target", "text_hash", "digest", "holder_id", "began_id", "result_id"}
 )
+_NOT_TEXT = frozenset({int, float, bool, type(None)})
 
 
 class Masker:
@@ -31,17 +32,37 @@ class Masker:
         self.on = on
         self._known = KnownSecrets()
         self._secrets_by_text: dict[str, list[Span]] = {}
+        self._masked: dict[str, str] = {}
         self._masked_names: dict[tuple[Any, ...], list[Any]] = {}
 
     def learn(self, secrets: KnownSecrets) -> None:
         self._known.update(secrets)
         self._secrets_by_text.clear()
+        self._masked.clear()
         self._masked_names.clear()
 
-    def names(self, names: tuple[Any, ...]) -> list[Any]:
+    def whole(self, text: str) -> str:
+        if text not in self._masked:
+            self._masked[text] = self.part(text, 0, len(text))
+        return self._masked[text]
+
+    def json(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self.whole(value)
+        if isinstance(value, (list, tuple)):
+            return list(map(self.json, value))
+        if isinstance(value, (dict, Mapping)):
+            fields = [
+                field if type(field) in _NOT_TEXT or name in ID_FIELDS else self.json(field)
+                for name, field in value.items()
+            ]
+            return dict(zip(self._names(tuple(value)), fields, strict=True))
+        return value
+
+    def _names(self, names: tuple[Any, ...]) -> list[Any]:
         """An object's keys, masked and still distinct. Rows share their keys, so each set is masked once."""
         if names not in self._masked_names:
-            self._masked_names[names] = distinct(map(mask_json, names))
+            self._masked_names[names] = distinct(map(self.json, names))
         return self._masked_names[names]
 
     def part(self, text: str, start: int, stop: int) -> str:
@@ -78,6 +99,7 @@ class Masker:
 
 _in_use: ContextVar[Masker | None] = ContextVar("masker", default=None)
 _secrets_by_trace: dict[int, KnownSecrets] = {}
+_latest_by_trace_id: weakref.WeakValueDictionary[str, KnownSecrets] = weakref.WeakValueDictionary()
 
 
 @contextmanager
@@ -102,7 +124,7 @@ def learn(source: Trace | KnownSecrets) -> None:
 
 
 def mask(text: str) -> str:
-    return _masker().part(text, 0, len(text))
+    return _masker().whole(text)
 
 
 def mask_around(before: str, marked: str, after: str) -> tuple[str, str, str]:
@@ -120,16 +142,7 @@ def masked_title(trace: Trace) -> str:
 
 def mask_json(value: Any) -> Any:
     """A value for JSON, with each string masked but for the ids."""
-    if value is None or isinstance(value, int | float):
-        return value
-    if isinstance(value, str):
-        return mask(value)
-    if isinstance(value, Mapping):
-        fields = [field if name in ID_FIELDS else mask_json(field) for name, field in value.items()]
-        return dict(zip(_masker().names(tuple(value)), fields, strict=True))
-    if isinstance(value, list | tuple):
-        return list(map(mask_json, value))
-    return value
+    return _masker().json(value)
 
 
 def distinct(names: Iterable[Any]) -> list[Any]:
@@ -141,7 +154,10 @@ def distinct(names: Iterable[Any]) -> list[Any]:
 
 
 def secrets_of(trace: Trace) -> KnownSecrets:
-    """The secrets anywhere in a trace. They are looked for once, and kept for as long as the trace is."""
+    """The secrets anywhere in a trace. They are looked for once, and kept for as long as the trace is.
+
+    A followed log gives a new trace whenever it grows. Only the texts that the last one lacked are searched.
+    """
     if id(trace) not in _secrets_by_trace:
         texts = [
             *(block.text for block in trace.blocks),
@@ -150,7 +166,8 @@ def secrets_of(trace: Trace) -> KnownSecrets:
             *(event.detail for event in trace.events),
             *(call.error for call in trace.invocations),
         ]
-        _secrets_by_trace[id(trace)] = KnownSecrets(dict.fromkeys(text for text in texts if text))
+        secrets = KnownSecrets(filter(None, texts), _latest_by_trace_id.get(trace.id))
+        _secrets_by_trace[id(trace)] = _latest_by_trace_id[trace.id] = secrets
         weakref.finalize(trace, _secrets_by_trace.pop, id(trace), None)
     return _secrets_by_trace[id(trace)]
 

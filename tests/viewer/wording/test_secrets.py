@@ -5,7 +5,10 @@ import json
 import pytest
 
 from inview.ingest import load
+from inview.viewer.wording.masking import secrets_of
 from inview.viewer.wording.redaction import Redactor
+from inview.viewer.wording.secrets import known
+from inview.viewer.wording.secrets.search import find_secrets
 
 from logs import block, invocation, native, write
 
@@ -202,3 +205,22 @@ def test_a_megabyte_of_near_misses_is_got_through(redactor, unit):
     """A pattern that backtracked would take hours."""
     text = unit * (2**20 // len(unit)) + f"\0 {TOKENS[1]}"
     assert redactor().part(text, len(text) - 41, len(text)) == " [masked]"
+
+
+def test_a_trace_that_has_grown_has_only_its_new_texts_searched(tmp_path, monkeypatch):
+    def trace_of(*texts):
+        blocks = [block(f"b{number}", "file", text) for number, text in enumerate(texts)]
+        return load(write(tmp_path / "log.jsonl", native(*blocks, invocation("c1", ["b0"]))))[0]
+
+    texts = ["DB_PASSWORD=Tr0ub4dor-x93", "I typed Zq9xk2-plum-77 there."]
+    earlier = trace_of(*texts)
+    secrets_of(earlier)
+    grown = trace_of(*texts, "API_KEY=Zq9xk2-plum-77").model_copy(update={"id": earlier.id})
+    searched = []
+    monkeypatch.setattr(known, "find_secrets", lambda text: searched.append(text) or find_secrets(text))
+    redactor = Redactor(grown, "masked")
+    assert redactor.text("Tr0ub4dor-x93 or Zq9xk2-plum-77") == "[masked] or [masked]"
+    assert redactor.text("I typed Zq9…") == "I typed [masked]…"
+    assert searched == ["API_KEY=Zq9xk2-plum-77"]
+    shrunk = trace_of(texts[1]).model_copy(update={"id": earlier.id})
+    assert Redactor(shrunk, "masked").text("Tr0ub4dor-x93") == "Tr0ub4dor-x93"

@@ -7,6 +7,7 @@ What a cut leaves may be shorter than a piece. That is known by the characters t
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import re2  # type: ignore[import-untyped]
 
@@ -32,53 +33,73 @@ _PLACEHOLDER = re.compile(
 )
 
 
+class _Occurrence(NamedTuple):
+    """A secret in a text, with the characters beside it."""
+
+    before: str
+    found: str
+    after: str
+
+
 class KnownSecrets:
     """The secrets that the patterns find in some texts."""
 
-    def __init__(self, texts: Iterable[str] = ()) -> None:
+    def __init__(self, texts: Iterable[str] = (), earlier: "KnownSecrets | None" = None) -> None:
+        """What `earlier` found in any of the same texts is taken over, and not looked for again."""
         self._secrets: set[str] = set()
+        self._short_words: set[str] = set()
         self._pieces: set[str] = set()
         self._first_pieces: set[str] = set()
         self._last_pieces: set[str] = set()
-        # Each secret's first characters by what came before them, and its last by what came after.
-        self._heads: defaultdict[str, set[str]] = defaultdict(set)
-        self._tails: defaultdict[str, set[str]] = defaultdict(set)
-        texts = list(texts)
-        for text in texts:
-            for reading in readings(text):
-                for start, stop in find_secrets(reading.text):
-                    self._add_ends(reading.text, start, stop)
-                    self._add_values(reading.text[start:stop])
-        for text, start, stop in _repeats(self._secrets, texts):
-            self._add_ends(text, start, stop)
+        # What came before each start of a secret, and after each end, whatever its length.
+        self._before_head: defaultdict[str, set[str]] = defaultdict(set)
+        self._after_tail: defaultdict[str, set[str]] = defaultdict(set)
+
+        matches = earlier._matches if earlier else {}
+        self._matches: dict[str, tuple[_Occurrence, ...]] = {
+            text: matches[text] if text in matches else _matches_in(text) for text in dict.fromkeys(texts)
+        }
+        occurrences = set().union(*self._matches.values())
+        for occurrence in occurrences:
+            self._add_values(occurrence.found)
+
+        repeats = earlier._repeats if earlier and earlier._secrets == self._secrets else {}
+        repeats = repeats | _repeats_in([text for text in self._matches if text not in repeats], self._secrets)
+        self._repeats: dict[str, set[_Occurrence]] = {text: repeats[text] for text in self._matches}
+        for occurrence in occurrences.union(*self._repeats.values()):
+            self._add_ends(occurrence)
 
     def update(self, other: "KnownSecrets") -> None:
         self._secrets |= other._secrets
+        self._short_words |= other._short_words
         self._pieces |= other._pieces
         self._first_pieces |= other._first_pieces
         self._last_pieces |= other._last_pieces
-        for before, heads in other._heads.items():
-            self._heads[before] |= heads
-        for after, tails in other._tails.items():
-            self._tails[after] |= tails
+        for head, before in other._before_head.items():
+            self._before_head[head] |= before
+        for tail, after in other._after_tail.items():
+            self._after_tail[tail] |= after
 
     def find(self, text: str) -> Iterator[Span]:
         """Where the secrets are, whole or in part."""
-        if self._secrets:
+        if self._pieces:
             yield from (span for span in self._candidates(text) if self._is_secret(text, *span))
-            yield from (word.span() for word in _SHORT_WORD.finditer(text) if word[0] in self._secrets)
-        if self._heads:
-            for cut in _CUT.finditer(text):
-                yield from self._stubs(text, cut.start())
+        if self._short_words:
+            yield from (word.span() for word in _SHORT_WORD.finditer(text) if word[0] in self._short_words)
+        if self._before_head:
+            for cut in _cuts(text):
+                yield from self._stubs(text, cut)
 
-    def _add_ends(self, text: str, start: int, stop: int) -> None:
-        found = text[start:stop]
-        self._heads[_before(text, start)].add(found[:_CERTAIN_LENGTH])
-        self._tails[_after(text, stop)].add(found[-_CERTAIN_LENGTH:])
+    def _add_ends(self, occurrence: _Occurrence) -> None:
+        for length in range(1, _CERTAIN_LENGTH + 1):
+            self._before_head[occurrence.found[:length]].add(occurrence.before)
+            self._after_tail[occurrence.found[-length:]].add(occurrence.after)
 
     def _add_values(self, found: str) -> None:
         for secret in set(_secret_values(found)) - self._secrets:
             self._secrets.add(secret)
+            if len(secret) < _PIECE_LENGTH:
+                self._short_words.add(secret)
             self._first_pieces.add(secret[:_PIECE_LENGTH])
             self._last_pieces.add(secret[-_PIECE_LENGTH:])
             starts = range(len(secret) - _PIECE_LENGTH + 1)
@@ -109,23 +130,39 @@ class KnownSecrets:
     def _stubs(self, text: str, cut: int) -> Iterator[Span]:
         """The start of a secret that ends at the cut, and the end of one that starts there."""
         for start in range(max(cut - _CERTAIN_LENGTH, 1), cut):
-            heads = self._heads.get(_before(text, start))
-            if heads and any(head.startswith(text[start:cut]) for head in heads):
+            before = self._before_head.get(text[start:cut])
+            if before and _before(text, start) in before:
                 yield start, cut
         for stop in range(cut + 1, min(cut + _CERTAIN_LENGTH + 1, len(text))):
-            tails = self._tails.get(_after(text, stop))
-            if tails and any(tail.endswith(text[cut:stop]) for tail in tails):
+            after = self._after_tail.get(text[cut:stop])
+            if after and _after(text, stop) in after:
                 yield cut, stop
 
 
-def _repeats(secrets: set[str], texts: list[str]) -> Iterator[tuple[str, int, int]]:
-    """Each place where a text holds one of the secrets."""
+def _matches_in(text: str) -> tuple[_Occurrence, ...]:
+    """What the patterns find in a text."""
+    return tuple(_occurrence(reading.text, *span) for reading in readings(text) for span in find_secrets(reading.text))
+
+
+def _repeats_in(texts: list[str], secrets: set[str]) -> dict[str, set[_Occurrence]]:
+    """Each place where each text holds one of the secrets."""
+    repeats: dict[str, set[_Occurrence]] = {text: set() for text in texts}
     needles = sorted(re2.escape(secret.encode("ascii", "replace")) for secret in secrets if len(secret) <= _LONGEST)
     for first in range(0, len(needles), _SOUGHT_AT_ONCE):
         pattern = re2.compile(b"|".join(needles[first : first + _SOUGHT_AT_ONCE]))
         for text in texts:
             for found in pattern.finditer(text.encode("ascii", "replace")):
-                yield text, found.start(), found.end()
+                repeats[text].add(_occurrence(text, *found.span()))
+    return repeats
+
+
+def _occurrence(text: str, start: int, stop: int) -> _Occurrence:
+    return _Occurrence(_before(text, start), text[start:stop], _after(text, stop))
+
+
+def _cuts(text: str) -> list[int]:
+    """Where a text may have been cut: at its ends, and at the marks of a quotation, none of which is ASCII."""
+    return [0, len(text)] if text.isascii() else [cut.start() for cut in _CUT.finditer(text)]
 
 
 def _before(text: str, position: int) -> str:

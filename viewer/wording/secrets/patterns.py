@@ -14,7 +14,7 @@ from typing import Literal
 class SecretRule:
     name: str
     keywords: Sequence[str]
-    """In lower case. The rule is run only on a text that holds one of them."""
+    """In lower case. If there are any, the rule is run only on a text that holds one of them."""
     regex: str
     least_entropy: float = 0
     finds: Literal["token", "value", "word"] = "token"
@@ -48,11 +48,9 @@ _VARIABLE = (
     r"(?:[A-Z0-9_]*(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)|\w*_(?:PASS|PWD|PAT|AUTH)|SSHPASS)"
     r"(?:_(?:\d+|BASE|PROD|DEV|TEST|LIVE))?"
 )
-_VARIABLE_WORDS = "key token secret pass credential _pwd _pat _auth"
 _PASSWORD = r"pass(?:word|wd|phrase|code)|passwort|contrase\??n?a|mot de passe"
 _KEY = r"(?:api|auth|access|account|client|secret|service|signing|encryption|master|priv|private|db|database)[_-]?key"
 _NAME = rf"(?i:{_PASSWORD}|{_KEY}|(?:db|database|key|smtp|admin|user)[_-]?(?:pass|pwd)|secret|token)"
-_NAME_WORDS = "pass pwd key secret token contrase"
 _SPOKEN = rf"(?i:{_PASSWORD}|\bpwd?|(?-i:\bPIN)|token|secret|(?:api|access|secret|license|licence|private) ?key)"
 _PURPOSE = r"(?: (?:for|of|to|on|from) [^\n]{1,60}?)?"
 _SET = r"(?:(?:re)?set|changed|updated) to"
@@ -63,14 +61,18 @@ _WITH_DIGIT = r"""([^\s"'`\\(\[*]*\d[^\s"'`\\]{3,}|[^\s"'`\\(\[*]{5,}\d[^\s"'`\\
 _GAP = r"""(?:[ \t]+|\\*["'], ?\\*["']|[ \t]*\\\n[ \t]*)"""
 _WORDS = rf"(?:{_GAP}[^\s|;&]+)*?{_GAP}"
 
+# In place of keywords that most texts hold, such as "key". These rules are tried together, in one pass. One that opens
+# with a wide class, or skips over words, would make that pass slow, and needs keywords.
+_ANYWHERE = ""
+
 _VALUES = (
     ("private", r"(?s)BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-*(.*?)(?:-* ?END [A-Z0-9 ]*PRIVATE KEY|\x00|\z)"),
     ("private", r"([A-Za-z0-9+/]{40}[\w+/=\s\\?]*)-+END [A-Z0-9 ]*PRIVATE KEY"),
     ("private-lines", r"(?s)Private-Lines: \d+(.*?)(?:Private-MAC|\z)"),
-    ("://", r"""://[^\s:/"]*:([^\s/"]+)@"""),
-    ("://", r"""://[^\s:/"@]*:([^\s/"@\d][^\s"@]*)@"""),
-    ("://", r"://([A-Za-z0-9_-]{20,})@"),
-    ("key= sig= signature= auth=", r"""[?&](?i:key|sig|[\w-]*signature|auth)=([^\s&"'`\\]+)"""),
+    (_ANYWHERE, r"""://[^\s:/"]*:([^\s/"]+)@"""),
+    (_ANYWHERE, r"""://[^\s:/"@]*:([^\s/"@\d][^\s"@]*)@"""),
+    (_ANYWHERE, r"://([A-Za-z0-9_-]{20,})@"),
+    (_ANYWHERE, r"""[?&](?i:key|sig|[\w-]*signature|auth)=([^\s&"'`\\]+)"""),
     ("bearer", r"(?i:bearer)[ \t]+([\w.~+/=-]*[\d_][\w.~+/=-]*|[\w.~+/=-]{16,})"),
     (
         "authorization",
@@ -80,31 +82,31 @@ _VALUES = (
     ),
     ("cookie", rf"""(?i:cookie)(?:{_QUOTE})?\]?[ \t]*[:=, ][ \t]*\[?(?:{_QUOTE})?([\w.-]+=[^\r\n"'\\]+)"""),
     (
-        "-key -token -secret",
+        _ANYWHERE,
         r"""(?i:\bx-[\w-]*(?:key|token|secret)|(?:api|subscription)-key|private-token): *([^\s"'`\\]+)""",
     ),
-    (_VARIABLE_WORDS, rf"{_LINE_START}{_VARIABLE}={_REST_OF_LINE}"),
-    (_VARIABLE_WORDS, rf"{_VARIABLE}(?:{_QUOTE})?(?:[ \t]*=[ \t]*|: +){_VALUE}"),
-    (_VARIABLE_WORDS, rf"""name"?: "?{_VARIABLE}"?,?\s+"?value"?: {_VALUE}"""),
-    (_VARIABLE_WORDS, rf"""(?i:env|define|setdefault)\(["']{_VARIABLE}["'], *(?:{_QUOTED})"""),
-    (_NAME_WORDS, rf"(?:{_NAME}|\bpwd|\bpass)(?:{_QUOTE})?\]?(?:: ?str)?[ \t]*(?::=|=>|[:=])[ \t]*(?:{_QUOTED})"),
-    ("_key -key", rf"""(?i:[_-]key)(?:{_QUOTE})?\]?[ \t]*[:=][ \t]*{_QUOTE}([\w+/=.-]*\d[\w+/=.-]{{7,}})"""),
-    (_NAME_WORDS, rf"(?:{_NAME}|;(?i:pwd))={_BARE}"),
-    (_NAME_WORDS, rf"(?:--[\w-]*{_NAME}|--pass|-(?:store|key)pass|(?:config|configure) set \S*{_NAME}){_GAP}{_VALUE}"),
-    (_NAME_WORDS, rf"(?m){_LINE_START}[\w.-]*{_NAME}[ \t]*[:=][ \t]*{_BARE}[ \t]*(?:#.*)?\r?$"),
-    (_NAME_WORDS, rf"<[\w:]*{_NAME}>([^<\n]+)</"),
+    (_ANYWHERE, rf"{_LINE_START}{_VARIABLE}={_REST_OF_LINE}"),
+    (_ANYWHERE, rf"{_VARIABLE}(?:{_QUOTE})?(?:[ \t]*=[ \t]*|: +){_VALUE}"),
+    (_ANYWHERE, rf"""name"?: "?{_VARIABLE}"?,?\s+"?value"?: {_VALUE}"""),
+    (_ANYWHERE, rf"""(?i:env|define|setdefault)\(["']{_VARIABLE}["'], *(?:{_QUOTED})"""),
+    (_ANYWHERE, rf"(?:{_NAME}|\bpwd|\bpass)(?:{_QUOTE})?\]?(?:: ?str)?[ \t]*(?::=|=>|[:=])[ \t]*(?:{_QUOTED})"),
+    (_ANYWHERE, rf"""(?i:[_-]key)(?:{_QUOTE})?\]?[ \t]*[:=][ \t]*{_QUOTE}([\w+/=.-]*\d[\w+/=.-]{{7,}})"""),
+    (_ANYWHERE, rf"(?:{_NAME}|;(?i:pwd))={_BARE}"),
+    (_ANYWHERE, rf"(?:--[\w-]*{_NAME}|--pass|-(?:store|key)pass|(?:config|configure) set \S*{_NAME}){_GAP}{_VALUE}"),
+    (_ANYWHERE, rf"(?m){_LINE_START}[\w.-]*{_NAME}[ \t]*[:=][ \t]*{_BARE}[ \t]*(?:#.*)?\r?$"),
+    (_ANYWHERE, rf"<[\w:]*{_NAME}>([^<\n]+)</"),
     (
         "identified",
         r"(?i:identified (?:with \w+ )?by) '([^'\n]+)",
     ),
-    ("machine", r"\bmachine \S+\s+login \S+\s+password (\S+)"),
+    (_ANYWHERE, r"\bmachine \S+\s+login \S+\s+password (\S+)"),
     ("requirepass masterauth", r"(?m:^|--)(?:requirepass|masterauth) (\S+)"),
     ("_auth", r"\b_auth ?= ?(\S+)"),
     ('"auth"', r'"auth": ?"([A-Za-z0-9+/]{12,}=*)"'),
     ("authorization cookie", r"""(?i)name"?: ?"(?:authorization|(?:set-)?cookie)",\s*"?value"?: ?"([^"\n]+)"""),
     ("cookie", rf"""(?i:cookies?)(?:{_QUOTE})? ?[:=] ?(?:\{{["'][\w.-]+["']: ?)?(?:{_QUOTE})?{_WITH_DIGIT}"""),
-    ("pass", r"\bpass=([^\s&;\"'\\]{4,})"),
-    ("auth", rf"""(?i:auth)(?:=|\()\(?["'][^"'\n]+["'], ?(?:{_QUOTED})"""),
+    (_ANYWHERE, r"\bpass=([^\s&;\"'\\]{4,})"),
+    (_ANYWHERE, rf"""(?i:auth)(?:=|\()\(?["'][^"'\n]+["'], ?(?:{_QUOTED})"""),
     ("@tcp( @unix(", r"\w:([^\s:]+)@(?:tcp|unix)\("),
     ("jdbc:oracle", r"jdbc:oracle:\w+:\w+/([^\s@]+)@"),
     (":5432:", r"[\w.*-]:5432:[\w*-]+:[\w*-]+:([^\s\x22]+)"),
@@ -137,17 +139,20 @@ _VALUES = (
 
 _WORDS_IN_PROSE = (
     (
-        "pass",
+        _ANYWHERE,
         rf"(?i:{_PASSWORD})(?:{_IS}:?|:(?: [|>]-?)?)[ \t]*\r?\n\s*(?:```\w*\s+)?`?{_WITH_DIGIT}`?[ \t]*(?m:\r?$|\x22)",
     ),
-    ("pass", rf"(?:(?:^|[^\w-])pass:|\| *(?i:{_PASSWORD}) *\|) *`?{_WITH_DIGIT}"),
-    ("pass", rf"(?:{_MARKED}|{_WITH_DIGIT}) is (?:the|my|your|our) (?:\w+ )?(?i:{_PASSWORD})\b"),
-    ("credentials login", rf"(?i:credentials|login)(?::| are| is) [\w.@-]+(?: / |:){_WITH_DIGIT}"),
-    ("auth", rf"\bAUTH {_WITH_DIGIT}"),
-    (_NAME_WORDS + " pw pin", rf"{_SPOKEN}(?:{_IS}:?|\**:\**)[ \t]+(?:{_MARKED})"),
-    (_NAME_WORDS + " pw pin", rf"(?:{_NAME}|{_SPOKEN})(?:\**[ \t]*[:=]\**|{_IS}:? )[ \t]*`?{_WITH_DIGIT}"),
-    ("pass contrase", rf"(?i:{_PASSWORD}) (?:{_MARKED}|{_WITH_DIGIT})"),
-    ("pass contrase", rf"""(?i:{_PASSWORD})(?:{_IS}:?|\**:\**) ([^\s"'`\\(\[*][^\s"'`\\]{{3,}})"""),
+    (_ANYWHERE, rf"(?:(?:^|[^\w-])pass:|\| *(?i:{_PASSWORD}) *\|) *`?{_WITH_DIGIT}"),
+    (
+        "passw passphrase passcode passe",
+        rf"(?:{_MARKED}|{_WITH_DIGIT}) is (?:the|my|your|our) (?:\w+ )?(?i:{_PASSWORD})\b",
+    ),
+    (_ANYWHERE, rf"(?i:credentials|login)(?::| are| is) [\w.@-]+(?: / |:){_WITH_DIGIT}"),
+    (_ANYWHERE, rf"\bAUTH {_WITH_DIGIT}"),
+    (_ANYWHERE, rf"{_SPOKEN}(?:{_IS}:?|\**:\**)[ \t]+(?:{_MARKED})"),
+    (_ANYWHERE, rf"(?:{_NAME}|{_SPOKEN})(?:\**[ \t]*[:=]\**|{_IS}:? )[ \t]*`?{_WITH_DIGIT}"),
+    (_ANYWHERE, rf"(?i:{_PASSWORD}) (?:{_MARKED}|{_WITH_DIGIT})"),
+    (_ANYWHERE, rf"""(?i:{_PASSWORD})(?:{_IS}:?|\**:\**) ([^\s"'`\\(\[*][^\s"'`\\]{{3,}})"""),
 )
 
 

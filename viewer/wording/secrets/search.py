@@ -1,4 +1,4 @@
-"""Runs the rules over a text, in linear time. One pass finds the keywords, and only their rules are run."""
+"""Runs the rules over a text, in linear time. Two quick passes choose the few rules that are worth running."""
 
 import re
 from collections import Counter
@@ -40,9 +40,8 @@ def find_secrets(text: str) -> Iterator[Span]:
     """Where the secrets are, in no order. They may overlap."""
     # One byte a character keeps the offsets.
     data = text.encode("ascii", "replace")
-    keywords, rules = _rules()
-    for number in keywords.Match(data.lower()) or ():
-        rule = rules[number]
+    by_keyword, by_pattern = _rule_sets()
+    for rule in by_keyword.chosen_for(data) + by_pattern.chosen_for(data):
         if rule.finds == "token":
             yield from _tokens(rule, data)
         else:
@@ -85,17 +84,31 @@ def _entropy(token: bytes) -> float:
     return -sum(share * log2(share) for share in shares)
 
 
+class _RuleSet:
+    """Tells in one pass which of its rules a text calls for."""
+
+    def __init__(self, rules: list[SecretRule]) -> None:
+        self._rules = rules
+        self._signs = re2.Set.SearchSet()
+        for rule in rules:
+            sign = f"(?i:{'|'.join(map(re.escape, rule.keywords))})" if rule.keywords else rule.regex
+            self._signs.Add(sign.encode())
+        self._signs.Compile()
+
+    def chosen_for(self, data: bytes) -> list[SecretRule]:
+        return [self._rules[number] for number in self._signs.Match(data) or ()]
+
+
 @cache
-def _rules() -> tuple[Any, list[SecretRule]]:
-    """A set that says which rules' keywords a text holds, and the rules."""
+def _rule_sets() -> tuple[_RuleSet, _RuleSet]:
+    """The rules with keywords, and those without. One set for both would have many more states to build."""
     rules = all_rules()
-    keywords = re2.Set.SearchSet()
-    for rule in rules:
-        keywords.Add("|".join(map(re.escape, rule.keywords)).encode())
-    keywords.Compile()
-    return keywords, rules
+    return _RuleSet([rule for rule in rules if rule.keywords]), _RuleSet([rule for rule in rules if not rule.keywords])
 
 
 @cache
 def _compiled(regex: str) -> Any:
-    return re2.compile(regex.encode())
+    # RE2 would print an error whenever a text makes it turn to its slower engine, which finds the same.
+    options = re2.Options()
+    options.log_errors = False
+    return re2.compile(regex.encode(), options)
