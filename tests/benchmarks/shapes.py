@@ -136,6 +136,22 @@ def openhands_branches(path, calls):
     return logs.write(path, _timed(sdk.events))
 
 
+@shape
+def openhands_branches_across_condensations(path, calls):
+    sdk = openhands_logs.Sdk()
+    sdk.say("user", "Review it.")
+    events = []
+    for n in range(calls):
+        events += sdk.run(f"cat m{n}.py", source(n))
+        if n % 10 == 4:
+            sdk.condense(events[:-2], f"Read as far as part {n}.")
+            sdk.say("user", f"Go back, {n}.", parent_id=events[-1])
+        if n % 10 == 9:
+            sdk.condense(events, f"Read as far as part {n}.")
+            events = []
+    return logs.write(path, _timed(sdk.events))
+
+
 def _openhands_condenser(path, calls, **condenser):
     legacy = openhands_logs.Legacy()
     for n in range(calls):
@@ -173,6 +189,29 @@ def requests_kept_by_the_server(path, calls):
         body = {"model": "gpt-5.4", "instructions": "Be brief.", "input": [logs.item("user", source(n))]}
         body["previous_response_id"] = f"resp_{n - 1}" if n else None
         answer = {"id": f"resp_{n}", "object": "response", "output": [logs.item("assistant", remark(n))]}
+        records.append({"request": body, "response": answer | {"usage": {"input_tokens": 3000 + 90 * n}}})
+    return logs.write(path, records)
+
+
+@shape
+def reasoning_kept_by_the_server(path, calls):
+    records = []
+    for n in range(calls):
+        given = {"type": "function_call_output", "call_id": f"call-{n - 1}", "output": source(n)}
+        body = {"model": "gpt-5.4", "input": [given] if n else []}
+        if n % 5 == 0:
+            body["input"].append(logs.item("user", f"Do part {n}."))
+        body["previous_response_id"] = f"resp_{n - 1}" if n else None
+        output = [
+            {"type": "reasoning", "summary": [{"type": "summary_text", "text": remark(n)}]},
+            {
+                "type": "function_call",
+                "call_id": f"call-{n}",
+                "name": "read_file",
+                "arguments": f'{{"path": "m{n}.py"}}',
+            },
+        ]
+        answer = {"id": f"resp_{n}", "object": "response", "output": output}
         records.append({"request": body, "response": answer | {"usage": {"input_tokens": 3000 + 90 * n}}})
     return logs.write(path, records)
 

@@ -33,6 +33,8 @@ class AgentView:
         self._pages = deque[int]()
         """The places of the browsed pages that are not masked yet."""
         self._is_trimmed = False
+        self._before: dict[ViewEntry, list[ViewEntry]] = {}
+        """The entries that each condensation found, for a branch that takes it back."""
 
     def apply(self, entry: ViewEntry) -> None:
         event = entry.event
@@ -51,6 +53,7 @@ class AgentView:
                 self._forgotten_calls.update(part.call_id for part in earlier.event.parts if part.kind == "tool_call")
         if entry.blocks:
             kept.insert(min(max(event.offset, 0), len(kept)), entry)
+        self._before[entry] = self.entries
         self.replace(kept)
 
     def replace(self, entries: list[ViewEntry]) -> None:
@@ -60,10 +63,13 @@ class AgentView:
         self._pages.clear()
 
     def undo(self, undone: list[ViewEntry]) -> bool:
-        """Takes back the latest entries, given the last first. False if a condenser has been at work among them."""
-        if self._is_trimmed or self._examined or any(entry.event.forgets is not None for entry in undone):
+        """Takes back the latest entries, given the last first. False if a condenser that leaves no event has run."""
+        if self._is_trimmed or self._examined:
             return False
         for entry in undone:
+            if entry in self._before:
+                self.replace(self._before.pop(entry))
+                continue
             while self.entries.pop() is not entry:
                 pass
         self._unsettle(len(self.entries))

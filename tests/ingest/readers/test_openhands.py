@@ -134,6 +134,22 @@ def test_a_branch_goes_on_from_its_parent(sdk, analyse):
     assert cuts_of(analysis) == [(3, "rewound", "declared")]
 
 
+def test_a_branch_takes_back_a_condensation_and_can_return_to_it(sdk, analyse):
+    early = sdk.say("assistant", "Which way?")
+    sdk.say("user", "Left.")
+    fork = sdk.say("assistant", "A wall.")
+    sdk.condense([early], "We set out.")
+    sdk.say("user", "Climb.")
+    condensed = sdk.say("assistant", "Too high.")
+    sdk.say("user", "Turn.", parent_id=fork)
+    sdk.say("assistant", "A door.")
+    sdk.say("user", "Dig.", parent_id=condensed)
+    sdk.say("assistant", "A tunnel.")
+    analysis = analyse(sdk.events)
+    assert after_the_task(analysis, 4) == ["Which way?", "Left.", "A wall.", "Turn."]
+    assert after_the_task(analysis, 5) == ["We set out.", "Left.", "A wall.", "Climb.", "Too high.", "Dig."]
+
+
 def test_a_refused_request_is_a_failed_call(sdk, analyse):
     sdk.add("ConversationErrorEvent", code="LLMContextWindowExceedError", detail="too long")
     sdk.add("ConversationErrorEvent", code="MaxIterationsReached", detail="9")
