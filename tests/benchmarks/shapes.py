@@ -145,7 +145,7 @@ def openhands_branches_across_condensations(path, calls):
         events += sdk.run(f"cat m{n}.py", source(n))
         if n % 10 == 4:
             sdk.condense(events[:-2], f"Read as far as part {n}.")
-            sdk.say("user", f"Go back, {n}.", parent_id=events[-1])
+            events.append(sdk.say("user", f"Go back, {n}.", parent_id=events[-1]))
         if n % 10 == 9:
             sdk.condense(events, f"Read as far as part {n}.")
             events = []
