@@ -21,8 +21,8 @@ from inview.ingest.assembly.telemetry.traces import VERSION
 from inview.ingest.files.anomalies import MALFORMED
 from inview.ingest.files.records import Json
 from inview.ingest.store import writing
+from inview.ingest.store.arrow import table
 from inview.ingest.store.database import Connection, connect, first_column
-from inview.ingest.store.facts import table
 from inview.ingest.store.library import Store
 from inview.ingest.store.prepared import PreparedTrace, TraceSource, prepare
 from inview.ingest.store.received import spool, unspool

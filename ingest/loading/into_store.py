@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
@@ -81,9 +81,40 @@ def ingest_path(
 
     `shown_as` is stored in place of the path, for files that will not stay there.
     """
-    scan = PathScan(path, progress)
-    yield from _ingest_groups(store, scan, scan.groups, policy, workers, progress, shown_as, tags)
-    yield from scan.all_problems()
+    results = ingest_scans(store, [PathScan(path, progress)], policy, workers, progress, shown_as, tags)
+    yield from (result for _, result in results)
+
+
+def ingest_scans(
+    store: Store,
+    scans: Sequence[PathScan],
+    policy: Policy | None,
+    workers: Workers | None,
+    progress: Progress,
+    shown_as: str | None = None,
+    tags: Sequence[str] = (),
+) -> Iterator[tuple[PathScan, Receipt | Problem]]:
+    """Stores each path in turn, as `ingest_path` does. Workers go on to the next while one is being written."""
+    # A capture then finds all its logs in the store.
+    groups_by_scan = {scan: sorted(scan.groups, key=lambda group: group.is_capture) for scan in scans}
+    every_group = list(chain.from_iterable(groups_by_scan.values()))
+    known_at_start = already_stored(store.path, [group.fingerprint for group in every_group], policy)
+    unknown = [group for group in every_group if group.fingerprint not in known_at_start]
+    read_ahead = _prepared(unknown, policy, workers, progress)
+
+    def result_of(group: FileGroup) -> GroupResult:
+        return _prepare_group(group, policy) if group.fingerprint in known_at_start else next(read_ahead)
+
+    written = False
+    for scan, groups in groups_by_scan.items():
+        known = known_at_start
+        if written:
+            # An earlier path may have replaced a trace of this one.
+            known = already_stored(store.path, [one.fingerprint for one in groups if one.fingerprint in known], policy)
+        for receipt in _ingest_groups(store, scan, groups, known, result_of, policy, shown_as, tags):
+            written = written or bool(receipt.file)
+            yield scan, receipt
+        yield from ((scan, problem) for problem in scan.all_problems())
 
 
 def ingest_newest(store: Store, paths: Sequence[Path], policy: Policy | None) -> tuple[Path, list[Receipt]] | None:
@@ -98,8 +129,9 @@ def ingest_newest(store: Store, paths: Sequence[Path], policy: Policy | None) ->
     known = already_stored(store.path, [group.fingerprint for _, group in logs], policy)
     if not _is_much([group for _, group in logs if group.fingerprint not in known]):
         return None
+    read = partial(_prepare_group, policy=policy)
     for scan, group in sorted(logs, key=lambda log: GroupLogs(log[1]).last_written(), reverse=True):
-        if receipts := list(_ingest_groups(store, scan, [group], policy)):
+        if receipts := list(_ingest_groups(store, scan, [group], known, read, policy)):
             return scan.given.path, receipts
     return None
 
@@ -108,15 +140,14 @@ def _ingest_groups(
     store: Store,
     scan: PathScan,
     groups: list[FileGroup],
+    known: dict[str, list[Receipt]],
+    result_of: Callable[[FileGroup], GroupResult],
     policy: Policy | None,
-    workers: Workers | None = None,
-    progress: Progress = lambda share, name: None,
     shown_as: str | None = None,
     tags: Sequence[str] = (),
 ) -> Iterator[Receipt]:
-    """Stores the traces of some of a scan's groups. Their problems are kept in the scan."""
-    known = already_stored(store.path, [group.fingerprint for group in groups], policy)
-    scan.any_trace = bool(known)
+    """Stores the traces of those groups of a scan that are not `known`. Their problems are kept in the scan."""
+    scan.any_trace = any(group.fingerprint in known for group in groups)
 
     def tagged(receipts: list[Receipt]) -> list[Receipt]:
         add_tags(store.path, (receipt.id for receipt in receipts), tags)
@@ -124,10 +155,8 @@ def _ingest_groups(
 
     yield from tagged([receipt for group in groups for receipt in known.get(group.fingerprint, ())])
     due = [group for group in groups if group.fingerprint not in known]
-    # A capture then finds all its logs in the store.
-    due.sort(key=lambda group: group.is_capture)
     by_fingerprint = {group.fingerprint: group for group in due}
-    for batch in _batches(_prepared(due, policy, workers, progress)):
+    for batch in _batches(map(result_of, due)):
         scan.problems += [problem for result in batch for problem in result.problems]
         if any(result.traces for result in batch):
             scan.any_trace = True
@@ -150,7 +179,7 @@ def _prepared(
         return
     total = max(1, sum(group.size for group in groups))
     so_far = 0
-    for results in workers.map(partial(prepare_groups, policy=policy), _tasks(groups)):
+    for results in workers.map(partial(prepare_groups, policy=policy), list(_tasks(groups)), _weight):
         for result in results:
             so_far += result.size
             progress(so_far / total, result.name)
@@ -159,18 +188,18 @@ def _prepared(
 
 def _is_much(groups: list[FileGroup]) -> bool:
     """Whether they take some seconds to read, and can be shared out."""
-    return len(groups) > 1 and sum(map(_weight, groups)) > _WORTH_WORKERS
+    return len(groups) > 1 and _weight(groups) > _WORTH_WORKERS
 
 
-def _weight(group: FileGroup) -> int:
-    return group.size + _FILE_WEIGHT * len(group.files)
+def _weight(groups: list[FileGroup]) -> int:
+    return sum(group.size + _FILE_WEIGHT * len(group.files) for group in groups)
 
 
 def _tasks(groups: list[FileGroup]) -> Iterator[list[FileGroup]]:
     task: list[FileGroup] = []
     for group in groups:
         task.append(group)
-        if sum(map(_weight, task)) >= _TASK_WEIGHT:
+        if _weight(task) >= _TASK_WEIGHT:
             yield task
             task = []
     if task:

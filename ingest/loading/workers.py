@@ -8,12 +8,13 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from inview.ingest.store.arrow import start_without_pandas
 from inview.models.facts.errors import InviewError
 
 Task = TypeVar("Task")
@@ -21,6 +22,7 @@ TaskResult = TypeVar("TaskResult")
 
 # ProcessPoolExecutor refuses more there.
 _MOST_ON_WINDOWS = 61
+_TASKS_AHEAD = 4
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,24 @@ class Workers:
     mismatch: str = ""
     """The versions that differ between here and a cluster. They are then the likely cause of any fault."""
 
-    def map(self, function: Callable[[Task], TaskResult], tasks: Iterable[Task]) -> Iterator[TaskResult]:
-        """Each task's result, in order. Only a few tasks are under way at once, so that results never pile up."""
+    def map(
+        self, function: Callable[[Task], TaskResult], tasks: Sequence[Task], weight: Callable[[Task], int] = lambda _: 1
+    ) -> Iterator[TaskResult]:
+        """Each task's result, in order. Only a few tasks are under way at once, so that results never pile up.
+
+        The few that are a large share of all the work start first, so that none is left running alone at the end.
+        """
+        ahead = _TASKS_AHEAD * self.count
+        weights = list(map(weight, tasks))
+        large_weight = sum(weights) / ahead
+        large = [place for place in range(len(tasks)) if weights[place] > large_weight]
+        large.sort(key=weights.__getitem__, reverse=True)
         waiting = deque[Future[TaskResult]]()
         try:
-            for task in tasks:
-                waiting.append(self.executor.submit(function, task))
-                if len(waiting) > 4 * self.count:
+            started = {place: self.executor.submit(function, tasks[place]) for place in large}
+            for place, task in enumerate(tasks):
+                waiting.append(started.pop(place, None) or self.executor.submit(function, task))
+                if len(waiting) > ahead:
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()
@@ -67,12 +80,20 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[W
     if jobs == 1:
         yield None
         return
-    # Forking is unsafe beside the threads of DuckDB and of the viewer.
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _follow_parent, gc.get_threshold()) as pool:
+    context = multiprocessing.get_context(_start_method())
+    with ProcessPoolExecutor(jobs, context, _set_up_worker, gc.get_threshold()) as pool:
         try:
             yield Workers(pool, jobs)
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def _start_method() -> str:
+    """A forked worker repeats no import. It is unsafe beside a thread that may hold a lock, as the viewer's do.
+
+    DuckDB's threads are idle between statements, and a worker never calls it.
+    """
+    return "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
 
 
 def _usable_cores() -> int:
@@ -81,7 +102,7 @@ def _usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def _follow_parent(*thresholds: int) -> None:
+def _set_up_worker(*thresholds: int) -> None:
     """Sets up a worker to end silently at Ctrl+C, and to end with its parent even if that is killed."""
 
     def wait() -> None:
@@ -91,6 +112,7 @@ def _follow_parent(*thresholds: int) -> None:
 
     gc.set_threshold(*thresholds)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    start_without_pandas()
     threading.Thread(target=wait, daemon=True).start()
 
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import pyarrow as pa
 
-from inview.ingest.store.facts import table
+from inview.ingest.store.arrow import table
 from inview.models.analyses.cost.money import payment_key
 from inview.models.results import tables
 from inview.models.results.analysis import Analysis

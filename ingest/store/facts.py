@@ -6,6 +6,7 @@ from itertools import chain
 import pyarrow as pa
 from pydantic_core import from_json
 
+from inview.ingest.store.arrow import table
 from inview.ingest.store.database import Connection
 from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
@@ -21,18 +22,6 @@ COLUMNS = {
     "contracts": ("pointer",),
 }
 HEADER = ("id", "format", *TraceFacts.model_fields)
-
-
-def table(rows: Iterable[Row]) -> pa.Table:
-    """The rows as an Arrow table. Times lose their zone, since the store keeps all of them in UTC."""
-    records = list(rows)
-    if not records:
-        return pa.table({})
-    columns = {name: pa.array([row.get(name) for row in records]) for name in records[0]}
-    for name, column in columns.items():
-        if pa.types.is_timestamp(column.type):
-            columns[name] = column.cast(pa.timestamp("us"))
-    return pa.table(columns)
 
 
 def fact_tables(trace: Trace) -> tuple[dict[str, pa.Table], str]:

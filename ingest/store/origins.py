@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from inview.ingest.store.arrow import table
 from inview.ingest.store.database import Connection, connect
-from inview.ingest.store.facts import table
 from inview.ingest.store.identity import Outcome
 from inview.ingest.store.prepared import PreparedTrace
 from inview.ingest.store.writing import insert

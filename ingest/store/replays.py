@@ -3,8 +3,8 @@
 from collections import defaultdict
 from pathlib import Path
 
+from inview.ingest.store.arrow import table
 from inview.ingest.store.database import StoreError, connect, first_column
-from inview.ingest.store.facts import table
 from inview.ingest.store.writing import insert
 from inview.models.analyses.replay.records import Replay, Reply
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from inview.ingest.store.arrow import table
 from inview.ingest.store.database import Connection
 from inview.ingest.store.derived import DERIVED
-from inview.ingest.store.facts import COLUMNS, table
+from inview.ingest.store.facts import COLUMNS
 from inview.ingest.store.identity import Outcome, RunLabels, StoredCopy, as_stored, compare
 from inview.ingest.store.prepared import CallMarks, PreparedTrace
 from inview.models.results import analysis

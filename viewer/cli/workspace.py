@@ -98,19 +98,20 @@ class Workspace:
     def ingest(
         self, names: list[str], jobs: int | None = None, scheduler: str | None = None, tags: Sequence[str] = ()
     ) -> Iterator[tuple[str, "Receipt"]]:
-        from inview.ingest.loading.into_store import ingest_path
+        from inview.ingest.loading.into_store import ingest_scans
         from inview.ingest.loading.workers import workers
 
-        with workers(jobs, scheduler) as pool:
-            for name in names:
-                with terminal.Progress() as progress:
-                    for result in ingest_path(self.store, Path(name), self.policy, pool, progress.show, tags=tags):
-                        progress.hide()
-                        if isinstance(result, Problem):
-                            self._report_reading(name, result)
-                        else:
-                            _warn(name, result.warnings)
-                            yield printable(name), result
+        with terminal.Progress() as progress:
+            scans = {PathScan(Path(name), progress.show): name for name in names}
+        # The bar's thread has ended by now, which lets the workers start more quickly.
+        with workers(jobs, scheduler) as pool, progress:
+            for scan, result in ingest_scans(self.store, list(scans), self.policy, pool, progress.show, tags=tags):
+                progress.hide()
+                if isinstance(result, Problem):
+                    self._report_reading(scans[scan], result)
+                else:
+                    _warn(scans[scan], result.warnings)
+                    yield printable(scans[scan]), result
 
     def open_all(self, names: list[str]) -> list[str]:
         """The ids of the traces that the names stand for, after storing those that are paths."""

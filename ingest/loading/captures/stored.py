@@ -12,8 +12,9 @@ from typing import Any
 from inview.ingest.assembly.captures import CAPTURE
 from inview.ingest.loading.captures.matching import LONGEST_CALL, matching_calls
 from inview.ingest.loading.captures.merging import CAPTURED_AGENT, only_calls, with_capture
+from inview.ingest.store.arrow import table
 from inview.ingest.store.database import connect, first_column
-from inview.ingest.store.facts import fetch_facts, table, trace_from
+from inview.ingest.store.facts import fetch_facts, trace_from
 from inview.ingest.store.prepared import PreparedTrace, TraceSource, prepare
 from inview.models.facts.trace import Trace
 from inview.models.rules.policy import Policy

@@ -1,5 +1,6 @@
 """Loading folders: on several cores, on a cluster, and again."""
 
+import json
 import os
 import signal
 import subprocess
@@ -35,7 +36,9 @@ def reads(monkeypatch):
 
 
 @pytest.mark.cluster
-def test_workers_give_the_store_that_one_process_gives(tmp_path, monkeypatch):
+@pytest.mark.parametrize("method", ["spawn", "fork"] if sys.platform == "linux" else ["spawn"])
+def test_workers_give_the_store_that_one_process_gives(tmp_path, monkeypatch, reads, method):
+    monkeypatch.setattr("inview.ingest.loading.workers._start_method", lambda: method)
     folder = folder_of_logs(tmp_path / "logs", 40)
     (folder / "notes.txt").write_text("Not a trace.")
     with zipfile.ZipFile(folder / "more.zip", "w") as archive:
@@ -43,11 +46,12 @@ def test_workers_give_the_store_that_one_process_gives(tmp_path, monkeypatch):
             archive.write(path, path.name)
     alone = list(ingest_path(Store(tmp_path / "alone"), folder))
     monkeypatch.setattr(into_store, "_WORTH_WORKERS", 0)
-    monkeypatch.setattr(scan.FileGroup, "read", None)
+    reads.clear()
     with workers(2) as pool:
         assert list(ingest_path(Store(tmp_path / "together"), folder, None, pool)) == alone
     assert [result.outcome for result in alone[39:43]] == ["added", "unchanged", "added", "added"]
     assert isinstance(alone[-1], Problem)
+    assert reads == []
     assert content(tmp_path / "together") == content(tmp_path / "alone")
 
 
@@ -141,3 +145,20 @@ def test_a_session_whose_companions_cannot_be_listed_still_loads(store, tmp_path
 def test_traces_are_tagged_before_they_are_reported(store, tmp_path):
     next(ingest_path(store, folder_of_logs(tmp_path / "logs", 1), tags=["nightly"]))
     assert query(store.path, "SELECT tag FROM tags") == [("nightly",)]
+
+
+def test_a_stored_log_that_an_earlier_path_replaces_is_not_reported_as_unchanged(store, tmp_path, inview):
+    opening = [user("Task."), assistant("Looking.")]
+    short = write(tmp_path / "short", opening)
+    full = write(tmp_path / "full", [*opening, user("Go on."), assistant("Done.")])
+    other = folder_of_logs(tmp_path / "logs", 1)
+    assert outcomes(store, short) == ["added"]
+    found = json.loads(inview("ingest", "--json", full, short, other, other).out)["traces"]
+    assert [row["outcome"] for row in found] == ["replaced", "kept", "added", "unchanged"]
+
+
+@pytest.mark.cluster
+def test_a_load_does_not_import_pandas(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-c", "from inview.viewer.cli.app import main; main()"]
+    load = subprocess.run([*command, "ingest", folder_of_logs(tmp_path / "logs", 1)], capture_output=True, text=True)
+    assert (load.returncode, "pyarrow.lib" in load.stderr, "pandas.core" in load.stderr) == (0, True, False)

@@ -5,7 +5,7 @@ from unittest.mock import MagicMock
 import pytest
 
 from inview.ingest.loading import workers as module
-from inview.ingest.loading.workers import workers
+from inview.ingest.loading.workers import Workers, workers
 from inview.models import InviewError
 
 HERE = {"python": "3.12.1.final.0", "dask": "2026.1", "distributed": "2026.1", "inview": "0.2"}
@@ -44,3 +44,16 @@ def test_windows_gets_no_more_workers_than_it_allows(monkeypatch, jobs):
     monkeypatch.setattr(module, "_usable_cores", lambda: 128)
     with workers(jobs) as pool:
         assert pool.count == 61
+
+
+def test_the_largest_tasks_start_first_and_results_keep_their_order():
+    started = []
+    tasks = [1, 2, 50, 3, 90, 4]
+    with ThreadPoolExecutor(1) as executor:
+        results = list(Workers(executor, 1).map(lambda task: started.append(task) or task, tasks, int))
+    assert (started, results) == ([90, 50, 1, 2, 3, 4], tasks)
+
+
+def test_workers_are_not_forked_beside_another_thread():
+    with ThreadPoolExecutor(1) as executor:
+        assert executor.submit(module._start_method).result() == "spawn"

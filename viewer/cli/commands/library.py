@@ -23,12 +23,14 @@ def ingest(
     no_mask: NoMask = False,
 ) -> None:
     """Add traces to the store."""
+    from inview.ingest.store.arrow import start_without_pandas
     from inview.ingest.store.tags import checked_tags
     from inview.models.context.text.plurals import counted
     from inview.viewer.cli import terminal
     from inview.viewer.cli.workspace import Workspace
     from inview.viewer.wording import phrases
 
+    start_without_pandas()
     workspace = Workspace(store, policy)
     rows = []
     for path, receipt in workspace.ingest(paths, jobs, scheduler, checked_tags(tags or [])):
