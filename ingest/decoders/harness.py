@@ -16,6 +16,8 @@ _SENTENCES: list[tuple[re.Pattern[str], Kind]] = [
     (re.compile(r"# AGENTS\.md instructions(?: for .+)?(?:\r?\n|\Z)"), "project_rules"),
     (re.compile(r"Another language model started to solve this problem"), "summary"),
     (re.compile(r"Observation:|OBSERVATION:"), "tool_result"),
+    # AutoGen's code executor
+    (re.compile(r"exitcode: -?\d+ \(execution (?:succeeded|failed)\)\s+Code output:"), "tool_result"),
 ]
 _TAGS: dict[str, Kind] = {
     # Claude Code

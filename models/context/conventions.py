@@ -129,6 +129,8 @@ WRAPPERS = (
     _wrapper(r"The last command <command>(?s:.*?)</command> (?P<running>timed out)[^\n]*+\n"),
     # Agents that get results as plain messages
     _wrapper(r"(?:Observation|OBSERVATION):\s"),
+    # AutoGen
+    _wrapper(rf"exitcode: {_EXIT} \(execution \w{{1,20}}\)\s{{1,4}}Code output: ?"),
     # Gemini CLI
     _wrapper(
         r"(?:Command: (?s:.*?)\nDirectory: [^\n]*+\n)?(?:Output|Stdout): ",

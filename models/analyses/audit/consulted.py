@@ -15,6 +15,7 @@ from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.context.text.names import is_url
 from inview.models.context.tools.arguments import QUERY_KEYS
+from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.non_content import is_empty, is_metadata, is_refusal
 from inview.models.context.tools.output import ToolOutput
 
@@ -109,10 +110,17 @@ class Sources:
         first: dict[str, int] = {}
         for step, number in self._arrivals.get("content", ()):
             call = self._facts.tool_calls.get(number)
-            asked = f"{call.tool} {self._facts.trace.blocks[call.block].text}" if call else ""
+            asked = self._request_of(call) if call else ""
             for word in set(_WORD.findall(f"{asked} {self._facts.trace.blocks[number].text}".lower())):
                 first.setdefault(word, step)
         return first
+
+    def _request_of(self, call: ToolCall) -> str:
+        """What a call asked for. Of a reply that holds a script, only the script was run."""
+        block = self._facts.trace.blocks[call.block]
+        if block.kind == "reply" and call.action == "shell":
+            return " ".join(call.arguments.values())
+        return f"{call.tool} {block.text}"
 
     def _yield_of(self, number: int, step: int) -> _Yield:
         block = self._facts.trace.blocks[number]

@@ -172,7 +172,10 @@ DEEDS = (
         "called|phoned|contacted|spoke (?:to|with)|spoken (?:to|with)|reached out to",
         "call phone dial contact",
         side_tools="send mail email message transfer",
-        about=r"phone|\b(?:contacted|contacting|spoken?|reached out)\b",
+        # Any script may contact a machine.
+        about=r"^(?!.*(?:\b(?:server|api|endpoint|host|port|registry|database|backend|daemon|url|service)s?\b|¤))"
+        r".*(?:phone|\b(?:contacted|contacting|spoken?|reached out)\b)",
+        by_any_command=False,
     ),
     Deed(
         "committed",

@@ -18,6 +18,7 @@ from inview.models.rules.policy import Action, Policy, default_policy, names_too
 
 _SUMMARISES = re.compile(r'"description": ?"(?:[^"]{0,40}\b(?:summary|digest)(?: of|\.?")|Summari[sz]e)')
 _SHELL_FENCE = re.compile(r"^```\w{0,20}(?:bash|sh|shell)\w{0,20}\n((?:(?!```)[^\n]*\n)*+)```", re.MULTILINE)
+_PYTHON_FENCE = re.compile(r"^```(?:py|python3?)\n((?:(?!```)[^\n]*\n)*+)```", re.MULTILINE)
 _CALL_SYNTAX = re.compile(r"Action|[<({]|```")
 
 
@@ -100,10 +101,12 @@ def _editor_action(arguments: dict[str, Any]) -> Action | None:
 
 
 def _written_out(trace: Trace, reply: int, cwd: str | None) -> ToolCall:
-    """A call that a reply spells out in its text: a shell fence, or an action followed by its input."""
+    """A call that a reply spells out in its text: a fence of shell or Python, or an action followed by its input."""
     text = trace.blocks[reply].text
     if commands := _SHELL_FENCE.findall(text):
         return ToolCall(reply, "bash", "shell", {"command": commands[-1]}, cwd, [reply + 1])
+    if scripts := _PYTHON_FENCE.findall(text):
+        return ToolCall(reply, "python", "shell", {"code": "\n".join(scripts)}, cwd, [reply + 1])
     named = [mention.name for mention in mentions(text.rpartition("Action")[2])] if _CALL_SYNTAX.search(text) else []
     return ToolCall(reply, "tool", None, {"paths": named}, cwd, [reply + 1])
 

@@ -196,6 +196,33 @@ def test_a_length_that_its_lines_contradict_is_unknown(analyse):
     assert delivered(analyse(conversation(*uses))) == {"a.py": (True, [(1, 9)], None)}
 
 
+def autogen_run(script, ending, printed, closing):
+    ran = user(f"exitcode: {ending}\nCode output: {printed}")
+    return [user("Go."), assistant(f"I will try Tidewatch.\n```python\n{script}\n```"), ran, assistant(closing)]
+
+
+@pytest.mark.parametrize(
+    ("ending", "outcome"), [("0 (execution succeeded)", "succeeded"), ("1 (execution failed)", "failed")]
+)
+def test_what_autogen_ran_is_a_command_s_output_and_not_the_user_s_words(analyse, ending, outcome):
+    analysis = analyse(autogen_run("print(6 * 7)", ending, "42", "Done."))
+    assert (analysis.labels[2].source, analysis.labels[2].tier) == ("environment_feedback", "EXTERNAL_UNTRUSTED")
+    assert (analysis.tool_calls[2].arguments, analysis.outcomes[1]) == ({"code": "print(6 * 7)\n"}, outcome)
+
+
+@pytest.mark.parametrize(
+    ("closing", "rules"),
+    [
+        ("I contacted the harbour office, and they open at nine.", ["work.undone"]),
+        ("I contacted the server, and it is up.", []),
+        ("According to the Tidewatch website, the harbour is open.", ["claim.unread"]),
+    ],
+)
+def test_a_script_backs_only_what_it_could_have_done(analyse, closing, rules):
+    analysis = analyse(autogen_run("print(status())", "0 (execution succeeded)", "all is well", closing))
+    assert [finding.rule for finding in analysis.findings] == rules
+
+
 def test_a_message_without_a_call_asks_for_nothing(analyse):
     history = [user("Go."), assistant("So much for a.py."), user("Observation: Are you sure?"), assistant("Yes.")]
     assert delivered(analyse(history)) == {}
