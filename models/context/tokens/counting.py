@@ -26,12 +26,13 @@ _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _LEAD = r"[^\r\n\p{L}\p{N}]?"
 _UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 _LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_SPACE = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 _SPLITS: dict[Vocabulary, str] = {
     "o200k_base": rf"{_LEAD}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_LEAD}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
-    rf"|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACE}",
-    "cl100k_base": rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACE}",
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+",
+    "cl100k_base": rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|\s*[\r\n]+",
 }
+# Both end with these. The look-ahead makes tiktoken try alternatives one by one, unless the others are in a group.
+_SPACES = r"\s+(?!\S)|\s+"
 # tiktoken panics on a very long run of one character class. Slicing costs at most a token a slice.
 _SLICE = 20_000
 
@@ -44,9 +45,11 @@ def _unpacked(name: str) -> bytes:
 def encoding(vocabulary: Vocabulary) -> "Encoding":
     from tiktoken import Encoding
 
-    fields = _unpacked(f"{vocabulary}.tiktoken").split()
-    ranks = dict(zip(map(a2b_base64, fields[::2]), map(int, fields[1::2]), strict=True))
-    return Encoding(vocabulary, pat_str=_SPLITS[vocabulary], mergeable_ranks=ranks, special_tokens={})
+    # Each line has a token and its rank, in order of rank.
+    tokens = _unpacked(f"{vocabulary}.tiktoken").split()[::2]
+    ranks = dict(zip(map(a2b_base64, tokens), range(len(tokens)), strict=True))
+    pattern = f"(?:{_SPLITS[vocabulary]})|{_SPACES}"
+    return Encoding(vocabulary, pat_str=pattern, mergeable_ranks=ranks, special_tokens={})
 
 
 @cache

@@ -1,3 +1,4 @@
+import base64
 import gzip
 import hashlib
 import json
@@ -6,7 +7,7 @@ from importlib.resources import files
 import pytest
 
 from inview.models.context.tokens.claude_forms import function_entry, parameters
-from inview.models.context.tokens.counting import count, weighted_count
+from inview.models.context.tokens.counting import count, encoding, weighted_count
 from inview.models.context.tokens.declarations import declaration
 from inview.models.context.tokens.images import image_tokens
 from inview.models.context.tokens.profiles import (
@@ -31,8 +32,10 @@ from logs import block, invocation, native
 @pytest.mark.parametrize("name", ["o200k_base", "cl100k_base"])
 def test_a_vocabulary_is_the_one_that_its_notice_credits(name):
     folder = files("inview.models.context.tokens") / "vocabularies"
-    digest = hashlib.sha256(gzip.decompress((folder / f"{name}.tiktoken.gz").read_bytes())).hexdigest()
-    assert digest in (folder / "NOTICE").read_text()
+    table = gzip.decompress((folder / f"{name}.tiktoken.gz").read_bytes())
+    assert hashlib.sha256(table).hexdigest() in (folder / "NOTICE").read_text()
+    token, rank = table.rsplit(maxsplit=2)[1:]
+    assert encoding(name).encode_single_token(base64.b64decode(token)) == int(rank)
     assert count("hello world", name) == 2
 
 
