@@ -6,10 +6,13 @@ from typing import Literal
 
 from inview.models.context.steps import Step
 from inview.models.context.tokens.estimator import Estimator
-from inview.models.facts import runs
+from inview.models.facts.run_weights import Weights
+from inview.models.facts.taxonomy import Kind
 from inview.models.facts.trace import Invocation, Trace
 
 Origin = Literal["you", "the trace", "the model's listing"]
+
+_REQUESTS: tuple[Kind, ...] = ("user_message", "task")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +57,7 @@ def build_budgets(
 
     budgets: list[Budget] = []
     guesses: dict[int, tuple[int, ...]] = {}
-    requests = trace.of_kind(((0, len(trace.blocks)),), "user_message", "task")
+    requests = Weights(int(block.kind in _REQUESTS) for block in trace.blocks)
     for step in steps:
         call = step.call
         inherited = guesses[step.parent.number] if step.parent else ()
@@ -110,16 +113,12 @@ def _window(given: int | None, call: Invocation, peak: int) -> tuple[int | None,
     return _given_or_declared(given, call.window)
 
 
-def _guess_objective(trace: Trace, step: Step, inherited: tuple[int, ...], requests: list[int]) -> tuple[int, ...]:
+def _guess_objective(trace: Trace, step: Step, inherited: tuple[int, ...], requests: Weights) -> tuple[int, ...]:
     """The first and the latest request in the input: the latest alone is often "ok, do it"."""
-    if not step.left:
-        held = [*inherited, *trace.of_kind(step.entered, "user_message", "task")]
-        return tuple(dict.fromkeys(held[:1] + held[-1:]))
-    latest = next(runs.among(requests, step.call.input), None)
-    if latest is None:
-        return ()
-    first = next(n for n in runs.members(step.call.input) if trace.blocks[n].kind in ("user_message", "task"))
-    return tuple(dict.fromkeys((first, latest)))
+    if step.left:
+        return tuple(dict.fromkeys(requests.outermost(step.call.input)))
+    held = [*inherited, *trace.of_kind(step.entered, *_REQUESTS)]
+    return tuple(dict.fromkeys(held[:1] + held[-1:]))
 
 
 @cache

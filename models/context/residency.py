@@ -24,7 +24,7 @@ class Residency:
             entered, left = step.entered, step.left
             if step.previous is not step.parent:
                 before = step.previous.call.input if step.previous else ()
-                entered, left = runs.minus(step.call.input, before), runs.minus(before, step.call.input)
+                entered, left = runs.difference(step.call.input, before)
             for number in runs.members(left):
                 self._end_stay(agent, number, arrivals[agent].pop(number))
             for number in runs.members(entered):
@@ -53,13 +53,29 @@ class Residency:
             holding += steps[bisect_left(steps, first) : bisect_right(steps, last)]
         return holding
 
+    def agents_holding(self, number: int) -> set[str]:
+        return self._agents.get(number, set())
+
+    def calls_between(self, agent: str, first: int, last: int) -> int:
+        """How many calls the agent made from one step to another, both included."""
+        return bisect_right(self._steps[agent], last) - bisect_left(self._steps[agent], first)
+
     def calls_holding(self, number: int) -> int:
         """How many calls, of any agent, held the block."""
-        return sum(
-            bisect_right(self._steps[agent], last) - bisect_left(self._steps[agent], first)
-            for agent in self._agents.get(number, ())
-            for first, last in self.stays(agent, number)
-        )
+        calls = 0
+        for agent in self.agents_holding(number):
+            for first, last in self.stays(agent, number):
+                calls += self.calls_between(agent, first, last)
+        return calls
+
+    def stays_within(self, agent: str, number: int, first: int, last: int) -> list[tuple[int, int]]:
+        """The parts of a block's stays that lie between two steps."""
+        stays = self.stays(agent, number)
+        return [(max(start, first), min(end, last)) for start, end in stays if start <= last and end >= first]
+
+    def stays_together(self, agent: str, number: int, other: int) -> list[tuple[int, int]]:
+        """The first and last step of each series in which the agent held both blocks."""
+        return [both for stay in self.stays(agent, other) for both in self.stays_within(agent, number, *stay)]
 
     def first_step(self, agent: str, number: int) -> int | None:
         stays = self.stays(agent, number)

@@ -1,7 +1,6 @@
 """Each call's composition, from what entered and left since its parent and a running sum."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -48,25 +47,24 @@ class Step:
 
     @property
     def by_source(self) -> dict[Source, int]:
-        totals = Counter[Source]()
+        totals = dict.fromkeys(SOURCES, 0)
         for (source, _), tokens in self.tokens.items():
             totals[source] += tokens
-        return {source: totals[source] for source in SOURCES if totals[source]}
+        return {source: tokens for source, tokens in totals.items() if tokens}
 
     @property
     def by_tier(self) -> dict[Tier, int]:
-        totals = Counter[Tier]()
+        totals = dict.fromkeys(TIERS, 0)
         for (_, tier), tokens in self.tokens.items():
             totals[tier] += tokens
-        return {tier: totals[tier] for tier in TIERS if totals[tier]}
+        return {tier: tokens for tier, tokens in totals.items() if tokens}
 
 
 def build_steps(trace: Trace, labels: list[Label], estimator: Estimator) -> list[Step]:
-    def tally(numbers: Iterable[int], profile: Profile) -> Counter[tuple[Source, Tier]]:
-        tokens = Counter[tuple[Source, Tier]]()
-        for number in numbers:
-            tokens[labels[number].source, labels[number].tier] += estimator.size(number, profile) or 0
-        return tokens
+    def add(tokens: Counter[tuple[Source, Tier]], held: Runs, profile: Profile, sign: int = 1) -> None:
+        for number in runs.members(held):
+            label = labels[number]
+            tokens[label.source, label.tier] += sign * (estimator.size(number, profile) or 0)
 
     steps: list[Step] = []
     latest: dict[str, Step] = {}
@@ -74,13 +72,14 @@ def build_steps(trace: Trace, labels: list[Label], estimator: Estimator) -> list
         parent = steps[trace.step_numbers[call.parent] - 1] if call.parent else None
         previous = latest.get(call.agent)
         profile = previous.profile if previous and not call.model else profile_for(call.model)
-        before = parent.call.input if parent else ()
-        entered = runs.minus(call.input, before)
-        left = runs.minus(before, call.input)
+        entered, left = runs.difference(call.input, parent.call.input if parent else ())
         if parent and parent.profile is profile:
-            tokens = parent.tokens + tally(runs.members(entered), profile) - tally(runs.members(left), profile)
+            tokens = parent.tokens.copy()
+            add(tokens, entered, profile)
+            add(tokens, left, profile, sign=-1)
         else:
-            tokens = tally(runs.members(call.input), profile)
+            tokens = Counter()
+            add(tokens, call.input, profile)
         latest[call.agent] = Step(number, call, parent, previous, profile, entered, left, tokens)
         steps.append(latest[call.agent])
     return steps

@@ -6,7 +6,8 @@ on one path and keeps the rest, and two inputs are compared by passing over the 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, starmap
+from operator import sub
 
 Run = tuple[int, int]
 
@@ -33,7 +34,7 @@ class RunTree:
             self.run_count = left.run_count + right.run_count
             self.size = left.size + right.size
         else:
-            self.size = sum(stop - start for start, stop in runs)
+            self.size = size_of(runs)
 
     @property
     def cover(self) -> tuple[Run, ...]:
@@ -111,6 +112,11 @@ def tree_of(runs: Iterable[Run]) -> RunTree:
     return _linked(tree_of(listed[:middle]), tree_of(listed[middle:]))
 
 
+def size_of(runs: Iterable[Run]) -> int:
+    """How many numbers the runs hold: each start less its stop is minus its length."""
+    return -sum(starmap(sub, runs))
+
+
 def fused(runs: Iterable[Run]) -> tuple[Run, ...]:
     """The runs in their order, with those that touch made one."""
     joined: list[Run] = []
@@ -138,11 +144,12 @@ def sliced_runs(runs: Iterable[Run], first: int, end: int) -> tuple[Run, ...]:
     kept = []
     place = 0
     for start, stop in runs:
-        low = max(start, start + first - place)
-        high = min(stop, start + end - place)
-        if low < high:
-            kept.append((low, high))
-        place += stop - start
+        if place >= end:
+            break
+        following = place + stop - start
+        if following > first and first < end:
+            kept.append((start + max(first - place, 0), stop - max(following - end, 0)))
+        place = following
     return tuple(kept)
 
 

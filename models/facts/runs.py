@@ -7,9 +7,19 @@ parent's. Everything here costs time in the runs that differ, which keeps analys
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, pairwise, starmap
 
-from inview.models.facts.run_trees import RunTree, compared, fused, merged, sliced, sliced_runs, spliced, tree_of
+from inview.models.facts.run_trees import (
+    RunTree,
+    compared,
+    fused,
+    merged,
+    size_of,
+    sliced,
+    sliced_runs,
+    spliced,
+    tree_of,
+)
 
 Run = tuple[int, int]
 Runs = tuple[Run, ...] | RunTree
@@ -44,12 +54,12 @@ def of(numbers: Iterable[int]) -> tuple[Run, ...]:
 
 
 def members(runs: Iterable[Run]) -> Iterator[int]:
-    return chain.from_iterable(range(start, stop) for start, stop in runs)
+    return chain.from_iterable(starmap(range, runs))
 
 
 def size(runs: Runs) -> int:
     """How many members there are."""
-    return runs.size if isinstance(runs, RunTree) else sum(stop - start for start, stop in runs)
+    return runs.size if isinstance(runs, RunTree) else size_of(runs)
 
 
 def between(runs: Runs, first: int, end: int | None = None) -> Runs:
@@ -64,14 +74,16 @@ def between(runs: Runs, first: int, end: int | None = None) -> Runs:
 def holds(runs: Iterable[Run], number: int) -> bool:
     if isinstance(runs, RunTree):
         return place_of(runs, number) is not None
-    return any(start <= number < stop for start, stop in runs)
+    for start, stop in runs:  # noqa: SIM110 - a loop is twice as quick, and this is called very often
+        if start <= number < stop:
+            return True
+    return False
 
 
 def place_of(runs: Runs, number: int) -> int | None:
     """How many members come before this one. None if it is not there."""
     if isinstance(runs, RunTree):
-        found = runs.runs_near(lambda start, stop: start <= number < stop)
-        return next((before + number - start for before, (start, _) in found), None)
+        return _place_in_tree(runs, number)
     before = 0
     for start, stop in runs:
         if start <= number < stop:
@@ -131,6 +143,17 @@ def minus(runs: Iterable[Run], removed: Iterable[Run]) -> tuple[Run, ...]:
         if start < stop:
             kept.append((start, stop))
     return tuple(kept)
+
+
+def difference(runs: Runs, before: Runs) -> tuple[tuple[Run, ...], tuple[Run, ...]]:
+    """The members that `runs` has gained on `before`, and those it has lost, sorted. Neither holds a number twice."""
+    mine: Iterable[Run] = runs
+    theirs: Iterable[Run] = before
+    if isinstance(runs, RunTree) and isinstance(before, RunTree):
+        mine, theirs = _unshared(runs, before)
+    new = set(mine).difference(theirs)
+    old = set(theirs).difference(mine)
+    return minus(new, old), minus(old, new)
 
 
 def shared_start(one: Runs, other: Runs) -> int:
@@ -229,28 +252,14 @@ class Renumbering:
         return self._done[id(tree)][1]
 
 
-class Weights:
-    """Adds up a weight for each member. What sequences share is added up once."""
-
-    def __init__(self, weights: Iterable[int]) -> None:
-        self._ends = [0, *accumulate(weights)]
-        self._totals: dict[int, tuple[RunTree, int]] = {}
-
-    def total(self, runs: Runs, count: int | None = None) -> int:
-        """The weight of the first `count` members, or of all."""
-        if not isinstance(runs, RunTree):
-            counted = runs if count is None else sliced_runs(runs, 0, count)
-            return sum(self._ends[stop] - self._ends[start] for start, stop in counted)
-        if count is None or count >= runs.size:
-            if id(runs) not in self._totals:
-                self._totals[id(runs)] = runs, self.total(runs.runs) + sum(map(self.total, runs.halves))
-            return self._totals[id(runs)][1]
-        if not runs.halves:
-            return self.total(runs.runs, count)
-        left, right = runs.halves
-        if count <= left.size:
-            return self.total(left, count)
-        return self.total(left) + self.total(right, count - left.size)
+def _place_in_tree(tree: RunTree, number: int) -> int | None:
+    if not holds(tree.cover, number):
+        return None
+    if not tree.halves:
+        return place_of(tree.runs, number)
+    left, right = tree.halves
+    place = _place_in_tree(right, number)
+    return _place_in_tree(left, number) if place is None else left.size + place
 
 
 def _plain_if_short(tree: RunTree) -> Runs:

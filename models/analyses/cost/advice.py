@@ -103,7 +103,7 @@ def _externalise_idle_results(facts: Reconstruction, idle: list[IdlePayload]) ->
     for payload in paying:
         stays = facts.residency.stays(payload.agent, payload.block)
         for first, last in payload.spells:
-            for start, end in _within(stays, first, last):
+            for start, end in facts.residency.stays_within(payload.agent, payload.block, first, last):
                 tokens = payload.tokens - CUE_TOKENS
                 removals.append(
                     LeftOutTokens(payload.agent, payload.block, tokens, start, end, end == last < stays[-1][1])
@@ -115,11 +115,8 @@ def _externalise_idle_results(facts: Reconstruction, idle: list[IdlePayload]) ->
 def _keep_one_copy(facts: Reconstruction, duplicates: list[Duplicate]) -> _Change:
     removals = []
     for copy in duplicates:
-        stays = facts.residency.stays(copy.agent, copy.block)
-        for first, last in facts.residency.stays(copy.agent, copy.copy_of):
-            removals += [
-                LeftOutTokens(copy.agent, copy.block, copy.tokens, *both) for both in _within(stays, first, last)
-            ]
+        for stay in facts.residency.stays_together(copy.agent, copy.block, copy.copy_of):
+            removals.append(LeftOutTokens(copy.agent, copy.block, copy.tokens, *stay))
     return _Change(f"Keep one copy of {counted(len(duplicates), 'text')} held twice", "one_copy", removals)
 
 
@@ -142,23 +139,20 @@ def _clear_when_stale(facts: Reconstruction, block_kind: str, what: str, kind: C
             stays = facts.residency.stays(agent, number)
             stale_from = places[stays[0][0]] + _STALE_CALLS
             if stale_from < len(steps):
-                stale = _within(stays, steps[stale_from], steps[-1])
+                stale = facts.residency.stays_within(agent, number, steps[stale_from], steps[-1])
                 removals += [LeftOutTokens(agent, number, facts.size(number), *stay) for stay in stale]
     return _Change(f"Clear {what} after {_STALE_CALLS} calls", kind, removals)
 
 
 def _never_sent(facts: Reconstruction, tokens_by_block: dict[int, int]) -> list[LeftOutTokens]:
-    return [
-        LeftOutTokens(agent.id, number, tokens, first, last)
-        for agent in facts.trace.agents
+    removals = [
+        LeftOutTokens(agent, number, tokens, first, last)
         for number, tokens in tokens_by_block.items()
-        for first, last in facts.residency.stays(agent.id, number)
+        for agent in facts.residency.agents_holding(number)
+        for first, last in facts.residency.stays(agent, number)
     ]
-
-
-def _within(stays: list[tuple[int, int]], first: int, last: int) -> list[tuple[int, int]]:
-    """The parts of the stays that lie between two steps."""
-    return [(max(start, first), min(end, last)) for start, end in stays if start <= last and end >= first]
+    places = {agent.id: place for place, agent in enumerate(facts.trace.agents)}
+    return sorted(removals, key=lambda removal: places[removal.agent])
 
 
 def _steps_by_agent(facts: Reconstruction) -> dict[str, list[int]]:
@@ -169,8 +163,8 @@ def _steps_by_agent(facts: Reconstruction) -> dict[str, list[int]]:
 
 
 def _tokens_by_block(facts: Reconstruction, removals: list[LeftOutTokens]) -> Counter[int]:
-    places = {step: place for steps in _steps_by_agent(facts).values() for place, step in enumerate(steps)}
     saved = Counter[int]()
     for removal in removals:
-        saved[removal.block] += removal.tokens * (places[removal.last] - places[removal.first] + 1)
+        calls = facts.residency.calls_between(removal.agent, removal.first, removal.last)
+        saved[removal.block] += removal.tokens * calls
     return saved

@@ -53,6 +53,6 @@ def _duplicates_of(agent: str, whole: dict[int, str], facts: Reconstruction) -> 
             latest_by_artifact[whole[number]] = number
         if earlier is None:
             continue
-        steps = set(facts.residency.steps_holding(agent, number))
-        if both := steps.intersection(facts.residency.steps_holding(agent, earlier)):
-            yield Duplicate(agent, number, earlier, min(facts.size(number), facts.size(earlier)), len(both))
+        if together := facts.residency.stays_together(agent, number, earlier):
+            calls = sum(facts.residency.calls_between(agent, *stay) for stay in together)
+            yield Duplicate(agent, number, earlier, min(facts.size(number), facts.size(earlier)), calls)

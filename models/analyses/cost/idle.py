@@ -1,6 +1,7 @@
 """Large payloads that sat idle, and what keeping them in another form would have saved. It is hindsight."""
 
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
@@ -10,6 +11,7 @@ from inview.models.analyses.recovery.attempts import Recovery
 from inview.models.analyses.recovery.checks import Observation
 from inview.models.analyses.recovery.states import holds_any
 from inview.models.context.reconstruction import Reconstruction
+from inview.models.facts import runs
 
 LARGE = 1000
 IDLE_CALLS = 3
@@ -81,21 +83,23 @@ def idle_payloads(facts: Reconstruction, use: BlockUse) -> list[IdlePayload]:
     """The idle payloads, the greatest saving first. Each is taken alone, as if nothing else had changed."""
     calls = Counter(step.call.agent for step in facts.steps)
     cached = any(step.call.usage.cache_read_tokens for step in facts.steps)
+    agents = {
+        number: first_step.call.agent
+        for number, first_step in facts.first_step_by_block.items()
+        if facts.trace.blocks[number].kind in PAYLOAD_KINDS and facts.size(number) >= LARGE
+    }
+    uses = _later_uses(facts, use, agents)
     found = []
-    for number, first_step in facts.first_step_by_block.items():
+    for number, agent in agents.items():
         size = facts.size(number)
-        if size < LARGE or facts.trace.blocks[number].kind not in PAYLOAD_KINDS:
-            continue
-        agent = first_step.call.agent
         held = facts.residency.steps_holding(agent, number)
-        needed = [place for place, step in enumerate(held) if place == 0 or number in use.drawn_on(step)]
+        needed = [0, *(bisect_left(held, step) for step in uses[number])]
         spells = [range(start + 1, end) for start, end in pairwise([*needed, len(held)]) if end - start > IDLE_CALLS]
         if not spells:
             continue
         idle_calls = sum(map(len, spells))
         needed_again = sum(spell.stop < len(held) for spell in spells)
-        inputs = [facts.steps[step - 1].input_tokens for step in held]
-        options = _form_savings(size, spells, inputs, cached=cached)
+        options = _form_savings(facts, size, spells, held, cached=cached)
         steps = [(held[spell[0]], held[spell[-1]]) for spell in spells]
         found.append(
             IdlePayload(number, agent, size, calls[agent], len(held), idle_calls, needed_again, options, steps)
@@ -103,16 +107,35 @@ def idle_payloads(facts: Reconstruction, use: BlockUse) -> list[IdlePayload]:
     return sorted(found, key=lambda payload: -payload.options[-1].net)
 
 
-def _form_savings(size: int, spells: list[range], inputs: list[int], *, cached: bool) -> list[FormSaving]:
-    """The saving of each form. `inputs` are the sizes of the calls that held the payload, and `spells` index them."""
+def _later_uses(facts: Reconstruction, use: BlockUse, agents: dict[int, str]) -> dict[int, list[int]]:
+    """For each block, the steps of its agent that held it and drew on it, apart from the first that held it."""
+    stays = (stay for number, agent in agents.items() for stay in facts.residency.stays(agent, number))
+    uses = defaultdict(list)
+    for step in runs.members(runs.union((first, last + 1) for first, last in stays)):
+        agent = facts.steps[step - 1].call.agent
+        for number in use.drawn_on(step):
+            is_held = agents.get(number) == agent and facts.residency.arrival(facts.steps[step - 1], number)
+            if is_held and step != facts.residency.first_step(agent, number):
+                uses[number].append(step)
+    return uses
+
+
+def _form_savings(
+    facts: Reconstruction, size: int, spells: list[range], held: list[int], *, cached: bool
+) -> list[FormSaving]:
+    """The saving of each form. `held` are the steps that held the payload, and `spells` index them."""
+
+    def input_at(place: int) -> int:
+        return facts.steps[held[place] - 1].input_tokens
+
     idle_calls = sum(map(len, spells))
     # A recovery is one more call with the whole input.
-    recoveries = sum(inputs[spell.stop] - size for spell in spells if spell.stop < len(inputs))
+    recoveries = sum(input_at(spell.stop) - size for spell in spells if spell.stop < len(held))
     # Taking a block out breaks the cache for all that came after it.
     added_after = 0
     entered = 0
     for spell in spells:
-        added_after += max(0, inputs[spell.start - 1] - inputs[entered])
+        added_after += max(0, input_at(spell.start - 1) - input_at(entered))
         entered = spell.stop
 
     savings = [FormSaving("full copy", 0, 0, 0, 0)]

@@ -1,13 +1,13 @@
-"""List prices, from genai-prices. It is imported late, since that takes half a second."""
+"""List prices, from genai-prices. It is imported late, since that is slow."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from decimal import Decimal
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from inview.models.analyses.cost.tariffs import Tariff, tariff_of
 from inview.models.facts.trace import BilledPass, Invocation, TokenCounts
 
 if TYPE_CHECKING:
@@ -18,7 +18,6 @@ _STANDARD_TERMS = (None, "standard", "standard_only", "default", "auto", "on_dem
 _CLOUDS = {"bedrock": "aws", "vertex": "google", "azure": "azure"}
 _BEDROCK_ID = re.compile(r"([a-z-]+\.)?(anthropic|amazon|meta|mistral|cohere|deepseek|openai|qwen|moonshot\w*)\.[a-z]")
 _SELF_HOSTED = re.compile(r"ollama|vllm|lm[-_]?studio|llama[-_.]?cpp")
-_PRICED_COUNTS = set(TokenCounts.model_fields) - {"reasoning_tokens"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,32 +27,22 @@ class Price:
     """What was billed and is missing from `dollars`, in words. Empty if nothing at all has a price."""
 
 
-@dataclass(frozen=True, slots=True)
-class InputRates:
-    """Dollars for one token of input."""
-
-    fresh: float
-    read: float
-    written: float
-    written_for_an_hour: float
-
-
 def price_of(call: Invocation) -> Price:
     """The list price of a call, with its further passes and its fees."""
     usage = call.usage
-    prices = listed_prices(call)
-    parts: list[tuple[str, TokenCounts, ModelPrice | None]] = [("the response", usage, prices)]
+    tariff = tariff_for(call)
+    parts: list[tuple[str, TokenCounts, Tariff | None]] = [("the response", usage, tariff)]
     for other in usage.passes or ():
-        parts.append((f"{other.kind} passes", other, listed_prices(call, other.model)))
+        parts.append((f"{other.kind} passes", other, tariff_for(call, other.model)))
     amounts = []
     unpriced = []
-    for name, counts, its_prices in parts:
-        amount = _token_price(counts, its_prices)
+    for name, counts, its_tariff in parts:
+        amount = _token_price(counts, its_tariff)
         if amount is None:
             unpriced.append(name)
             continue
         amounts.append(amount)
-        if counts.cache_write_1h_tokens and its_prices and its_prices.cache_write_1h_mtok is None:
+        if counts.cache_write_1h_tokens and its_tariff and not its_tariff.lists("cache_write_1h_mtok"):
             unpriced.append("the surcharge for one-hour cache writes")
     if not amounts:
         return Price(None)
@@ -62,8 +51,8 @@ def price_of(call: Invocation) -> Price:
         ("file searches", "storage_searches", usage.file_searches),
     )
     for name, unit, count in fees:
-        if count and prices and (rate := _rate(prices, f"{unit}_kcount", 0)) is not None:
-            amounts.append(count * rate / 1000)
+        if count and tariff and (fee := tariff.fee(unit, count)) is not None:
+            amounts.append(fee)
         elif count:
             unpriced.append(name)
     if usage.region == "us":
@@ -71,11 +60,16 @@ def price_of(call: Invocation) -> Price:
     return Price(sum(amounts), tuple(dict.fromkeys(unpriced)))
 
 
-def listed_prices(call: Invocation, other_model: str | None = None) -> "ModelPrice | None":
+def tariff_for(call: Invocation, other_model: str | None = None) -> Tariff | None:
     """The prices of the call's model, or another that it used, on that day and at its speed and tier.
 
     None where the model is not listed, or has no rate for that speed or tier.
     """
+    prices = _listed_prices(call, other_model)
+    return None if prices is None else tariff_of(prices)
+
+
+def _listed_prices(call: Invocation, other_model: str | None) -> "ModelPrice | None":
     usage = call.usage
     listing = find_listing(other_model or call.model or "", usage.provider)
     if listing is None:
@@ -101,15 +95,6 @@ def listed_prices(call: Invocation, other_model: str | None = None) -> "ModelPri
         if listed and model.get_prices(day) == standard:
             return model.get_prices(day, terms)
     return None
-
-
-def input_rates(prices: "ModelPrice", input_tokens: int) -> InputRates:
-    """The rates for an input of this size. A kind of token with no rate of its own is billed as the broader kind."""
-    fresh = _rate(prices, "input_mtok", input_tokens) or 0
-    read = _rate(prices, "cache_read_mtok", input_tokens)
-    written = _rate(prices, "cache_write_mtok", input_tokens) or fresh
-    for_an_hour = _rate(prices, "cache_write_1h_mtok", input_tokens) or written
-    return InputRates(fresh / 1e6, (fresh if read is None else read) / 1e6, written / 1e6, for_an_hour / 1e6)
 
 
 @lru_cache(maxsize=1024)
@@ -148,28 +133,9 @@ def _places_to_look(model: str, provider: str) -> Iterator[tuple[str | None, str
     yield None, name
 
 
-def _rate(prices: "ModelPrice", key: str, input_tokens: int) -> float | None:
-    """One listed rate. A long input has a higher rate for all of its tokens."""
-    listed = vars(prices).get(key)
-    if listed is None:
-        return None
-    if isinstance(listed, Decimal):
-        return float(listed)
-    from genai_prices.types import calc_unit_price
-
-    return float(calc_unit_price(listed, 1, input_tokens, 1))
-
-
-def _token_price(counts: TokenCounts, prices: "ModelPrice | None") -> float | None:
-    from genai_prices import Usage
-
+def _token_price(counts: TokenCounts, tariff: Tariff | None) -> float | None:
     # A call always has an input, but a further pass may add only output.
     only_output = isinstance(counts, BilledPass) and counts.output_tokens is not None
-    if prices is None or (counts.input_tokens is None and not only_output):
+    if tariff is None or (counts.input_tokens is None and not only_output):
         return None
-    try:
-        return float(
-            prices.calc_price(Usage(**counts.model_dump(include=_PRICED_COUNTS, exclude_none=True)))["total_price"]
-        )
-    except ValueError:
-        return None
+    return tariff.token_price(counts)

@@ -10,19 +10,19 @@ and the pauses alone. The prediction's distance from the bill shows how well thi
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import NamedTuple
 
 from inview.models.analyses.cost.money import LEAST_CACHED
-from inview.models.analyses.cost.prices import InputRates, input_rates, listed_prices
+from inview.models.analyses.cost.prices import tariff_for
+from inview.models.analyses.cost.tariffs import InputRates, Tariff
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.facts import runs
-from inview.models.facts.runs import Runs
-
-if TYPE_CHECKING:
-    from genai_prices.types import ModelPrice
+from inview.models.facts.run_weights import ChangingWeights, Weights
 
 # For a run with no price: the usual proportions, which tell a gain from a loss.
 _USUAL_RATES = InputRates(fresh=1, read=0.1, written=1.25, written_for_an_hour=2)
@@ -30,8 +30,6 @@ _NO_RATES = InputRates(0, 0, 0, 0)
 _LEAST_PRICED_SHARE = 0.9
 # A cache that bills its writes looks only this many blocks back for an earlier entry.
 _LOOKBACK_BLOCKS = 20
-# Up to this many blocks, to add them up is quicker than to compare them with those last added up.
-_FEW_BLOCKS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +45,7 @@ class LeftOutTokens:
     """The agent then spends a call on getting it back."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Prefix:
+class _Prefix(NamedTuple):
     """The start of an input."""
 
     blocks: int
@@ -75,54 +72,45 @@ class _CacheHabits:
 
 @dataclass(frozen=True, slots=True)
 class _ReplayedCall:
+    """What is the same for a call in every replay."""
+
     step: Step
     habits: _CacheHabits
-    prices: "ModelPrice | None"
+    tariff: Tariff | None
+    input_tokens: int
     logged_read: _Prefix
     predicted_read: _Prefix
+    appended_at: int | None
+    """The place from which its input has only the blocks that entered, and all of them. None if there is none."""
+    most_uncached: int
+    """What the real call sent after its last cache mark stays uncached."""
+    share_for_an_hour: float
+
+    def cost(self, rates: InputRates, size: int, read: int) -> float:
+        """The cost of an input of this size, of which so much is read from the cache."""
+        fresh = min(size - read, self.most_uncached)
+        write_rate = self.share_for_an_hour * rates.written_for_an_hour + (1 - self.share_for_an_hour) * rates.written
+        return read * rates.read + fresh * rates.fresh + (size - read - fresh) * write_rate
 
 
 class _RemovedTokens:
     """The tokens that are left out of each block, as a replay goes from call to call."""
 
-    def __init__(self) -> None:
+    def __init__(self, blocks: int) -> None:
         self.total = 0
-        self._by_block: dict[int, int] = {}
-        self._stretch: Runs = ()
-        """The last long stretch of an input that was added up. The next is worked out from what differs."""
-        self._in_stretch = 0
+        self._by_block = ChangingWeights(blocks)
 
-    def begin(self, removal: LeftOutTokens) -> None:
-        self.total += removal.tokens
-        self._set(removal.block, removal.tokens)
+    def add(self, block: int, tokens: int) -> None:
+        self.total += tokens
+        self._by_block.add(block, tokens)
 
-    def end(self, removal: LeftOutTokens) -> None:
-        self.total -= self._by_block.get(removal.block, 0)
-        self._set(removal.block, 0)
-
-    def before(self, held: Runs, place: int) -> int:
-        """The removed tokens in the first `place` blocks. It adds up the shorter side."""
+    def left_of(self, prefix: _Prefix, call: _ReplayedCall) -> int:
+        """How many tokens of a prefix of the call's input are not removed."""
         if not self.total:
-            return 0
-        if 2 * place <= runs.size(held):
-            return self._within(runs.between(held, 0, place))
-        return self.total - self._within(runs.between(held, place))
-
-    def _set(self, block: int, tokens: int) -> None:
-        if runs.holds(self._stretch, block):
-            self._in_stretch += tokens - self._by_block.get(block, 0)
-        self._by_block[block] = tokens
-
-    def _within(self, stretch: Runs) -> int:
-        if runs.size(stretch) <= _FEW_BLOCKS:
-            return self._sum(stretch)
-        self._in_stretch += self._sum(runs.minus(stretch, self._stretch))
-        self._in_stretch -= self._sum(runs.minus(self._stretch, stretch))
-        self._stretch = stretch
-        return self._in_stretch
-
-    def _sum(self, held: Runs) -> int:
-        return sum(self._by_block.get(number, 0) for number in runs.members(held))
+            return prefix.tokens
+        if prefix.blocks == call.appended_at:
+            return prefix.tokens - self.total + self._by_block.total(call.step.entered)
+        return prefix.tokens - self._by_block.before(call.step.call.input, prefix.blocks)
 
 
 class CacheReplay:
@@ -130,16 +118,17 @@ class CacheReplay:
 
     def __init__(self, facts: Reconstruction) -> None:
         self._facts = facts
-        self._sizes = runs.Weights(facts.size(number) for number in range(len(facts.trace.blocks)))
+        self._sizes = Weights(facts.size(number) for number in range(len(facts.trace.blocks)))
+        self._instruction_blocks = cache(self._count_instruction_blocks)
         steps_by_agent = defaultdict(list)
         for step in facts.steps:
             steps_by_agent[step.call.agent].append(step)
-        self._calls = {agent: self._prepared(steps) for agent, steps in steps_by_agent.items()}
+        self._calls = {agent: list(self._prepared(steps)) for agent, steps in steps_by_agent.items()}
         calls = [call for own in self._calls.values() for call in own]
         billed = [call for call in calls if call.step.reported_tokens or not call.step.call.error]
-        priced_tokens = sum(call.step.input_tokens for call in billed if call.prices)
-        self.priced = priced_tokens > _LEAST_PRICED_SHARE * sum(call.step.input_tokens for call in billed)
-        self._unchanged = {agent: self._replay(agent, []) for agent in self._calls}
+        priced_tokens = sum(call.input_tokens for call in billed if call.tariff)
+        self.priced = priced_tokens > _LEAST_PRICED_SHARE * sum(call.input_tokens for call in billed)
+        self._unchanged = {agent: self._replay(agent, [], _RemovedTokens(0)) for agent in self._calls}
         self.cost = sum(logged for logged, _ in self._unchanged.values())
         self.predicted_cost = sum(predicted for _, predicted in self._unchanged.values())
 
@@ -148,46 +137,62 @@ class CacheReplay:
         by_agent = defaultdict(list)
         for removal in removals:
             by_agent[removal.agent].append(removal)
+        removed = _RemovedTokens(len(self._facts.trace.blocks))
         by_log = by_prediction = 0.0
         for agent, own in by_agent.items():
-            logged, predicted = self._replay(agent, own)
+            logged, predicted = self._replay(agent, own, removed)
             by_log += self._unchanged[agent][0] - logged
             by_prediction += self._unchanged[agent][1] - predicted
         return min(by_log, by_prediction)
 
-    def _prepared(self, steps: list[Step]) -> list[_ReplayedCall]:
+    def _prepared(self, steps: list[Step]) -> Iterator[_ReplayedCall]:
         habits = _habits(steps)
-        calls = []
         for step in steps:
-            predicted = self._predicted_read(step, habits)
-            logged = self._logged_read(step, habits) or predicted
-            prices = listed_prices(step.call) if step.reported_tokens else None
-            calls.append(_ReplayedCall(step, habits, prices, logged, predicted))
-        return calls
+            usage = step.call.usage
+            shared = runs.shared_start(step.parent.call.input, step.call.input) if step.parent else 0
+            only_appends = shared + runs.size(step.entered) == runs.size(step.call.input)
+            predicted = self._predicted_read(step, habits, shared)
+            uncached = step.input_tokens
+            if habits.bills_writes:
+                uncached -= (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
+            for_an_hour = habits.share_for_an_hour
+            if usage.cache_write_tokens:
+                for_an_hour = (usage.cache_write_1h_tokens or 0) / usage.cache_write_tokens
+            yield _ReplayedCall(
+                step=step,
+                habits=habits,
+                tariff=tariff_for(step.call) if step.reported_tokens else None,
+                input_tokens=step.input_tokens,
+                logged_read=self._logged_read(step, habits, shared) or predicted,
+                predicted_read=predicted,
+                appended_at=shared if only_appends else None,
+                most_uncached=max(uncached, 0),
+                share_for_an_hour=for_an_hour,
+            )
 
-    def _logged_read(self, step: Step, habits: _CacheHabits) -> _Prefix | None:
+    def _logged_read(self, step: Step, habits: _CacheHabits, shared: int) -> _Prefix | None:
+        """`shared` is how many blocks the input starts with in common with its parent's."""
         if step.reported_tokens is None:
             return None
         read = min(step.call.usage.cache_read_tokens or 0, step.input_tokens)
-        blocks = range(1, runs.size(step.call.input) + 1)
-        if step.parent:
-            blocks = blocks[: runs.shared_start(step.parent.call.input, step.call.input)]
-            if read and read >= step.parent.input_tokens - LEAST_CACHED:
-                return _Prefix(len(blocks), read)
+        if not read:
+            return _Prefix(0, 0)
+        if step.parent and read >= step.parent.input_tokens - LEAST_CACHED:
+            return _Prefix(shared, read)
+        blocks = range(1, (shared if step.parent else runs.size(step.call.input)) + 1)
         return _Prefix(bisect_right(blocks, read, key=lambda count: self._tokens_before(step, habits, count)), read)
 
-    def _predicted_read(self, step: Step, habits: _CacheHabits) -> _Prefix:
+    def _predicted_read(self, step: Step, habits: _CacheHabits, shared: int) -> _Prefix:
         """What the call has in common with its parent, unless the cache had expired or belongs to another model."""
         parent = step.parent
         if not habits.used:
             return _Prefix(0, 0)
         if parent is None:
             # Whether an earlier run left the instructions in the cache is only in the provider's figures.
-            return self._logged_read(step, habits) or _Prefix(0, 0)
+            return self._logged_read(step, habits, shared) or _Prefix(0, 0)
         now, then = step.call.time, parent.call.time
         if parent.call.model != step.call.model or (now and then and now - then > habits.lifetime):
             return _Prefix(0, 0)
-        shared = runs.shared_start(parent.call.input, step.call.input)
         prefix = _Prefix(shared, parent.input_tokens)
         if shared < runs.size(parent.call.input):
             prefix = self._kept_after_edit(parent, habits, shared)
@@ -201,7 +206,7 @@ class CacheReplay:
             place = min(place, self._instruction_blocks(step))
         return _Prefix(place, self._tokens_before(step, habits, place))
 
-    def _instruction_blocks(self, step: Step) -> int:
+    def _count_instruction_blocks(self, step: Step) -> int:
         """How many blocks of instructions and tools the input starts with. They have a cache entry of their own."""
         count = 0
         for start, stop in step.call.input:
@@ -214,38 +219,45 @@ class CacheReplay:
 
     def _tokens_before(self, step: Step, habits: _CacheHabits, place: int) -> int:
         """Where a block starts in the provider's count. Later unrecorded tokens are spread over the blocks."""
-        before = self._sizes.total(step.call.input, place)
+        before = self._sizes.before(step.call.input, place)
         head = min(habits.unrecorded_head, step.input_tokens)
         return head + (step.input_tokens - head) * before // max(self._sizes.total(step.call.input), 1)
 
-    def _replay(self, agent: str, removals: list[LeftOutTokens]) -> tuple[float, float]:
-        """The cost of one agent's input by the logged reads, and by the predicted ones."""
+    def _replay(self, agent: str, removals: list[LeftOutTokens], removed: _RemovedTokens) -> tuple[float, float]:
+        """The cost of one agent's input by the logged reads, and by the predicted ones. It leaves `removed` empty."""
         starting = defaultdict(list)
         ending = defaultdict(list)
         for removal in removals:
             starting[removal.first].append(removal)
             ending[removal.last].append(removal)
-        removed = _RemovedTokens()
-        fetched: list[LeftOutTokens] = []
+        fetches = fetched_tokens = 0
         costs = [0.0, 0.0]
         for call in self._calls[agent]:
-            step = call.step
-            for removal in starting[step.number]:
-                removed.begin(removal)
-            size = max(step.input_tokens - removed.total, 0)
+            number = call.step.number
+            intact = None
+            if number in starting:
+                intact = self._intact_prefix(call, starting[number])
+                for removal in starting[number]:
+                    removed.add(removal.block, removal.tokens)
+            size = max(call.input_tokens - removed.total, 0)
             rates = self._rates(call, size)
-            intact = self._intact_prefix(call, starting[step.number])
-            fetched_tokens = sum(removal.tokens for removal in fetched)
+            last_kept = None
             for account, prefix in enumerate((call.logged_read, call.predicted_read)):
                 kept = intact if intact and intact.tokens < prefix.tokens else prefix
-                read = kept.tokens - removed.before(step.call.input, kept.blocks)
-                read = min(max(read - fetched_tokens, 0), size)
-                costs[account] += _input_cost(call, rates, size, read)
-                # A recovery is one more call with the whole input.
-                costs[account] += len(fetched) * size * (rates.read if call.habits.used else rates.fresh)
-            for removal in ending[step.number]:
-                removed.end(removal)
-            fetched = [removal for removal in ending[step.number] if removal.fetched_again]
+                if kept != last_kept:
+                    read = min(max(removed.left_of(kept, call) - fetched_tokens, 0), size)
+                    cost = call.cost(rates, size, read)
+                    last_kept = kept
+                costs[account] += cost
+                if fetches:
+                    # A recovery is one more call with the whole input.
+                    costs[account] += fetches * size * (rates.read if call.habits.used else rates.fresh)
+            fetches = fetched_tokens = 0
+            for removal in ending.get(number, ()):
+                removed.add(removal.block, -removal.tokens)
+                if removal.fetched_again:
+                    fetches += 1
+                    fetched_tokens += removal.tokens
         return costs[0], costs[1]
 
     def _intact_prefix(self, call: _ReplayedCall, starting: list[LeftOutTokens]) -> _Prefix | None:
@@ -253,13 +265,14 @@ class CacheReplay:
         step = call.step
         if step.parent is None:
             return None
-        places = (runs.place_of(step.parent.call.input, removal.block) for removal in starting)
+        sent = (removal.block for removal in starting if not runs.holds(step.entered, removal.block))
+        places = (runs.place_of(step.parent.call.input, number) for number in sent)
         first = min((place for place in places if place is not None), default=None)
         return None if first is None else self._kept_after_edit(step.parent, call.habits, first)
 
     def _rates(self, call: _ReplayedCall, input_tokens: int) -> InputRates:
         if self.priced:
-            return input_rates(call.prices, input_tokens) if call.prices else _NO_RATES
+            return call.tariff.input_rates(input_tokens) if call.tariff else _NO_RATES
         return _NO_RATES if call.step.call.error else _USUAL_RATES
 
 
@@ -273,17 +286,3 @@ def _habits(steps: list[Step]) -> _CacheHabits:
         share_for_an_hour=sum(usage.cache_write_1h_tokens or 0 for usage in usages) / max(written, 1),
         unrecorded_head=max(next((step.unrecorded_tokens or 0 for step in steps if step.reported_tokens), 0), 0),
     )
-
-
-def _input_cost(call: _ReplayedCall, rates: InputRates, size: int, read: int) -> float:
-    """The cost of an input. What the real call sent after its last cache mark stays uncached."""
-    usage = call.step.call.usage
-    fresh = size - read
-    if call.habits.bills_writes:
-        uncached = call.step.input_tokens - (usage.cache_read_tokens or 0) - (usage.cache_write_tokens or 0)
-        fresh = min(fresh, max(uncached, 0))
-    for_an_hour = call.habits.share_for_an_hour
-    if usage.cache_write_tokens:
-        for_an_hour = (usage.cache_write_1h_tokens or 0) / usage.cache_write_tokens
-    write_rate = for_an_hour * rates.written_for_an_hour + (1 - for_an_hour) * rates.written
-    return read * rates.read + fresh * rates.fresh + (size - read - fresh) * write_rate

@@ -1,10 +1,11 @@
 """Cuts that should not have been made. Each pattern is reported once a trace, where it first shows."""
 
-from bisect import bisect_left, bisect_right
-from collections import Counter
+from bisect import bisect_left, bisect_right, insort
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 
 from inview.models.analyses.pruning.shrinking import Shrinker, decisions
 from inview.models.analyses.pruning.survival import Survival
@@ -15,6 +16,7 @@ from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.facts import runs
 from inview.models.facts.lines import merged, uncovered
+from inview.models.facts.runs import Runs
 from inview.models.facts.trace import Lines
 from inview.models.rules.findings import Finding
 
@@ -84,8 +86,11 @@ def _overlap(old: Delivery, new: Delivery) -> bool:
 
 def pruning_findings(facts: Reconstruction, shrinker: Shrinker, refetches: list[Refetch]) -> Iterator[Finding]:
     cuts = [cut for cut in facts.cuts if cut.kind != "rewound" and cut.blocks and not _starts_afresh(facts, cut)]
-    for find in (_protected, _out_of_order):
-        if found := [finding for cut in cuts if (finding := find(facts, shrinker, cut))]:
+    logs: dict[str, _HeldLogs] = defaultdict(lambda: _HeldLogs(facts, shrinker))
+    protected = [_protected(facts, shrinker, cut) for cut in cuts]
+    out_of_order = [_out_of_order(facts, shrinker, cut, logs[cut.agent]) for cut in cuts]
+    for by_cut in (protected, out_of_order):
+        if found := [finding for finding in by_cut if finding]:
             yield found[0].with_repeats(found[1:])
     tokens = sum(refetch.tokens for refetch in refetches)
     if tokens >= _LEAST_TOKENS and (facts.policy.names("pruning.refetched") or _is_wasteful(refetches)):
@@ -177,23 +182,55 @@ def _held_objective(facts: Reconstruction, step: Step, number: int) -> bool:
     return not (step.parent and facts.trace.of_kind(step.parent.call.input, "summary"))
 
 
-def _out_of_order(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> Finding | None:
+class _HeldLogs:
+    """The logs in a stretch of an agent's input. Each stretch is worked out from how it differs from the last."""
+
+    def __init__(self, facts: Reconstruction, shrinker: Shrinker) -> None:
+        self._facts = facts
+        self._shrinker = shrinker
+        self._stretch: Runs = ()
+        self._sizes: dict[int, int] = {}
+        self._by_size: list[tuple[int, int]] = []
+        self._tokens = 0
+
+    def move_to(self, stretch: Runs) -> None:
+        entered, left = runs.difference(stretch, self._stretch)
+        self._stretch = stretch
+        for number in self._sizes.keys() & set(runs.members(left)):
+            size = self._sizes.pop(number)
+            del self._by_size[bisect_left(self._by_size, (size, number))]
+            self._tokens -= size
+        for number in filter(self._shrinker.is_log, runs.members(entered)):
+            size = self._sizes[number] = self._facts.size(number)
+            insort(self._by_size, (size, number))
+            self._tokens += size
+
+    def tokens_without(self, spared: set[int]) -> int:
+        return self._tokens - sum(self._sizes.get(number, 0) for number in spared)
+
+    def largest_without(self, spared: set[int]) -> Iterator[int]:
+        return (number for _, number in reversed(self._by_size) if number not in spared)
+
+
+def _out_of_order(facts: Reconstruction, shrinker: Shrinker, cut: Departure, logs: _HeldLogs) -> Finding | None:
     """A finding if the cut took history and left older logs, which should go first."""
     step = facts.steps[cut.step - 1]
     history = [number for number in cut.blocks if shrinker.usual_class(number) in ("history", "working_memory")]
     if not history or not step.parent:
         return None
     spared = shrinker.pinned(step).union(runs.members(step.entered))
-    stayed = sorted(number for number in runs.among(shrinker.logs, step.call.input) if number not in spared)
     if cut.kind == "compacted":
         # The tail that a compaction keeps is the work in hand, and the history before it is summarised, not lost.
-        places = {number: place for place, number in enumerate(runs.members(step.parent.call.input))}
-        newest = max(places.get(number, 0) for number in history)
-        stayed = [number for number in stayed if places.get(number, newest) < newest]
+        before = step.parent.call.input
+        newest = max(runs.place_of(before, number) or 0 for number in history)
+        logs.move_to(runs.between(before, 0, newest))
+        spared.update(runs.members(step.left))
+    else:
+        logs.move_to(step.call.input)
     gone = sum(map(facts.size, history))
-    debug = sum(map(facts.size, stayed))
+    debug = logs.tokens_without(spared)
     if debug < max(_LEAST_TOKENS, gone / 2):
         return None
     message = f"About {gone:,} tokens of history were cut while {debug:,} of older logs and command output stayed."
-    largest = sorted(stayed, key=facts.size)[::-1]
-    return Finding.at(step, "pruning.order", message, evidence=(*history[:3], *largest[:3]), measure=gone)
+    largest = islice(logs.largest_without(spared), 3)
+    return Finding.at(step, "pruning.order", message, evidence=(*history[:3], *largest), measure=gone)

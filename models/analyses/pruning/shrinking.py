@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
+from itertools import takewhile
 
 from inview.models.analyses.budget.window import EXCEEDED
 from inview.models.analyses.cost.use import BlockUse
@@ -93,12 +94,10 @@ class Shrinker:
     def pinned(self, step: Step) -> set[int]:
         return self._calls_in_progress(step).union(self.facts.budgets[step.number - 1].objective_blocks)
 
-    @cached_property
-    def logs(self) -> list[int]:
-        """The results and command output that are usually the first to go."""
-        trace = self.facts.trace
-        output = trace.of_kind(((0, len(trace.blocks)),), "tool_result", "command_output")
-        return [number for number in output if self.usual_class(number) == "debug"]
+    def is_log(self, number: int) -> bool:
+        """Whether a block is a result or a command's output that is usually the first to go."""
+        is_output = self.facts.trace.blocks[number].kind in ("tool_result", "command_output")
+        return is_output and self.usual_class(number) == "debug"
 
     def _calls_in_progress(self, step: Step) -> set[int]:
         """The blocks of the tool calls that this step answers, and of their results."""
@@ -107,7 +106,7 @@ class Shrinker:
         if not asked:
             asked = {calls[number].block for number in self._trailing_results(step) if number in calls}
         blocks: set[int] = set()
-        for number in asked & calls.keys():
+        for number in calls.keys() & asked:
             blocks.update([number, *calls[number].results])
         return blocks
 
@@ -182,11 +181,8 @@ class Shrinker:
         return Removal(number, shrink, rule, tokens, kept)
 
     def _trailing_results(self, step: Step) -> list[int]:
-        numbers = list(runs.members(step.call.input))
-        start = len(numbers)
-        while start and self.facts.trace.blocks[numbers[start - 1]].role == "tool":
-            start -= 1
-        return numbers[start:]
+        backwards = (number for start, stop in reversed(step.call.input) for number in reversed(range(start, stop)))
+        return list(takewhile(lambda number: self.facts.trace.blocks[number].role == "tool", backwards))
 
     def _is_approval(self, number: int) -> bool:
         block = self.facts.trace.blocks[number]

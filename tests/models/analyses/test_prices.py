@@ -3,9 +3,12 @@
 from datetime import datetime
 
 import pytest
+from genai_prices import Usage
+from genai_prices.data import providers
 
 from inview.models.analyses.cost.prices import find_listing, price_of
-from inview.models.facts.trace import Invocation
+from inview.models.analyses.cost.tariffs import tariff_of
+from inview.models.facts.trace import Invocation, TokenCounts
 from inview.viewer.wording.phrases import cost_verdict
 
 from logs import block, invocation, native
@@ -55,6 +58,39 @@ def test_a_call_is_priced_on_its_own_terms(model, usage, dollars):
 )
 def test_a_model_is_looked_up_with_whoever_served_it(model, provider, listed_by):
     assert find_listing(model, provider)[0].id == listed_by
+
+
+def test_a_call_is_priced_at_its_hour_of_the_day():
+    def at(hour):
+        time = datetime(2025, 6, 1, hour)
+        return price_of(Invocation(id="c", model="deepseek-chat", time=time, usage={"input_tokens": 1000})).dollars
+
+    assert at(20) < at(10)
+
+
+def one_price_list_of_each_make():
+    """Those with the same kinds of rate, and tiers at the same sizes, are priced in the same way."""
+    found = {}
+    for provider in providers:
+        for model in provider.models:
+            prices = model.get_prices(datetime(2026, 9, 1))
+            starts = {tier.start for rate in vars(prices).values() for tier in getattr(rate, "tiers", ())}
+            found[frozenset({*vars(prices), *starts})] = prices, starts
+    return found.values()
+
+
+def test_a_tariff_gives_what_the_library_gives_on_both_sides_of_every_tier():
+    cached = {"cache_read_tokens": 300, "cache_write_tokens": 70, "cache_write_1h_tokens": 20, "output_tokens": 9}
+    for prices, starts in one_price_list_of_each_make():
+        cases = [{"input_tokens": start + more, **cached} for start in {1000, *starts} for more in (0, 1)]
+        cases += [{"output_tokens": 5}, {"input_tokens": 90, "input_audio_tokens": 40}]
+        for counts in cases:
+            listed = float(prices.calc_price(Usage(**counts))["total_price"])
+            assert tariff_of(prices).token_price(TokenCounts(**counts)) == listed
+
+
+def test_counts_that_contradict_each_other_have_no_price():
+    assert price("claude-sonnet-4-5", cache_read_tokens=100_001).dollars is None
 
 
 def test_a_total_says_what_it_leaves_out(analyse):

@@ -151,6 +151,17 @@ def test_history_that_goes_while_debug_output_stays(analyse, kept, found):
     assert rules(analyse(native(*blocks, invocation("1", ["turn", "log"]), invocation("2", [kept])))) == found
 
 
+def test_each_cut_of_history_is_weighed_against_the_logs_that_are_then_held(analyse):
+    turns = [block(name, "reply", tokens=400) for name in "abc"]
+    logs = block("x", "command_output", tokens=900), block("y", "command_output", tokens=700)
+    calls = [invocation(str(n), held) for n, held in enumerate(["abcxy", "bcxy", "cy", ""])]
+    analysis = analyse(native(*turns, *logs, *calls))
+    (finding,) = analysis.findings
+    assert "while 1,600 of older logs" in finding.message
+    assert finding.message.endswith("2 times, at steps 2 and 3.")
+    assert [analysis.trace.blocks[number].id for number in finding.evidence] == ["a", "x", "y", "b"]
+
+
 @pytest.mark.parametrize(("between", "refetched"), [("ls", [("a.py", 4)]), ("sed -i s/a/b/ a.py", [])])
 def test_fetching_again_what_was_cut_and_had_not_changed(analyse, between, refetched):
     records = []

@@ -6,6 +6,7 @@ import pytest
 
 from inview.models.facts import runs
 from inview.models.facts.run_trees import RunTree
+from inview.models.facts.run_weights import ChangingWeights, Weights
 from inview.models.facts.trace import Invocation
 
 
@@ -29,7 +30,6 @@ def edited_histories(seed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_tree_answers_as_a_list_does(seed):
-    weights = runs.Weights(range(600))
     shifted = runs.Renumbering(lambda start: start + 7)
     wanted = list(range(seed, 600, 37))
     for (before, earlier), (held, listed) in pairwise(edited_histories(seed)):
@@ -43,11 +43,30 @@ def test_a_tree_answers_as_a_list_does(seed):
         assert listed[:shared] == earlier[:shared]
         assert listed == earlier or listed[: shared + 1] != earlier[: shared + 1]
         assert runs.place_of(held, listed[-9]) == len(listed) - 9
-        assert weights.total(held, 70) == sum(listed[:70])
+        assert runs.difference(held, before) == (runs.minus(held, before), runs.minus(before, held))
         assert shifted(held) == runs.of(number + 7 for number in listed)
         assert runs.with_changes(before, runs.as_changes(held, before)) == held
         assert not runs.has_repeat(held, before)
         assert runs.has_repeat(runs.join(held, runs.of(listed[:1])), before)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_weights_add_up_as_a_list_does_while_they_change(seed):
+    choose = random.Random(seed)
+    fixed = Weights(int(number % 29 == 3) for number in range(600))
+    changing = ChangingWeights(600)
+    weights = [0] * 600
+    for held, listed in edited_histories(seed):
+        for number in choose.sample(range(600), 5):
+            weights[number] += number
+            changing.add(number, number)
+        place = choose.randrange(len(listed) + 1)
+        assert changing.before(held, place) == sum(weights[number] for number in listed[:place])
+        assert changing.total(held) == sum(weights[number] for number in listed)
+        assert changing.total(((place, 590),)) == sum(weights[place:590])
+        heavy = [number for number in listed if number % 29 == 3]
+        assert fixed.before(held, place) == len(set(heavy) & set(listed[:place]))
+        assert fixed.outermost(held) == heavy[:1] + heavy[-1:]
 
 
 def test_an_edit_is_described_by_what_changed_however_long_the_history():
