@@ -6,11 +6,12 @@ A growing history is then one run of numbers, even where several agents' records
 
 import heapq
 import json
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from datetime import UTC, datetime
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from pydantic import ValidationError
@@ -20,12 +21,15 @@ from inview.ingest.decoders.usage import in_range
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
+from inview.models.facts.run_trees import fused
 from inview.models.facts.runs import Runs
 from inview.models.facts.trace import MAIN, Agent, Block, Invocation, Trace
 
 _LANE_SIZE = 2**32
 # What a call can do without, where the log has a value of the wrong type.
 _OPTIONAL_FACTS = {"model", "stop_reason", "cwd", "window", "output_reserve"}
+# A part has the defaults of a block, and a block is far smaller and quicker to make if it is not given those.
+_DEFAULTS = [Part._field_defaults.get(name, ...) for name in Part._fields]
 _EARLIEST = datetime.min.replace(tzinfo=UTC)
 
 
@@ -35,12 +39,14 @@ class TraceBuilder:
         self.agents: dict[str, Agent] = {}
         self.calls: dict[str, Invocation] = {}
         self.labels: set[str | None] = set()
-        self._lanes: dict[str, int] = {}
-        self._sizes = Counter[int]()
+        self._next_numbers: dict[str, int] = {}
+        """The number of the next block in each agent's lane."""
         self._blocks: dict[int, Block] = {}
         self._keys: dict[int, Hashable] = {}
+        self._unkeyed: dict[int, Part] = {}
+        """The parts whose keys nothing has asked for yet. Most transcripts never do."""
         self._texts: dict[str, str] = {}
-        self._occurrences = Counter[str]()
+        self._occurrences: dict[str, int] = {}
         self._unsent: dict[str, tuple[str, str | None, Place]] = {}
 
     def __getitem__(self, number: int) -> Block:
@@ -58,6 +64,8 @@ class TraceBuilder:
 
     def align(self, agent: str, parts: Sequence[Part], known: Sequence[int], place: Place) -> list[int]:
         """Block numbers for `parts`: those of `known` that they repeat, and new blocks for the rest."""
+        for number in self._unkeyed.keys() & known:
+            self._keys[number] = key_of(self._unkeyed.pop(number))
         new_keys = list(map(key_of, parts))
         old_keys = list(map(self._keys.__getitem__, known))
         if new_keys[: len(old_keys)] == old_keys:
@@ -87,6 +95,7 @@ class TraceBuilder:
         return Part(**{name: block[name] for name in Part._fields if name in block})
 
     def amend_call(self, identity: str, **facts: Any) -> None:
+        _fuse_runs(facts)
         self.calls[identity] = self.calls[identity].model_copy(update=facts)
 
     def amend(self, number: int, **facts: Any) -> None:
@@ -95,7 +104,7 @@ class TraceBuilder:
     def name_tool_call(self, number: int, call_id: str) -> None:
         """Gives a tool call the id that its response lacked."""
         self.amend(number, call_id=call_id)
-        self._keys[number] = key_of(self.part(number))
+        self._unkeyed[number] = self.part(number)
 
     def unsent(self, agent: str, text: str, call_id: str | None, place: Place) -> None:
         """Keeps output that the harness logged and the model did not get, so that a search can say so."""
@@ -105,24 +114,26 @@ class TraceBuilder:
         """The id itself if it is free, or else the id with a number."""
         unique = identity
         while taken(unique):
-            self._occurrences[identity] += 1
+            self._occurrences[identity] = self._occurrences.get(identity, 0) + 1
             unique = f"{identity}-{self._occurrences[identity] + 1}"
         return unique
 
     def call(self, identity: str, place: Place, **facts: Any) -> Invocation:
         """Adds a call. An id that is taken gets a number, since mock servers and caches repeat theirs."""
         unique = self.unused(identity, self.calls.__contains__)
-        facts |= {"id": unique, **place._asdict()}
+        facts.update(id=unique, file=place.file, line=place.line)
+        _fuse_runs(facts)
         if "usage" in facts:
             facts["usage"] = in_range(facts["usage"])
         try:
-            call = Invocation(**facts)
+            call = Invocation.model_validate(facts)
         except ValidationError as error:
             odd = _OPTIONAL_FACTS.intersection(problem["loc"][0] for problem in error.errors())
             call = Invocation(**{name: value for name, value in facts.items() if name not in odd})
             self.anomalies.note("call", place, f"with an unreadable {' and '.join(sorted(odd))}")
         self.calls[unique] = call
-        self.agents.setdefault(call.agent, Agent(id=call.agent))
+        if call.agent not in self.agents:
+            self.agents[call.agent] = Agent(id=call.agent)
         return call
 
     def build(self, identity: str, format_name: str, *, by_time: bool = False, main: str = MAIN, **facts: Any) -> Trace:
@@ -131,39 +142,43 @@ class TraceBuilder:
         for text, (agent, call_id, place) in self._unsent.items():
             if text not in self._texts:
                 self._add(agent, Part("raw_output", "tool", text, call_id=call_id), place)
-        positions = {number: position for position, number in enumerate(sorted(self._blocks))}
-        laid_out = runs.Renumbering(positions.__getitem__)
+        numbers = sorted(self._blocks)
+        laid_out = runs.Renumbering(partial(bisect_left, numbers))
+        has_lanes = len(self._next_numbers) > 1
         calls: dict[str, Invocation] = {}
-        in_order = self._by_time() if by_time else self.calls.values()
-        for call in in_order:
-            parent = call.parent if call.parent in calls else None
-            changes = {"input": laid_out(call.input), "output": laid_out(call.output), "parent": parent}
-            calls[call.id] = call.model_copy(update=changes)
+        for call in self._by_time() if by_time else self.calls.values():
+            changes: dict[str, Any] = {}
+            if call.parent and call.parent not in calls:
+                changes["parent"] = None
+            if has_lanes and not _in_first_lane(call):
+                changes.update(input=laid_out(call.input), output=laid_out(call.output))
+            calls[call.id] = call.model_copy(update=changes) if changes else call
         active = sorted(dict.fromkeys(call.agent for call in calls.values()), key=lambda agent: agent != MAIN)
         return Trace(
             id=identity,
             format=format_name,
             agents=tuple(self.agents[agent] for agent in active),
-            blocks=tuple(self._blocks[number] for number in positions),
+            blocks=tuple(map(self._blocks.__getitem__, numbers)),
             invocations=tuple(calls.values()),
             warnings=self.anomalies.warnings(),
             **facts,
         )
 
     def _add(self, agent: str, part: Part, place: Place) -> int:
-        facts = part._asdict()
-        if facts.pop("unfamiliar"):
+        fields = zip(Part._fields, part, _DEFAULTS, strict=True)
+        facts = {name: value for name, value, default in fields if value is not default}
+        if facts.pop("unfamiliar", False):
             self.anomalies.unknown("content part", part.label, place)
         facts["text"] = self._texts.setdefault(part.text, part.text)
         content = stable_id(agent, part.role, part.call_id, part.text)
-        identity = stable_id(content, self._occurrences[content], length=12)
-        block = Block(id=identity, file=place.file, line=place.line, **facts)
-        lane = self._lanes.setdefault(agent, len(self._lanes))
-        number = lane * _LANE_SIZE + self._sizes[lane]
-        self._sizes[lane] += 1
+        earlier = self._occurrences.get(content, 0)
+        facts.update(id=stable_id(content, earlier, length=12), file=place.file, line=place.line)
+        block = Block.model_validate(facts)
+        number = self._next_numbers.get(agent, len(self._next_numbers) * _LANE_SIZE)
+        self._next_numbers[agent] = number + 1
         self._blocks[number] = block
-        self._keys[number] = key_of(part)
-        self._occurrences[content] += 1
+        self._unkeyed[number] = part
+        self._occurrences[content] = earlier + 1
         self.labels.add(part.label)
         return number
 
@@ -179,6 +194,8 @@ class TraceBuilder:
             self.amend(number, author=new)
 
     def _by_time(self) -> Iterable[Invocation]:
+        if len(self.agents) == 1:
+            return self.calls.values()
         queues: dict[str, list[tuple[datetime, Invocation]]] = defaultdict(list)
         for call in self.calls.values():
             queue = queues[call.agent]
@@ -199,6 +216,17 @@ def numbered(identity: str, seen: Counter[str]) -> str:
     """Counts an id in `seen`, and gives it a number from its second time on."""
     seen[identity] += 1
     return identity if seen[identity] == 1 else f"{identity}-{seen[identity]}"
+
+
+def _in_first_lane(call: Invocation) -> bool:
+    """Whether all of a call's blocks are in the lane that keeps its numbers."""
+    return runs.lie_within(call.input, _LANE_SIZE) and runs.lie_within(call.output, _LANE_SIZE)
+
+
+def _fuse_runs(facts: dict[str, Any]) -> None:
+    for name in ("input", "output"):
+        if isinstance(facts.get(name), tuple) and len(facts[name]) > 1:
+            facts[name] = fused(facts[name])
 
 
 def _unchanged_start(old_keys: list[Hashable], new_keys: list[Hashable]) -> int:

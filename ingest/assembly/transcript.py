@@ -157,9 +157,10 @@ class Transcript:
         return self.aside(name, identity).record(identity, (), [], place, fidelity="usage_only", **facts)
 
     def _saw(self, numbers: list[int], place: Place) -> None:
-        self.kinds = self.kinds.union(self.builder[number].kind for number in numbers)
         for number in numbers:
             block = self.builder[number]
+            if block.kind not in self.kinds:
+                self.kinds |= {block.kind}
             if block.kind == "tool_result" and block.author:
                 self.subagents.setdefault(block.author, place)
         self.begin(place)

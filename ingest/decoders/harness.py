@@ -105,6 +105,8 @@ def with_typed_messages(history: list[Part]) -> list[Part]:
 
     It cannot have before its first turn, and does not where it calls tools through the API.
     """
+    if not any(part.tagged for part in history):
+        return history
     checked = []
     has_replied = uses_api = False
     for part in history:

@@ -1,8 +1,7 @@
 """A part is a block before it has an id or a place: cheap to make, since a request log repeats each many times."""
 
 from collections.abc import Iterable
-from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
@@ -59,9 +58,10 @@ def caller_label(call: Json) -> str | None:
 
 def as_time(value: Any) -> datetime | None:
     """ISO 8601 or Unix time. A time that cannot be read is unknown."""
-    with suppress(ValueError, OverflowError):
-        return _TIME.validate_python(value).astimezone(UTC) if value else None
-    return None
+    try:
+        return _TIME.validate_python(value) if value else None
+    except (ValueError, OverflowError):
+        return None
 
 
 def one_message(parts: list[Part]) -> list[Part]:

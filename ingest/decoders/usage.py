@@ -6,9 +6,10 @@ from pydantic import TypeAdapter
 
 from inview.ingest.files.anomalies import MALFORMED
 from inview.ingest.files.records import Json
-from inview.models.facts.trace import BilledPass, Count, TokenCounts, Usage
+from inview.models.facts.trace import LARGEST_COUNT, BilledPass, Count, TokenCounts, Usage
 
 _COUNT = TypeAdapter[int | None](Count | None)
+_COUNT_NAMES = tuple(TokenCounts.model_fields)
 # The entries of Anthropic's `iterations` in which the model worked on the response itself.
 _ANSWERING = ("message", "fallback_message")
 
@@ -30,19 +31,20 @@ def with_billing(
     file_searches: object = None,
 ) -> Usage:
     """The usage with what a log says of the bill outside its usage object. Values of the wrong type are left out."""
-    stated = Usage(
-        provider=_as_word(provider),
-        service_tier=_as_word(service_tier),
-        speed=_as_word(speed),
-        web_searches=as_count(web_searches) or None,
-        file_searches=as_count(file_searches) or None,
-    )
-    return filled_from(usage, stated)
+    stated = {
+        "provider": _as_word(provider),
+        "service_tier": _as_word(service_tier),
+        "speed": _as_word(speed),
+        "web_searches": as_count(web_searches),
+        "file_searches": as_count(file_searches),
+    }
+    added = {name: value for name, value in stated.items() if value and getattr(usage, name) is None}
+    return usage.model_copy(update=added) if added else usage
 
 
 def with_pass(usage: Usage, kind: str, counts: TokenCounts, model: str | None = None) -> Usage:
     """The usage with one more billed run of a model, such as the one that wrote a summary."""
-    figures = {name: as_count(getattr(counts, name)) for name in TokenCounts.model_fields}
+    figures = {name: as_count(getattr(counts, name)) for name in _COUNT_NAMES}
     added = BilledPass(kind=kind, model=_as_word(model), **figures)
     return usage.model_copy(update={"passes": (*(usage.passes or ()), added)})
 
@@ -54,13 +56,17 @@ def filled_from(usage: Usage, other: Usage) -> Usage:
 
 def in_range(usage: Usage) -> Usage:
     """The usage without counts that are out of range, as a reader's sum of two counts can be."""
-    return usage.model_copy(update={name: as_count(getattr(usage, name)) for name in TokenCounts.model_fields})
+    for name in _COUNT_NAMES:
+        value = getattr(usage, name)
+        if value is not None and as_count(value) is not value:
+            usage = usage.model_copy(update={name: as_count(value)})
+    return usage
 
 
 def as_count(value: object) -> int | None:
     """The value as a count of tokens, or None if it is not one."""
-    if value is None:
-        return None
+    if value is None or (type(value) is int and 0 <= value <= LARGEST_COUNT):
+        return value
     with suppress(ValueError):
         return _COUNT.validate_python(value)
     return None
@@ -72,8 +78,13 @@ def _as_word(value: object) -> str | None:
 
 def _first_count(*values: object) -> int | None:
     """The first count that is not 0, since gateways pad the names that they do not use. Else 0, if any gave that."""
-    counts = [count for value in values if value is not None and (count := as_count(value)) is not None]
-    return next(filter(None, counts), 0) if counts else None
+    found = None
+    for value in values:
+        if value is not None and (count := as_count(value)) is not None:
+            if count:
+                return count
+            found = 0
+    return found
 
 
 def _normalised(usage: Json) -> Usage:
@@ -102,6 +113,8 @@ def _split_iterations(total: Json, iterations: list[Json]) -> tuple[Json, list[B
     The response holds the output of all the answering model's passes, so that stays with the call.
     """
     answers = [one for one in iterations if one.get("type") in _ANSWERING]
+    if len(iterations) == len(answers) == 1:
+        return total, []
     last = answers[-1] if answers else {}
     passes = []
     outputs = []

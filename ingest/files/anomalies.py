@@ -2,8 +2,8 @@
 
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 # What a reader runs into when a record has the right type and the wrong shape.
@@ -72,13 +72,9 @@ class Anomalies:
     def circle(self, noun: str, place: Place) -> None:
         self.note(noun, place, "in a circle of parents")
 
-    @contextmanager
-    def guard(self, place: Place) -> Iterator[None]:
+    def guard(self, place: Place) -> AbstractContextManager[None]:
         """Counts a record that breaks its format, and lets the reader go on to the next."""
-        try:
-            yield
-        except MALFORMED:
-            self.lose("malformed record", place)
+        return _Guard(self, place)
 
     def warnings(self) -> tuple[str, ...]:
         lines = []
@@ -91,6 +87,23 @@ class Anomalies:
         if len(lines) > _MOST_WARNINGS:
             lines[_MOST_WARNINGS:] = [f"and {len(lines) - _MOST_WARNINGS} more kinds of fault"]
         return tuple(lines)
+
+
+class _Guard:
+    """A class, since a `contextmanager` is slow for something that is entered at every record."""
+
+    def __init__(self, anomalies: Anomalies, place: Place) -> None:
+        self._anomalies = anomalies
+        self._place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> bool:
+        if error is None or not isinstance(error, MALFORMED):
+            return False
+        self._anomalies.lose("malformed record", self._place)
+        return True
 
 
 def _carries_content(value: object, key: str = "") -> bool:

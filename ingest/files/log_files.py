@@ -29,6 +29,8 @@ else:
 
 # What opening or unpacking a file can raise. zipfile raises RuntimeError for a password or an unknown method.
 _FAULTS = (OSError, EOFError, zlib.error, ZstdError, zipfile.BadZipFile, RuntimeError, UnicodeDecodeError)
+# Lines are often far longer than the default buffer.
+_BUFFER_BYTES = 2**17
 _GZIP_MARK = b"\x1f\x8b"
 # A zstd stream opens with a frame of data, or with one that is to be skipped.
 _ZSTD_MARK = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")
@@ -215,7 +217,7 @@ def _members(archive: _Archive, name: str, size: int, stamp: str) -> list[LogFil
 
 
 def _open(path: Path) -> IO[bytes]:
-    return path.open("rb")
+    return path.open("rb", buffering=_BUFFER_BYTES)
 
 
 def check_unpacked(unpacked: int, packed: int) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, AnyStr, NamedTuple, cast
 
 from pydantic_core import from_json, to_json
 
@@ -44,6 +44,8 @@ class Record(NamedTuple):
     """Its source, if that spans lines."""
     is_row: bool = False
     """It is a row of a table."""
+    line: bytes = b""
+    """Its source, if that is one sound line."""
 
 
 def parse(text: str, *, cut_off: bool = False) -> Any:
@@ -81,9 +83,44 @@ def after_prefix(line: str) -> Json | None:
     return None
 
 
+def opening_object(line: bytes) -> Json | None:
+    """The object on a file's first line, if that shows the file to be JSON Lines in UTF-8."""
+    if line.startswith(b"{") and line.endswith(b"\n"):
+        with suppress(ValueError):
+            return cast(Json, from_json(line))
+    return None
+
+
+def byte_lines(stream: IO[bytes]) -> Iterator[bytes]:
+    return _lines(stream, b"\n")
+
+
+def line_records(lines: Iterable[bytes], first_number: int, file: LogFile, anomalies: Anomalies) -> Iterator[Record]:
+    """The records in some lines of such a file. A sound line is parsed as bytes, which saves decoding it."""
+    for number, line in enumerate(lines, first_number):
+        file.on_read(len(line))
+        place = Place(file.name, number)
+        try:
+            value = from_json(line)
+        except ValueError:
+            value = None
+        if isinstance(value, dict):
+            yield Record(value, place, line=line)
+        else:
+            text = _without_bad_bytes(line.decode(errors=_MARK_BAD_BYTES), place, anomalies)
+            yield from _json_records([(text, place)], None, anomalies, salvage=False)
+
+
 def _records(
     stream: IO[bytes], file: LogFile, anomalies: Anomalies, most_lines: int | None, salvage: bool
 ) -> Iterator[Record]:
+    line = stream.readline(_PIECE)
+    if opening := opening_object(line):
+        file.on_read(len(line))
+        yield Record(opening, Place(file.name, 1), line=line)
+        yield from line_records(islice(byte_lines(stream), most_lines and most_lines - 1), 2, file, anomalies)
+        return
+    stream.seek(0)
     start = stream.read(4)
     stream.seek(0)
     if tables.is_parquet(start):
@@ -102,9 +139,9 @@ def _records(
 
 
 def _json_records(
-    lines: Iterable[tuple[str, Place]], text: io.TextIOWrapper, anomalies: Anomalies, salvage: bool
+    lines: Iterable[tuple[str, Place]], text: IO[str] | None, anomalies: Anomalies, salvage: bool
 ) -> Iterator[Record]:
-    """The records of the lines. If the first record spans lines, the rest of `text` is read with it."""
+    """The records of the lines. If the first record spans lines, the rest of `text`, if given, is read with it."""
     found = False
     for line, place in lines:
         if line.isspace():
@@ -112,7 +149,7 @@ def _json_records(
         try:
             value = parse(line.removeprefix("\ufeff"))
         except ValueError as error:
-            if not found and _OPENS_DOCUMENT.match(line):
+            if text and not found and _OPENS_DOCUMENT.match(line):
                 rest = iter(partial(text.read, _PIECE), "")
                 whole = _joined(line, rest, limits.DOCUMENT_CHARACTERS, "document")
                 yield from _documents(_without_bad_bytes(whole, place, anomalies), place, anomalies, salvage)
@@ -125,7 +162,7 @@ def _json_records(
 
 
 def _numbered_lines(text: io.TextIOWrapper, file: LogFile, anomalies: Anomalies) -> Iterator[tuple[str, Place]]:
-    for number, line in enumerate(_lines(text), 1):
+    for number, line in enumerate(_lines(text, "\n"), 1):
         file.on_read(len(line))
         place = Place(file.name, number)
         yield _without_bad_bytes(line, place, anomalies), place
@@ -141,21 +178,21 @@ def _without_bad_bytes(text: str, place: Place, anomalies: Anomalies) -> str:
     return text.replace(_BAD_BYTES, "\ufffd")
 
 
-def _lines(text: io.TextIOWrapper) -> Iterator[str]:
-    while line := text.readline(_PIECE):
-        if len(line) == _PIECE and not line.endswith("\n"):
-            line = _joined(line, _rest_of_line(text), limits.LINE_CHARACTERS, "line")
+def _lines(stream: IO[AnyStr], newline: AnyStr) -> Iterator[AnyStr]:
+    while line := stream.readline(_PIECE):
+        if len(line) == _PIECE and not line.endswith(newline):
+            line = _joined(line, _rest_of_line(stream, newline), limits.LINE_CHARACTERS, "line")
         yield line
 
 
-def _rest_of_line(text: io.TextIOWrapper) -> Iterator[str]:
-    while piece := text.readline(_PIECE):
+def _rest_of_line(stream: IO[AnyStr], newline: AnyStr) -> Iterator[AnyStr]:
+    while piece := stream.readline(_PIECE):
         yield piece
-        if piece.endswith("\n"):
+        if piece.endswith(newline):
             return
 
 
-def _joined(start: str, rest: Iterable[str], limit: int, noun: str) -> str:
+def _joined(start: AnyStr, rest: Iterable[AnyStr], limit: int, noun: str) -> AnyStr:
     """The pieces as one text. One that is over the limit is refused before it is all in memory."""
     pieces = [start]
     size = len(start)
@@ -164,7 +201,7 @@ def _joined(start: str, rest: Iterable[str], limit: int, noun: str) -> str:
         size += len(piece)
         if size > limit:
             raise OverLimit(f"holds a {noun} longer than the limit of {limits.in_words(limit)}")
-    return "".join(pieces)
+    return start[:0].join(pieces)
 
 
 def _lose(place: Place, anomalies: Anomalies, error: Exception | None = None, detail: str = "") -> None:

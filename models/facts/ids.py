@@ -4,7 +4,5 @@ from hashlib import blake2b
 
 
 def stable_id(*parts: object, length: int = 16) -> str:
-    digest = blake2b(digest_size=length // 2)
-    for part in parts:
-        digest.update(str(part).encode(errors="replace") + b"\0")
-    return digest.hexdigest()
+    text = "\0".join([*map(str, parts), ""])
+    return blake2b(text.encode(errors="replace"), digest_size=length // 2).hexdigest()

@@ -18,11 +18,12 @@ from inview.models.facts.runs import Runs
 from inview.models.facts.taxonomy import USUAL_ROLE, CutKind, Fidelity, Kind, Role, Rung, Source, Tier
 
 MAIN = "main"
+LARGEST_COUNT = 10**12
 
 
 def _in_utc(time: datetime) -> datetime:
     try:
-        return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except OverflowError:
         raise ValueError("the time is out of range") from None
 
@@ -36,7 +37,7 @@ def _runs_schema(_: Any, handler: Any) -> core_schema.CoreSchema:
     )
 
 
-Count = Annotated[int, Field(ge=0, le=10**12)]
+Count = Annotated[int, Field(ge=0, le=LARGEST_COUNT)]
 Id = Annotated[str, Field(min_length=1)]
 Time = Annotated[datetime, AfterValidator(_in_utc)]
 Lines = tuple[tuple[Count, Count], ...]
@@ -313,9 +314,9 @@ class Trace(TraceFacts):
                 raise ValueError(f"invocation {call.id} belongs to no listed agent")
             if call.parent is not None and self.step_numbers.get(call.parent, step) >= step:
                 raise ValueError(f"the parent of invocation {call.id} is not an earlier one")
-            if not all(runs.lie_within(held, len(self.blocks)) for held in (call.input, call.output)):
+            if not (runs.lie_within(call.input, len(self.blocks)) and runs.lie_within(call.output, len(self.blocks))):
                 raise ValueError(f"invocation {call.id} names a block that is not there")
             checked = self.invocations[self.step_numbers[call.parent] - 1].input if call.parent else ()
-            if runs.has_repeat(call.input, checked):
+            if len(call.input) > 1 and runs.has_repeat(call.input, checked):
                 raise ValueError(f"invocation {call.id} holds a block twice")
         return self

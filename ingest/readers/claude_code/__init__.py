@@ -9,7 +9,7 @@ from inview.ingest.assembly.families import note_missing_subagents
 from inview.ingest.files.anomalies import Anomalies
 from inview.ingest.files.limits import LINE_CHARACTERS
 from inview.ingest.files.log_files import LogFile, is_within
-from inview.ingest.files.records import Json, as_text
+from inview.ingest.files.records import Json, as_text, read_records
 from inview.ingest.readers import Reader
 from inview.ingest.readers.claude_code.replay import ClaudeCodeReplay
 from inview.ingest.readers.claude_code.stream import is_streamed, streamed_traces
@@ -68,10 +68,15 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
         return
     builder = TraceBuilder(Anomalies())
     tree = RecordTree(builder.anomalies)
-    tree.read(files)
+    for file in files:
+        file_agent = as_text(file.first.get("agentId"))
+        for record in read_records(file, tree.anomalies):
+            with tree.anomalies.guard(record.place):
+                tree.add(record.value, record.place, file is files[0], file_agent)
     replay = ClaudeCodeReplay(tree, builder)
-    replay.run()
-    loaded = {node.agent for node in tree.nodes.values()} | {as_text(file.first.get("agentId")) for file in files}
+    with tree.with_previews():
+        replay.run()
+    loaded = {*tree.agents} | {as_text(file.first.get("agentId")) for file in files}
     note_missing_subagents(replay.links.subagents_started(), loaded, builder.anomalies)
     identity = tree.session or stable_id(builder.first_call_id)
     if _is_subagent(files[0].first):

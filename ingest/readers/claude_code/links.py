@@ -4,10 +4,10 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from inview.ingest.decoders.parts import Part
-from inview.ingest.files.anomalies import Place
+from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.records import as_text, parse
-from inview.ingest.readers.claude_code.tree import RecordNode, RecordTree
+from inview.ingest.readers.claude_code.nodes import delegates
+from inview.ingest.readers.claude_code.tree import KeptRecords, RecordNode, RecordTree
 
 
 @dataclass(slots=True)
@@ -30,14 +30,15 @@ class Delegation:
 
 
 class RecordLinks:
-    def __init__(self, tree: RecordTree) -> None:
+    def __init__(self, tree: RecordTree, anomalies: Anomalies) -> None:
         self.tree = tree
+        self.anomalies = anomalies
+        self.responses: dict[RecordNode | None, list[RecordNode]] = dict(tree.responses.items())
+        """The lines of each response that was made in this session, by the first."""
         self._preserved: dict[RecordNode, tuple[RecordNode, list[RecordNode]]] = {}
         self._keepers: dict[RecordNode, list[RecordNode]] = {}
-        for node in tree.nodes.values():
-            if node.record.get("subtype") == "compact_boundary":
-                with tree.anomalies.guard(node.place):
-                    self._index_preserved(node)
+        for boundary, names in tree.compactions.items():
+            self._index_preserved(boundary, names)
 
     def path_to(self, first: RecordNode, replayed: Container[RecordNode]) -> RecordPath:
         """Walks up from a response. `replayed` holds the first lines of the responses whose context is known."""
@@ -46,7 +47,7 @@ class RecordLinks:
         visited = {first}
         while (above := self._parent(node, path)) is not None:
             if above in visited:
-                self.tree.anomalies.note("record", above.place, "in a cycle of parents")
+                self.anomalies.note("record", above.place, "in a cycle of parents")
                 path.broken = True
                 break
             visited.add(above)
@@ -58,15 +59,15 @@ class RecordLinks:
             if node.record.get("subtype") == "compact_boundary":
                 path.boundary = node
                 break
-            if node.response and node.response[0] in replayed:
-                path.response = node.response[0]
+            if node.first in replayed:
+                path.response = node.first
                 break
             path.nodes.append(node)
         path.nodes.reverse()
         if path.response:
             path.nodes = self._answers(path.response, path.nodes, first)
             # The result of a parallel call can be lost without breaking the chain of parents.
-            if self.tree.anomalies.lost_between(path.response.place, first.place):
+            if self.anomalies.lost_between(path.response.place, first.place):
                 path.broken |= self._lacks_a_result(path.response)
         return path
 
@@ -78,8 +79,8 @@ class RecordLinks:
         for _ in self.tree.nodes:
             if node is None:
                 break
-            if node.response and node.response[0] in replayed:
-                path.response = node.response[0]
+            if node.first in replayed:
+                path.response = node.first
                 break
             path.nodes.append(node)
             node = self.tree.nodes.get(node.parent or "")
@@ -88,13 +89,13 @@ class RecordLinks:
 
     def delegations(self) -> dict[str, Delegation]:
         """The call that started each subagent. It is known by its result, or else by its prompt."""
-        nodes = self.tree.nodes.values()
+        nodes = self.tree.about_subagents
         prompts = {part.text: node.agent for node in nodes for part in node.parts if part.kind == "task"}
         authors = {part.call_id: part.author for node in nodes for part in node.parts if part.call_id and part.author}
         found: dict[str, Delegation] = {}
         for node in nodes:
             for part in node.parts:
-                if _delegates(part):
+                if delegates(part):
                     with suppress(ValueError, AttributeError):
                         arguments = parse(part.text)
                         if agent := authors.get(part.call_id or "") or prompts.get(as_text(arguments.get("prompt"))):
@@ -104,7 +105,7 @@ class RecordLinks:
 
     def subagents_started(self) -> dict[str, Place]:
         """Where each subagent is first named. One that ran and that no record names goes by the id of its call."""
-        nodes = self.tree.nodes.values()
+        nodes = self.tree.about_subagents
         known = {start.call_id for start in self.delegations().values()}
         known.update(part.call_id for node in nodes for part in node.parts if part.author)
         started: dict[str, Place] = {}
@@ -112,7 +113,7 @@ class RecordLinks:
             for part in node.parts:
                 if part.kind == "tool_result" and part.author:
                     started.setdefault(part.author, node.place)
-                elif _delegates(part) and part.call_id and part.call_id not in known and self._succeeded(part.call_id):
+                elif delegates(part) and part.call_id and part.call_id not in known and self._succeeded(part.call_id):
                     started.setdefault(part.call_id, node.place)
         return started
 
@@ -121,7 +122,7 @@ class RecordLinks:
         return any(part.kind == "tool_result" and part.call_id == call_id and not part.failed for part in parts)
 
     def _lacks_a_result(self, response: RecordNode) -> bool:
-        parts = (part for line in response.response or () for part in line.parts)
+        parts = (part for line in self.responses[response] for part in line.parts)
         return any(part.kind == "tool_call" and not self.tree.results.get(part.call_id) for part in parts)
 
     def _parent(self, node: RecordNode, path: RecordPath) -> RecordNode | None:
@@ -129,29 +130,25 @@ class RecordLinks:
             return None
         if node.parent in self.tree.nodes:
             return self.tree.nodes[node.parent]
-        self.tree.anomalies.note("record", node.place, "whose parent is missing from the log")
+        self.anomalies.note("record", node.place, "whose parent is missing from the log")
         path.broken = True
         return node.before
 
-    def _index_preserved(self, boundary: RecordNode) -> None:
-        """Notes the records that a compaction kept. It lists them, or names the two ends of their segment."""
+    def _index_preserved(self, boundary: RecordNode, names: KeptRecords) -> None:
+        """Notes the records that a compaction kept."""
         nodes = self.tree.nodes
-        details = boundary.record.get("compactMetadata") or {}
-        listed = details.get("preservedMessages") or {}
-        segment = details.get("preservedSegment") or {}
-        kept = [nodes[uuid] for uuid in listed.get("uuids") or () if uuid in nodes]
-        node = None if listed else nodes.get(segment.get("tailUuid") or "")
+        kept = [nodes[uuid] for uuid in names.listed if uuid in nodes]
+        node = nodes.get(names.tail)
         while node and node not in kept:
             kept.insert(0, node)
-            if node.record["uuid"] == segment.get("headUuid"):
+            if node.record["uuid"] == names.head:
                 break
             node = nodes.get(node.parent or "")
         for member in kept:
             # A fork opens with the compaction, and then copies of what it kept. Their calls were made in another file.
-            if member.order > boundary.order and member.response:
-                for line in self.tree.responses.pop(member.response[0], ()):
-                    line.response = None
-        if kept and (anchor := nodes.get((listed or segment).get("anchorUuid") or "")):
+            if member.order > boundary.order:
+                self.responses.pop(member.first, None)
+        if kept and (anchor := nodes.get(names.anchor)):
             self._preserved[boundary] = anchor, kept
             for member in [anchor, *kept]:
                 self._keepers.setdefault(member, []).append(boundary)
@@ -165,7 +162,7 @@ class RecordLinks:
         return None
 
     def _with_results(self, kept: list[RecordNode]) -> list[RecordNode]:
-        ordered = (line for node in kept for line in node.response or [node])
+        ordered = (line for node in kept for line in self.responses.get(node.first, [node]))
         lines = list(dict.fromkeys(ordered))
         return lines + [result for line in lines for result in self._results(line) if result not in lines]
 
@@ -178,10 +175,12 @@ class RecordLinks:
         """Adds the results that hang off other lines of the response, and what the harness attached to them."""
         on_path = {part.call_id for node in walked for part in node.parts if part.kind == "tool_result"}
         side = []
-        for line in response.response or ():
+        for line in self.responses[response]:
             for result in self._results(line):
                 if not any(part.call_id in on_path for part in result.parts if part.call_id):
                     side.append(result)
+        if not side and len(walked) == 1:
+            return walked
         visited = {*walked, *side}
         for node in side:
             for child in self.tree.children.get(node.record["uuid"], ()):
@@ -192,7 +191,3 @@ class RecordLinks:
         merged = list(dict.fromkeys(side + walked))
         results = {node for node in merged if any(part.kind == "tool_result" for part in node.parts)}
         return sorted(results, key=lambda node: node.order) + [node for node in merged if node not in results]
-
-
-def _delegates(part: Part) -> bool:
-    return part.kind == "tool_call" and part.tool in ("Task", "Agent")

@@ -50,6 +50,11 @@ def _from_user_record(part: Part, record: Json, opens_sidechain: bool) -> Part:
     return part._replace(kind="task") if opens_sidechain or record.get("isSidechain") else part
 
 
+def delegates(part: Part) -> bool:
+    """Whether this is a call that starts a subagent."""
+    return part.kind == "tool_call" and part.tool in ("Task", "Agent")
+
+
 def unsent_texts(record: Json, parts: list[Part]) -> list[str]:
     """Raw output beyond what was delivered, and a subagent's results that a progress record repeats."""
     if record.get("type") == "progress":
@@ -57,8 +62,8 @@ def unsent_texts(record: Json, parts: list[Part]) -> list[str]:
     details = record.get("toolUseResult")
     if not isinstance(details, dict):
         return []
-    texts = (as_text(details.get(key)) for key in _UNSENT_KEYS)
-    return [text for text in texts if text.strip() and not any(text.strip() in part.text for part in parts)]
+    texts = (as_text(details[key]) for key in _UNSENT_KEYS if key in details)
+    return [text for text in texts if (bare := text.strip()) and not any(bare in part.text for part in parts)]
 
 
 def _nested_results(data: Any) -> Iterator[str]:

@@ -8,7 +8,6 @@ from inview.ingest.assembly.builder import TraceBuilder, read_time
 from inview.ingest.assembly.transcript import Transcript, unrecorded
 from inview.ingest.decoders.content import content_parts
 from inview.ingest.decoders.parts import cleared
-from inview.ingest.decoders.usage import read_usage
 from inview.ingest.files.documents import text_at
 from inview.ingest.files.records import Json, as_text
 from inview.ingest.readers.claude_code.attachments import SNAPSHOT
@@ -28,7 +27,7 @@ class ClaudeCodeReplay:
     def __init__(self, tree: RecordTree, builder: TraceBuilder) -> None:
         self.tree = tree
         self.builder = builder
-        self.links = RecordLinks(tree)
+        self.links = RecordLinks(tree, builder.anomalies)
         self.numbers: dict[RecordNode, list[int]] = {}
         """The blocks of each record."""
         self.after: dict[RecordNode, Transcript] = {}
@@ -37,10 +36,12 @@ class ClaudeCodeReplay:
         """The same, for each agent's latest response."""
 
     def run(self) -> None:
-        for lines in self.tree.responses.values():
+        for lines in self.links.responses.values():
             with self.builder.anomalies.guard(lines[0].place):
                 self._call(lines)
         for node in self.tree.nodes.values():
+            if not node.unsent and (node in self.numbers or not node.parts):
+                continue
             with self.builder.anomalies.guard(node.place):
                 self._blocks(node)
                 call_id = node.parts[0].call_id if node.parts else None
@@ -50,13 +51,13 @@ class ClaudeCodeReplay:
 
     def _call(self, lines: list[RecordNode]) -> None:
         first = lines[0]
-        messages = [line.record["message"] for line in lines]
         transcript = self._replay_up_to(first)
         logged = self.tree.requests.get(first.record.get("requestRef"))
         if logged:
             self._apply_logged(transcript, logged)
         if self.tree.requests:
-            self.tree.requests.offer("assistant", (message["content"] for message in messages))
+            self.tree.requests.offer("assistant", (line.record["message"]["content"] for line in lines))
+        is_new = self.numbers.keys().isdisjoint(lines)
         output = [number for line in lines for number in self._blocks(line)]
         kinds = {block.kind for block in self.builder.blocks(transcript.head)}
         lacking = unrecorded(system="system_prompt" not in kinds, tools="tool_definition" not in kinds)
@@ -70,9 +71,9 @@ class ClaudeCodeReplay:
             time=read_time(first.record.get("timestamp"), first.place, self.builder.anomalies),
             output_reserve=logged.output_reserve if logged else None,
             cwd=text_at(first.record, "cwd"),
-            **_outcome(first.record, messages),
+            **_outcome(lines),
         )
-        _extend_once(transcript, output)
+        transcript.extend(output if is_new else _lacking(transcript, output))
         self.after[first] = self.latest[first.agent] = transcript
 
     def _apply_logged(self, transcript: Transcript, logged: LoggedRequest) -> None:
@@ -98,8 +99,10 @@ class ClaudeCodeReplay:
                 self._microcompact(transcript, node)
             elif node.parts and node.parts[0].label == SNAPSHOT:
                 transcript.head = runs.of(self._snapshot(transcript.head, node))
-            elif node.response is not first.response:
-                _extend_once(transcript, self._blocks(node))
+            elif node.parts and node.first is not first:
+                is_new = node not in self.numbers
+                numbers = self._blocks(node)
+                transcript.extend(numbers if is_new else _lacking(transcript, numbers))
         return transcript
 
     def _start_of(self, path: RecordPath, agent: str) -> Transcript:
@@ -116,8 +119,12 @@ class ClaudeCodeReplay:
                 transcript.cuts = self._cuts_on(before, earlier.branch(agent))
             details = path.boundary.record.get("compactMetadata") or {}
             transcript.cut("compacted", as_text(details.get("trigger")) or None)
-            transcript.unbilled_summary = not any(line.agent.startswith(_SUMMARISER) for line in self.tree.responses)
+            transcript.unbilled_summary = not self._has_summariser()
         return transcript
+
+    def _has_summariser(self) -> bool:
+        summarisers = {agent for agent in self.tree.agents if agent.startswith(_SUMMARISER)}
+        return bool(summarisers) and any(lines[0].agent in summarisers for lines in self.links.responses.values())
 
     def _cuts_on(self, path: RecordPath, transcript: Transcript) -> list[Cut]:
         """The clearings that were declared between a response and the compaction after it."""
@@ -128,7 +135,7 @@ class ClaudeCodeReplay:
 
     def _blocks(self, node: RecordNode) -> list[int]:
         if node not in self.numbers:
-            continued = bool(node.response and node.response[0] is not node)
+            continued = node.first is not node and node.first in self.links.responses
             parts = [part._replace(continues=True) for part in node.parts] if continued else node.parts
             self.numbers[node] = self.builder.add(node.agent, parts, node.place)
         return self.numbers[node]
@@ -179,9 +186,9 @@ class ClaudeCodeReplay:
                         self.builder.amend(number, author=agent)
 
 
-def _extend_once(transcript: Transcript, numbers: list[int]) -> None:
-    """Adds those of the blocks that the history lacks. Two paths can lead to one record."""
-    transcript.extend(runs.members(runs.minus(runs.of(numbers), transcript.history)))
+def _lacking(transcript: Transcript, numbers: list[int]) -> list[int]:
+    """Those of the blocks that the history lacks. Two paths can lead to one record."""
+    return list(runs.members(runs.minus(runs.of(numbers), transcript.history)))
 
 
 def _fidelity(transcript: Transcript, logged: LoggedRequest | None) -> Fidelity:
@@ -190,14 +197,15 @@ def _fidelity(transcript: Transcript, logged: LoggedRequest | None) -> Fidelity:
     return "partial" if transcript.partial else "replayed"
 
 
-def _outcome(record: Json, messages: list[Json]) -> Json:
+def _outcome(lines: list[RecordNode]) -> Json:
     """The facts of a call that its response gives: the error, or else the model, usage and stop reason."""
-    if record.get("isApiErrorMessage"):
+    messages = [line.record["message"] for line in lines]
+    if lines[0].record.get("isApiErrorMessage"):
         said = content_parts(messages[0]["content"], "assistant")
         return {"error": " ".join(part.text for part in said) or None}
     return {
         "model": messages[0].get("model"),
-        "usage": max((read_usage(message.get("usage")) for message in reversed(messages)), key=_completeness),
+        "usage": max((line.usage for line in reversed(lines)), key=_completeness),
         "stop_reason": messages[-1].get("stop_reason"),
     }
 

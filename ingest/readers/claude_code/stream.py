@@ -114,6 +114,10 @@ class _StreamedSession:
                 self.builder.anomalies.unknown_record(kind, event, place)
 
     def replay(self, start: Place) -> None:
+        for lines in self.tree.responses.values():
+            for line in lines:
+                # Its final usage came after it.
+                line.usage = read_usage(line.record["message"].get("usage"))
         ClaudeCodeReplay(self.tree, self.builder).run()
         # The links were made from the order of the lines, so a lost line breaks none.
         for call in list(self.builder.calls.values()):

@@ -25,6 +25,7 @@ from inview.ingest.readers.codex.rollouts import base_of, first_ordinal, parent_
 from inview.ingest.readers.codex.truncation import limit_of, truncated
 from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
+from inview.models.facts.runs import Runs
 from inview.models.facts.trace import Block, Usage
 
 # Records that hold state of the harness, and that no model is given.
@@ -82,6 +83,8 @@ class CodexReplay:
         """A model wrote a summary since the last call, and the log does not say what that cost."""
         self.place = Place("", 0)
         self.time: datetime | None = None
+        self._without_reasoning: Runs = ()
+        """The history when it last shed its reasoning."""
 
     @property
     def inherited(self) -> bool:
@@ -97,7 +100,7 @@ class CodexReplay:
         repeats = Repeats()
         for record in read_records(file, anomalies):
             time = read_time(record.value.get("timestamp"), record.place, anomalies)
-            if repeats.is_repeat(record.value, time):
+            if repeats.is_repeat(record, time):
                 anomalies.note("repeated record", record.place, "counted once")
                 continue
             logged = record.value.get("ordinal")
@@ -233,8 +236,11 @@ class CodexReplay:
 
     def _shed_reasoning(self) -> None:
         if SHEDS_REASONING.match(as_text(self.state.settings.get("model"))):
-            held = self.transcript.members()
-            self.transcript.keep(number for number in held if self.builder[number].kind != "reasoning")
+            history = self.transcript.history
+            clean = runs.shared_start(history, self._without_reasoning)
+            added = runs.members(runs.between(history, clean))
+            kept = runs.of(number for number in added if self.builder[number].kind != "reasoning")
+            self.transcript.history = self._without_reasoning = runs.join(runs.between(history, 0, clean), kept)
 
     def _keep_unsent(self, result: Part) -> None:
         """Keeps the output that this result leaves out. A command that a script ran has an id of its own."""
