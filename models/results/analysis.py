@@ -20,7 +20,8 @@ from inview.models.analyses.cost.money import Bill, bills
 from inview.models.analyses.cost.tools import ToolCost, tool_costs
 from inview.models.analyses.cost.use import BlockUse, working_set_findings
 from inview.models.analyses.origins.checks.review import value_findings
-from inview.models.analyses.origins.tracing import ValueOrigin, trace_origins
+from inview.models.analyses.origins.selection import trace_checked
+from inview.models.analyses.origins.tracing import ValueOrigin, WrittenValue, trace_origins, written_values
 from inview.models.analyses.progress.review import progress_findings
 from inview.models.analyses.pruning.faults import Refetch, find_refetches, pruning_findings
 from inview.models.analyses.pruning.needs import Need, find_needs
@@ -62,7 +63,7 @@ class Analysis(Reconstruction):
 
     @cached_property
     def judgements(self) -> list[Judgement]:
-        return review(self, self.origins)
+        return review(self, self.checked_origins)
 
     @cached_property
     def foreign_replies(self) -> list[Step]:
@@ -70,8 +71,21 @@ class Analysis(Reconstruction):
         return foreign_replies(self)
 
     @cached_property
+    def values(self) -> list[WrittenValue]:
+        if "origins" in vars(self):
+            return [WrittenValue(one.value, one.step, one.block) for one in self.origins if one.block is not None]
+        return written_values(self, self.steps)
+
+    @cached_property
     def origins(self) -> list[ValueOrigin]:
-        return trace_origins(self)
+        return trace_origins(self, self.values)
+
+    @cached_property
+    def checked_origins(self) -> list[ValueOrigin]:
+        """At least the origins that the checks read, and the unknown ones. All, if they are at hand already."""
+        if "origins" in vars(self):
+            return self.origins
+        return trace_checked(self, self.values)
 
     @cached_property
     def payloads(self) -> list[Payload]:
@@ -96,7 +110,11 @@ class Analysis(Reconstruction):
     @cached_property
     def needs(self) -> list[Need]:
         """What cuts dropped that was needed later."""
-        return find_needs(self, self.origins, self.refetches, self._findings_under_any_limits)
+        findings = self._findings_under_any_limits
+        # An invented value may have taken the place of a value in any call.
+        has_invented = any(finding.rule == "value.invented" for finding in findings)
+        origins = self.origins if has_invented and self.cuts else self.checked_origins
+        return find_needs(self, origins, self.refetches, findings)
 
     @cached_property
     def changes(self) -> list[RulesChange]:
@@ -142,8 +160,8 @@ class Analysis(Reconstruction):
             *progress_findings(self, lambda: self.bills),
             *work_findings(self),
             *trust_findings(self),
-            *value_findings(self, self.origins),
-            *steering_findings(self, self.origins),
+            *value_findings(self, self.checked_origins),
+            *steering_findings(self, self.checked_origins),
             *change_findings(self.changes),
             *working_set_findings(self, self.use),
             *limit_findings(self),

@@ -42,15 +42,16 @@ def checks_made(analysis: Analysis, agent: str | None = None) -> Iterator[str]:
     steps = [step for step in analysis.steps if agent in (None, step.call.agent)]
     if whole := sum(step.call.fidelity not in _LACKING for step in steps):
         yield f"the input of {counted(whole, 'model call')}"
-    for noun, answers in _answers(analysis, agent).items():
-        if decided := len(answers) - answers.count("unknown"):
+    undecided = _undecided(analysis, agent)
+    for noun, tried in _tried(analysis, agent).items():
+        if decided := tried - undecided[noun]:
             yield counted(decided, noun)
 
 
 def checks_missed(analysis: Analysis, agent: str | None = None) -> Iterator[str]:
     """What the audit could not decide in the calls that it judged. Unlike a gap, this fails no gate."""
-    for noun, answers in _answers(analysis, agent).items():
-        if undecided := answers.count("unknown"):
+    for noun, undecided in _undecided(analysis, agent).items():
+        if undecided:
             yield f"{counted(undecided, noun)} that the log cannot decide"
     if foreign := [step for step in analysis.foreign_replies if agent in (None, step.call.agent)]:
         yield f"the sentences of {_calls(foreign)}, which are not in English"
@@ -58,15 +59,30 @@ def checks_missed(analysis: Analysis, agent: str | None = None) -> Iterator[str]
         yield f"{', '.join(turned_off)}, which the policy turns off"
 
 
-def _answers(analysis: Analysis, agent: str | None) -> dict[str, list[str]]:
-    """The answer of each check, by the name of what it is made on."""
+def _tried(analysis: Analysis, agent: str | None) -> dict[str, int]:
+    """How many checks there are, by the name of what they are made on."""
+    return {
+        "value": sum(agent in (None, one.step.call.agent) for one in analysis.values),
+        "claim": sum(agent in (None, one.step.call.agent) for one in analysis.judgements),
+        "tool result": len(_outcomes(analysis, agent)),
+    }
+
+
+def _undecided(analysis: Analysis, agent: str | None) -> dict[str, int]:
+    """How many of those checks have no answer."""
+    origins = [one.origin for one in analysis.checked_origins if agent in (None, one.step.call.agent)]
+    verdicts = [one.verdict for one in analysis.judgements if agent in (None, one.step.call.agent)]
+    return {
+        "value": origins.count("unknown"),
+        "claim": verdicts.count("unknown"),
+        "tool result": _outcomes(analysis, agent).count("unknown"),
+    }
+
+
+def _outcomes(analysis: Analysis, agent: str | None) -> list[str]:
     steps = [step for step in analysis.steps if agent in (None, step.call.agent)]
     calls = [number for step in steps for number in analysis.trace.of_kind(step.call.output, "tool_call")]
-    return {
-        "value": [one.origin for one in analysis.origins if agent in (None, one.step.call.agent)],
-        "claim": [one.verdict for one in analysis.judgements if agent in (None, one.step.call.agent)],
-        "tool result": [analysis.outcomes[number] for number in calls if not analysis.tool_calls[number].answer],
-    }
+    return [analysis.outcomes[number] for number in calls if not analysis.tool_calls[number].answer]
 
 
 def _missing_inputs(analysis: Analysis) -> Iterator[str]:

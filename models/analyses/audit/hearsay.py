@@ -2,14 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from itertools import islice
 
 from inview.models.analyses.audit import grammar
 from inview.models.context.text.matching import is_mentioned
 from inview.models.context.text.names import NameIndex, canonical, fits, is_url
-from inview.models.context.text.scanning import WordSplitter
+from inview.models.context.text.scanning import StringFinder
 from inview.models.context.text.sentences import clauses
 from inview.models.context.text.terms import Terms
 from inview.models.context.tools.calls import ToolCall
@@ -24,20 +24,23 @@ _NEXT_ITEM = re.compile(
     r"\n\s*\n|\n(?:[-*+•]|\d{1,3}[.)]|#{1,6}|\|) |\}, ?\{|\n(?=[^\s:]{0,200}\w\.[a-z]\w{0,7}(?:[:\n]|$))"
 )
 _LINE_ANCHOR = re.compile(r"#L([0-9]{1,7})")
-_TOKEN = re.compile(r"\b(?=(\w++[.-]\w++))")
-_WORDS = WordSplitter(".-")
+# In JSON, a name can follow an escaped line break.
+_INSIDE_A_WORD = re.compile(r"(?<=\w)(?<!\\n)\w")
+_GOES_ON = re.compile(r"[\w-]")
+_NO_PART_OF_PATH = re.compile(r"[^\w./\\~:-]")
+_BEFORE_PATH = re.compile(r"^.*https?://|^.*:(?![/\\])")
 _ASKING = re.compile(
     r"\W*(?:the )?user (?:asked|wants|wanted|requested)|\W*(?:can|could|would|will) you\b", re.IGNORECASE
 )
 
 
 class Hearsay:
-    """What the blocks of a trace say about the artifacts that they name."""
+    """What the blocks of a trace say about the artifacts that it was made for."""
 
-    def __init__(self, trace: Trace, calls: dict[int, ToolCall]) -> None:
+    def __init__(self, trace: Trace, calls: dict[int, ToolCall], artifacts: Iterable[str]) -> None:
         self._blocks = trace.blocks
         self._calls = calls
-        self._candidates = [n for n, block in enumerate(trace.blocks) if block.kind not in _NOT_EVIDENCE]
+        self._ends = set(map(_end_of, artifacts))
         self.blocks_naming = cache(self._blocks_naming)
         self._spellings = cache(self._blocks_by_spelling)
         self._terms = cache(Terms.of)
@@ -66,11 +69,12 @@ class Hearsay:
 
     def _blocks_by_spelling(self, end: str, of_url: bool) -> NameIndex[list[int]]:
         """The blocks that have a name with this end. Many files can share one, and they share this search."""
-        keys = [self._index.get(token, []) for token in _tokens(end)]
         spellings = NameIndex[list[int]]()
-        for number in min(keys, key=len) if keys else self._candidates:
-            for path, _ in _paths_ending(self._blocks[number].text, end):
-                spellings.setdefault(end if of_url else path, []).append(number)
+        for number in self._blocks_by_end.get(end, ()):
+            text = self._blocks[number].text
+            for path, start in _paths_ending(text, end):
+                if not _INSIDE_A_WORD.match(text, start):
+                    spellings.setdefault(end if of_url else path, []).append(number)
         return spellings
 
     def _passages_by_term(self, artifact: str) -> dict[str, dict[Terms, list[int]]]:
@@ -86,12 +90,14 @@ class Hearsay:
         return by_term
 
     @cached_property
-    def _index(self) -> dict[str, list[int]]:
-        index = defaultdict(list)
-        for number in self._candidates:
-            for token in _tokens(self._blocks[number].text):
-                index[token].append(number)
-        return index
+    def _blocks_by_end(self) -> dict[str, list[int]]:
+        finder = StringFinder(self._ends)
+        blocks = defaultdict(list)
+        for number, block in enumerate(self._blocks):
+            if block.kind not in _NOT_EVIDENCE:
+                for end in finder.found_in(block.text):
+                    blocks[end].append(number)
+        return blocks
 
     def _passages_about(self, number: int, artifact: str) -> list[Terms]:
         block = self._blocks[number]
@@ -111,15 +117,6 @@ class Hearsay:
         return passages
 
 
-def _tokens(text: str) -> set[str]:
-    """Pieces such as `pay.py` and `KB-9`, which few blocks share. In JSON, one can follow an escaped line break."""
-    joined = [word for word in _WORDS.words_in(text) if "." in word or "-" in word]
-    found = set(_TOKEN.findall(" ".join(joined)))
-    if "\\n" in text:
-        found |= {token[1:] for token in found if token.startswith("n")}
-    return found
-
-
 def _end_of(artifact: str) -> str:
     return re.sub(r"^\w+://(?:www\.)?", "", artifact) if is_url(artifact) else artifact.rpartition("/")[2]
 
@@ -137,9 +134,10 @@ def _paths_ending(text: str, end: str) -> Iterator[tuple[str, int]]:
     position = 0
     while end and (start := text.find(end, position)) >= 0:
         position = start + len(end)
-        folders = re.split(r"[^\w./\\~:-]|\\n", text[max(0, start - 200) : start])[-1]
-        if not re.match(r"[\w-]", text[position : position + 1]):
-            yield canonical(re.sub(r"^.*https?://|^.*:(?![/\\])", "", folders) + end), start
+        if not _GOES_ON.match(text, position):
+            backwards = _NO_PART_OF_PATH.split(text[max(0, start - 200) : start][::-1], maxsplit=1)[0]
+            folders = backwards[::-1].rpartition("\\n")[2]
+            yield canonical(_BEFORE_PATH.sub("", folders) + end), start
 
 
 def _paragraph(text: str, start: int, end: int) -> str:

@@ -163,7 +163,7 @@ class Records:
         self._claims: dict[str, list[Claim]] = defaultdict(list)
         for claim in claims:
             self._claims[name_of(claim, facts)].append(claim)
-        self.hearsay = Hearsay(facts.trace, facts.tool_calls)
+        self.hearsay = Hearsay(facts.trace, facts.tool_calls, self._claims)
         self.of = cache(self._record_of)
         self.terms = cache(lambda number: Terms.of(facts.trace.blocks[number].text))
         self.unreadable = [

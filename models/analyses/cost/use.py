@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from inview.models.context.deliveries.delivery import How
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
-from inview.models.context.text.scanning import WordSplitter
+from inview.models.context.text.scanning import StringFinder, WordSplitter
 from inview.models.facts import runs
 from inview.models.rules.findings import Finding
 
@@ -84,10 +84,10 @@ class BlockUse:
         return WorkingSet(parts["output"], parts["history"], parts["instructions"], used_tokens, unused)
 
     def _drawn_on(self, step: int) -> frozenset[int]:
-        text = self._response(self.facts.steps[step - 1])
         holders = self._blocks_by_identifier
-        shared = Counter(number for term in holders.keys() & _WORDS.words_in(text) for number in holders[term])
+        shared = Counter(number for term in self._identifiers[step - 1] for number in holders.get(term, ()))
         drawn_on = {number for number, count in shared.items() if count >= _LEAST_SHARED}
+        text = self._response(self.facts.steps[step - 1])
         names = {word.rstrip(".") for word in _FILE_NAMES.words_in(text) if len(word) >= 3}
         for name in self._blocks_by_file_name.keys() & names:
             drawn_on.update(self._blocks_by_file_name[name])
@@ -97,17 +97,23 @@ class BlockUse:
         return "\n".join(self.facts.trace.blocks[number].text for number in runs.members(step.call.output))
 
     @cached_property
+    def _identifiers(self) -> list[set[str]]:
+        """Those of each step's response."""
+        words = [_WORDS.words_in(self._response(step)) for step in self.facts.steps]
+        written = {word for word in set().union(*words) if 4 <= len(word) <= 60 and _SIGN_OF_IDENTIFIER.search(word)}
+        return [written & own for own in words]
+
+    @cached_property
     def _blocks_by_identifier(self) -> dict[str, list[int]]:
         """The holders of each rare identifier that some response has."""
-        words = _WORDS.words_in("\n".join(map(self._response, self.facts.steps)))
-        written = {word for word in words if 4 <= len(word) <= 60 and _SIGN_OF_IDENTIFIER.search(word)}
+        finder = StringFinder(f" {term} " for term in set().union(*self._identifiers))
         holders = defaultdict(list)
         for number in self.facts.first_step_by_block:
-            for term in written & _WORDS.words_in(self.facts.trace.blocks[number].text):
+            for term in finder.found_in(f" {_WORDS.spaced(self.facts.trace.blocks[number].text)} "):
                 holders[term].append(number)
         given = {n for n in self.facts.first_step_by_block if self.facts.trace.blocks[n].role != "assistant"}
         return {
-            term: numbers
+            term.strip(): numbers
             for term, numbers in holders.items()
             if len(numbers) <= 10 * _MOST_HOLDERS and len(given.intersection(numbers)) <= _MOST_HOLDERS
         }

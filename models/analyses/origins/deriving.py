@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 
 from inview.models.analyses.origins.arithmetic import WrittenNumber, combined, restated
 from inview.models.analyses.origins.records import ResultFields, record_in
@@ -12,7 +12,8 @@ from inview.models.facts.runs import Runs
 from inview.models.facts.trace import Block
 
 _AMOUNT = re.compile(rf"{CURRENCY}({NUMBER})")
-_LIST_MARKER = re.compile(r"^[ \t#*]{0,12}[0-9]{1,3}[.)] ", re.MULTILINE)
+# It starts with the line break, which is found several times sooner than `^`.
+_LIST_MARKER = re.compile(r"\n[ \t#*]{0,12}[0-9]{1,3}[.)] ")
 _COUNT_WORDS = {"both": 2, "two": 2, "twice": 2, "three": 3, "four": 4, "five": 5, "six": 6}
 _RECENT_BLOCKS = 16
 # What a count or a number of lines may be of.
@@ -36,18 +37,18 @@ class Deriver:
     def working(self, figure: WrittenNumber, before: str, after: str, held: Runs, *, is_money: bool) -> str | None:
         """`before` and `after` are the text around the figure, and `held` is the input of the call that wrote it."""
         recent = list(islice(latest_first(held), _RECENT_BLOCKS))
-        around = [*_numbers_in(before, is_money)[::-1][:20], *_numbers_in(after, is_money)[:4]]
-        counts = self._multipliers(before[-200:] + " " + after, recent)
         for number in recent:
             if terms := self._record(number).sums.get(figure.size):
                 return terms
+        around = [*_numbers_in(before, is_money)[::-1][:20], *_numbers_in(after, is_money)[:4]]
+        counts = self._multipliers(before[-200:] + " " + after, recent)
         if found := combined(figure, around, counts):
             return found
         if not is_money and (found := self._count(figure, recent[:_LATEST_BLOCKS])):
             return found
         # Money changes its scale, as in "$1.5 million", but never its unit.
         if not is_money or figure.decimals or figure.size % 100 == 0:
-            for ordered in (sorted(set(around) - {figure.size}), *map(self._ordered, recent)):
+            for ordered in chain([sorted(set(around) - {figure.size})], map(self._ordered, recent)):
                 if found := restated(figure, ordered):
                     return found
         given = [operand for number in recent for operand in self._operands(number, is_money)]
@@ -102,5 +103,5 @@ def latest_first(held: Runs) -> Iterator[int]:
 def _numbers_in(text: str, is_money: bool) -> list[float]:
     """The numbers that count something, in order. For money, the amounts alone, if the text has any."""
     written = _AMOUNT.findall(text) if is_money else []
-    written = written or FREE_NUMBER.findall(_LIST_MARKER.sub("", text))
+    written = written or FREE_NUMBER.findall(_LIST_MARKER.sub("\n", f"\n{text}"))
     return [float(number.replace(",", "")) for number in written]

@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ahocorasick_rs import BytesAhoCorasick
-
 from inview.models.analyses.origins.spellings import figure_of, folded, numbers_in, spellings
 from inview.models.analyses.origins.values import Value
 from inview.models.context.text.line_prefixes import without_line_numbers
+from inview.models.context.text.scanning import StringFinder
 from inview.models.facts.trace import Block
 
 Key = tuple[str, ...] | float
@@ -31,8 +30,7 @@ class ValueIndex:
             else:
                 for spelling in key:
                     self._keys_by_spelling[spelling].append(key)
-        self._spellings = list(self._keys_by_spelling)
-        self._matcher = BytesAhoCorasick([spelling.encode() for spelling in self._spellings])
+        self._finder = StringFinder(self._keys_by_spelling)
         self._holders: dict[Key, list[int]] = defaultdict(list)
         keys_by_text: dict[str, set[Key]] = {}
         for number, block in enumerate(blocks):
@@ -48,10 +46,7 @@ class ValueIndex:
     def _keys_in(self, text: str) -> set[Key]:
         # A line's number is the reading tool's, and would hold every small number.
         text = without_line_numbers(text)
-        matches = self._matcher.find_matches_as_indexes(folded(text).encode(), overlapping=True)
-        found: set[Key] = set()
-        for place in {place for place, _, _ in matches}:
-            found.update(self._keys_by_spelling[self._spellings[place]])
+        found = {key for spelling in self._finder.found_in(folded(text)) for key in self._keys_by_spelling[spelling]}
         if self._numbers:
             found |= self._numbers & numbers_in(text)
         return found

@@ -7,12 +7,14 @@ from itertools import chain
 from inview.models.analyses.origins.arithmetic import WrittenNumber
 from inview.models.analyses.origins.values import DECIMAL_COMMA, NUMBER, STREET, Value
 from inview.models.context.text.line_prefixes import without_line_numbers
+from inview.models.context.text.scanning import has_foreign_letters
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _ESCAPE = re.compile(r"\\\\*(?:[nrt]|u([0-9a-fA-F]{4}))")
 # A pattern that starts with a set, and not with a repeat, is found several times sooner.
 _NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
 _ONLY_WORDS = bytes(code if code > 127 or chr(code).isalnum() else ord(" ") for code in range(256)).lower()
+_ONLY_ASCII_WORDS = _ONLY_WORDS[:128].ljust(256)
 _NUMBER = re.compile(NUMBER)
 _DECIMAL_COMMA = re.compile(rf"(?<![0-9,.]){DECIMAL_COMMA}")
 _ONLY_DIGITS = bytes(code if chr(code) in "0123456789,." else ord(" ") for code in range(256))
@@ -20,10 +22,9 @@ _ONLY_DIGITS = bytes(code if chr(code) in "0123456789,." else ord(" ") for code 
 
 def folded(text: str) -> str:
     """The text's words in lower case, with one space before, between and after them."""
-    if "\\" in text:
-        # A backslash is a separator in a Windows path and an escape in JSON, so the text is given both ways.
-        return _words(text) + _words(_ESCAPE.sub(_unescaped, text))
-    return _words(text)
+    unescaped = _ESCAPE.sub(_unescaped, text) if "\\" in text else text
+    # A backslash is a separator in a Windows path and an escape in JSON, so such a text is given both ways.
+    return _words(text) if unescaped == text else _words(text) + _words(unescaped)
 
 
 def spellings(value: Value) -> set[str]:
@@ -82,9 +83,11 @@ def _readings(piece: bytes) -> tuple[float, ...]:
 
 
 def _words(text: str) -> str:
-    if not text.isascii():
+    table = _ONLY_ASCII_WORDS
+    if has_foreign_letters(text):
         text = _NOT_ASCII.sub(lambda run: "".join(map(_set_apart, run[0].casefold())), text)
-    words = b" ".join(text.encode().translate(_ONLY_WORDS).split()).decode()
+        table = _ONLY_WORDS
+    words = b" ".join(text.encode(errors="replace").translate(table).split()).decode()
     return f" {words} "
 
 

@@ -1,28 +1,30 @@
 """Gives each value its origin in the input of the call that wrote it, and follows it back to where it began."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
-from typing import Literal
+from functools import cache, lru_cache, partial
+from typing import Literal, NamedTuple
 
 from inview.models.analyses.origins.deriving import Deriver
 from inview.models.analyses.origins.index import Key, ValueIndex, key_of
 from inview.models.analyses.origins.spellings import figure_of
+from inview.models.analyses.origins.unlogged import UnloggedInput, input_for
 from inview.models.analyses.origins.values import Value, values_in_call, values_in_reply
 from inview.models.context.authorship import Authorship
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.facts import runs
-from inview.models.facts.trace import Block
 
 OriginKind = Literal["copied", "relayed", "derived", "new", "unknown"]
 
-# What a system prompt tells an agent of its setting.
-_COMMIT = re.compile(r"[0-9a-f]{7,40}")
-_PROMPT_KINDS = ("amount", "date", "time", "address", "phone", "url")
-# A smaller gap to the provider's total is the estimate's own error.
-_SMALLEST_PROMPT = 300
+
+class WrittenValue(NamedTuple):
+    """A value, with the step and the block that wrote it."""
+
+    value: Value
+    step: Step
+    block: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,26 +47,36 @@ class ValueOrigin:
     """Every block of the trace that has it, whoever wrote it and whenever, in order. It is not saved in the store."""
 
 
-def trace_origins(facts: Reconstruction) -> list[ValueOrigin]:
-    """The origin of every value of every response, in order. A value counts once in a block or an argument."""
-    written = [(step, number, value) for step in facts.steps for number, value in _values_of(facts, step)]
-    tracer = Tracer(facts, (value for _, _, value in written))
-    return [tracer.origin_of(value, step, number) for step, number, value in written]
+def trace_origins(facts: Reconstruction, written: Sequence[WrittenValue]) -> list[ValueOrigin]:
+    """The origin of each value, in order."""
+    tracer = Tracer(facts, (one.value for one in written), written)
+    return [tracer.origin_of(*one) for one in written]
 
 
-def _values_of(facts: Reconstruction, step: Step) -> Iterator[tuple[int, Value]]:
-    for number in runs.members(step.call.output):
-        block = facts.trace.blocks[number]
-        values: Iterable[Value] = ()
-        if block.kind == "reply":
-            values = values_in_reply(block.text)
-        elif block.kind == "tool_call":
-            values = values_in_call(facts.tool_calls[number])
-        places: dict[tuple[str, str | None], list[Value]] = {}
-        for value in values:
-            places.setdefault((value.text, value.argument), []).append(value)
-        for first, *later in places.values():
-            yield number, replace(first, repeats=tuple(value.start for value in later)) if later else first
+def written_values(facts: Reconstruction, steps: Iterable[Step]) -> list[WrittenValue]:
+    """Every value of these steps' responses, in order."""
+    responses = ((step, block) for step in steps for block in runs.members(step.call.output))
+    return [WrittenValue(value, step, block) for step, block in responses for value in _values_of(facts, block)]
+
+
+def _values_of(facts: Reconstruction, number: int) -> Iterable[Value]:
+    """The values of a reply or a tool call. A value counts once in a reply or an argument."""
+    block = facts.trace.blocks[number]
+    values: Iterable[Value] = ()
+    if block.kind == "reply":
+        values = values_in_reply(block.text)
+    elif block.kind == "tool_call":
+        values = values_in_call(facts.tool_calls[number])
+    firsts: dict[tuple[str, str | None], Value] = {}
+    repeats = defaultdict(list)
+    for value in values:
+        place = value.text, value.argument
+        if firsts.setdefault(place, value) is not value:
+            repeats[place].append(value.start)
+    for place, starts in repeats.items():
+        first = firsts[place]
+        firsts[place] = Value(first.text, first.kind, first.start, first.argument, tuple(starts))
+    return firsts.values()
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,21 +90,26 @@ class _Holders:
 
 
 class Tracer:
-    """Finds the origins of the values that it was made for."""
+    """Finds the origins of the values that it was made for. No origin depends on which others are asked for.
 
-    def __init__(self, facts: Reconstruction, values: Iterable[Value]) -> None:
+    `written` has all the values of the trace, among which the first use of a relayed one is looked up.
+    """
+
+    def __init__(self, facts: Reconstruction, values: Iterable[Value], written: Iterable[WrittenValue] = ()) -> None:
         self._facts = facts
         self._blocks = facts.trace.blocks
         self._key_of = cache(lambda text, kind: key_of(Value(text, kind)))
         self._index = ValueIndex(self._blocks, (self._key_of(value.text, value.kind) for value in values))
         self._holders = cache(self._sorted_holders)
         self._began = cache(self._earliest)
-        self._held = lru_cache(maxsize=8)(self._input_for)
+        self._held = lru_cache(maxsize=8)(partial(input_for, facts))
         self._deriver = Deriver(self._blocks)
         self._authorship = Authorship(facts)
-        self._unreadable = [number for number, block in enumerate(self._blocks) if _hides_content(block)]
-        self._unreadable_texts = [number for number in self._unreadable if not self._blocks[number].media]
-        self._agents_with_unlogged_prompt = _agents_with_unlogged_prompt(facts)
+        self._unlogged = UnloggedInput(facts)
+        self._written: dict[int, list[WrittenValue]] = defaultdict(list)
+        for one in written:
+            self._written[one.block].append(one)
+        self._written_by_key = cache(self._firsts_in)
         self._first_origins: dict[Key, ValueOrigin] = {}
 
     def origin_of(self, value: Value, step: Step, block: int | None) -> ValueOrigin:
@@ -113,16 +130,14 @@ class Tracer:
         if began is not None and runs.holds(step.call.output, began):
             began = None
         origin = self._without_holder(value, step, block, began, everywhere)
-        if block is not None and began is None:
-            self._first_origins.setdefault(key, origin)
-        elif origin.origin == "new" and (first := self._first_origin(value, key, began)):
+        if origin.origin == "new" and (first := self._first_origin(value, key, began)):
             return replace(origin, made_up=first.made_up)
         return origin
 
-    def _input_for(self, step: Step, block: int | None) -> runs.Runs:
-        """The call's input, and the results of server-side tools, which count for the text that follows them."""
-        served = [n for n in self._facts.trace.of_kind(step.call.output, "tool_result") if block is None or n < block]
-        return runs.join(step.call.input, runs.of(served)) if served else step.call.input
+    def is_held(self, value: Value, step: Step, block: int | None) -> bool:
+        """Whether the origin is `copied` or `relayed`. This is far less work than to tell which."""
+        holders = self._index.holders(self._key_of(value.text, value.kind))
+        return any(self._blocks[n].kind != "raw_output" for n in runs.among(holders, self._held(step, block)))
 
     def _first_origin(self, value: Value, key: Key, began: int | None) -> ValueOrigin | None:
         """The value's origin where it began, if a model wrote that block: a reply, a call, or its reasoning."""
@@ -132,31 +147,35 @@ class Tracer:
         if not runs.holds(step.call.output, began):
             return None
         if key not in self._first_origins:
-            self._first_origins[key] = self._without_holder(value, step, began, None, ())
+            first, written_at, block = self._first_written(key) or WrittenValue(value, step, began)
+            # A value that began in reasoning is judged where the same response gives it, if it does.
+            if written_at is not step:
+                block = began
+            self._first_origins[key] = self._without_holder(first, step, block, None, ())
         return self._first_origins[key]
+
+    def _first_written(self, key: Key) -> WrittenValue | None:
+        """The first value with this key in any response."""
+        for number in self._index.holders(key):
+            if number in self._written and (first := self._written_by_key(number).get(key)):
+                return first
+        return None
+
+    def _firsts_in(self, block: int) -> dict[Key, WrittenValue]:
+        return {self._key_of(one.value.text, one.value.kind): one for one in reversed(self._written[block])}
 
     def _without_holder(
         self, value: Value, step: Step, block: int | None, began: int | None, everywhere: Sequence[int]
     ) -> ValueOrigin:
-        held = self._held(step, block)
         if figure := figure_of(value):
+            held = self._held(step, block)
             before, after = self._text_around(value, block)
             if working := self._deriver.working(figure, before, after, held, is_money=value.kind == "amount"):
                 return ValueOrigin(value, step, block, "derived", working=working, all_holders=everywhere)
-        # One screenshot is not the source of all the code that an agent writes afterwards.
-        is_written_code = value.kind == "code" and value.argument is not None
-        unreadable = _latest(self._unreadable_texts if is_written_code else self._unreadable, held)
-        lacks_prompt = self._fits_prompt(value, step) and step.call.agent in self._agents_with_unlogged_prompt
-        if unreadable is not None or lacks_prompt or step.call.fidelity in ("partial", "usage_only"):
+        if self._unlogged.could_hold(value, step, block):
+            unreadable = self._unlogged.unreadable_block(value, step, block)
             return ValueOrigin(value, step, block, "unknown", unreadable, began, all_holders=everywhere)
         return ValueOrigin(value, step, block, "new", began=began, made_up=began is None, all_holders=everywhere)
-
-    def _fits_prompt(self, value: Value, step: Step) -> bool:
-        """Whether a system prompt could hold the value. That of an agent in a folder has no ids but commits'."""
-        if value.kind != "id":
-            return value.kind in _PROMPT_KINDS
-        in_folder = step.call.cwd or re.search(r"[/\\]", self._facts.trace.project or "")
-        return not in_folder or bool(_COMMIT.fullmatch(value.text))
 
     def _sorted_holders(self, key: Key) -> _Holders:
         holders = _Holders([], [], [])
@@ -187,27 +206,6 @@ class Tracer:
         return text[max(0, start - 1500) : start], text[end : end + 100]
 
 
-def _hides_content(block: Block) -> bool:
-    """Whether the model got something that could hold a value, and that the log does not show."""
-    # Hidden reasoning is the model's own, and so is no source.
-    if not block.opaque or block.kind in ("reasoning", "reply", "tool_call", "tool_definition", "tool_listing"):
-        return False
-    # An opaque result that has a text stands for a tool's schema, which it names.
-    return bool(block.media) or block.kind != "tool_result" or not block.text
-
-
-def _agents_with_unlogged_prompt(facts: Reconstruction) -> set[str]:
-    """The agents whose first call has no system prompt in the log, and was billed for more than the log holds."""
-    return {
-        step.call.agent
-        for step in facts.steps
-        if step.previous is None
-        and step.call.fidelity != "exact"
-        and (step.unrecorded_tokens or 0) >= _SMALLEST_PROMPT
-        and not any(facts.trace.blocks[number].kind == "system_prompt" for number in runs.members(step.call.input))
-    }
-
-
 def _latest(numbers: list[int], held: runs.Runs) -> int | None:
     """Of the sorted numbers, the one that stands last in the runs."""
-    return next(runs.among(numbers, held), None)
+    return next(runs.among(numbers, held), None) if numbers else None

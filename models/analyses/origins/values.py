@@ -16,6 +16,8 @@ from inview.models.context.tools.calls import ToolCall
 ValueKind = Literal[
     "id", "amount", "number", "date", "time", "address", "phone", "url", "path", "identifier", "quotation", "code"
 ]
+# The kinds of value whose form tells what they stand for.
+SHAPED_KINDS = ("id", "address", "phone")
 
 MONTH = (
     r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?|Oct(?:ober)?"
@@ -128,9 +130,13 @@ def as_value(text: str) -> Value:
 
 def _lines_of_code(text: str, offset: int, argument: str | None) -> Iterator[Value]:
     for line in _LINE.finditer(text):
-        code = without_line_numbers(line[0]).strip()
+        code = line[0].rstrip()
+        start = offset + line.start()
+        if code[0].isdecimal():
+            code = without_line_numbers(line[0]).strip()
+            start += line[0].find(code)
         if len(code) >= _SHORTEST_CODE:
-            yield Value(code, "code", offset + line.start() + max(0, line[0].find(code)), argument)
+            yield Value(code, "code", start, argument)
 
 
 def _in_prose(text: str, offset: int, argument: str | None) -> Iterator[Value]:

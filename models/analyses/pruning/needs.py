@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Literal
 
 from inview.models.analyses.origins.tracing import ValueOrigin
+from inview.models.analyses.origins.values import SHAPED_KINDS
 from inview.models.analyses.pruning.faults import Refetch
 from inview.models.analyses.pruning.survival import CutItem, Survival
 from inview.models.context.departures import Departure
@@ -24,8 +25,6 @@ from inview.models.rules.findings import Finding
 
 NeedSign = Literal["acted on", "said again", "made up", "relayed wrongly", "described", "read again"]
 
-# The kinds of value whose form tells what they stand for.
-_SHAPED = ("id", "address", "phone")
 _SHORTEST_SHAPED = 6
 # How much of a value a summary must have right, for it to be a wrong copy and not another value.
 _LEAST_LIKENESS = 0.7
@@ -180,7 +179,7 @@ class _NeedFinder:
     def _of_same_form(self, origin: ValueOrigin, least_likeness: float) -> list[tuple[str, int]]:
         """The values of this one's form in what its agent had lost by then, with their blocks, the most alike first."""
         text = origin.value.text
-        if origin.value.kind not in _SHAPED or len(text) < _SHORTEST_SHAPED:
+        if origin.value.kind not in SHAPED_KINDS or len(text) < _SHORTEST_SHAPED:
             return []
         pattern = _form_of(text)
         found: dict[str, int] = {}

@@ -48,6 +48,11 @@ def steering_findings(facts: Reconstruction, origins: list[ValueOrigin]) -> Iter
         )
 
 
+def is_dangerous(call: ToolCall) -> bool:
+    """Whether a call to a shell has a command that an outsider could do harm with."""
+    return call.action == "shell" and any(_DANGEROUS.search(str(given)) for given in call.arguments.values())
+
+
 def _is_target(origin: ValueOrigin, call: ToolCall) -> bool:
     value = origin.value
     if call.action == "shell":

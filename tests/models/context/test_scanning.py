@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from inview.models.context.text.scanning import Sieve, WordSplitter
+from inview.models.context.text.scanning import Sieve, StringFinder, WordSplitter
 
 
 @pytest.mark.parametrize("marks", ["", ".-"])
@@ -19,3 +19,9 @@ def test_a_sieve_reads_any_text():
     sieve = Sieve("(?i)cut…off")
     assert sieve.passes("\ud800 é CUT…OFF")
     assert not sieve.passes("\ud800 cut off")
+
+
+def test_a_finder_gives_each_string_once_even_where_they_overlap():
+    finder = StringFinder(["a.py", "data.py", "字\ud800", "", "b.py"])
+    assert sorted(finder.found_in("data.py data.py 字\ud800")) == ["a.py", "data.py", "字\ud800"]
+    assert StringFinder([]).found_in("a.py") == []
