@@ -20,7 +20,6 @@ from inview.models.analyses.cost.money import Bill, bills
 from inview.models.analyses.cost.tools import ToolCost, tool_costs
 from inview.models.analyses.cost.use import BlockUse, working_set_findings
 from inview.models.analyses.origins.checks.review import value_findings
-from inview.models.analyses.origins.selection import trace_checked
 from inview.models.analyses.origins.tracing import ValueOrigin, WrittenValue, trace_origins, written_values
 from inview.models.analyses.progress.review import progress_findings
 from inview.models.analyses.pruning.faults import Refetch, find_refetches, pruning_findings
@@ -35,6 +34,7 @@ from inview.models.analyses.work.review import work_findings
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.facts.taxonomy import SEVERITIES
+from inview.models.results.checked_origins import trace_checked
 from inview.models.rules.findings import Finding
 
 # Raise it when the same facts would give other results, and stores then rebuild their derived tables.
