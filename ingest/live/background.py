@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
-from inview.ingest.loading.into_store import ingest_newest, ingest_path
+from inview.ingest.loading.into_store import Load, ingest_path
 from inview.ingest.loading.scan import Problem
 from inview.ingest.loading.workers import workers
 from inview.ingest.store.library import Store
@@ -48,7 +48,7 @@ class BackgroundLoad:
 
     def load_newest(self) -> str | None:
         """Stores the newest log, and gives its trace's id. None, with nothing stored, if all would load quickly."""
-        newest = ingest_newest(self._store, self._paths, self._policy)
+        newest = Load(self._store, self._policy).newest(self._paths)
         if newest is None:
             return None
         path, receipts = newest

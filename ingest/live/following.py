@@ -1,7 +1,6 @@
 """Keeps the store up with logs that are still being written.
 
-It polls, which works on every file system. A log that has changed is read again whole, since a late record can
-change what an earlier call held.
+It polls, which works on every file system. What the last load of a growing log made is kept for the next.
 """
 
 import time
@@ -12,7 +11,8 @@ from pathlib import Path
 from threading import Event
 
 from inview.ingest.files.log_files import stamp_of, walk
-from inview.ingest.loading.into_store import ingest_path
+from inview.ingest.loading.growing import GrowingLogs
+from inview.ingest.loading.into_store import Load
 from inview.ingest.loading.scan import Problem
 from inview.ingest.store.database import connect
 from inview.ingest.store.library import Store
@@ -27,8 +27,9 @@ class Follower:
     def __init__(self, store: Store, paths: list[Path], policy: Policy | None, tell: Callable[[str], None]) -> None:
         self.store = store
         self.paths = paths
-        self.policy = policy
         self.tell = tell
+        self._growing = GrowingLogs(store)
+        self._load = Load(store, policy, growing=self._growing)
         self._listings: dict[Path, list[str]] = {}
         # For each path and file: the new traces whose id may still change as the log grows.
         self._unsettled: dict[tuple[Path, str], dict[str, Receipt]] = {}
@@ -51,11 +52,12 @@ class Follower:
             if listing and listing == self._listings.get(path):
                 continue
             try:
-                receipts += self.take(path, ingest_path(self.store, path, self.policy))
+                receipts += self.take(path, self._load.path(path))
                 self._listings[path] = listing
             except Exception as error:
                 # Whatever one load meets, the next may not.
                 self._tell_once(f"error: {error}")
+        self._growing.drop_quiet()
         absorbed = {part for receipt in receipts for part in receipt.absorbed}
         return list(dict.fromkeys(receipt.id for receipt in receipts if receipt.id not in absorbed))
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from inview.ingest.files.anomalies import MALFORMED
 from inview.ingest.files.log_files import Unreadable
 from inview.ingest.loading.captures.stored import holds_captures, is_capture, is_merged, merged_with_stored
+from inview.ingest.loading.growing import GrowingLog, GrowingLogs
 from inview.ingest.loading.joining import GroupLogs, can_add, reads_files_together, settled, with_earlier_files
 from inview.ingest.loading.scan import FileGroup, PathScan, Problem, Progress, with_progress
 from inview.ingest.loading.workers import Workers
@@ -49,11 +50,12 @@ def prepare_groups(groups: Iterable[FileGroup], policy: Policy | None) -> list[G
     return [_prepare_group(group, policy) for group in groups]
 
 
-def _prepare_group(group: FileGroup, policy: Policy | None) -> GroupResult:
+def _prepare_group(group: FileGroup, policy: Policy | None, kept: GrowingLog | None = None) -> GroupResult:
     traces = []
     problems = []
     logs = GroupLogs(group)
-    results = group.read()
+    results = kept.read(group) if kept else group.read()
+    prepare_trace = kept.prepare if kept else prepare
     opening = list(islice(results, 2))
     alone = len(opening) == 1
     for found in chain(opening, results):
@@ -62,10 +64,127 @@ def _prepare_group(group: FileGroup, policy: Policy | None) -> GroupResult:
             continue
         path, source = logs.own_log(found.trace, alone), logs.source(found.trace, alone)
         try:
-            traces.append(prepare(found.trace, path, source, found.reader_version, policy))
+            traces.append(prepare_trace(found.trace, path, source, found.reader_version, policy))
         except (*MALFORMED, RecursionError, MemoryError) as error:
             problems.append(group.refusal(Unreadable(f"cannot be analysed: {error!r}"[:300])))
     return GroupResult(group.fingerprint, group.size, group.files[0].name, traces, problems)
+
+
+@dataclass(frozen=True)
+class Load:
+    """How paths are put in a store."""
+
+    store: Store
+    policy: Policy | None = None
+    workers: Workers | None = None
+    progress: Progress = lambda share, name: None
+    shown_as: str | None = None
+    """What is stored in place of the path, for files that will not stay there."""
+    tags: Sequence[str] = ()
+    growing: GrowingLogs | None = None
+    """What a follower keeps from one load to the next."""
+
+    def path(self, path: Path) -> Iterator[Receipt | Problem]:
+        """Stores the path's traces. It gives a receipt for each once it is safely stored, and the problems last."""
+        yield from (result for _, result in self.scans([PathScan(path, self.progress)]))
+
+    def scans(self, scans: Sequence[PathScan]) -> Iterator[tuple[PathScan, Receipt | Problem]]:
+        """Stores each path in turn. Workers go on to the next while one is being written."""
+        # A capture then finds all its logs in the store.
+        groups_by_scan = {scan: sorted(scan.groups, key=lambda group: group.is_capture) for scan in scans}
+        every_group = list(chain.from_iterable(groups_by_scan.values()))
+        known_at_start = self._known(every_group)
+        read_ahead = self._prepared([group for group in every_group if group.fingerprint not in known_at_start])
+
+        def result_of(group: FileGroup) -> GroupResult:
+            return self._prepared_here(group) if group.fingerprint in known_at_start else next(read_ahead)
+
+        written = False
+        for scan, groups in groups_by_scan.items():
+            known = known_at_start
+            if written:
+                # An earlier path may have replaced a trace of this one.
+                known = self._known([group for group in groups if group.fingerprint in known_at_start])
+            for receipt in self._groups(scan, groups, known, result_of):
+                written = written or bool(receipt.file)
+                yield scan, receipt
+            yield from ((scan, problem) for problem in scan.all_problems())
+
+    def newest(self, paths: Sequence[Path]) -> tuple[Path, list[Receipt]] | None:
+        """Stores only the log that was written last, and gives its path, as named, and its receipts.
+
+        None if there is so little to read that all of it is worth waiting for.
+        """
+        if len(paths) == 1 and not paths[0].is_dir():
+            return None
+        scans = [PathScan(path, self.progress) for path in paths]
+        logs = [(scan, group) for scan in scans for group in scan.groups if not group.is_capture]
+        known = self._known([group for _, group in logs])
+        if not _is_much([group for _, group in logs if group.fingerprint not in known]):
+            return None
+        for scan, group in sorted(logs, key=lambda log: GroupLogs(log[1]).last_written(), reverse=True):
+            if receipts := list(self._groups(scan, [group], known, self._prepared_here)):
+                return scan.given.path, receipts
+        return None
+
+    def _known(self, groups: list[FileGroup]) -> dict[str, list[Receipt]]:
+        return already_stored(self.store.path, [group.fingerprint for group in groups], self.policy)
+
+    def _groups(
+        self,
+        scan: PathScan,
+        groups: list[FileGroup],
+        known: dict[str, list[Receipt]],
+        result_of: Callable[[FileGroup], GroupResult],
+    ) -> Iterator[Receipt]:
+        """Stores the traces of those groups of a scan that are not `known`. Their problems are kept in the scan."""
+        scan.any_trace = any(group.fingerprint in known for group in groups)
+        yield from self._tagged([receipt for group in groups for receipt in known.get(group.fingerprint, ())])
+        due = [group for group in groups if group.fingerprint not in known]
+        by_fingerprint = {group.fingerprint: group for group in due}
+        for batch in _batches(map(result_of, due)):
+            scan.problems += [problem for result in batch for problem in result.problems]
+            if any(result.traces for result in batch):
+                scan.any_trace = True
+                joined = _joined(self.store, batch, by_fingerprint, self.policy)
+                if self.shown_as:
+                    joined = [_shown_as(result, self.shown_as) for result in joined]
+                for part in _with_captures(self.store.path, joined):
+                    yield from self._tagged(self._write(part))
+        if due and scan.any_trace:
+            self.store.refresh()
+
+    def _tagged(self, receipts: list[Receipt]) -> list[Receipt]:
+        add_tags(self.store.path, (receipt.id for receipt in receipts), self.tags)
+        return receipts
+
+    def _prepared(self, groups: list[FileGroup]) -> Iterator[GroupResult]:
+        """What each group gives, in order. Local workers are used only when there is enough to read."""
+        if not self.workers or not (self.workers.remote or _is_much(groups)):
+            yield from map(self._prepared_here, with_progress(groups, self.progress))
+            return
+        total = max(1, sum(group.size for group in groups))
+        so_far = 0
+        for results in self.workers.map(partial(prepare_groups, policy=self.policy), list(_tasks(groups)), _weight):
+            for result in results:
+                so_far += result.size
+                self.progress(so_far / total, result.name)
+                yield result
+
+    def _prepared_here(self, group: FileGroup) -> GroupResult:
+        return _prepare_group(group, self.policy, self.growing.of(group) if self.growing else None)
+
+    def _write(self, batch: list[GroupResult]) -> list[Receipt]:
+        pairs = [(group, trace) for group in batch for trace in group.traces]
+        traces = [trace for _, trace in pairs]
+        with connect(self.store.path, write=True) as connection:
+            # A merged trace is made from the stored one, and may have other ids for some of its calls.
+            placements = writing.put(connection, traces, {trace.id for trace in traces if is_merged(trace)})
+            written = [_Written(*pair, placement) for pair, placement in zip(pairs, placements, strict=True)]
+            remember(connection, _settled_origins(written))
+        if self.growing:
+            self.growing.note_placements(traces, placements)
+        return [one.receipt() for one in written]
 
 
 def ingest_path(
@@ -77,113 +196,7 @@ def ingest_path(
     shown_as: str | None = None,
     tags: Sequence[str] = (),
 ) -> Iterator[Receipt | Problem]:
-    """Stores the path's traces. It gives a receipt for each once it is safely stored, and the problems last.
-
-    `shown_as` is stored in place of the path, for files that will not stay there.
-    """
-    results = ingest_scans(store, [PathScan(path, progress)], policy, workers, progress, shown_as, tags)
-    yield from (result for _, result in results)
-
-
-def ingest_scans(
-    store: Store,
-    scans: Sequence[PathScan],
-    policy: Policy | None,
-    workers: Workers | None,
-    progress: Progress,
-    shown_as: str | None = None,
-    tags: Sequence[str] = (),
-) -> Iterator[tuple[PathScan, Receipt | Problem]]:
-    """Stores each path in turn, as `ingest_path` does. Workers go on to the next while one is being written."""
-    # A capture then finds all its logs in the store.
-    groups_by_scan = {scan: sorted(scan.groups, key=lambda group: group.is_capture) for scan in scans}
-    every_group = list(chain.from_iterable(groups_by_scan.values()))
-    known_at_start = already_stored(store.path, [group.fingerprint for group in every_group], policy)
-    unknown = [group for group in every_group if group.fingerprint not in known_at_start]
-    read_ahead = _prepared(unknown, policy, workers, progress)
-
-    def result_of(group: FileGroup) -> GroupResult:
-        return _prepare_group(group, policy) if group.fingerprint in known_at_start else next(read_ahead)
-
-    written = False
-    for scan, groups in groups_by_scan.items():
-        known = known_at_start
-        if written:
-            # An earlier path may have replaced a trace of this one.
-            known = already_stored(store.path, [one.fingerprint for one in groups if one.fingerprint in known], policy)
-        for receipt in _ingest_groups(store, scan, groups, known, result_of, policy, shown_as, tags):
-            written = written or bool(receipt.file)
-            yield scan, receipt
-        yield from ((scan, problem) for problem in scan.all_problems())
-
-
-def ingest_newest(store: Store, paths: Sequence[Path], policy: Policy | None) -> tuple[Path, list[Receipt]] | None:
-    """Stores only the log that was written last, and gives its path, as named, and its receipts.
-
-    None if there is so little to read that all of it is worth waiting for.
-    """
-    if len(paths) == 1 and not paths[0].is_dir():
-        return None
-    scans = [PathScan(path, lambda share, name: None) for path in paths]
-    logs = [(scan, group) for scan in scans for group in scan.groups if not group.is_capture]
-    known = already_stored(store.path, [group.fingerprint for _, group in logs], policy)
-    if not _is_much([group for _, group in logs if group.fingerprint not in known]):
-        return None
-    read = partial(_prepare_group, policy=policy)
-    for scan, group in sorted(logs, key=lambda log: GroupLogs(log[1]).last_written(), reverse=True):
-        if receipts := list(_ingest_groups(store, scan, [group], known, read, policy)):
-            return scan.given.path, receipts
-    return None
-
-
-def _ingest_groups(
-    store: Store,
-    scan: PathScan,
-    groups: list[FileGroup],
-    known: dict[str, list[Receipt]],
-    result_of: Callable[[FileGroup], GroupResult],
-    policy: Policy | None,
-    shown_as: str | None = None,
-    tags: Sequence[str] = (),
-) -> Iterator[Receipt]:
-    """Stores the traces of those groups of a scan that are not `known`. Their problems are kept in the scan."""
-    scan.any_trace = any(group.fingerprint in known for group in groups)
-
-    def tagged(receipts: list[Receipt]) -> list[Receipt]:
-        add_tags(store.path, (receipt.id for receipt in receipts), tags)
-        return receipts
-
-    yield from tagged([receipt for group in groups for receipt in known.get(group.fingerprint, ())])
-    due = [group for group in groups if group.fingerprint not in known]
-    by_fingerprint = {group.fingerprint: group for group in due}
-    for batch in _batches(map(result_of, due)):
-        scan.problems += [problem for result in batch for problem in result.problems]
-        if any(result.traces for result in batch):
-            scan.any_trace = True
-            joined = _joined(store, batch, by_fingerprint, policy)
-            if shown_as:
-                joined = [_shown_as(result, shown_as) for result in joined]
-            for part in _with_captures(store.path, joined):
-                yield from tagged(_write(store, part))
-    if due and scan.any_trace:
-        store.refresh()
-
-
-def _prepared(
-    groups: list[FileGroup], policy: Policy | None, workers: Workers | None, progress: Progress
-) -> Iterator[GroupResult]:
-    """What each group gives, in order. Local workers are used only when there is enough to read."""
-    if not workers or not (workers.remote or _is_much(groups)):
-        for group in with_progress(groups, progress):
-            yield _prepare_group(group, policy)
-        return
-    total = max(1, sum(group.size for group in groups))
-    so_far = 0
-    for results in workers.map(partial(prepare_groups, policy=policy), list(_tasks(groups)), _weight):
-        for result in results:
-            so_far += result.size
-            progress(so_far / total, result.name)
-            yield result
+    return Load(store, policy, workers, progress, shown_as, tags).path(path)
 
 
 def _is_much(groups: list[FileGroup]) -> bool:
@@ -299,17 +312,6 @@ class _Written(NamedTuple):
             size=self.group.size,
             absorbed=self.trace.absorbs if self.placement.outcome != "kept" else (),
         )
-
-
-def _write(store: Store, batch: list[GroupResult]) -> list[Receipt]:
-    pairs = [(group, trace) for group in batch for trace in group.traces]
-    with connect(store.path, write=True) as connection:
-        # A merged trace is made from the stored one, and may have other ids for some of its calls.
-        overruled = {trace.id for _, trace in pairs if is_merged(trace)}
-        placements = writing.put(connection, [trace for _, trace in pairs], overruled)
-        written = [_Written(*pair, placement) for pair, placement in zip(pairs, placements, strict=True)]
-        remember(connection, _settled_origins(written))
-    return [one.receipt() for one in written]
 
 
 def _settled_origins(written: list[_Written]) -> dict[str, list[str]]:

@@ -50,7 +50,7 @@ class Workers:
         try:
             started = {place: self.executor.submit(function, tasks[place]) for place in large}
             for place, task in enumerate(tasks):
-                waiting.append(started.pop(place, None) or self.executor.submit(function, task))
+                waiting.append(started.pop(place) if place in started else self.executor.submit(function, task))
                 if len(waiting) > ahead:
                     yield waiting.popleft().result()
             while waiting:

@@ -11,7 +11,7 @@ from inview.models.results import tables
 from inview.models.results.analysis import Analysis
 from inview.models.results.saved import saved_parts
 from inview.models.results.summary import summarise
-from inview.models.results.tables import Row, renamed, select, without
+from inview.models.results.tables import Row, renamed, without
 
 
 def _summaries(analysis: Analysis) -> list[Row]:
@@ -20,14 +20,27 @@ def _summaries(analysis: Analysis) -> list[Row]:
 
 
 def _steps(analysis: Analysis) -> Iterator[Row]:
-    usage = ("reported_tokens", "estimated_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
-    trace = analysis.trace
-    for call, step, budget in zip(
-        trace.invocations, tables.step_rows(analysis), tables.budget_rows(analysis), strict=True
-    ):
-        row = select(step | budget, ("step", "id", *usage, "window", "allocatable", "price_usd", "unpriced"))
-        row["payment_key"] = payment_key(trace, call)
-        yield renamed(row, id="invocation", window="context_window")
+    for step, bill, budget in zip(analysis.steps, analysis.bills, analysis.budgets, strict=True):
+        usage = step.call.usage
+        yield {
+            "step": step.number,
+            "invocation": step.call.id,
+            "reported_tokens": step.reported_tokens,
+            "estimated_tokens": step.estimated_tokens,
+            "cache_read_tokens": usage.cache_read_tokens,
+            "cache_write_tokens": usage.cache_write_tokens,
+            "output_tokens": usage.output_tokens,
+            "context_window": budget.window,
+            "allocatable": budget.allocatable,
+            "payment_key": payment_key(analysis.trace, step.call),
+            **tables.price_columns(bill),
+        }
+
+
+def _composition(analysis: Analysis) -> Iterator[Row]:
+    for row in tables.composition_rows(analysis):
+        del row["agent"]
+        yield row
 
 
 def _tool_costs(analysis: Analysis) -> Iterator[Row]:
@@ -40,14 +53,15 @@ def _saved_parts(analysis: Analysis) -> list[Row]:
 
 
 DERIVED: dict[str, Callable[[Analysis], Iterable[Row]]] = {
+    # First, since the findings need some of the origins, and would find those a second time.
+    "value_origins": tables.origin_rows,
     "summaries": _summaries,
     "steps": _steps,
-    "composition": lambda analysis: (without(row, "agent") for row in tables.composition_rows(analysis)),
+    "composition": _composition,
     "labels": tables.label_rows,
     "pruning": tables.pruning_rows,
     "ledger": tables.ledger_rows,
     "findings": lambda analysis: (without(row, "source") for row in tables.finding_rows(analysis)),
-    "value_origins": tables.origin_rows,
     "tool_calls": tables.tool_call_rows,
     "totals": lambda analysis: [tables.totals_row(analysis)],
     "source_totals": tables.source_total_rows,
@@ -58,8 +72,10 @@ DERIVED: dict[str, Callable[[Analysis], Iterable[Row]]] = {
 }
 
 
+def derived_rows(analysis: Analysis) -> Iterator[tuple[str, list[Row]]]:
+    """Each table's name and rows, without the trace's id."""
+    return ((name, list(rows_of(analysis))) for name, rows_of in DERIVED.items())
+
+
 def derived_tables(analysis: Analysis) -> dict[str, pa.Table]:
-    found = {name: table(rows_of(analysis)) for name, rows_of in DERIVED.items()}
-    return {
-        name: rows.append_column("trace_id", pa.repeat(analysis.trace.id, len(rows))) for name, rows in found.items()
-    }
+    return {name: table(rows) for name, rows in derived_rows(analysis)}

@@ -5,11 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from inview.ingest.readers import built_in_readers
 from inview.ingest.store import writing
+from inview.ingest.store.changes import is_still_stored
 from inview.ingest.store.copies import rewriting
 from inview.ingest.store.database import StoreError, connect, first_column, updatable, usable
 from inview.ingest.store.derived import DERIVED, derived_tables
@@ -71,6 +73,12 @@ class StoredTrace:
     """Its reader has changed since, so it should be loaded again."""
 
 
+class StoredAnalysis(NamedTuple):
+    analysis: analysis.Analysis
+    loaded_at: datetime
+    """When its rows were written."""
+
+
 def _stored_trace(row: Row) -> StoredTrace:
     for name in ("started", "loaded_at"):
         if row[name]:
@@ -103,6 +111,8 @@ def _opened(trace_id: str, tables: dict[str, pa.Table]) -> tuple[Trace, Policy]:
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = usable(path)
+        self.analyses_in_memory: dict[str, StoredAnalysis] = {}
+        """Those that a follower in this process holds, by trace id."""
 
     def traces(self) -> list[StoredTrace]:
         """Every stored trace, the latest to be loaded first. Findings that were dismissed are not counted."""
@@ -154,6 +164,9 @@ class Store:
         query = """SELECT part, content FROM saved_parts JOIN traces ON id = trace_id
                    WHERE trace_id = ? AND analysis_version = ?"""
         with connect(self.path) as connection:
+            held = self.analyses_in_memory.get(trace_id)
+            if held and is_still_stored(connection, trace_id, held.loaded_at, held.analysis.policy):
+                return held.analysis
             tables = fetch_facts(connection, trace_id)
             parts = dict(connection.execute(query, [trace_id, analysis.VERSION]).fetchall())
         opened = analysis.Analysis(*_opened(trace_id, tables))
@@ -197,4 +210,4 @@ class Store:
                         RETURNING id"""
             due = first_column(connection, update, analysis.VERSION, list(loaded_at), list(loaded_at.values()))
             writing.delete_rows(connection, due, DERIVED)
-            writing.insert(connection, [tables[trace_id] for trace_id in due])
+            writing.insert_traces(connection, {trace_id: tables[trace_id] for trace_id in due})

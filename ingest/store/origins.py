@@ -101,4 +101,4 @@ def remember(connection: Connection, origins: dict[str, list[str]]) -> None:
     if origins:
         connection.execute("DELETE FROM origins WHERE fingerprint IN (SELECT unnest(?))", [list(origins)])
         rows = ({"fingerprint": key, "trace_id": trace_id} for key, ids in origins.items() for trace_id in ids)
-        insert(connection, [{"origins": table(rows)}])
+        insert(connection, "origins", table(rows))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
+from inview.ingest.store.changes import Changes
 from inview.ingest.store.derived import derived_tables
 from inview.ingest.store.facts import HEADER, fact_tables
 from inview.models.facts.trace import Trace
@@ -56,6 +57,9 @@ class PreparedTrace:
     """Where its first call is."""
     blocks: int
     tables: dict[str, pa.Table]
+    """Its rows, without the column for its id."""
+    changes: Changes | None = None
+    """How they differ from those of an earlier copy, which the store may still hold."""
     absorbs: tuple[str, ...] = ()
     """The stored traces that are its subagents or other parts, loaded alone. It takes their place."""
     part_of: str | None = None
@@ -72,16 +76,24 @@ class PreparedTrace:
         return sum(table.nbytes for table in self.tables.values())
 
     def renamed(self, trace_id: str) -> Self:
-        tables = {
-            name: rows.drop_columns("trace_id").append_column("trace_id", pa.repeat(trace_id, len(rows)))
-            for name, rows in self.tables.items()
-            if "trace_id" in rows.column_names
-        }
-        return replace(self, id=trace_id, header=self.header | {"id": trace_id}, tables=self.tables | tables)
+        return replace(self, id=trace_id, header=self.header | {"id": trace_id})
 
 
 def prepare(trace: Trace, path: str, source: TraceSource, reader_version: int, policy: Policy | None) -> PreparedTrace:
-    facts, revision = fact_tables(trace)
+    tables, revision = fact_tables(trace)
+    tables |= derived_tables(Analysis(trace, policy or Policy()))
+    return prepared_from(trace, revision, tables, path, source, reader_version, policy)
+
+
+def prepared_from(
+    trace: Trace,
+    revision: str,
+    tables: dict[str, pa.Table],
+    path: str,
+    source: TraceSource,
+    reader_version: int,
+    policy: Policy | None,
+) -> PreparedTrace:
     return PreparedTrace(
         id=trace.id,
         header={name: getattr(trace, name) for name in HEADER},
@@ -96,5 +108,5 @@ def prepare(trace: Trace, path: str, source: TraceSource, reader_version: int, p
         file=trace.invocations[0].file,
         line=trace.invocations[0].line,
         blocks=len(trace.blocks),
-        tables=facts | derived_tables(Analysis(trace, policy or Policy())),
+        tables=tables,
     )

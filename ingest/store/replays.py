@@ -48,4 +48,5 @@ def write_replay(store: Path, trace_id: str, replay: Replay, stored_replies: int
         if len(found) != stored_replies:
             raise StoreError("another inview is running the same replay")
         connection.execute("DELETE FROM replays WHERE id = ?", [replay.id])
-        insert(connection, [{"replays": table([header]), "replay_replies": table(rows)}])
+        insert(connection, "replays", table([header]))
+        insert(connection, "replay_replies", table(rows))

@@ -1,13 +1,14 @@
 """Puts prepared traces in the store, and deletes stored ones."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from inview.ingest.store.arrow import table
+from inview.ingest.store.changes import Changes, is_still_stored
 from inview.ingest.store.database import Connection
 from inview.ingest.store.derived import DERIVED
 from inview.ingest.store.facts import COLUMNS
@@ -18,12 +19,15 @@ from inview.models.results.tables import Row
 from inview.models.rules.policy import Policy
 
 REPLAY_TABLES = ("replays", "replay_replies")
+_NEW_TEXTS = "SELECT DISTINCT ON (hash) * FROM incoming WHERE hash NOT IN (SELECT hash FROM texts)"
 
 
 class Placement(NamedTuple):
     id: str
     """The id that it is stored under."""
     outcome: Outcome
+    loaded_at: datetime | None = None
+    """The time that it was given, if it was to be written."""
 
 
 def put(connection: Connection, batch: Sequence[PreparedTrace], overruled: Collection[str] = ()) -> list[Placement]:
@@ -36,13 +40,13 @@ def put(connection: Connection, batch: Sequence[PreparedTrace], overruled: Colle
     waiting = {index: new for index, new in enumerate(batch) if not new.part_of}
     # What each id holds so far, whether it was in the store or is earlier in this batch.
     copies: dict[str, StoredCopy] = {}
-    stored_ids: set[str] = set()
+    stored: dict[str, StoredCopy] = {}
     changed: dict[str, PreparedTrace] = {}
     absorbed: dict[str, str] = {}
     while waiting:
         found = _stored_copies(connection, list({new.id for new in waiting.values()} - copies.keys()))
         copies |= found
-        stored_ids.update(found)
+        stored |= found
         renamed = {}
         for index, new in waiting.items():
             old = copies.get(new.id)
@@ -56,17 +60,42 @@ def put(connection: Connection, batch: Sequence[PreparedTrace], overruled: Colle
             if outcome not in ("unchanged", "kept"):
                 changed[new.id] = new
                 # Each gets a time of its own, so that the listing keeps their order.
-                copies[new.id] = as_stored(new, _policy(new, old), now + timedelta(microseconds=index))
+                loaded_at = now + timedelta(microseconds=index)
+                copies[new.id] = as_stored(new, _policy(new, old), loaded_at)
+                placements[index] = Placement(new.id, outcome, loaded_at)
         waiting = renamed
-    replaced = list(changed.keys() & stored_ids)
-    delete_traces(connection, replaced)
-    headers = [_header(new, copies[new.id]) for new in changed.values()]
-    insert(connection, [*(new.tables for new in changed.values()), {"traces": table(headers)}])
+    _write_rows(connection, list(changed.values()), stored.keys())
+    insert(connection, "traces", table(_header(new, copies[new.id]) for new in changed.values()))
     for subagent_id, session_id in absorbed.items():
         _hand_over(connection, subagent_id, session_id)
-    if replaced or absorbed:
+    if absorbed or any(stored[name].texts - copies[name].texts for name in stored):
         drop_unused_texts(connection)
     return [placements[index] for index in range(len(batch))]
+
+
+def _write_rows(connection: Connection, traces: list[PreparedTrace], stored_ids: Container[str]) -> None:
+    """Writes all but their rows in `traces`. Where the earlier copy of one is still stored, only what has changed."""
+    tables_by_trace = {}
+    replaced = []
+    for new in traces:
+        if new.changes and is_still_stored(connection, new.id, new.changes.since, new.policy or Policy()):
+            _delete_stale_rows(connection, new.id, new.changes)
+            tables_by_trace[new.id] = {name: change.new_rows for name, change in new.changes.by_table.items()}
+            continue
+        tables_by_trace[new.id] = new.tables
+        if new.id in stored_ids:
+            replaced.append(new.id)
+    delete_traces(connection, replaced)
+    insert_traces(connection, tables_by_trace)
+
+
+def _delete_stale_rows(connection: Connection, trace_id: str, changes: Changes) -> None:
+    for name, change in changes.by_table.items():
+        # Other traces may share a text.
+        if change.stale_keys and name != "texts":
+            connection.register("stale", pa.table({"key": change.stale_keys}))
+            connection.execute(f"DELETE FROM {name} WHERE trace_id = ? AND {change.column} IN (FROM stale)", [trace_id])
+    _delete_headers(connection, [trace_id])
 
 
 def _policy(new: PreparedTrace, old: StoredCopy | None) -> Policy:
@@ -144,6 +173,10 @@ def delete_traces(connection: Connection, ids: list[str]) -> None:
     if not ids:
         return
     delete_rows(connection, ids, (*COLUMNS, *DERIVED))
+    _delete_headers(connection, ids)
+
+
+def _delete_headers(connection: Connection, ids: list[str]) -> None:
     connection.execute("DELETE FROM traces WHERE id IN (SELECT unnest(?))", [ids])
     fingerprints = "SELECT fingerprint FROM origins WHERE trace_id IN (SELECT unnest(?))"
     connection.execute(f"DELETE FROM origins WHERE fingerprint IN ({fingerprints})", [ids])
@@ -156,14 +189,24 @@ def delete_rows(connection: Connection, trace_ids: list[str], table_names: Itera
         connection.execute(f"DELETE FROM {name} WHERE trace_id IN (SELECT unnest(?))", [trace_ids])
 
 
-def insert(connection: Connection, bundles: list[dict[str, pa.Table]]) -> None:
-    """Inserts bundles of tables by name, with one statement for each name. A text is stored only once."""
-    new_texts = "SELECT DISTINCT ON (hash) * FROM incoming WHERE hash NOT IN (SELECT hash FROM texts)"
-    for name in dict.fromkeys(name for tables in bundles for name in tables):
-        if parts := [tables[name] for tables in bundles if tables.get(name)]:
-            connection.register("incoming", pa.concat_tables(parts, promote_options="permissive").combine_chunks())
-            rows = new_texts if name == "texts" else "FROM incoming"
-            connection.execute(f"INSERT INTO {name} BY NAME {rows}")
+def insert_traces(connection: Connection, tables_by_trace: dict[str, dict[str, pa.Table]]) -> None:
+    """Inserts traces' tables, with one statement for each name."""
+    for name in dict.fromkeys(name for tables in tables_by_trace.values() for name in tables):
+        parts = {trace_id: tables[name] for trace_id, tables in tables_by_trace.items() if tables.get(name)}
+        if not parts:
+            continue
+        rows = pa.concat_tables(parts.values(), promote_options="permissive")
+        if name != "texts":
+            ids = pa.chunked_array([pa.repeat(trace_id, len(part)) for trace_id, part in parts.items()])
+            rows = rows.append_column("trace_id", ids)
+        insert(connection, name, rows.combine_chunks())
+
+
+def insert(connection: Connection, name: str, rows: pa.Table) -> None:
+    """Inserts rows into a table. A text is stored only once."""
+    if rows:
+        connection.register("incoming", rows)
+        connection.execute(f"INSERT INTO {name} BY NAME {_NEW_TEXTS if name == 'texts' else 'FROM incoming'}")
 
 
 def drop_unused_texts(connection: Connection) -> None:

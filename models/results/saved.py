@@ -3,8 +3,11 @@
 They hold block and step numbers, so they fit only the same facts under the same policy and `analysis.VERSION`.
 """
 
+from collections.abc import Callable
 from dataclasses import fields
 from functools import cache
+from itertools import starmap
+from operator import attrgetter
 from types import GenericAlias
 from typing import Any, get_type_hints
 
@@ -32,19 +35,22 @@ _RECORDS: dict[str, type] = {
     "_findings_under_any_limits": Finding,
 }
 # Only the checks behind the findings read it, and written out it would grow with values times blocks.
+# It is its record's last field.
 _LEFT_OUT = "all_holders"
 _WITH_STEP = (ValueOrigin, Judgement, Bill)
 """These hold a whole step, which is saved as its number."""
+# A long part is saved in pieces, so that a log that grows changes only a few of them.
+_PIECE_ROWS = 2000
 
 
 def saved_parts(analysis: Analysis) -> dict[str, str]:
     """Each part's JSON, by its key. A key also stands for the part's layout, so no other layout is ever read."""
-    parts = {}
+    parts: dict[str, str] = {}
     for name, kind in _RECORDS.items():
-        rows = [_row(record, kind) for record in getattr(analysis, name)]
-        parts[_key(name, _columns(kind))] = _rows_adapter(kind).dump_json(rows, exclude_defaults=True).decode()
+        rows = list(map(_row_getter(kind), getattr(analysis, name)))
+        parts |= _pieces(_key(name, _columns(kind)), rows, _rows_adapter(kind))
     for profile, sizes in analysis.estimator.sizes_by_profile.items():
-        parts[_key("sizes", profile)] = _sizes_adapter().dump_json(sizes).decode()
+        parts |= _pieces(_key("sizes", profile), sorted(sizes.items()), _sizes_adapter())
     return parts
 
 
@@ -52,26 +58,45 @@ def restore(analysis: Analysis, parts: dict[str, str]) -> None:
     """Gives a new analysis its saved parts. One that is missing is worked out when it is asked for, as usual."""
     # A call that names no model has the profile of the call before it, or the default.
     for profile in map(profile_for, {None, *(call.model for call in analysis.trace.invocations)}):
-        if text := parts.get(_key("sizes", profile)):
-            analysis.estimator.sizes_by_profile[profile] = _sizes_adapter().validate_json(text)
+        if (key := _key("sizes", profile)) in parts:
+            analysis.estimator.sizes_by_profile[profile] = dict(_joined(key, parts, _sizes_adapter()))
     for name, kind in _RECORDS.items():
-        if text := parts.get(_key(name, _columns(kind))):
+        if (key := _key(name, _columns(kind))) in parts:
             # A cached property keeps its value in the instance's dictionary.
-            vars(analysis)[name] = [_record(row, kind, analysis) for row in _rows_adapter(kind).validate_json(text)]
+            vars(analysis)[name] = _records(_joined(key, parts, _rows_adapter(kind)), kind, analysis)
 
 
-def _row(record: Any, kind: type) -> tuple[Any, ...]:
-    values = {name: getattr(record, name) for name in _columns(kind)}
+def _pieces(key: str, rows: list[Any], adapter: TypeAdapter[list[Any]]) -> dict[str, str]:
+    pieces = {}
+    for start in range(0, max(1, len(rows)), _PIECE_ROWS):
+        piece = rows[start : start + _PIECE_ROWS]
+        pieces[_piece_key(key, start)] = adapter.dump_json(piece, exclude_defaults=True).decode()
+    return pieces
+
+
+def _joined(key: str, parts: dict[str, str], adapter: TypeAdapter[list[Any]]) -> list[Any]:
+    rows = adapter.validate_json(parts[key])
+    while rows and (text := parts.get(_piece_key(key, len(rows)))):
+        rows += adapter.validate_json(text)
+    return rows
+
+
+def _piece_key(key: str, first_row: int) -> str:
+    return f"{key} {first_row}" if first_row else key
+
+
+def _records(rows: list[tuple[Any, ...]], kind: Any, analysis: Analysis) -> list[Any]:
+    if kind is Label:
+        # A trace has only a few different ones.
+        return list(starmap(cache(Label), rows))
     if kind in _WITH_STEP:
-        values["step"] = record.step.number
-    return tuple(values.values())
+        place, steps = _columns(kind).index("step"), analysis.steps
+        return [kind(*row[:place], steps[row[place] - 1], *row[place + 1 :]) for row in rows]
+    return list(starmap(kind, rows))
 
 
-def _record(row: tuple[Any, ...], kind: type, analysis: Analysis) -> Any:
-    values = dict(zip(_columns(kind), row, strict=True))
-    if kind in _WITH_STEP:
-        values["step"] = analysis.steps[values["step"] - 1]
-    return kind(**values)
+def _row_getter(kind: type) -> Callable[[Any], Any]:
+    return attrgetter(*("step.number" if name == "step" and kind in _WITH_STEP else name for name in _columns(kind)))
 
 
 def _key(name: str, layout: object) -> str:
@@ -91,5 +116,5 @@ def _rows_adapter(kind: type) -> TypeAdapter[list[tuple[Any, ...]]]:
 
 
 @cache
-def _sizes_adapter() -> TypeAdapter[dict[int, int | None]]:
-    return TypeAdapter(dict[int, int | None])
+def _sizes_adapter() -> TypeAdapter[list[tuple[int, int | None]]]:
+    return TypeAdapter(list[tuple[int, int | None]])

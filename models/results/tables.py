@@ -4,14 +4,13 @@ Each row is defined here once. The store, the exported tables and the JSON take 
 only they have. The JSON prints its rows as they are, so a key here is never renamed or removed.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from typing import Any
 
 from inview.models.analyses.cost.advice import externalising_dollars
 from inview.models.analyses.cost.carried import artifact_costs, large_payloads
-from inview.models.analyses.cost.money import total_of_bills
+from inview.models.analyses.cost.money import Bill, total_of_bills
 from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.results.analysis import Analysis
 
@@ -39,12 +38,15 @@ def step_rows(analysis: Analysis) -> Iterator[Row]:
     for step, bill in zip(analysis.steps, analysis.bills, strict=True):
         yield {
             "step": step.number,
-            "price_usd": bill.dollars,
-            "unpriced": ", ".join(bill.unpriced) or None,
+            **price_columns(bill),
             **attributes(step.call, "id agent parent model time fidelity error"),
             **attributes(step, "reported_tokens estimated_tokens unrecorded_tokens"),
             **attributes(step.call.usage, "cache_read_tokens cache_write_tokens output_tokens"),
         }
+
+
+def price_columns(bill: Bill) -> Row:
+    return {"price_usd": bill.dollars, "unpriced": ", ".join(bill.unpriced) or None}
 
 
 def budget_rows(analysis: Analysis) -> Iterator[Row]:
@@ -89,23 +91,22 @@ def origin_rows(analysis: Analysis) -> Iterator[Row]:
 
 
 def origin_row(analysis: Analysis, origin: ValueOrigin) -> Row:
-    def id_of(number: int | None) -> str | None:
-        return None if number is None else analysis.trace.blocks[number].id
-
-    label = analysis.labels[origin.holder] if origin.holder is not None else None
+    blocks = analysis.trace.blocks
+    value, holder, began = origin.value, origin.holder, origin.began
+    label = None if holder is None else analysis.labels[holder]
     return {
         "step": origin.step.number,
         "agent": origin.step.call.agent,
-        "block_id": id_of(origin.block),
-        "argument": origin.value.argument,
-        "value": origin.value.text,
-        "kind": origin.value.kind,
+        "block_id": None if origin.block is None else blocks[origin.block].id,
+        "argument": value.argument,
+        "value": value.text,
+        "kind": value.kind,
         "origin": origin.origin,
-        "holder_id": id_of(origin.holder),
+        "holder_id": None if holder is None else blocks[holder].id,
         "source": label.source if label else None,
         "tier": label.tier if label else None,
-        "began_id": id_of(origin.began),
-        "began_step": None if origin.began is None else analysis.first_step_by_block[origin.began].number,
+        "began_id": None if began is None else blocks[began].id,
+        "began_step": None if began is None else analysis.first_step_by_block[began].number,
         "made_up": origin.made_up,
         "working": origin.working,
     }
@@ -132,11 +133,15 @@ def tool_rows(analysis: Analysis) -> Iterator[Row]:
 
 def label_rows(analysis: Analysis) -> Iterator[Row]:
     """One row for each block: how it was classified, its size, and the steps whose input held it."""
-    held_at: dict[int, list[int]] = defaultdict(list)
+    first_held: dict[int, int] = {}
+    last_held: dict[int, int] = {}
     for agent in analysis.trace.agents:
         for number in analysis.residency.blocks(agent.id):
             stays = analysis.residency.stays(agent.id, number)
-            held_at[number] += [stays[0][0], stays[-1][1]]
+            first, last = stays[0][0], stays[-1][1]
+            if number in first_held:
+                first, last = min(first, first_held[number]), max(last, last_held[number])
+            first_held[number], last_held[number] = first, last
     # A block that no call wrote or held keeps the near step of the block before it.
     near_step = 1
     for number, label in enumerate(analysis.labels):
@@ -146,10 +151,13 @@ def label_rows(analysis: Analysis) -> Iterator[Row]:
             tokens = analysis.estimator.size(number, step.profile)
         yield {
             "block": number,
-            **attributes(label, "source tier rule decided_by"),
+            "source": label.source,
+            "tier": label.tier,
+            "rule": label.rule,
+            "decided_by": label.decided_by,
             "tokens": tokens,
-            "first_step": min(held_at[number], default=None),
-            "last_step": max(held_at[number], default=None),
+            "first_step": first_held.get(number),
+            "last_step": last_held.get(number),
             "near_step": near_step,
         }
 
@@ -184,8 +192,11 @@ def artifact_cost_rows(analysis: Analysis) -> Iterator[Row]:
 
 
 def large_payload_rows(analysis: Analysis) -> Iterator[Row]:
+    names = (
+        "block agent artifact digest tokens resident_calls resident_seconds stayed idle_calls needed_again net_saving"
+    )
     for payload in large_payloads(analysis, analysis.idle):
-        yield asdict(payload) | link_columns(analysis, [payload.block])
+        yield attributes(payload, names) | link_columns(analysis, [payload.block])
 
 
 def link_columns(analysis: Analysis, blocks: list[int]) -> Row:

@@ -98,14 +98,14 @@ class Workspace:
     def ingest(
         self, names: list[str], jobs: int | None = None, scheduler: str | None = None, tags: Sequence[str] = ()
     ) -> Iterator[tuple[str, "Receipt"]]:
-        from inview.ingest.loading.into_store import ingest_scans
+        from inview.ingest.loading.into_store import Load
         from inview.ingest.loading.workers import workers
 
         with terminal.Progress() as progress:
             scans = {PathScan(Path(name), progress.show): name for name in names}
         # The bar's thread has ended by now, which lets the workers start more quickly.
         with workers(jobs, scheduler) as pool, progress:
-            for scan, result in ingest_scans(self.store, list(scans), self.policy, pool, progress.show, tags=tags):
+            for scan, result in Load(self.store, self.policy, pool, progress.show, tags=tags).scans(list(scans)):
                 progress.hide()
                 if isinstance(result, Problem):
                     self._report_reading(scans[scan], result)

@@ -96,10 +96,10 @@ def test_a_failed_load_leaves_the_store_as_it_was(store, copies, monkeypatch):
     add_trace(store, copies["short"])
     before = store.traces()
 
-    def full_disk(connection):
+    def full_disk(*arguments):
         raise duckdb.IOException("No space left on device")
 
-    monkeypatch.setattr(writing, "drop_unused_texts", full_disk)
+    monkeypatch.setattr(writing, "insert", full_disk)
     with pytest.raises(StoreError, match="No space"):
         add_trace(store, copies["grown"])
     assert (store.traces(), store.open("session-1")[0]) == (before, copies["short"])
