@@ -136,8 +136,20 @@ class TraceBuilder:
             self.agents[call.agent] = Agent(id=call.agent)
         return call
 
-    def build(self, identity: str, format_name: str, *, by_time: bool = False, main: str = MAIN, **facts: Any) -> Trace:
-        """Makes the trace. `by_time` interleaves the agents' calls by time. The agent `main` is renamed to MAIN."""
+    def build(
+        self,
+        identity: str,
+        format_name: str,
+        *,
+        by_time: bool = False,
+        main: str = MAIN,
+        earlier: Trace | None = None,
+        **facts: Any,
+    ) -> Trace:
+        """Makes the trace. `by_time` interleaves the agents' calls by time. The agent `main` is renamed to MAIN.
+
+        The inputs of calls that are shared with an `earlier` trace are not checked again.
+        """
         self._rename(main, MAIN)
         for text, (agent, call_id, place) in self._unsent.items():
             if text not in self._texts:
@@ -154,15 +166,15 @@ class TraceBuilder:
                 changes.update(input=laid_out(call.input), output=laid_out(call.output))
             calls[call.id] = call.model_copy(update=changes) if changes else call
         active = sorted(dict.fromkeys(call.agent for call in calls.values()), key=lambda agent: agent != MAIN)
-        return Trace(
+        facts.update(
             id=identity,
             format=format_name,
             agents=tuple(self.agents[agent] for agent in active),
             blocks=tuple(map(self._blocks.__getitem__, numbers)),
             invocations=tuple(calls.values()),
             warnings=self.anomalies.warnings(),
-            **facts,
         )
+        return Trace.model_validate(facts, context=earlier)
 
     def _add(self, agent: str, part: Part, place: Place) -> int:
         fields = zip(Part._fields, part, _DEFAULTS, strict=True)

@@ -24,7 +24,9 @@ class Place(NamedTuple):
 class Anomalies:
     """The faults met in a log, counted by kind, and the lines at which content was lost."""
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: "Anomalies | None" = None) -> None:
+        self._earlier = earlier
+        """Those of an earlier pass over the log, which count too and come first."""
         self._counts = Counter[tuple[str, str]]()
         self._first: dict[tuple[str, str], Place] = {}
         self._lost: dict[str, list[int]] = defaultdict(list)
@@ -46,7 +48,9 @@ class Anomalies:
     def lost_between(self, first: Place, last: Place) -> bool:
         """Whether content was lost from one place to the other, both included."""
         lines = self._lost[last.file]
-        return bisect_left(lines, first.line) < bisect_right(lines, last.line)
+        if bisect_left(lines, first.line) < bisect_right(lines, last.line):
+            return True
+        return self._earlier is not None and self._earlier.lost_between(first, last)
 
     def unknown(self, noun: str, name: object, place: Place) -> None:
         self.note(noun, place, f"of unknown type {str(name)[:60]!r}")
@@ -77,9 +81,14 @@ class Anomalies:
         return _Guard(self, place)
 
     def warnings(self) -> tuple[str, ...]:
+        counts = self._counts
+        first = self._first
+        if self._earlier:
+            counts = self._earlier._counts + counts
+            first = first | self._earlier._first
         lines = []
-        for (noun, detail), count in self._counts.items():
-            file, line = self._first[noun, detail]
+        for (noun, detail), count in counts.items():
+            file, line = first[noun, detail]
             plural = noun if count == 1 else f"{noun}s"
             where = "at" if count == 1 else "first at"
             what = f"{count:,} {plural} {detail}".rstrip()

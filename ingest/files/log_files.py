@@ -14,10 +14,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from inview.ingest.files import limits
 from inview.models.facts.errors import InviewError
+
+if TYPE_CHECKING:
+    from inview.models.facts.trace import Trace
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -60,6 +63,21 @@ def _no_progress(characters: int) -> None:
 
 
 @dataclass(eq=False)
+class Bookmark:
+    """How far a file was read, and what its reader knew by then. `resuming` keeps it up."""
+
+    state: Any = None
+    first: dict[str, Any] = field(default_factory=dict)
+    """The file's `first` at the time."""
+    size: int = 0
+    lines: int = 0
+    hasher: Any = None
+    """Has been given the bytes that were read."""
+    trace: "Trace | None" = None
+    """The trace that the file last gave."""
+
+
+@dataclass(eq=False)
 class LogFile:
     """One file on disk, or one member of an archive."""
 
@@ -73,6 +91,12 @@ class LogFile:
     """Is told how many more characters have been read."""
     stamp: str = ""
     """Differs once the file on disk has been written to."""
+    bookmark: Bookmark | None = None
+    """Is set if the file is likely to be read again after it has grown."""
+
+    @property
+    def last_trace(self) -> "Trace | None":
+        return self.bookmark.trace if self.bookmark else None
 
     @property
     def stem(self) -> str:

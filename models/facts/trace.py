@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, ValidationInfo, model_validator
 from pydantic_core import core_schema
 
 from inview.models.facts import runs
@@ -305,18 +305,28 @@ class Trace(TraceFacts):
         return [number for number in runs.members(held) if self.blocks[number].kind in kinds]
 
     @model_validator(mode="after")
-    def _links_hold(self) -> Self:
-        if len(self.block_numbers) < len(self.blocks) or len(self.step_numbers) < len(self.invocations):
+    def _links_hold(self, info: ValidationInfo) -> Self:
+        steps = self.step_numbers
+        if len(self.block_numbers) < len(self.blocks) or len(steps) < len(self.invocations):
             raise ValueError("two blocks or two invocations share an id")
         agents = {agent.id for agent in self.agents}
+        # The context may be this trace as it was before its log grew.
+        checked: set[int] = set()
+        if isinstance(info.context, Trace) and len(info.context.blocks) <= len(self.blocks):
+            checked.update(map(id, info.context.invocations))
         for step, call in enumerate(self.invocations, 1):
             if call.agent not in agents:
                 raise ValueError(f"invocation {call.id} belongs to no listed agent")
-            if call.parent is not None and self.step_numbers.get(call.parent, step) >= step:
+            if call.parent is not None and steps.get(call.parent, step) >= step:
                 raise ValueError(f"the parent of invocation {call.id} is not an earlier one")
-            if not (runs.lie_within(call.input, len(self.blocks)) and runs.lie_within(call.output, len(self.blocks))):
-                raise ValueError(f"invocation {call.id} names a block that is not there")
-            checked = self.invocations[self.step_numbers[call.parent] - 1].input if call.parent else ()
-            if len(call.input) > 1 and runs.has_repeat(call.input, checked):
-                raise ValueError(f"invocation {call.id} holds a block twice")
+            if id(call) not in checked:
+                self._check_blocks(call)
         return self
+
+    def _check_blocks(self, call: Invocation) -> None:
+        if not (runs.lie_within(call.input, len(self.blocks)) and runs.lie_within(call.output, len(self.blocks))):
+            raise ValueError(f"invocation {call.id} names a block that is not there")
+        if len(call.input) > 1:
+            parents = self.invocations[self.step_numbers[call.parent] - 1].input if call.parent else ()
+            if runs.has_repeat(call.input, parents):
+                raise ValueError(f"invocation {call.id} holds a block twice")

@@ -4,16 +4,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-from inview.ingest.assembly.builder import TraceBuilder
 from inview.ingest.assembly.families import note_missing_subagents
-from inview.ingest.files.anomalies import Anomalies
 from inview.ingest.files.limits import LINE_CHARACTERS
 from inview.ingest.files.log_files import LogFile, is_within
-from inview.ingest.files.records import Json, as_text, read_records
+from inview.ingest.files.records import Json, as_text
+from inview.ingest.files.resuming import after_reading
 from inview.ingest.readers import Reader
-from inview.ingest.readers.claude_code.replay import ClaudeCodeReplay
+from inview.ingest.readers.claude_code.session import ClaudeCodeSession
 from inview.ingest.readers.claude_code.stream import is_streamed, streamed_traces
-from inview.ingest.readers.claude_code.tree import RecordTree
 from inview.models.facts.ids import stable_id
 from inview.models.facts.trace import Trace
 
@@ -66,22 +64,18 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
     if is_streamed(files[0].first):
         yield from streamed_traces(files[0], READER.name)
         return
-    builder = TraceBuilder(Anomalies())
-    tree = RecordTree(builder.anomalies)
-    for file in files:
-        file_agent = as_text(file.first.get("agentId"))
-        for record in read_records(file, tree.anomalies):
-            with tree.anomalies.guard(record.place):
-                tree.add(record.value, record.place, file is files[0], file_agent)
-    replay = ClaudeCodeReplay(tree, builder)
-    with tree.with_previews():
-        replay.run()
+    session = after_reading(files[0], ClaudeCodeSession(files[0]))
+    for file in files[1:]:
+        session.add_subagent(file)
+    replay = session.finish()
+    tree, builder = replay.tree, replay.builder
     loaded = {*tree.agents} | {as_text(file.first.get("agentId")) for file in files}
     note_missing_subagents(replay.links.subagents_started(), loaded, builder.anomalies)
     identity = tree.session or stable_id(builder.first_call_id)
     if _is_subagent(files[0].first):
         identity = f"{identity}-{files[0].first['agentId']}"
-    yield builder.build(identity, READER.name, by_time=True, title=tree.title, project=tree.project)
+    earlier = files[0].last_trace
+    yield builder.build(identity, READER.name, by_time=True, earlier=earlier, title=tree.title, project=tree.project)
 
 
 READER = Reader("claude-code", _recognises, _read, _group, _companions, version=2)

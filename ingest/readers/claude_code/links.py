@@ -184,7 +184,7 @@ class RecordLinks:
         visited = {*walked, *side}
         for node in side:
             for child in self.tree.children.get(node.record["uuid"], ()):
-                attached = child.record["type"] in ("attachment", "progress") or child.record.get("isMeta")
+                attached = child.record.get("type") in ("attachment", "progress") or child.record.get("isMeta")
                 if attached and child not in visited and child.order < call.order and child.agent == node.agent:
                     visited.add(child)
                     side.append(child)

@@ -20,7 +20,7 @@ from inview.models.facts.taxonomy import Fidelity
 from inview.models.facts.trace import MAIN, Agent, Cut, Usage
 
 # How the id of a helper that writes a summary starts, in the versions that log one.
-_SUMMARISER = "acompact"
+SUMMARISER = "acompact"
 
 
 class ClaudeCodeReplay:
@@ -34,11 +34,25 @@ class ClaudeCodeReplay:
         """The transcript as each response left it, by the response's first line."""
         self.latest: dict[str, Transcript] = {}
         """The same, for each agent's latest response."""
+        self._calls_run = 0
+        self._furthest = -1
+        """The order of the latest record that a call has used."""
 
-    def run(self) -> None:
-        for lines in self.links.responses.values():
+    def has_reached(self, node: RecordNode) -> bool:
+        return node.order <= self._furthest
+
+    def run_calls(self, *, but_last: bool = False) -> None:
+        """Replays the calls that the tree has gained since this was last done."""
+        self.links = RecordLinks(self.tree, self.builder.anomalies)
+        responses = list(self.links.responses.values())
+        for lines in responses[self._calls_run : -1 if but_last else None]:
+            self._calls_run += 1
+            self._furthest = max(self._furthest, lines[-1].order)
             with self.builder.anomalies.guard(lines[0].place):
                 self._call(lines)
+
+    def run(self) -> None:
+        self.run_calls()
         for node in self.tree.nodes.values():
             if not node.unsent and (node in self.numbers or not node.parts):
                 continue
@@ -89,6 +103,7 @@ class ClaudeCodeReplay:
     def _replay_up_to(self, first: RecordNode) -> Transcript:
         """The transcript that a response was given, by its first line."""
         path = self.links.path_to(first, self.after)
+        self._furthest = max([self._furthest, *(node.order for node in path.nodes)])
         transcript = self._start_of(path, first.agent)
         transcript.partial |= path.broken
         if self.tree.requests:
@@ -108,7 +123,7 @@ class ClaudeCodeReplay:
     def _start_of(self, path: RecordPath, agent: str) -> Transcript:
         """The transcript before the path's first record. A compaction keeps only the head and the parent."""
         if path.response:
-            return self.after[path.response].branch(agent)
+            return self._branch(self.after[path.response], agent)
         transcript = Transcript(self.builder, agent)
         if path.boundary:
             before = self.links.path_before(path.boundary, self.after)
@@ -116,14 +131,20 @@ class ClaudeCodeReplay:
             if earlier:
                 transcript.head = earlier.head
                 transcript.parent = earlier.parent
-                transcript.cuts = self._cuts_on(before, earlier.branch(agent))
+                transcript.cuts = self._cuts_on(before, self._branch(earlier, agent))
             details = path.boundary.record.get("compactMetadata") or {}
             transcript.cut("compacted", as_text(details.get("trigger")) or None)
             transcript.unbilled_summary = not self._has_summariser()
         return transcript
 
+    def _branch(self, earlier: Transcript, agent: str) -> Transcript:
+        transcript = earlier.branch(agent)
+        # A fork of the replay has a builder of its own, and shares the earlier transcripts.
+        transcript.builder = self.builder
+        return transcript
+
     def _has_summariser(self) -> bool:
-        summarisers = {agent for agent in self.tree.agents if agent.startswith(_SUMMARISER)}
+        summarisers = {agent for agent in self.tree.agents if agent.startswith(SUMMARISER)}
         return bool(summarisers) and any(lines[0].agent in summarisers for lines in self.links.responses.values())
 
     def _cuts_on(self, path: RecordPath, transcript: Transcript) -> list[Cut]:
@@ -176,7 +197,7 @@ class ClaudeCodeReplay:
         for agent in self.builder.agents.keys() - {MAIN}:
             start = delegations.get(agent)
             if start is None:
-                name = "compaction" if agent.startswith(_SUMMARISER) else None
+                name = "compaction" if agent.startswith(SUMMARISER) else None
                 self.builder.agents[agent] = Agent(id=agent, name=name, parent=MAIN)
                 continue
             self.builder.agents[agent] = Agent(id=agent, name=start.description, parent=start.parent)

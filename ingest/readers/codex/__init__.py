@@ -10,6 +10,7 @@ from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.documents import text_at
 from inview.ingest.files.log_files import LogFile
 from inview.ingest.files.records import Json, as_text
+from inview.ingest.files.resuming import after_reading
 from inview.ingest.readers import Reader
 from inview.ingest.readers.codex.replay import CodexReplay, ThreadState
 from inview.ingest.readers.codex.rollouts import (
@@ -43,33 +44,44 @@ def _read(files: list[LogFile]) -> Iterator[Trace]:
             builder.anomalies.circle("thread", Place(own[0].name, 1))
         agent = MAIN if thread == thread_of(files[0]) else thread
         builder.agents[agent] = _agent(agent, meta, root)
-        spawned |= _replay_thread(builder, agent, own, rollouts)
+        builder = _replay_thread(builder, agent, own, rollouts, spawned)
     present = {name for file in session for name in _names(meta_of(file)) if name}
     note_missing_subagents(spawned, present, builder.anomalies)
     identity = as_text(root.get("id")) or stable_id(builder.first_call_id)
-    yield builder.build(identity, READER.name, by_time=True, project=text_at(root, "cwd"))
+    yield builder.build(identity, READER.name, by_time=True, earlier=files[0].last_trace, project=text_at(root, "cwd"))
 
 
-def _replay_thread(builder: TraceBuilder, agent: str, own: list[LogFile], rollouts: Rollouts) -> dict[str, Place]:
-    """Replays a thread's files, each from the point that it continues. Gives the subagents that it started."""
+def _replay_thread(
+    builder: TraceBuilder, agent: str, own: list[LogFile], rollouts: Rollouts, spawned: dict[str, Place]
+) -> TraceBuilder:
+    """Replays a thread's files, each from the point that it continues, and adds its subagents to `spawned`.
+
+    It gives the builder to go on with, which is another if reading was resumed.
+    """
     files = rollouts.with_bases(own)
     ends: dict[LogFile | None, set[int]] = defaultdict(set)
     for file in files:
         ends[rollouts.base_file(file)].add(first_ordinal(file))
     states: dict[LogFile | None, dict[int, ThreadState]] = defaultdict(dict)
     summarisers: set[str] = set()
-    spawned: dict[str, Place] = {}
     latest_call = None
     for file in files:
         base = states[rollouts.base_file(file)].get(first_ordinal(file))
         state = base.branch() if base else _empty_state(builder, agent, file)
         if (base or not base_of(meta_of(file))) and state.transcript.parent != latest_call:
             state.transcript.cut("rewound", "revert")
-        replay = CodexReplay(state, summarisers, context_only=file not in own)
-        states[file] = replay.read(file, ends[file])
-        spawned |= dict(replay.spawned.values())
-        latest_call = state.transcript.parent or latest_call
-    return spawned
+        replay = CodexReplay(file, state, summarisers, ends[file], context_only=file not in own)
+        # Reading can resume only where the replay owes nothing to another file, and none continues it.
+        if len(builder.agents) == 1 and files == [file] and not ends[file]:
+            replay = after_reading(file, replay)
+            replay.finish()
+            builder = replay.builder
+        else:
+            replay.read(file)
+        states[file] = replay.states
+        spawned.update(replay.spawned.values())
+        latest_call = replay.transcript.parent or latest_call
+    return builder
 
 
 def _empty_state(builder: TraceBuilder, agent: str, file: LogFile) -> ThreadState:

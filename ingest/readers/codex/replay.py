@@ -16,7 +16,7 @@ from inview.ingest.decoders.usage import with_billing, with_pass
 from inview.ingest.files.anomalies import Place
 from inview.ingest.files.documents import member
 from inview.ingest.files.log_files import LogFile
-from inview.ingest.files.records import Json, as_text, read_records
+from inview.ingest.files.records import Json, Record, as_text, read_records
 from inview.ingest.readers.codex import items
 from inview.ingest.readers.codex.calls import OpenResponse, Responses
 from inview.ingest.readers.codex.copied import CopiedStart
@@ -57,12 +57,18 @@ class ThreadState:
 
 
 class CodexReplay:
-    """With `context_only`, the rollout is another thread's, and gives history but no calls."""
+    """With `context_only`, the rollout is another thread's, and gives history but no calls.
 
-    def __init__(self, state: ThreadState, summarisers: set[str], *, context_only: bool) -> None:
+    `ends` has the ordinals at which later rollouts continue this one.
+    """
+
+    def __init__(
+        self, file: LogFile, state: ThreadState, summarisers: set[str], ends: Collection[int], *, context_only: bool
+    ) -> None:
         self.state = state
         self.transcript = state.transcript
         self.builder = state.transcript.builder
+        self.anomalies = self.builder.anomalies
         self.agent = state.transcript.agent
         self.summarisers = summarisers
         """The thread's calls that compacted its history."""
@@ -83,6 +89,11 @@ class CodexReplay:
         """A model wrote a summary since the last call, and the log does not say what that cost."""
         self.place = Place("", 0)
         self.time: datetime | None = None
+        self.states: dict[int, ThreadState] = {}
+        """The state before each of the ends that has been reached."""
+        self._waiting = sorted(ends, reverse=True)
+        self._ordinal = first_ordinal(file) - 1
+        self._repeats = Repeats()
         self._without_reasoning: Runs = ()
         """The history when it last shed its reasoning."""
 
@@ -91,40 +102,46 @@ class CodexReplay:
         """Whether the record being read is another thread's."""
         return self.context_only or self.copied.active
 
-    def read(self, file: LogFile, ends: Collection[int]) -> dict[int, ThreadState]:
-        """Replays the file, and gives the state before each of the ordinals in `ends` that the file reaches."""
-        anomalies = self.builder.anomalies
-        states = {}
-        waiting = sorted(ends, reverse=True)
-        ordinal = first_ordinal(file) - 1
-        repeats = Repeats()
-        for record in read_records(file, anomalies):
-            time = read_time(record.value.get("timestamp"), record.place, anomalies)
-            if repeats.is_repeat(record, time):
-                anomalies.note("repeated record", record.place, "counted once")
-                continue
-            logged = record.value.get("ordinal")
-            ordinal = logged if isinstance(logged, int) else ordinal + 1
-            while waiting and waiting[-1] <= ordinal:
-                states[waiting.pop()] = self._state_before(record.place)
-            if self.context_only and not waiting:
-                return states
-            self.place = record.place
-            self.time = time
-            with anomalies.guard(self.place):
-                if self.copied.ends_before(ordinal):
-                    self.responses.close()
-                self.copied.at_record(ordinal, time)
-                self._record(record.value)
+    def read(self, file: LogFile) -> None:
+        """Replays as much of the file as is needed."""
+        for record in read_records(file, self.anomalies):
+            self.add(record)
+            if self.context_only and not self._waiting:
+                return
+        self.finish()
+
+    def add(self, record: Record) -> None:
+        time = read_time(record.value.get("timestamp"), record.place, self.anomalies)
+        if self._repeats.is_repeat(record, time):
+            self.anomalies.repeated(record.place)
+            return
+        logged = record.value.get("ordinal")
+        ordinal = self._ordinal = logged if isinstance(logged, int) else self._ordinal + 1
+        while self._waiting and self._waiting[-1] <= ordinal:
+            self.states[self._waiting.pop()] = self._state_before(record.place)
+        if self.context_only and not self._waiting:
+            return
+        self.place = record.place
+        self.time = time
+        with self.anomalies.guard(self.place):
+            if self.copied.ends_before(ordinal):
+                self.responses.close()
+            self.copied.at_record(ordinal, time)
+            self._record(record.value)
+
+    def settle(self) -> None:
+        """Each record was replayed as it came, so nothing is left to do."""
+
+    def finish(self) -> None:
         last = self._state_before(self.place)
-        return states | {end: last for end in waiting if end == ordinal + 1}
+        self.states |= {end: last for end in self._waiting if end == self._ordinal + 1}
 
     def _state_before(self, place: Place) -> ThreadState:
-        with self.builder.anomalies.guard(self.place):
+        with self.anomalies.guard(self.place):
             self.responses.close()
         self.state.total_usage = self.responses.total
         state = self.state.branch()
-        if self.builder.anomalies.lost_between(Place(place.file, 0), place):
+        if self.anomalies.lost_between(Place(place.file, 0), place):
             state.transcript.partial = True
         return state
 
@@ -146,7 +163,7 @@ class CodexReplay:
         elif kind == "compacted":
             self._compact(payload)
         elif kind not in _NOT_INPUT:
-            self.builder.anomalies.unknown_record(kind, record, self.place)
+            self.anomalies.unknown_record(kind, record, self.place)
 
     def _session(self, meta: Json) -> None:
         if self.meta:
@@ -280,7 +297,7 @@ class CodexReplay:
             case "item_completed":
                 self._completed(event["item"])
             case unknown if "usage" in event:
-                self.builder.anomalies.unknown("event", unknown, self.place)
+                self.anomalies.unknown("event", unknown, self.place)
 
     def _completed(self, item: Json) -> None:
         """Newer versions log these items in place of events."""
