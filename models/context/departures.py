@@ -48,7 +48,8 @@ class Departure:
 def pruning_log(trace: Trace, steps: list[Step], estimator: Estimator) -> list[Departure]:
     log: list[Departure] = []
     for step in steps:
-        entries = list(_StepCuts(trace, step, estimator).departures())
+        may_have_lost = step.left or step.call.cuts or step.previous is not step.parent
+        entries = list(_StepCuts(trace, step, estimator).departures()) if may_have_lost else []
         log += entries
         if all(entry.kind == "truncated" or entry.routine for entry in entries):
             fall = _fall_in_usage(trace, step, estimator)

@@ -77,6 +77,8 @@ def build_steps(trace: Trace, labels: list[Label], estimator: Estimator) -> list
             tokens = parent.tokens.copy()
             add(tokens, entered, profile)
             add(tokens, left, profile, sign=-1)
+            if 0 in tokens.values():
+                tokens = +tokens
         else:
             tokens = Counter()
             add(tokens, call.input, profile)

@@ -13,7 +13,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cache
 from typing import NamedTuple
 
 from inview.models.analyses.cost.money import LEAST_CACHED
@@ -119,7 +118,7 @@ class CacheReplay:
     def __init__(self, facts: Reconstruction) -> None:
         self._facts = facts
         self._sizes = Weights(facts.size(number) for number in range(len(facts.trace.blocks)))
-        self._instruction_blocks = cache(self._count_instruction_blocks)
+        self._instruction_blocks: dict[Step, int] = {}
         steps_by_agent = defaultdict(list)
         for step in facts.steps:
             steps_by_agent[step.call.agent].append(step)
@@ -203,7 +202,9 @@ class CacheReplay:
     def _kept_after_edit(self, step: Step, habits: _CacheHabits, place: int) -> _Prefix:
         """What can still be read from the cache when the block at `place` in this input has changed."""
         if habits.bills_writes and runs.size(step.call.input) - place > _LOOKBACK_BLOCKS:
-            place = min(place, self._instruction_blocks(step))
+            if step not in self._instruction_blocks:
+                self._instruction_blocks[step] = self._count_instruction_blocks(step)
+            place = min(place, self._instruction_blocks[step])
         return _Prefix(place, self._tokens_before(step, habits, place))
 
     def _count_instruction_blocks(self, step: Step) -> int:

@@ -85,3 +85,9 @@ def test_an_unknown_or_disproved_window_stays_unknown(analyse, model, tokens, wi
 def test_a_call_that_does_not_fit_is_refused_by_name(analyse, window, raised):
     messages = [finding.message for finding in analyse(sized(), window=window, output_reserve=100).findings]
     assert ["CONTEXT_BUDGET_EXCEEDED" in message for message in messages] == [True] * raised
+
+
+def test_a_source_that_has_left_is_no_part_of_a_step(analyse):
+    blocks = block("u", "user_message", tokens=5), block("l", "command_output", tokens=9)
+    step = analyse(native(*blocks, invocation("1", "ul"), invocation("2", "u"))).steps[1]
+    assert list(step.tokens.values()) == [5]
