@@ -57,7 +57,7 @@ class Follower:
             except Exception as error:
                 # Whatever one load meets, the next may not.
                 self._tell_once(f"error: {error}")
-        self._growing.drop_quiet()
+        self._growing.tidy()
         absorbed = {part for receipt in receipts for part in receipt.absorbed}
         return list(dict.fromkeys(receipt.id for receipt in receipts if receipt.id not in absorbed))
 

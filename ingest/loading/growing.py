@@ -1,5 +1,6 @@
 """Keeps what the last load of a growing log made, so that the next one does only what is new."""
 
+import gc
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from inview.ingest.loading.rereading import Rereader
 from inview.ingest.loading.scan import FileGroup, LoadedTrace, Problem
 from inview.ingest.store.arrow import table
 from inview.ingest.store.changes import Changes, RowsByKey, by_key, table_change
@@ -24,6 +26,7 @@ _MOST_LOGS = 4
 # Of the logs on disk, all together. What is kept of a log is several times its size.
 _MOST_BYTES = 2**27
 _QUIET_SECONDS = 600
+_READS_BETWEEN_COLLECTIONS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +47,7 @@ class GrowingLog:
 
     size: int = 0
     read_at: float = 0
+    rereader: Rereader = field(default_factory=Rereader)
     stored: dict[str, _Version] = field(default_factory=dict)
     """The last version of each trace that was written, by its id."""
     latest: dict[str, _Version] = field(default_factory=dict)
@@ -52,7 +56,7 @@ class GrowingLog:
     def read(self, group: FileGroup) -> Iterator[LoadedTrace | Problem]:
         self.stored = {trace_id: version for trace_id, version in self.stored.items() if trace_id in self.latest}
         self.latest = {}
-        return group.read()
+        return self.rereader.read(group)
 
     def prepare(
         self, trace: Trace, path: str, source: TraceSource, reader_version: int, policy: Policy | None
@@ -89,6 +93,7 @@ class GrowingLogs:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._logs: dict[tuple[str, Path, str], GrowingLog] = {}
+        self._reads_since_collection = 0
 
     def of(self, group: FileGroup) -> GrowingLog | None:
         """What is kept of a group that is about to be read. None if it is too large to keep."""
@@ -98,6 +103,7 @@ class GrowingLogs:
             return None
         log.size, log.read_at = group.size, time.monotonic()
         self._logs[key] = log
+        self._reads_since_collection += 1
         while len(self._logs) > _MOST_LOGS or sum(kept.size for kept in self._logs.values()) > _MOST_BYTES:
             del self._logs[next(iter(self._logs))]
         return log
@@ -108,10 +114,17 @@ class GrowingLogs:
                 log.note_placement(new, placement)
         self._share()
 
-    def drop_quiet(self) -> None:
+    def tidy(self) -> None:
+        """Drops the logs that have gone quiet, and frees what was dropped or superseded."""
         now = time.monotonic()
-        self._logs = {key: log for key, log in self._logs.items() if now - log.read_at < _QUIET_SECONDS}
+        quiet = [key for key, log in self._logs.items() if now - log.read_at >= _QUIET_SECONDS]
+        for key in quiet:
+            del self._logs[key]
         self._share()
+        # An analysis refers to itself, and the collector seldom looks at what has been kept for a while.
+        if quiet or self._reads_since_collection >= _READS_BETWEEN_COLLECTIONS:
+            self._reads_since_collection = 0
+            gc.collect()
 
     def _share(self) -> None:
         self._store.analyses_in_memory = {

@@ -110,6 +110,7 @@ def _set_up_worker(*thresholds: int) -> None:
             parent.join()
             os._exit(1)
 
+    gc.freeze()
     gc.set_threshold(*thresholds)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     start_without_pandas()

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from pydantic_core import from_json
+
 from inview.ingest.store.arrow import table
 from inview.ingest.store.database import Connection, connect
 from inview.ingest.store.identity import Outcome
@@ -66,12 +68,13 @@ def relatives_of(store: Path, traces: list[PreparedTrace]) -> dict[str, list[Rel
             SELECT DISTINCT if(a.is_new, a.id, b.id) AS new_id, if(a.is_new, b.id, a.id) AS id
             FROM named a JOIN naming b USING (reader, name) WHERE a.is_new <> b.is_new)
         SELECT new_id, id, revision, path, loaded_at, coalesce(files, []), coalesce(mentions, []),
-               (SELECT map(list(i.id), list(i.agent)) FROM invocations i WHERE i.trace_id = pairs.id)
+               (SELECT json_group_object(i.id, i.agent) FROM invocations i WHERE i.trace_id = pairs.id)
         FROM pairs JOIN traces USING (id) ORDER BY id"""
     with connect(store) as connection:
         connection.register("incoming", table(rows))
-        for new_id, *relative in connection.execute(query).fetchall():
-            found[new_id].append(Relative(*relative))
+        pairs = connection.execute(query).fetchall()
+    for new_id, trace_id, revision, path, loaded_at, files, mentions, agents in pairs:
+        found[new_id].append(Relative(trace_id, revision, path, loaded_at, files, mentions, from_json(agents)))
     return found
 
 

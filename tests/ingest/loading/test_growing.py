@@ -1,6 +1,7 @@
 """A followed log has only its changes written, and leaves the store as a fresh load would."""
 
 import json
+import weakref
 
 import pytest
 
@@ -158,9 +159,16 @@ def test_the_viewer_takes_the_followers_analysis_while_that_is_what_is_stored(st
         store.analysis_of(ID)
 
 
-@pytest.mark.parametrize(
-    ("limit", "value", "kept"), [("_MOST_LOGS", 2, 2), ("_MOST_BYTES", 10, 0), ("_QUIET_SECONDS", 0, 0)]
-)
+def test_a_log_that_goes_quiet_is_freed(store, log, monkeypatch):
+    follower = Follower(store, [write(log, RECORDS)], None, pytest.fail)
+    follower.catch_up()
+    held = weakref.ref(store.analysis_of(ID))
+    monkeypatch.setattr(growing, "_QUIET_SECONDS", 0)
+    follower.catch_up()
+    assert held() is None
+
+
+@pytest.mark.parametrize(("limit", "value", "kept"), [("_MOST_LOGS", 2, 2), ("_MOST_BYTES", 10, 0)])
 def test_what_is_kept_is_bounded(store, tmp_path, monkeypatch, limit, value, kept):
     monkeypatch.setattr(growing, limit, value)
     Follower(store, [folder_of_logs(tmp_path / "logs", 3)], None, pytest.fail).catch_up()
