@@ -24,6 +24,7 @@ from inview.viewer.cli.terminal import plain, say
 from inview.viewer.report.display_table import DisplayTable, TableColumn
 from inview.viewer.wording import phrases
 from inview.viewer.wording.advice import setting_for
+from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.masking import mask_around, masked_title
 from inview.viewer.wording.phrases import estimate, figure
 from inview.viewer.wording.provenance import provenance_verdict
@@ -230,7 +231,7 @@ def _composition(step: Step) -> None:
     rows = []
     for name, tokens in sizes:
         share = tokens / max(step.input_tokens, 1)
-        rows.append((name, estimate(tokens), f"{share:.0%}", "█" * round(24 * min(1, share))))
+        rows.append((label_of(name), estimate(tokens), f"{share:.0%}", "█" * round(24 * min(1, share))))
     _table([f"Input at step {step.number}", ">Tokens", ">Share", ""], rows)
     say(phrases.estimate_error(step), "dim")
 

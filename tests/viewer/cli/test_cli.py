@@ -39,6 +39,11 @@ def test_analyze_gives_people_a_verdict_first(inview, log):
     assert verdict.startswith("2 calls; the input peaked at 1,100 tokens")
 
 
+def test_analyze_names_sources_as_the_pages_do(inview, log):
+    out = inview("analyze", log).out
+    assert ("User input" in out, "Unrecorded" in out, "user_input" in out) == (True, True, False)
+
+
 def test_a_bad_path_gets_one_line_and_the_others_are_still_read(inview, log, tmp_path):
     (tmp_path / "empty").touch()
     run = inview("analyze", "--json", "empty", "absent", log)

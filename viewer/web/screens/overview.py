@@ -98,12 +98,15 @@ def _tile(name: str, value: str, url: str, remark: str) -> Markup:
 
 
 def _findings(selection: Selection, overview: Overview) -> Markup:
-    lines = [
-        tag("p", finding_headline(selection, finding), cls="finding-line")
-        for finding in overview.standing[:_MOST_FINDINGS]
-    ]
+    lines = [_finding_line(selection, finding) for finding in overview.standing[:_MOST_FINDINGS]]
     counts = phrases.findings_verdict(selection.analysis, selection.agent, dismissed(overview.notes))
     return tag("div", *lines, tag("p", link(counts, selection.url("audit")), cls="dim"))
+
+
+def _finding_line(selection: Selection, finding: Finding) -> Markup:
+    """The headline, and the file that tells it from another of the same rule and step."""
+    artifact = dim(" ", charts.end_of(finding.artifact, 48)) if finding.artifact else None
+    return tag("p", finding_headline(selection, finding), artifact, cls="finding-line")
 
 
 def _report(selection: Selection) -> None:
