@@ -524,4 +524,5 @@ def test_importing_it_loads_no_viewer_store_or_sdk():
     code = "import json, sys, inview.ingest.recorder; print(json.dumps(list(sys.modules)))"
     loaded = json.loads(subprocess.run([sys.executable, "-c", code], check=True, capture_output=True).stdout)
     heavy = ("inview.viewer", "inview.ingest.store", "duckdb", "streamlit", "openai", "anthropic", "httpx")
+    heavy += ("inview.models.analyses", "inview.ingest.readers")
     assert [name for name in loaded if name.startswith(heavy)] == []

@@ -9,9 +9,10 @@ from inview.ingest.store.tags import read_tags
 from inview.models.results.growth import largest_growth
 from inview.models.rules.policy import Policy
 from inview.viewer.web.state.urls import page_url
+from inview.viewer.web.widgets import scrubber
 
 from drawing import html, links, opened, press, verdict, words
-from logs import block, invocation, native, write
+from logs import block, conversation, invocation, native, write
 from stores import add_log
 
 RUN = "trace=sample-compaction"
@@ -38,6 +39,38 @@ def test_drawing_writes_nothing_into_the_url_and_a_filter_does(samples):
     app.selectbox("url-only").select("plan").run()
     assert "plan" in app.query_params["only"]
     assert html(app).count("<details") == html(opened(samples, f"step?{RUN}&only=plan")).count("<details") < 5
+
+
+def add_steps(store, folder, *tokens):
+    calls = [invocation(f"c{n}", ["ask"], usage={"input_tokens": size}) for n, size in enumerate(tokens, 1)]
+    add_log(store, write(folder / "log", native(block("ask", "user_message", "Count the lamps."), *calls, id="run")))
+
+
+def strip(app):
+    return next(element.proto.body for element in app.get("html") if 'class="scrubber"' in element.proto.body)
+
+
+def test_a_bar_leads_to_the_largest_of_its_steps_and_keeps_the_filters(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(scrubber, "_MOST_BARS", 2)
+    add_steps(store, tmp_path, 100, 2000, 400, 300)
+    app = opened(store, "step?trace=run&step=1&order=newest&from-blocks=101&block=ask")
+    assert links(app)[:2] == [f"step?trace=run&order=newest&step={call}" for call in ("c2", "c3")]
+    assert re.findall('aria-label="(.*?)"', strip(app)) == ["Step 2: 2,000 tokens", "Step 3: 400 tokens"]
+
+
+def test_a_change_of_step_moves_the_mark_and_leaves_the_bars(store, tmp_path):
+    add_steps(store, tmp_path, 100, 2000, 400, 300)
+    app = opened(store, "step?trace=run&step=2")
+    before = strip(app)
+    assert strip(press(app, "Next")) == before
+    assert 'class="present-step" style="left:50.000%;width:25.000%;--height:20%"' in html(app)
+
+
+def test_the_overview_tells_two_findings_of_one_step_apart_by_their_files(store, tmp_path):
+    log = conversation(("list_files", {}, "a.py\nb.py"), reply="`a.py` defines `main`. `b.py` defines `run`.")
+    add_log(store, write(tmp_path / "log", log))
+    lines = re.findall('class="finding-line">(.*?)</p>', html(opened(store, "overview")))
+    assert sorted(re.sub("<[^>]*>", "", line).split()[-1] for line in lines) == ["a.py", "b.py"]
 
 
 @pytest.mark.parametrize(("view", "page"), [("Response", "transcript"), ("Budget", "budget")])

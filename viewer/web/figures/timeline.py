@@ -61,29 +61,6 @@ def timeline_figure(
     return charts.styled(figure, height)
 
 
-def scrubber_figure(steps: list[Step], current: Step) -> go.Figure:
-    bars = sorted({*thinned(steps), current}, key=lambda step: step.number)
-    numbers = [step.number for step in bars]
-    bar = go.Bar(
-        x=numbers,
-        y=[step.input_tokens for step in bars],
-        customdata=numbers,
-        width=_bar_width(steps, bars),
-        marker={"color": "rgba(138,143,152,0.4)", "line": {"width": 0}},
-        hovertemplate="Step %{x}: %{y:,} tokens<extra></extra>",
-    )
-    # Shapes mark the step. A colour for each bar would take Plotly longer to check than the page takes to draw.
-    middle, half = current.number, _bar_width(steps, bars) / 2
-    box = {"x0": middle - half, "x1": middle + half, "y0": 0, "y1": current.input_tokens}
-    line = {"x0": middle, "x1": middle, "y0": 0, "y1": 1, "yref": "paper"}
-    shapes = [
-        {"type": "rect", "fillcolor": palette.ACCENT, "line": {"width": 0}, **box},
-        {"type": "line", "line": {"color": palette.ACCENT, "width": 2}, **line},
-    ]
-    layout = {"shapes": shapes, "xaxis": {"visible": False}, "yaxis": {"visible": False}}
-    return charts.styled(go.Figure(bar, layout), 52, legend=False).update_layout(hovermode="x", margin={"t": 0})
-
-
 def _bar_width(steps: list[Step], bars: list[Step]) -> float:
     """A bar's width in steps. Few bars have gaps between them, and many have none."""
     filled = 0.88 if len(bars) < 130 else 1

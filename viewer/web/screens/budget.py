@@ -24,7 +24,7 @@ def show(selection: Selection) -> None:
     step = selection.step
     budget = selection.analysis.budgets[step.number - 1]
     layout.verdict(phrases.budget_verdict(step, budget))
-    show_stepper(selection)
+    show_stepper(selection, "budget")
     show_findings(selection, findings_of(selection, "budget."))
     with st.container(horizontal=True):
         controls.tokens("Window", "window", 1, _MOST_TOKENS, phrases.figure(budget.window))

@@ -83,7 +83,7 @@ def _tool_table(selection: Selection, costs: list[ToolCost], unused_costs: list[
 
 
 def _working_set(selection: Selection) -> None:
-    show_stepper(selection)
+    show_stepper(selection, "cost")
     step = selection.step
     found = selection.analysis.use.working_set(step)
     if found.share is None:

@@ -52,8 +52,12 @@ def change(**changes: Value) -> None:
 
 def refine(**changes: Value) -> None:
     """Like `change`, for a change to what lists hold: they turn back to their first page."""
-    first_pages: dict[str, Value] = {name: None for name in st.query_params if name.startswith(PAGER)}
-    change(**(first_pages | changes))
+    change(**(first_pages() | changes))
+
+
+def first_pages() -> dict[str, Value]:
+    """The changes that turn every list back to its first page."""
+    return {name: None for name in st.query_params if name.startswith(PAGER)}
 
 
 def follow_links() -> None:

@@ -2,12 +2,11 @@
 
 import streamlit as st
 
-from inview.viewer.web.figures import charts
-from inview.viewer.web.figures.timeline import scrubber_figure
 from inview.viewer.web.state.selection import Selection, choose_step
+from inview.viewer.web.widgets.scrubber import show_scrubber
 
 
-def show_stepper(selection: Selection) -> None:
+def show_stepper(selection: Selection, page: str) -> None:
     steps = selection.steps
     step = selection.step
     place = steps.index(step)
@@ -38,6 +37,4 @@ def show_stepper(selection: Selection) -> None:
             on_click=choose_step,
             args=[after],
         )
-        if number := charts.clicked(scrubber_figure(steps, step), "scrubber"):
-            choose_step(selection.analysis.steps[number - 1])
-            st.rerun()
+        show_scrubber(selection, page)

@@ -5,7 +5,6 @@ What a cut leaves may be shorter than a piece. That is known by the characters t
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -51,9 +50,10 @@ class KnownSecrets:
         self._pieces: set[str] = set()
         self._first_pieces: set[str] = set()
         self._last_pieces: set[str] = set()
-        # What came before each start of a secret, and after each end, whatever its length.
-        self._before_head: defaultdict[str, set[str]] = defaultdict(set)
-        self._after_tail: defaultdict[str, set[str]] = defaultdict(set)
+        # Each start and each end of a secret, of any length up to the certain one, alone and with what stood beside it.
+        self._ends: set[str] = set()
+        self._heads: set[tuple[str, str]] = set()
+        self._tails: set[tuple[str, str]] = set()
 
         matches = earlier._matches if earlier else {}
         self._matches: dict[str, tuple[_Occurrence, ...]] = {
@@ -75,10 +75,9 @@ class KnownSecrets:
         self._pieces |= other._pieces
         self._first_pieces |= other._first_pieces
         self._last_pieces |= other._last_pieces
-        for head, before in other._before_head.items():
-            self._before_head[head] |= before
-        for tail, after in other._after_tail.items():
-            self._after_tail[tail] |= after
+        self._ends |= other._ends
+        self._heads |= other._heads
+        self._tails |= other._tails
 
     def find(self, text: str) -> Iterator[Span]:
         """Where the secrets are, whole or in part."""
@@ -86,14 +85,16 @@ class KnownSecrets:
             yield from (span for span in self._candidates(text) if self._is_secret(text, *span))
         if self._short_words:
             yield from (word.span() for word in _SHORT_WORD.finditer(text) if word[0] in self._short_words)
-        if self._before_head:
+        if self._ends:
             for cut in _cuts(text):
                 yield from self._stubs(text, cut)
 
     def _add_ends(self, occurrence: _Occurrence) -> None:
         for length in range(1, _CERTAIN_LENGTH + 1):
-            self._before_head[occurrence.found[:length]].add(occurrence.before)
-            self._after_tail[occurrence.found[-length:]].add(occurrence.after)
+            head, tail = occurrence.found[:length], occurrence.found[-length:]
+            self._ends.update((head, tail))
+            self._heads.add((occurrence.before, head))
+            self._tails.add((tail, occurrence.after))
 
     def _add_values(self, found: str) -> None:
         for secret in set(_secret_values(found)) - self._secrets:
@@ -130,12 +131,12 @@ class KnownSecrets:
     def _stubs(self, text: str, cut: int) -> Iterator[Span]:
         """The start of a secret that ends at the cut, and the end of one that starts there."""
         for start in range(max(cut - _CERTAIN_LENGTH, 1), cut):
-            before = self._before_head.get(text[start:cut])
-            if before and _before(text, start) in before:
+            head = text[start:cut]
+            if head in self._ends and (_before(text, start), head) in self._heads:
                 yield start, cut
         for stop in range(cut + 1, min(cut + _CERTAIN_LENGTH + 1, len(text))):
-            after = self._after_tail.get(text[cut:stop])
-            if after and _after(text, stop) in after:
+            tail = text[cut:stop]
+            if tail in self._ends and (tail, _after(text, stop)) in self._tails:
                 yield cut, stop
 
 

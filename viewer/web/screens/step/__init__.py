@@ -30,10 +30,12 @@ def show(selection: Selection) -> None:
     if url := _shown_elsewhere(selection):
         correct(url)
         return
-    show_stepper(selection)
+    show_stepper(selection, "step")
     notes = selection.read_notes()
     _verdict(selection)
-    _warnings(selection, dismissed(notes))
+    # Steps differ in their number of warnings. In here, they do not move what follows, which is then not drawn anew.
+    with st.container(key="warnings"):
+        _warnings(selection, dismissed(notes))
     _figures(selection)
     _note(selection, notes.get(selection.step.call.id))
     VIEWS[controls.tabs("Show", "view", list(VIEWS))](selection)

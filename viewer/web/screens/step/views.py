@@ -14,6 +14,7 @@ from inview.viewer.wording.glossary import label_of
 from inview.viewer.wording.phrases import estimate
 
 _PAGE_SIZE = 100
+_PART_SIZE = 20
 _ORDERS = {"first": "In order", "newest": "Newest first", "largest": "Largest first"}
 
 
@@ -35,8 +36,13 @@ def _input(selection: Selection) -> None:
     if not page:
         layout.hint("No block fits.")
         return
-    step = selection.step
-    layout.show(*(block_row(selection, number, step, place=place, opened=number == linked) for place, number in page))
+    rows = [
+        block_row(selection, number, selection.step, place=place, opened=number == linked) for place, number in page
+    ]
+    # The next step's input mostly starts as this one does, and a part that is unchanged is not sent or drawn again.
+    with st.container(gap=None):
+        for start in range(0, len(rows), _PART_SIZE):
+            layout.show(*rows[start : start + _PART_SIZE])
 
 
 def _filtered_input(selection: Selection) -> list[tuple[int, int]]:
