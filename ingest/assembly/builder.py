@@ -62,11 +62,16 @@ class TraceBuilder:
     def add(self, agent: str, parts: Iterable[Part], place: Place) -> list[int]:
         return [self._add(agent, part, place) for part in parts]
 
-    def align(self, agent: str, parts: Sequence[Part], known: Sequence[int], place: Place) -> list[int]:
-        """Block numbers for `parts`: those of `known` that they repeat, and new blocks for the rest."""
+    def align(
+        self, agent: str, parts: Sequence[Part], known: Sequence[int], place: Place, keys: list[Hashable] | None = None
+    ) -> list[int]:
+        """Block numbers for `parts`: those of `known` that they repeat, and new blocks for the rest.
+
+        `keys` has the parts' keys, if the caller has them at hand.
+        """
         for number in self._unkeyed.keys() & known:
             self._keys[number] = key_of(self._unkeyed.pop(number))
-        new_keys = list(map(key_of, parts))
+        new_keys = keys or list(map(key_of, parts))
         old_keys = list(map(self._keys.__getitem__, known))
         if new_keys[: len(old_keys)] == old_keys:
             return [*known, *self.add(agent, parts[len(old_keys) :], place)]

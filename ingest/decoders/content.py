@@ -40,6 +40,9 @@ def result_parts(
 
     Pass `reminders=False` where no harness appends any: text that looks like one is then the tool's own.
     """
+    if isinstance(content, str):
+        whole = Part("tool_result", "tool", content, tool=tool, call_id=call_id, failed=failed)
+        return split_result(whole) if reminders else [whole]
     typed = isinstance(content, list) and all(isinstance(item, dict) and "type" in item for item in content)
     found = content_parts(content, "tool") if typed else [Part("tool_result", "tool", as_text(content))]
     if any(part.unfamiliar for part in found) and not any(part.media for part in found):

@@ -1,6 +1,7 @@
 """Finds the readers, those in `readers/` and those of plugins, and tells which one reads a file."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import PurePosixPath
@@ -32,14 +33,27 @@ _PACKINGS = {
 }
 
 
-READERS = built_in_readers()
+class ReaderRegistry(dict[str, Reader]):
+    """Gives any reader by its name. It holds only those that have been asked for, since importing them all is slow."""
+
+    def __init__(self) -> None:
+        self._plugins = {reader.name: reader for reader in plugin_readers()}
+
+    def __missing__(self, name: str) -> Reader:
+        for reader in self.in_order():
+            if reader.name == name:
+                return self.setdefault(name, reader)
+        raise KeyError(name)
+
+    def in_order(self) -> Iterator[Reader]:
+        """All readers, in the order that they are asked. Plugins come first, and one can replace a built-in reader."""
+        yield from self._plugins.values()
+        yield from (reader for reader in built_in_readers() if reader.name not in self._plugins)
 
 
 @cache
-def readers_by_name() -> dict[str, Reader]:
-    """All readers, in the order that they are asked. Plugins come first, and one can replace a built-in reader."""
-    plugins = {reader.name: reader for reader in plugin_readers()}
-    return plugins | {reader.name: reader for reader in READERS if reader.name not in plugins}
+def readers_by_name() -> ReaderRegistry:
+    return ReaderRegistry()
 
 
 def recognise(file: LogFile) -> Reader:
@@ -78,7 +92,7 @@ def log_suffix(name: str) -> str | None:
 
 
 def _reader_of(record: Json, is_row: bool = False) -> Reader | None:
-    for reader in readers_by_name().values():
+    for reader in readers_by_name().in_order():
         # Any table can have columns such as `role` and `content`.
         if is_row and reader.loose:
             continue

@@ -8,8 +8,6 @@ from itertools import chain
 from typing import Protocol
 from zlib import crc32
 
-from inview.ingest.assembly.native.reading import native_traces
-from inview.ingest.assembly.native.records import VERSION
 from inview.ingest.files.anomalies import Anomalies, Place
 from inview.ingest.files.log_files import LogFile, Unreadable
 from inview.ingest.files.records import Json, read_records
@@ -52,12 +50,17 @@ class _Adapter:
         return False
 
     def read(self, files: list[LogFile]) -> Iterator[Trace]:
+        # The native records are slow to import, and most loads need none.
+        from inview.ingest.assembly.native.reading import native_traces
+
         (file,) = files
         anomalies = Anomalies()
         return native_traces(self._converted(file, anomalies), anomalies)
 
     def _converted(self, file: LogFile, anomalies: Anomalies) -> Iterator[tuple[Json, Place]]:
         """The plugin's native records, each placed at the line that the plugin took last."""
+        from inview.ingest.assembly.native.records import VERSION
+
         place = Place(file.name, 1)
 
         def values() -> Iterator[Json]:

@@ -1,6 +1,6 @@
 """The formats. Each module here defines one `READER`, so a new format is one new file."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -33,8 +33,23 @@ class Reader:
     """The folder that a lone file's companions must lie in or below."""
 
 
+def built_in_readers() -> Iterator[Reader]:
+    """The reader of each module here, in the order that they are asked. A module is imported when its turn comes."""
+    loose = []
+    for reader in map(_reader_in, _module_names()):
+        if reader.loose:
+            loose.append(reader)
+        else:
+            yield reader
+    yield from loose
+
+
 @cache
-def built_in_readers() -> list[Reader]:
-    """The reader of each module here, in the order that they are asked."""
-    modules = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
-    return sorted((module.READER for module in modules), key=lambda reader: (reader.loose, reader.name))
+def _module_names() -> list[str]:
+    return sorted(module.name for module in iter_modules(__path__))
+
+
+@cache
+def _reader_in(module_name: str) -> Reader:
+    reader: Reader = import_module(f"{__name__}.{module_name}").READER
+    return reader

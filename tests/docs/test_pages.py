@@ -11,7 +11,7 @@ import pytest
 from typer.main import get_command
 
 from inview import ingest, models
-from inview.ingest.loading.formats import READERS
+from inview.ingest.readers import built_in_readers
 from inview.ingest.store.views import views
 from inview.models.analyses.recovery.checks import DIAGNOSES
 from inview.models.facts.taxonomy import SOURCES, Kind
@@ -66,7 +66,7 @@ def anchors(path):
         ("commands", [f"`{name}" for name in vars(models.Result) if not name.startswith("_")]),
         ("compare", quoted(MEASURES)),
         ("concepts", SOURCES),
-        ("formats", [f"| `{reader.name}` |" for reader in READERS]),
+        ("formats", [f"| `{reader.name}` |" for reader in built_in_readers()]),
         ("native-format", quoted(get_args(Kind))),
         ("policy", [f"`{name}` ({rule.severity})" for name, rule in RULES.items()]),
         ("policy", quoted(get_args(Action))),

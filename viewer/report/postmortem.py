@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from inview.ingest.loading.formats import READERS
+from inview.ingest.readers import built_in_readers
 from inview.models.analyses.replay.records import Replay
 from inview.models.context.departures import Departure
 from inview.models.context.ledger import Reference
@@ -83,7 +83,7 @@ class Postmortem:
         redactor = self.overview.redactor
         trace = redactor.trace
         line = ["Trace ", redactor.kept(trace.id)]
-        if any(reader.name == trace.format for reader in READERS):
+        if any(reader.name == trace.format for reader in built_in_readers()):
             line += [", format ", trace.format]
         elif own_format := redactor.text(trace.format, 40):
             # A native trace names its own format, in any words.

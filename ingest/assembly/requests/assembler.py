@@ -10,6 +10,7 @@ from inview.ingest.assembly.episodes import run_id
 from inview.ingest.assembly.requests.exchange import Exchange
 from inview.ingest.assembly.requests.lineage import (
     DISTINCT_LENGTH,
+    HistoryKeys,
     Lineage,
     LinkedCall,
     instructions_of,
@@ -47,6 +48,7 @@ class RequestAssembler:
         self.agents_with_tools: list[str] = []
         # Compaction blocks that came in an ordinary response, and not from the compact endpoint.
         self._inline_summaries: set[int] = set()
+        self._sent_keys = HistoryKeys()
         self._agent_by_reply: dict[str, str] = {}
         self._unlogged_by_key: dict[Hashable, set[int]] = defaultdict(set)
 
@@ -178,7 +180,7 @@ class RequestAssembler:
         self._adopt_call_ids(parent, history)
         unlogged = runs.minus(self._unlogged_like(history, parent), parent.head)
         known = _each_once(unlogged, parent.sent, runs.of(parent.output))
-        sent = runs.of(self.builder.align(agent, history, known, place))
+        sent = runs.of(self.builder.align(agent, history, known, place, self._sent_keys.of(history)))
         if not (parent.output or parent.shortened or self.builder.calls[parent.id].error):
             # The log lacks the parent's response, and this request repeats it.
             fresh = runs.members(runs.minus(sent, parent.sent))

@@ -60,6 +60,22 @@ class LinkedCall:
     """The blocks from before a shortened request. They are not new when a later one shows them again."""
 
 
+class HistoryKeys:
+    """The keys of histories that mostly begin with the one before, whose keys are not looked up again."""
+
+    def __init__(self) -> None:
+        self._parts: list[Part] = []
+        self._keys: list[Hashable] = []
+
+    def of(self, history: list[Part]) -> list[Hashable]:
+        parts = list(history)
+        known = self._keys if parts[: len(self._parts)] == self._parts else []
+        keys = known + list(map(key_of, parts[len(known) :]))
+        self._parts = parts
+        self._keys = keys
+        return keys
+
+
 class Lineage:
     """The calls so far, indexed by everything that can lead a later request back to one of them."""
 
@@ -70,6 +86,7 @@ class Lineage:
         self._by_history: dict[int, LinkedCall] = {}
         # The length and the last part of each history. Checking these first saves hashing every prefix.
         self._history_ends: set[tuple[int, Hashable]] = set()
+        self._history_keys = HistoryKeys()
         self._failing_agents: set[str] = set()
         self._summaries = SummaryIndex()
         self._summarisers: list[LinkedCall] = []
@@ -118,8 +135,8 @@ class Lineage:
         if thread := request.conversation or request.thread:
             self.by_thread[thread] = call
         if request.history and not request.previous:
-            keys = tuple(map(key_of, request.history))
-            self._by_history[hash(keys)] = call
+            keys = self._history_keys.of(request.history)
+            self._by_history[hash(tuple(keys))] = call
             self._history_ends.add((len(keys), keys[-1]))
         for part in reply:
             if part.kind in ("reply", "tool_call", "summary"):
@@ -129,7 +146,7 @@ class Lineage:
             self._summarisers.append(call)
 
     def _parent_by_history(self, request: Request) -> LinkedCall | None:
-        keys = list(map(key_of, request.history))
+        keys = self._history_keys.of(request.history)
         writer = self._writer_of_last_reply(request, keys)
         if writer is None:
             return self._longest_prefix(request, keys)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from inview.ingest import load
 from inview.ingest.assembly.native.writer import native_lines
-from inview.ingest.loading.formats import READERS
 from inview.ingest.loading.scan import LoadedTrace, read_path
+from inview.ingest.readers import built_in_readers
 from inview.models.results.analysis import Analysis
 from inview.viewer.report.json_output import analysis_json, document
 
@@ -20,7 +20,7 @@ from logs import analysed, texts, write
 from stores import add_trace
 
 LOGS = each_format()
-pytestmark = pytest.mark.parametrize("name", [reader.name for reader in READERS])
+pytestmark = pytest.mark.parametrize("name", [reader.name for reader in built_in_readers()])
 
 
 def as_lines(records):

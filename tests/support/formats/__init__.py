@@ -6,7 +6,7 @@ stood after the first call.
 
 from importlib import import_module
 
-from inview.ingest.loading.formats import READERS
+from inview.ingest.readers import built_in_readers
 
 
 def example(name):
@@ -14,4 +14,4 @@ def example(name):
 
 
 def each_format():
-    return {reader.name: example(reader.name).LOG for reader in READERS}
+    return {reader.name: example(reader.name).LOG for reader in built_in_readers()}
