@@ -31,31 +31,26 @@ class _AgentBook:
         self._project = project
         self._references: list[Reference] = []
 
-    def add(self, artifact: str, entry: LedgerEntry) -> None:
-        self._reference(artifact).history.append(entry)
-
-    def add_unless_ambiguous(self, name: str, entry: LedgerEntry) -> None:
-        fitting = self.index.fitting(name)
-        if len(fitting) < 2 or name in fitting or canonical(name, self._project) in fitting:
-            self.add(name, entry)
+    def add(self, artifact: str, entry: LedgerEntry, *, unless_ambiguous: bool = False) -> None:
+        """Adds to the known reference that this spelling stands for, else to a new one."""
+        reference = self.index.get(artifact)
+        if not reference:
+            fitting = self.index.fitting(artifact)
+            if len(fitting) == 1:
+                (reference,) = fitting.values()
+            elif fitting:
+                reference = fitting.get(canonical(artifact, self._project))
+                if not reference and unless_ambiguous:
+                    return
+        if not reference:
+            reference = self.index.setdefault(artifact, Reference(short(artifact, self._project), self.agent))
+            self._references.append(reference)
+        reference.history.append(entry)
 
     def finished(self) -> list[Reference]:
         for reference in self._references:
             reference.history.sort(key=lambda entry: (entry.step, RUNGS.index(entry.rung)))
         return sorted(self._references, key=lambda reference: (reference.history[0].step, reference.artifact))
-
-    def _reference(self, artifact: str) -> Reference:
-        """The known reference that this spelling stands for, else a new one."""
-        fitting = self.index.fitting(artifact)
-        if artifact in fitting:
-            return fitting[artifact]
-        if len(fitting) == 1:
-            return next(iter(fitting.values()))
-        rooted = canonical(artifact, self._project)
-        if rooted in fitting:
-            return fitting[rooted]
-        self._references.append(Reference(short(artifact, self._project), self.agent))
-        return self.index.setdefault(artifact, self._references[-1])
 
 
 class _Bookkeeper:
@@ -124,9 +119,13 @@ class _Bookkeeper:
             block = self._trace.blocks[number]
             if block.kind not in _NAMING or any(delivery.has_content for delivery in self._deliveries.get(number, ())):
                 continue
+            names = self._names_in(block.text)
+            if not names:
+                continue
             stays = tuple(self._residency.stays(book.agent, number))
-            for name in self._names_in(block.text):
-                book.add_unless_ambiguous(name, LedgerEntry(stays[0][0], "rendered", "named", number, stays=stays))
+            entry = LedgerEntry(stays[0][0], "rendered", "named", number, stays=stays)
+            for name in names:
+                book.add(name, entry, unless_ambiguous=True)
 
     def _entries(self, delivery: Delivery, agent: str) -> Iterator[LedgerEntry]:
         """The rungs of the ladder that one delivery shows."""

@@ -1,8 +1,10 @@
 """Gives each block its source and tier, and records which rule decided."""
 
 import re
+from bisect import bisect_left, insort
+from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 from inview.models.context.deliveries.delivery import Delivery
@@ -35,7 +37,7 @@ class Label:
         return self.source == "retrieved_data" and self.tier == "EXTERNAL_UNTRUSTED"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class _NamedRule:
     rule: Rule
     name: str
@@ -46,11 +48,12 @@ def classify(trace: Trace, policy: Policy, calls: dict[int, ToolCall], deliverie
     """One label for each block, in order."""
     finder = _RuleFinder(policy)
     shown_actions = _shown_actions(deliveries, calls)
+    label_by = cache(partial(_label, policy))
     labels: list[Label] = []
     for number, block in enumerate(trace.blocks):
         call = calls.get(number)
         found = finder.rule_for(block, call, shown_actions.get(number))
-        label = _label(block, policy, found)
+        label = label_by(found, block.source, block.tier)
         # A tag cannot raise a text above the message or the result that carried it.
         if block.tagged and label.rule == found.name and found.rule in default_policy().rules:
             label = replace(label, tier=lowest(label.tier, _carrier_tier(block, call, labels)))
@@ -120,16 +123,16 @@ def _meets(rule: Rule, kind: Kind, role: Role, tool: str, action: Action | None,
     )
 
 
-def _label(block: Block, policy: Policy, found: _NamedRule) -> Label:
+def _label(policy: Policy, found: _NamedRule, declared_source: Source | None, declared_tier: Tier | None) -> Label:
     """The user's policy wins over what the trace declares, and that wins over a default rule."""
     source = found.rule.source
     tier = found.rule.tier
     name = found.name
     decider = found.decided_by
-    if decider != "your policy" and (block.source or block.tier):
-        if block.tier or block.source != source:
-            tier = block.tier
-        source = block.source or source
+    if decider != "your policy" and (declared_source or declared_tier):
+        if declared_tier or declared_source != source:
+            tier = declared_tier
+        source = declared_source or source
         name = "declared"
         decider = "the trace"
     users_tier = policy.sources[source].tier if source in policy.sources else None
@@ -155,6 +158,11 @@ def _carrier_tier(block: Block, call: ToolCall | None, earlier: list[Label]) -> 
 def _inherit(trace: Trace, labels: list[Label], calls: dict[int, ToolCall]) -> None:
     """Gives stand-in text the lowest tier that went into it. If the log does not show that, it stays untrusted."""
     waiting = {number for number, label in enumerate(labels) if label.inherited}
+    if not waiting:
+        return
+    blocks_by_tier: dict[Tier, list[int]] = defaultdict(list)
+    for number, label in enumerate(labels):
+        blocks_by_tier[label.tier].append(number)
     latest: dict[str, Invocation] = {}
     for call in trace.invocations:
         if not waiting:
@@ -164,25 +172,29 @@ def _inherit(trace: Trace, labels: list[Label], calls: dict[int, ToolCall]) -> N
         for number in sorted(arrived):
             block = trace.blocks[number]
             if block.author in latest:
-                inputs = list(runs.members(latest[block.author].input))
+                inputs = latest[block.author].input
             elif runs.holds(call.output, number):
-                inputs = list(runs.members(call.input))
+                inputs = call.input
             elif block.kind == "summary":
                 inputs = _summarised(trace, call, calls)
             else:
                 continue
-            if tiers := {labels[other].tier for other in inputs}:
+            tiers = [tier for tier, numbers in blocks_by_tier.items() if any(True for _ in runs.among(numbers, inputs))]
+            if tiers:
+                old = blocks_by_tier[labels[number].tier]
+                del old[bisect_left(old, number)]
                 labels[number] = replace(labels[number], tier=lowest("RETRIEVED", *tiers))
+                insort(blocks_by_tier[labels[number].tier], number)
         waiting -= arrived
         latest[call.agent] = call
 
 
-def _summarised(trace: Trace, call: Invocation, calls: dict[int, ToolCall]) -> list[int]:
+def _summarised(trace: Trace, call: Invocation, calls: dict[int, ToolCall]) -> runs.Runs:
     """The blocks that went into a summary that this call is the first to hold."""
     declared = trace.numbers_of(name for cut in call.cuts for name in cut.blocks)
     if declared or not call.parent:
-        return declared
+        return runs.of(declared)
     parent = trace.invocations[trace.step_numbers[call.parent] - 1]
     # The results that answered the parent went into the summary without reaching any call.
     answers = (result for number in runs.members(parent.output) if number in calls for result in calls[number].results)
-    return [*runs.members(parent.input), *answers]
+    return parent.input + runs.of(answers)

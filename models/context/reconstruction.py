@@ -4,7 +4,7 @@ Each part is worked out when it is first asked for, so a search pays for no audi
 """
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from inview.models.context.bookkeeping import build_ledger
@@ -81,7 +81,9 @@ class Reconstruction:
     @cached_property
     def references(self) -> list[Reference]:
         ledger = build_ledger(self.trace, self.steps, self.deliveries, self.residency)
-        return [replace(reference, falls=self._falls[reference.agent]) for reference in ledger]
+        for reference in ledger:
+            reference.falls = self._falls[reference.agent]
+        return ledger
 
     @cached_property
     def first_step_by_block(self) -> dict[int, Step]:

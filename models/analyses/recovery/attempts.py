@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from inview.models.analyses.recovery.checks import ContractOutcome, Observation, check
 from inview.models.analyses.recovery.payloads import Payload
-from inview.models.analyses.recovery.states import Presence, presence_of
+from inview.models.analyses.recovery.states import Presence, Presences
 from inview.models.context.deliveries.delivery import How
 from inview.models.context.ledger import Reference
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
-from inview.models.context.text.names import canonical, fits
+from inview.models.context.text.names import NamedList, canonical
 from inview.models.facts.trace import ReferenceEvent, Trace
 from inview.models.rules.findings import Finding
 
@@ -42,24 +42,27 @@ class Recovery:
 
 
 def build_recoveries(facts: Reconstruction, payloads: list[Payload]) -> list[Recovery]:
+    if not payloads:
+        return []
+    trace = facts.trace
+    presences = Presences(facts, payloads)
+    references = NamedList(facts.references, lambda reference: canonical(reference.artifact))
+    placed = [event for event in trace.events if event.invocation in trace.step_numbers]
+    events = NamedList(placed, lambda event: canonical(event.artifact))
     recoveries = []
     for payload in payloads:
-        attempts = _attempts(facts, payload)
-        outcome = check(payload, attempts, facts.trace.contracts)
-        recoveries.append(Recovery(payload, presence_of(payload, facts), attempts, outcome))
+        name = canonical(payload.contract.pointer)
+        attempts = _attempts(facts, payload, references.fitting(name), events.fitting(name))
+        outcome = check(payload, attempts, trace.contracts)
+        recoveries.append(Recovery(payload, presences.of(payload), attempts, outcome))
     return recoveries
 
 
-def _attempts(facts: Reconstruction, payload: Payload) -> list[Observation]:
+def _attempts(
+    facts: Reconstruction, payload: Payload, references: list[Reference], events: list[ReferenceEvent]
+) -> list[Observation]:
     """The attempts that the trace declares, or else those that its tool calls show."""
     trace = facts.trace
-    name = canonical(payload.contract.pointer)
-    references = [reference for reference in facts.references if fits(canonical(reference.artifact), name)]
-    events = [
-        event
-        for event in trace.events
-        if fits(canonical(event.artifact), name) and event.invocation in trace.step_numbers
-    ]
     attempts = list(_declared(payload, events, trace, facts.steps))
     if not attempts:
         attempts = list(_from_ledger(references, trace, facts.steps))

@@ -7,7 +7,7 @@ from typing import Literal
 
 from inview.models.context.conventions import label_meaning
 from inview.models.context.deliveries.delivery import Delivery, How
-from inview.models.context.text.names import canonical, fits, mentions
+from inview.models.context.text.names import NameIndex, canonical, mentions
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.output import saved_to
 from inview.models.facts.trace import Block, Contract, Trace
@@ -17,7 +17,6 @@ PayloadOrigin = Literal[
 ]
 
 _POINTER = "artifact://"
-# Each pointer is followed through the whole trace, and a block with more than this is a catalogue.
 _NOTE = re.compile(
     r"(?:note|plan|memor|scratch|todo|progress|handoff|journal|finding)[^\n]{0,200}\.(?:md|txt)$", re.IGNORECASE
 )
@@ -85,11 +84,14 @@ def _pointers_in(block: Block, call: ToolCall | None) -> list[str]:
 
 def _notes(trace: Trace, deliveries: list[Delivery]) -> Iterator[Payload]:
     """Prose that the agent wrote to a file, and then read back or named as its notes."""
+    last_reads = {one.artifact: place for place, one in enumerate(deliveries) if one.how in (How.READ, How.COMMAND)}
+    last_read_of = NameIndex[int]()
+    for artifact, place in last_reads.items():
+        last_read_of.setdefault(artifact, place)
     for place, written in enumerate(deliveries):
         if written.how is not How.OWN_WRITE or not written.artifact.endswith((".md", ".txt")):
             continue
-        later_reads = (later for later in deliveries[place:] if later.how in (How.READ, How.COMMAND))
-        read_back = any(fits(read.artifact, written.artifact) for read in later_reads)
+        read_back = any(last > place for last in last_read_of.fitting(written.artifact).values())
         folder_and_name = "/".join(written.artifact.split("/")[-2:])
         if read_back or _NOTE.search(folder_and_name):
             block = trace.blocks[written.block]

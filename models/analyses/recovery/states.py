@@ -1,16 +1,18 @@
 """What stood for a payload in an agent's input, step by step."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Literal
+from itertools import chain, groupby
+from typing import Literal, NamedTuple
 
 from inview.models.analyses.recovery.payloads import Payload
 from inview.models.context.deliveries.delivery import Delivery
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
-from inview.models.context.text.names import canonical, fits
+from inview.models.context.text.lookup import blocks_by_string
+from inview.models.context.text.names import NamedList, canonical
 from inview.models.facts import runs
 
 State = Literal["resident", "semantic reference", "opaque pointer", "pruned"]
@@ -46,49 +48,69 @@ class Presence:
     """The blocks that hold it whole."""
 
 
-def presence_of(payload: Payload, facts: Reconstruction) -> Presence:
-    blocks = facts.trace.blocks
-    name = canonical(payload.contract.pointer)
-    deliveries = [delivery for delivery in facts.deliveries if fits(delivery.artifact, name)]
-    copies = [delivery.block for delivery in deliveries if delivery.extent == "whole"]
-    if payload.block is not None:
-        copies.append(payload.block)
-    address = payload.address
-    pointers = [n for n, block in enumerate(blocks) if address in block.text and block.kind != "raw_output"]
-    cues = _cues(payload, pointers, deliveries, facts)
-    anchors = [part.block for part in deliveries if part.extent in ("part", "digest") and not part.changes]
-    if payload.origin == "persisted output" and pointers:
-        has_preview = len(blocks[pointers[0]].text) > len(payload.contract.pointer) + 200
-        if has_preview:
-            anchors.append(pointers[0])
+class _Signs(NamedTuple):
+    """The sorted blocks that stand for a payload, by what they show of it."""
 
-    def state_at(step: Step) -> tuple[State, bool]:
-        if holds_any(step, copies):
+    copies: list[int]
+    anchors: list[int]
+    cues: list[int]
+    pointers: list[int]
+
+    def state_at(self, step: Step) -> tuple[State, bool]:
+        if holds_any(step, self.copies):
             return "resident", False
-        anchored = holds_any(step, anchors)
-        if holds_any(step, cues):
+        anchored = holds_any(step, self.anchors)
+        if holds_any(step, self.cues):
             return "semantic reference", anchored
-        return "opaque pointer" if holds_any(step, pointers) else "pruned", anchored
-
-    cue = payload.contract.cue or next(iter(cues.values()), None)
-    return Presence(list(_phases(facts, state_at)), cue, pointers, copies)
+        return "opaque pointer" if holds_any(step, self.pointers) else "pruned", anchored
 
 
 def holds_any(step: Step, numbers: Iterable[int]) -> bool:
     return any(runs.holds(step.call.input, number) for number in numbers)
 
 
-def _phases(facts: Reconstruction, state_at: Callable[[Step], tuple[State, bool]]) -> Iterator[Phase]:
-    """Each agent's phases, from the first call that held any sign of the payload."""
-    for agent in facts.trace.agents:
-        steps = (step for step in facts.steps if step.call.agent == agent.id)
-        begun = False
-        for (state, anchored), series in groupby(steps, state_at):
-            if state != "pruned" or anchored:
-                begun = True
-            if begun:
-                numbers = [step.number for step in series]
-                yield Phase(agent.id, numbers[0], numbers[-1], state, anchored)
+class Presences:
+    """Follows the payloads that it was made for through a trace."""
+
+    def __init__(self, facts: Reconstruction, payloads: list[Payload]) -> None:
+        self._facts = facts
+        self._deliveries = NamedList(facts.deliveries, lambda delivery: delivery.artifact)
+        texts = ((number, block.text) for number, block in enumerate(facts.trace.blocks) if block.kind != "raw_output")
+        self._pointers = blocks_by_string({payload.address for payload in payloads}, texts)
+        self._steps: dict[str, list[int]] = {agent.id: [] for agent in facts.trace.agents}
+        for step in facts.steps:
+            self._steps[step.call.agent].append(step.number)
+
+    def of(self, payload: Payload) -> Presence:
+        deliveries = self._deliveries.fitting(canonical(payload.contract.pointer))
+        copies = [delivery.block for delivery in deliveries if delivery.extent == "whole"]
+        if payload.block is not None:
+            copies.append(payload.block)
+        pointers = self._pointers.get(payload.address, [])
+        cues = _cues(payload, pointers, deliveries, self._facts)
+        anchors = [part.block for part in deliveries if part.extent in ("part", "digest") and not part.changes]
+        if payload.origin == "persisted output" and pointers:
+            has_preview = len(self._facts.trace.blocks[pointers[0]].text) > len(payload.contract.pointer) + 200
+            if has_preview:
+                anchors.append(pointers[0])
+        signs = _Signs(sorted(copies), sorted(anchors), sorted(cues), pointers)
+        phases = [phase for agent in self._steps for phase in self._phases(agent, signs)]
+        return Presence(phases, payload.contract.cue or next(iter(cues.values()), None), pointers, copies)
+
+    def _phases(self, agent: str, signs: _Signs) -> Iterator[Phase]:
+        """An agent's phases, from the first call that held any sign of the payload."""
+        steps = self._steps[agent]
+        # The state can change only where one of the signs enters or leaves.
+        turns = set()
+        for number in chain(*signs):
+            for first, last in self._facts.residency.stays(agent, number):
+                turns |= {bisect_left(steps, first), bisect_right(steps, last)}
+        turns.discard(len(steps))
+        by_state = groupby(sorted(turns), lambda place: signs.state_at(self._facts.steps[steps[place] - 1]))
+        starts = [(next(places), state) for state, places in by_state]
+        ends = [place for place, _ in starts[1:]] + [len(steps)]
+        for (start, (state, anchored)), end in zip(starts, ends, strict=False):
+            yield Phase(agent, steps[start], steps[end - 1], state, anchored)
 
 
 def _cues(payload: Payload, pointers: list[int], deliveries: list[Delivery], facts: Reconstruction) -> dict[int, str]:

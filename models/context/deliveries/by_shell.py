@@ -27,9 +27,8 @@ _TRIMMED = 2
 _LITERAL = r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`(?:[^`\\]|\\.)*+`)"""
 _SCRIPTED = re.compile(rf"""\b(cmd|command|workdir)["']?\s?:\s?{_LITERAL}""", re.DOTALL)
 _UNOPENED = re.compile(
-    r"^(?:cat|sed|head|tail|nl|bat|less|awk|jq): (?:can't read |cannot open |error reading )?"
-    r"'?([^:'\n]{1,300})'?(?: for reading)?: [A-Z]",
-    re.MULTILINE,
+    r"\n(?:cat|sed|head|tail|nl|bat|less|awk|jq): (?:can't read |cannot open |error reading )?"
+    r"'?([^:'\n]{1,300})'?(?: for reading)?: [A-Z]"
 )
 
 
@@ -51,7 +50,7 @@ def script_of(call: ToolCall) -> ShellScript:
 
 def command_deliveries(script: ShellScript, call: int, block: int | None, result: ToolOutput) -> Iterator[Delivery]:
     """`call` and `block` are the numbers of the tool call and of its result, if it has one."""
-    unopened = [canonical(path) for path in _UNOPENED.findall(result.body)]
+    unopened = [canonical(path) for path in _UNOPENED.findall(f"\n{result.body}")]
     one_printer = script.printers == 1
     alone = one_printer and sum(access.mode in ("print", "fetch") for access in script.accesses) == 1
     for access in script.accesses:

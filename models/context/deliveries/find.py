@@ -10,7 +10,7 @@ from inview.models.context.deliveries.by_tool import tool_deliveries
 from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.deliveries.pasted import pasted_deliveries
 from inview.models.context.text.names import NameIndex, canonical, is_file_name, is_url, mentions
-from inview.models.context.tools.calls import ToolCall
+from inview.models.context.tools.calls import ToolCall, output_of
 from inview.models.context.tools.output import ToolOutput, saved_to
 from inview.models.facts.lines import merged
 from inview.models.facts.trace import Block, Lines, Trace
@@ -93,7 +93,7 @@ def _undeclared_results(
 ) -> Iterator[tuple[int | None, ToolOutput]]:
     """A call's results, with their block numbers. It has several where the first was later cleared or cut."""
     if not call.results:
-        yield None, ToolOutput("", False)
+        yield None, call.output
         return
     first = call.results[0]
     original = None if first == call.block else trace.blocks[first].text
@@ -101,8 +101,10 @@ def _undeclared_results(
         block = trace.blocks[number]
         if block.artifact or block.id in declared or (block.continues and not block.media):
             continue
-        replaces = None if number == first or block.media else original
-        yield number, ToolOutput(block.text, block.failed, replaces, has_media=bool(block.media or block.opaque))
+        if number == first:
+            yield number, call.output
+        else:
+            yield number, output_of(block, None if block.media else original)
 
 
 def _declared(

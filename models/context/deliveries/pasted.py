@@ -34,8 +34,8 @@ _LABELS = re.compile(
     re.MULTILINE,
 )
 _MAY_HAVE_LABEL = Sieve(
-    r"<(?:file|doc|source|attachment|page|article|resource)|Contents of |(?:==>|---|===) |: https?://|\n```"
-    r"|^# AGENTS|^Base directory"
+    r"(?m)<(?:file|doc|source|attachment|page|article|resource)|^Contents of |^(?:==>|---|===) .* (?:<==|---|===)$"
+    r"|(?:Address|URL|url): https?://|^(?:#+ |File: )?\S+\n+```|\A# AGENTS|\ABase directory"
 )
 
 

@@ -2,9 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import chain, takewhile
 from typing import Generic, TypeVar
 from urllib.parse import unquote
 
@@ -32,15 +33,17 @@ _NOT_FILES = re.compile(
 )
 # The characters of a name, apart from the dot and the slash.
 _PLAIN = r"\w~@$\\:+%#?=&*{}–\-"
-# The next word with a dot or a slash. To pass over the others within one match is quicker than to fail at each.
-_NEXT_WORD = re.compile(
-    rf"(?:[^{_PLAIN}./]*+(?!{_PLAIN_FILES})[{_PLAIN}]++(?![./])){{0,100}}[^{_PLAIN}./]*+"
-    rf"((?=[{_PLAIN}]*+[./]|{_PLAIN_FILES})[{_PLAIN}./]++)?"
-)
+# Every name has one of these in it. Each starts with a fixed character, so that the search skips what lies between.
+_SIGN = re.compile(rf"\.(?=[A-Za-z])(?:(?<!\w\.)|[A-Z]|(?:{'|'.join(sorted(_EXTENSIONS))})\b)|://|{_PLAIN_FILES}")
+_UP_TO_LAST_WORD = re.compile(rf".*[^{_PLAIN}./]", re.DOTALL)
+_WORD = re.compile(rf"[{_PLAIN}./]+")
+_PLAIN_FILE = re.compile(_PLAIN_FILES)
+_NOT_IN_NAMES = re.compile(r"[*{}$\n]")
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{1,20}://")
 _LINE_SUFFIX = re.compile(r"(?::L?|#L)(\d{1,7})(?:[-–]L?(\d{1,7})|[:C]\d{1,4})?(?![\w.])")
 _END_OF_PATH = re.compile(r"[:#?]")
 _LONGEST_NAME = 2000
+_UNKNOWN_FOLDERS = frozenset({"", "~", "..", "...", "…"})
 _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
 
 
@@ -54,15 +57,25 @@ class Mention:
     lines: Lines = ()
 
 
+def may_name(text: str) -> bool:
+    """A quick test. If it fails, no part of the text mentions an artifact."""
+    return bool(_SIGN.search(text))
+
+
 def mentions(text: str) -> Iterator[Mention]:
     """URLs, pointers, and paths that end in a known kind of file."""
-    for word in _NEXT_WORD.finditer(text):
-        token = word[1]
-        if not token or len(token) > _LONGEST_NAME:
+    position = 0
+    while sign := _SIGN.search(text, position):
+        before = _UP_TO_LAST_WORD.match(text, position, sign.start())
+        word = _WORD.match(text, before.end() if before else position)
+        assert word, "a sign is part of a word"
+        token = word[0]
+        position = word.end()
+        if len(token) > _LONGEST_NAME or not ("." in token or "/" in token or _PLAIN_FILE.match(token)):
             continue
         scheme = _URL.search(token) if "://" in token else None
         if scheme and scheme[0] != "file://":
-            start = word.start(1) + scheme.start()
+            start = word.start() + scheme.start()
             name = token[scheme.start() :].rstrip(".:?*–-\\}")
             if len(name) > len(scheme[0]):
                 yield Mention(name, start, start + len(name))
@@ -80,7 +93,7 @@ def _file_mention(text: str, token: str, start: int) -> Mention | None:
     # `response.json(` is a method.
     if not is_file_name(name) or text.startswith("(", end):
         return None
-    cited = _LINE_SUFFIX.match(token.rstrip("."), len(name))
+    cited = _LINE_SUFFIX.match(token.rstrip("."), len(name)) if stop else None
     if not cited:
         return Mention(name, start, end)
     first = int(cited[1])
@@ -90,19 +103,21 @@ def _file_mention(text: str, token: str, start: int) -> Mention | None:
 
 @lru_cache(maxsize=2**16)
 def is_file_name(name: str) -> bool:
-    base = re.split(r"[\\/]", name)[-1]
+    base = base_name(name)
     stem, _, extension = base.rpartition(".")
-    if re.search(r"[*{}$\n]", name) or _NOT_FILES.fullmatch(name):
-        return False
     if extension.isupper():
         extension = extension.lower()
-    if stem and extension in _EXTENSIONS:
-        return True
-    return bool(_DOT_FILE.fullmatch(base) or re.fullmatch(_PLAIN_FILES, base))
+    is_known = (stem and extension in _EXTENSIONS) or _DOT_FILE.fullmatch(base) or _PLAIN_FILE.fullmatch(base)
+    return bool(is_known) and not (_NOT_IN_NAMES.search(name) or _NOT_FILES.fullmatch(name))
+
+
+def base_name(path: str) -> str:
+    """What follows the last slash of either kind."""
+    return path.rpartition("/")[2].rpartition("\\")[2]
 
 
 def is_url(name: str) -> bool:
-    return bool(_URL.match(name)) and not name.startswith("file://")
+    return "://" in name and bool(_URL.match(name)) and not name.startswith("file://")
 
 
 @lru_cache(maxsize=2**16)
@@ -128,62 +143,93 @@ def short(artifact: str, project: str | None) -> str:
 
 @lru_cache(maxsize=2**16)
 def _components(name: str) -> tuple[str, ...]:
+    """The known parts of a path, the last first."""
     if is_url(name):
         return (re.sub(r"^https?://(?:www\.)?", "", name).lower(),)
-    parts = name.lower().split("/")
     # What comes before an elision, the home folder or a step upwards is not known.
-    known = max((place + 1 for place, part in enumerate(parts) if part in ("", "~", "..", "...", "…")), default=0)
-    return tuple(parts[known:]) or (name,)
+    known = takewhile(lambda part: part not in _UNKNOWN_FOLDERS, reversed(name.lower().split("/")))
+    return tuple(known) or (name,)
 
 
 def fits(one: str, other: str) -> bool:
     """Whether one canonical name is the end of the other."""
     ours, theirs = _components(one), _components(other)
     shared = min(len(ours), len(theirs))
-    return ours[-shared:] == theirs[-shared:]
+    return ours[:shared] == theirs[:shared]
 
 
 @dataclass(slots=True)
 class _Ending:
-    """A node of the index: the names that end in the same path components, by their place in the index."""
+    """A node of the index: the names that end in the same path components."""
 
-    exact: list[int] = field(default_factory=list)
-    longer: list[int] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    exact: list[str] = field(default_factory=list)
+    """Those that have no more components."""
     before: dict[str, "_Ending"] = field(default_factory=dict)
+    sorted_count: int = 0
+    """How many of the names have been put in `exact` or in a node of `before`."""
+
+    def sort(self, depth: int) -> None:
+        for name in self.names[self.sorted_count :]:
+            components = _components(name)
+            if len(components) == depth:
+                self.exact.append(name)
+            elif node := self.before.get(components[depth]):
+                node.names.append(name)
+            else:
+                self.before[components[depth]] = _Ending([name])
+        self.sorted_count = len(self.names)
 
 
 class NameIndex(Generic[T]):
     """Values by canonical name, found again by any spelling that fits.
 
     It is a tree of path components, last one first, because a project can hold thousands of files called `index.ts`.
+    It grows a branch only where a search has to tell several names apart.
     """
 
     def __init__(self) -> None:
         self._values: dict[str, T] = {}
-        self._names: list[str] = []
+        self._places: dict[str, int] = {}
         self._root = _Ending()
+
+    def get(self, artifact: str) -> T | None:
+        """The value of this very spelling."""
+        return self._values.get(artifact)
 
     def setdefault(self, artifact: str, value: T) -> T:
         if artifact not in self._values:
-            node = self._root
-            place = len(self._names)
-            for component in reversed(_components(artifact)):
-                node.longer.append(place)
-                if component not in node.before:
-                    node.before[component] = _Ending()
-                node = node.before[component]
-            node.exact.append(place)
-            self._names.append(artifact)
+            self._places[artifact] = len(self._places)
+            self._root.names.append(artifact)
         return self._values.setdefault(artifact, value)
 
     def fitting(self, name: str) -> dict[str, T]:
+        """In the order in which they were added."""
         node = self._root
-        places: list[int] = []
-        for component in reversed(_components(name)):
+        found: list[str] = []
+        for depth, component in enumerate(_components(name)):
+            if len(node.names) == 1:
+                if fits(name, node.names[0]):
+                    found += node.names
+                break
+            node.sort(depth)
+            found += node.exact
             if component not in node.before:
                 break
             node = node.before[component]
-            places += node.exact
         else:
-            places += node.longer
-        return {self._names[place]: self._values[self._names[place]] for place in sorted(places)}
+            found += node.names
+        return {artifact: self._values[artifact] for artifact in sorted(found, key=self._places.__getitem__)}
+
+
+class NamedList(Generic[T]):
+    """Items that each have a canonical name, found again in their order by any spelling that fits."""
+
+    def __init__(self, items: Sequence[T], name_of: Callable[[T], str]) -> None:
+        self._items = items
+        self._places = NameIndex[list[int]]()
+        for place, item in enumerate(items):
+            self._places.setdefault(name_of(item), []).append(place)
+
+    def fitting(self, name: str) -> list[T]:
+        return [self._items[place] for place in sorted(chain.from_iterable(self._places.fitting(name).values()))]

@@ -1,7 +1,8 @@
 """Cuts text into sentences. There are four ways, because each job has its own idea of where a sentence ends."""
 
 import re
-from collections.abc import Iterator
+from functools import lru_cache
+from itertools import pairwise
 
 _LINK = r"\[(?P<label>[^\[\]\n]{1,300})\]\(<?(?P<target>[^\s()<>]{1,600})>?\)"
 _QUOTED = r"`(?P<code>[^`\n]{1,600})`|\"(?P<plain>[^\"\n]{1,1000})\"|“(?P<curly>[^”\n]{1,1000})”"
@@ -10,6 +11,7 @@ MARKDOWN_SPAN = re.compile(f"{_LINK}|{_QUOTED}")
 _MARKDOWN_END = re.compile(
     r"[.!?](?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)(?<!\betc.)[*_)]{0,3} +(?=[A-Z`*\[(\"“_]|[\w./-]{1,80}(?:\.\w|://))"
 )
+_MAY_END = re.compile(r"[.!?][\"”]?[*_)]{0,3} ")
 
 
 def plain_sentences(text: str, shortest: int) -> list[str]:
@@ -30,13 +32,13 @@ def clauses(text: str) -> list[str]:
     return re.split(r"(?<=[.!?;])\s+|\n", text)
 
 
-def markdown_sentences(line: str) -> Iterator[str]:
+@lru_cache(maxsize=2**12)
+def markdown_sentences(line: str) -> tuple[str, ...]:
     """For quoting a reply. An abbreviation ends no sentence, nor does a stop inside a link, code span or quotation."""
-    start = 0
-    for end in _MARKDOWN_END.finditer(MARKDOWN_SPAN.sub(_masked, line)):
-        yield line[start : end.end()].strip()
-        start = end.end()
-    yield line[start:].strip()
+    if not _MAY_END.search(line):
+        return (line.strip(),)
+    ends = [end.end() for end in _MARKDOWN_END.finditer(MARKDOWN_SPAN.sub(_masked, line))]
+    return tuple(line[start:end].strip() for start, end in pairwise([0, *ends, len(line)]))
 
 
 def _masked(span: re.Match[str]) -> str:

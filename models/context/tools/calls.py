@@ -20,6 +20,7 @@ _SUMMARISES = re.compile(r'"description": ?"(?:[^"]{0,40}\b(?:summary|digest)(?:
 _SHELL_FENCE = re.compile(r"^```\w{0,20}(?:bash|sh|shell)\w{0,20}\n((?:(?!```)[^\n]*\n)*+)```", re.MULTILINE)
 _PYTHON_FENCE = re.compile(r"^```(?:py|python3?)\n((?:(?!```)[^\n]*\n)*+)```", re.MULTILINE)
 _CALL_SYNTAX = re.compile(r"Action|[<({]|```")
+_NO_RESULT = ToolOutput("", False)
 
 
 @dataclass(slots=True)
@@ -34,10 +35,21 @@ class ToolCall:
     results: list[int] = field(default_factory=list)
     answer: str = ""
     """The prose that it hands to the user, if it is such a tool."""
+    output: ToolOutput = field(default=_NO_RESULT, repr=False, compare=False)
+    """What its first result says."""
+
+    def add_result(self, number: int, block: Block) -> None:
+        if not self.results:
+            self.output = output_of(block)
+        self.results.append(number)
 
     def first_argument(self, *keys: str) -> Any:
         """The first of these arguments that is given and not empty, else None."""
         return next((self.arguments[key] for key in keys if self.arguments.get(key)), None)
+
+
+def output_of(block: Block, replaces: str | None = None) -> ToolOutput:
+    return ToolOutput(block.text, block.failed, replaces, has_media=bool(block.media or block.opaque))
 
 
 def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
@@ -76,13 +88,15 @@ def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
         elif (call_id or block.kind == "tool_result") and call_id in latest:
             call = calls[number] = latest[call_id]
             if block.kind == "tool_result":
-                call.results.append(number)
+                call.add_result(number, block)
                 if call.action == "read" and ToolOutput(block.text[:1200], block.failed).is_listing:
                     call.action = "list"
         elif block.kind == "tool_result" and block.tool:
-            calls[number] = ToolCall(number, block.tool, action_of(block.tool), {}, trace.project, [number])
+            calls[number] = ToolCall(number, block.tool, action_of(block.tool), {}, trace.project)
+            calls[number].add_result(number, block)
         elif block.kind == "tool_result" and number and trace.blocks[number - 1].kind == "reply":
             calls[number - 1] = calls[number] = _written_out(trace, number - 1, folders.get(number - 1))
+            calls[number].add_result(number, block)
     return calls
 
 
@@ -104,11 +118,11 @@ def _written_out(trace: Trace, reply: int, cwd: str | None) -> ToolCall:
     """A call that a reply spells out in its text: a fence of shell or Python, or an action followed by its input."""
     text = trace.blocks[reply].text
     if commands := _SHELL_FENCE.findall(text):
-        return ToolCall(reply, "bash", "shell", {"command": commands[-1]}, cwd, [reply + 1])
+        return ToolCall(reply, "bash", "shell", {"command": commands[-1]}, cwd)
     if scripts := _PYTHON_FENCE.findall(text):
-        return ToolCall(reply, "python", "shell", {"code": "\n".join(scripts)}, cwd, [reply + 1])
+        return ToolCall(reply, "python", "shell", {"code": "\n".join(scripts)}, cwd)
     named = [mention.name for mention in mentions(text.rpartition("Action")[2])] if _CALL_SYNTAX.search(text) else []
-    return ToolCall(reply, "tool", None, {"paths": named}, cwd, [reply + 1])
+    return ToolCall(reply, "tool", None, {"paths": named}, cwd)
 
 
 def _arguments(text: str) -> dict[str, Any]:

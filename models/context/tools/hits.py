@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from inview.models.context.text.line_prefixes import hit_numbers
 from inview.models.context.text.names import is_file_name
+from inview.models.context.text.scanning import Sieve
 from inview.models.facts.lines import as_lines, merged
 from inview.models.facts.trace import Lines
 
@@ -16,6 +17,7 @@ _HIT = re.compile(
 _GROUP = re.compile(
     r"^(?:File: )?+([^\n]{1,300}+)\n((?:(?: *+Line |L)?[0-9]{1,7}[:-][^\n]*+\n?|--\r?\n)++)", re.MULTILINE
 )
+_MAY_HAVE_GROUP = Sieve(r"\n(?:(?: *Line |L)?[0-9]+[:-]|--\r?\n)")
 _GROUPED_HIT = re.compile(r"^(?: *+Line |L)?([0-9]{1,7})[:-]", re.MULTILINE)
 _DIFF = re.compile(r"^\+\+\+ (?:b/)?(\S+)|^--- a/(\S+)|^@@ -[0-9,]+ \+([0-9]{1,7})(?:,([0-9]{1,7}))? @@", re.MULTILINE)
 
@@ -31,7 +33,7 @@ def search_hits(output: str) -> dict[str, Lines]:
         found[path] += map(int, _GROUPED_HIT.findall(group[2]))
         return ""
 
-    rest = _GROUP.sub(take_group, output)
+    rest = _GROUP.sub(take_group, output) if _MAY_HAVE_GROUP.passes(output) else output
     for path, number, near_path, near_number in _HIT.findall(rest):
         numbers = found.setdefault(path or near_path, [])
         if number or near_number:

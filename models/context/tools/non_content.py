@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from inview.models.context.text.line_prefixes import starts_as_listing
+from inview.models.context.text.patterns import lazy_pattern
 from inview.models.context.tools.output import ToolOutput
 
 _LONGEST_REFUSAL = 400
@@ -19,7 +20,7 @@ _BARRED = (
     r"|(?:in|on|within|inside|under) (?:the|an?|your) ))"
 )
 # What is barred has to be the reading itself. "Pets are not allowed" may well be what a file says.
-_REFUSAL = re.compile(
+_REFUSAL = lazy_pattern(
     r"\W*(?:sorry|I(?:'m| am) (?:sorry|afraid)|apologies|unfortunately)\b.{0,120}"
     rf"(?:n't|\bnot\b|\bcannot|\bunable|\bno\b|\bonly\b|{_BARRED})"
     r"|\W*(?:I|we|you)(?:'m|'re| am| are| do)? ?(?:not|n't|don't|cannot|can't|won't|may not|unable|lack)\b.{0,40}"
@@ -34,19 +35,19 @@ _REFUSAL = re.compile(
     re.IGNORECASE,
 )
 # Only a description of a file has these. A record of another kind can have a name, a type and a date too.
-_OF_A_FILE = re.compile(
+_OF_A_FILE = lazy_pattern(
     r"(?:file|st|content)?(?:size(?:in)?(?:bytes|kb)?|bytes|length)|(?:st)?[mca]time(?:ms)?|(?:last)?modified(?:at|time)?"
     r"|mime(?:type)?|contenttype|sha\d*|md5|checksum|etag|(?:line|page|word)count|is(?:file|dir|directory)|exists"
 )
-_OF_ANYTHING = re.compile(
+_OF_ANYTHING = lazy_pattern(
     r"(?:file)?(?:path|name|type|id|url|uri|title)|(?:created|updated|accessed|changed)(?:at|time)?|owner|group|author"
     r"|[ug]id|mode|permissions?|perms|encoding|extension|ext|kind|language|hash|version|status(?:code)?|ok|success"
     r"|readable|writable|lines|pages|inode|birthtime|issymlink"
 )
-_FIELD = re.compile(r"\s*([A-Za-z][\w -]{0,30}?) ?[:=] ?(.*)")
+_FIELD = lazy_pattern(r"\s*([A-Za-z][\w -]{0,30}?) ?[:=] ?(.*)")
 _LONGEST_METADATA = 1500
 _LONGEST_FIELD = 200
-_NOTHING = re.compile(r"""\s*(?:\[\s*\]|\{\s*\}|""|''|None|null)?\s*""")
+_NOTHING = lazy_pattern(r"""\s*(?:\[\s*\]|\{\s*\}|""|''|None|null)?\s*""")
 
 
 def is_refusal(result: ToolOutput) -> bool:

@@ -4,14 +4,15 @@ import re
 from typing import Literal
 
 from inview.models.context.conventions import ERROR_FLAG, FAILED_CALL, REFUSED_CALL
+from inview.models.context.text.scanning import Sieve
 from inview.models.context.tools.calls import ToolCall
-from inview.models.context.tools.output import ToolOutput
 from inview.models.context.tools.speaking import name_words
 from inview.models.facts.trace import Trace
 
 CallOutcome = Literal["succeeded", "failed", "refused", "unknown"]
 
-_CRASH = re.compile(r"^Traceback \(most recent call last\):|: command not found$", re.MULTILINE)
+_REFUSED = Sieve(REFUSED_CALL.pattern)
+_CRASH = Sieve(r"(?m)^Traceback \(most recent call last\):|: command not found$")
 # A calculator's 404 is no HTTP status, and a search that finds nothing has worked.
 _PLAIN_ANSWER = re.compile(r"\s*(?:[0-9.]+|No (?:matches|results|files)(?: were)?(?: found\b.*|\.)?)\s*", re.IGNORECASE)
 # Tools' names start or end with a verb. These only look, and any other verb may change something.
@@ -33,7 +34,7 @@ _CHANGING_VERBS = frozenset(
 
 def call_outcomes(trace: Trace, calls: dict[int, ToolCall]) -> dict[int, CallOutcome]:
     """The outcome of each call, by the number of its own block."""
-    return {call.block: _outcome(trace, call) for call in calls.values()}
+    return {call.block: _outcome(trace, call) for number, call in calls.items() if number == call.block}
 
 
 def changes_something(call: ToolCall) -> bool:
@@ -79,9 +80,9 @@ def _outcome(trace: Trace, call: ToolCall) -> CallOutcome:
     if not call.results:
         return "unknown"
     block = trace.blocks[call.results[0]]
-    if REFUSED_CALL.search(block.text, 0, 200):
+    if _REFUSED.passes(block.text[:200]):
         return "refused"
-    output = ToolOutput(block.text, block.failed)
+    output = call.output
     if output.failed or (call.action is None and ERROR_FLAG.search(block.text[:200] + block.text[-200:])):
         return "failed"
     if output.exited:
@@ -92,6 +93,6 @@ def _outcome(trace: Trace, call: ToolCall) -> CallOutcome:
         return "succeeded"
     if output.is_error or FAILED_CALL.match(output.body):
         return "failed"
-    if call.action == "shell" and _CRASH.search(output.body[-3000:]):
+    if call.action == "shell" and _CRASH.passes(output.body[-3000:]):
         return "failed"
     return "succeeded"

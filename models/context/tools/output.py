@@ -25,8 +25,12 @@ _CUT = re.compile(
     rf"|(?:\.\.\.|…) ?[\[(<][^\n]{{0,40}}?(?:{_GONE})[^\n]{{0,60}}\s*\Z|[\[(<](?:{_GONE})\w*[\])>]\s*\Z",
     re.MULTILINE | re.IGNORECASE,
 )
-_MAY_BE_CUT = Sieve(f"(?i){conventions.PREVIEW_TAG}|{_GONE}")
+_MAY_BE_CUT = Sieve(
+    rf"(?im){conventions.PREVIEW_TAG}|truncated[…\"]"
+    rf"|(?:^[ \t]*(?:\.\.\.|…|--|Output |Warning:|Note:)|[\[(<]).*(?:{_GONE})"
+)
 _CUT_MARKS = re.compile("|".join(map(re.escape, conventions.CUT_MARKS)))
+_MAY_BE_MARKED = Sieve(_CUT_MARKS.pattern)
 _MORE = re.compile(r'"(?:has_?more|more)": ?true|"next_?(?:page|cursor|offset)\w*": ?(?:"[^"]|[1-9])', re.IGNORECASE)
 _PAGE = re.compile(
     r'\b(?:page|part|chunk) ([0-9]{1,5}) ?(?:of|/) ?([0-9]{1,5})|"page": ?([0-9]{1,5}),\s*"\w*page(?:s'
@@ -60,6 +64,7 @@ _STAND_IN = re.compile(
     re.IGNORECASE,
 )
 _MOVED = re.compile(r"\W?(?:\w+ ){0,3}(?:stored|saved|moved) (?:as|at|to|in):? \S*[/\\]", re.IGNORECASE)
+_MAY_STAND_IN = Sieve(rf"(?im){_STAND_IN.pattern}|{conventions.PLACEHOLDER.pattern}|stored|saved|moved|\A\{{")
 _ABOUT_RESULT = re.compile(r"\b(?:result|output|content|response|payload|file|observation|body)s?\b", re.IGNORECASE)
 _SUMMARY = re.compile(
     r"\W{0,4}(?:(?:auto\w*|ai|generated|short|brief)[ -]){0,2}(?:summary|digest|summari[sz]ed)\b(?: of\b|:|\"|\]|\))",
@@ -147,7 +152,7 @@ class ToolOutput:
     def is_stand_in(self) -> bool:
         """It is only a notice that the content is somewhere else: cleared, dropped, or unchanged."""
         text = self.body.strip()
-        if len(text) > 400:
+        if len(text) > 400 or not (self._replacement or _MAY_STAND_IN.passes(text)):
             return False
         if _MOVED.match(text) or conventions.PLACEHOLDER.search(text) or (self._replacement and not self.is_summary):
             return True
@@ -160,6 +165,8 @@ class ToolOutput:
 
     def section(self, path: str) -> "ToolOutput | None":
         """One file's share of the output, where head or tail put a banner above each."""
+        if "==> " not in self.body:
+            return None
         return next(iter(self._sections.fitting(path).values()), None)
 
     @cached_property
@@ -174,7 +181,7 @@ class ToolOutput:
     def is_cut(self) -> bool:
         if self.running or self._shortened or self._unwrapped.cut:
             return True
-        marked = any(mark in self.body for mark in conventions.CUT_MARKS) and self._says(_CUT_MARKS, self.body)
+        marked = _MAY_BE_MARKED.passes(self.body) and self._says(_CUT_MARKS, self.body)
         return bool(marked or (_MAY_BE_CUT.passes(self.body) and self._says(_CUT, self.body)))
 
     def _says(self, marker: re.Pattern[str], text: str) -> re.Match[str] | None:

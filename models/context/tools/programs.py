@@ -1,8 +1,7 @@
 """What common programs do with the files that they are given."""
 
 import re
-from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from inview.models.context.text.names import is_url, mentions
 from inview.models.facts.trace import Lines
@@ -13,8 +12,7 @@ END = 10**9
 _ALL_LINES = ((1, END),)
 
 
-@dataclass(frozen=True, slots=True)
-class FileAccess:
+class FileAccess(NamedTuple):
     """What one command does with one file.
 
     `edit` changes it with text that the command holds, and `change` with text that it does not.
@@ -36,6 +34,7 @@ class FileAccess:
 _WHOLE = {"cat", "nl", "bat", "less", "more", "type", "tac", "Get-Content", "gc", "zcat", "pdftotext"}
 _SEARCH = {"grep", "egrep", "fgrep", "rg", "ag", "ack", "zgrep", "Select-String"}
 _FILTER = {"sed", "awk", "jq", "yq", "cut", "sort", "uniq", "tr", "column", "strings", "xxd", "od"}
+_PRINTING = _WHOLE | _FILTER | {"head", "tail"}
 _LISTING = {
     "ls",
     "dir",
@@ -54,6 +53,7 @@ _LISTING = {
 }
 _SILENT = {"test", "true", "false", "export", "set", "mkdir", "touch", "rm", "chmod", "sleep", "ln"}
 _GIT_NAMES_ONLY = re.compile(r"--(?:stat|numstat|shortstat|name-only|name-status|quiet|check)\b")
+_GROUPED_OPTIONS = re.compile(r"-[a-zA-Z]{2,8}")
 # Options whose value is the next word, by program.
 _VALUED = {
     "head": "-n -c",
@@ -82,22 +82,23 @@ class _Command:
         for word in rest:
             if word == "--":
                 self.operands += rest
+            elif not word.startswith("-") or word == "-":
+                if word:
+                    self.operands.append(word)
             elif word in valued:
                 self._add_value(word, next(rest, ""))
             elif _ends_valued(word, valued):
                 self.options[word[:-1]] = ""
                 self._add_value(f"-{word[-1]}", next(rest, ""))
-            elif word.startswith("-") and len(word) > 1:
+            else:
                 self.options[word] = ""
-            elif word:
-                self.operands.append(word)
 
     def _add_value(self, option: str, value: str) -> None:
         """The values of a repeated option are joined as sed joins its scripts."""
         self.options[option] = ";".join(filter(None, [self.options.get(option), value]))
 
     def has(self, *options: str) -> bool:
-        return any(option in self.options for option in options)
+        return not self.options.keys().isdisjoint(options)
 
     def has_letter(self, letters: str) -> bool:
         """Whether it has one of these short options, alone or in a group such as `-rl`."""
@@ -127,7 +128,7 @@ def accesses_of(pipeline: list[list[str]]) -> tuple[list[FileAccess], bool]:
 
 def _ends_valued(word: str, valued: list[str]) -> bool:
     """Whether it is a group of short options where only the last takes a value, as in `grep -nC 5`."""
-    if not re.fullmatch(r"-[a-zA-Z]{2,8}", word):
+    if not _GROUPED_OPTIONS.fullmatch(word):
         return False
     *earlier, last = (f"-{letter}" in valued for letter in word[1:])
     return last and not any(earlier)
@@ -143,7 +144,7 @@ def _first_stage(command: _Command) -> list[FileAccess]:
         return [] if _lists_names(command) else [FileAccess(path, "search", ()) for path in command.files or ["."]]
     if program == "sed" and any(option.startswith(("-i", "--in-place")) for option in command.options):
         return [FileAccess(path, "edit", ()) for path in command.files]
-    if program in _WHOLE | _FILTER | {"head", "tail"}:
+    if program in _PRINTING:
         paths = command.files if program in ("sed", "awk", "jq", "yq") else command.operands
         return _through([FileAccess(path, "print") for path in paths], command)
     if program in ("curl", "wget", "http", "Invoke-WebRequest"):
@@ -214,24 +215,24 @@ def _piped(access: FileAccess, command: _Command) -> FileAccess | None:
     if program == "sed" and (ranges := _sed_ranges(command)):
         return _narrowed(access, ranges)
     if program in _WHOLE or (program in ("jq", "yq") and command.operands[:1] in ([], ["."])):
-        return replace(access, numbered=access.numbered or program == "nl" or command.has("-n"))
+        return access._replace(numbered=access.numbered or program == "nl" or command.has("-n"))
     if program in _SEARCH | _FILTER | {"Select-Object"}:
         return _unknown_lines(access)
-    return replace(access, mode="use", window=())
+    return access._replace(mode="use", window=())
 
 
 def _head_or_tail(access: FileAccess, command: _Command) -> FileAccess:
     was_whole = access.window == _ALL_LINES
     options = " ".join(option + value for option, value in command.options.items())
     if size := re.search(r"-c([0-9]{1,9})\b", options):
-        return replace(_unknown_lines(access), most_bytes=int(size[1]) if was_whole else None)
+        return _unknown_lines(access)._replace(most_bytes=int(size[1]) if was_whole else None)
     count = _line_count(command)
     if not re.fullmatch(r"\+?[0-9]{1,9}", count):
         return _unknown_lines(access)
     if count.startswith("+"):
         return _narrowed(access, [(int(count), END)])
     if command.program == "tail" or command.has("-Tail"):
-        return replace(access, window=(), most=int(count) if was_whole else None)
+        return access._replace(window=(), most=int(count) if was_whole else None)
     return _narrowed(access, [(1, int(count))])
 
 
@@ -273,8 +274,8 @@ def _narrowed(access: FileAccess, ranges: list[tuple[int, int]]) -> FileAccess:
         return _unknown_lines(access)
     start, stop = access.window[0]
     shifted = [(start + first - 1, start + last - 1) for first, last in ranges if first <= last]
-    return replace(access, window=tuple((first, min(stop, last)) for first, last in shifted if first <= stop))
+    return access._replace(window=tuple((first, min(stop, last)) for first, last in shifted if first <= stop))
 
 
 def _unknown_lines(access: FileAccess) -> FileAccess:
-    return replace(access, window=(), most=None)
+    return access._replace(window=(), most=None)

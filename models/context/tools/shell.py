@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Literal
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _WRAPPERS = {"sudo", "time", "env", "command", "rtk", "nohup"}
 _SHELLS = {"bash", "sh", "zsh", "pwsh", "powershell", "powershell.exe"}
 _WORDS = {
+    "command_name",
     "word",
     "string",
     "raw_string",
@@ -74,7 +75,7 @@ class _ScriptWalk:
 
     def __init__(self, cwd: str | None) -> None:
         self.cwd = cwd
-        self.variables: dict[str, str] = {}
+        self.variables = {"HOME": "~"}
         self.accesses: list[FileAccess] = []
         self.printers = 0
         self.statements_left = _MOST_STATEMENTS
@@ -157,7 +158,7 @@ class _ScriptWalk:
         elif prints:
             self.printers += 1
         self.accesses += [
-            replace(access, path=canonical(access.path, self.cwd), cwd=self.cwd)
+            access._replace(path=canonical(access.path, self.cwd), cwd=self.cwd)
             for access in found
             if access.path != "/dev/null"
         ]
@@ -173,7 +174,7 @@ class _ScriptWalk:
         pieces: list[str] = []
         end = -1
         for child in command.named_children:
-            if child.type in _WORDS | {"command_name"}:
+            if child.type in _WORDS:
                 # The grammar splits `$a/$b.py` in two, with nothing between the halves.
                 if child.start_byte == end:
                     pieces[-1] += _unquoted(child)
@@ -190,26 +191,33 @@ class _ScriptWalk:
 
     def _expanded(self, text: str) -> str:
         """The word with its variables filled in. What only running the command would tell becomes a wildcard."""
-        variables = {"HOME": "~", **self.variables}
-        text = re.sub(r"\$\([^()]{0,500}\)", "*", text[:_LONGEST_WORD])
-        return re.sub(r"\$\{?(\w+)\}?", lambda name: variables.get(name[1], "*")[:500], text)
+        text = text[:_LONGEST_WORD]
+        if "$" not in text:
+            return text
+        text = re.sub(r"\$\([^()]{0,500}\)", "*", text)
+        return re.sub(r"\$\{?(\w+)\}?", lambda name: self.variables.get(name[1], "*")[:500], text)
 
 
 def _shortened(text: str) -> str:
     """A very long command without its middle, which is usually a document. Parsing that can take quadratic time."""
     if len(text) >= 2 * _KEPT_CHARACTERS:
         text = f"{text[:_KEPT_CHARACTERS]}\n{text[-_KEPT_CHARACTERS:]}"
-    signs = [sign.start() for sign in re.finditer(r"[|()]", text)]
-    if len(signs) < 2 * _KEPT_SIGNS:
+    if sum(map(text.count, "|()")) < 2 * _KEPT_SIGNS:
         return text
+    signs = [sign.start() for sign in re.finditer(r"[|()]", text)]
     return f"{text[: signs[_KEPT_SIGNS]]}\n{text[signs[-_KEPT_SIGNS] + 1 :]}"
 
 
 def _unquoted(node: "Node | None") -> str:
-    if node and node.type == "concatenation":
-        return "".join(map(_unquoted, node.children))
-    quoted = node and node.type in ("string", "raw_string")
-    return _source(node)[1:-1] if quoted else _source(node).replace("\\ ", " ")
+    if node is None:
+        return ""
+    match node.type:
+        case "concatenation":
+            return "".join(map(_unquoted, node.children))
+        case "string" | "raw_string":
+            return _source(node)[1:-1]
+        case _:
+            return _source(node).replace("\\ ", " ")
 
 
 def _stages(pipeline: "Node") -> Iterator["Node"]:
@@ -223,4 +231,5 @@ def _stages(pipeline: "Node") -> Iterator["Node"]:
 
 
 def _source(node: "Node | None") -> str:
-    return node.text.decode(errors="replace") if node and node.text else ""
+    text = node.text if node else None
+    return text.decode(errors="replace") if text else ""

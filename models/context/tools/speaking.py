@@ -1,6 +1,7 @@
 """Tells a tool that speaks to the user from one that acts, or writes to somebody else."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from inview.models.context.conventions import tool_habits
@@ -52,11 +53,14 @@ def words_to_user(tool: str, arguments: dict[str, Any], *, described: bool) -> s
 
 
 def _speaks(tool: str, arguments: dict[str, Any], described: bool) -> bool:
-    recipients = [value for key, value in arguments.items() if value and _RECIPIENT_KEY.fullmatch(key)]
-    if any(str(recipient).lower() not in _LISTENERS for recipient in recipients):
+    if not (described or _named_as_speaking(tool)):
         return False
-    if described:
-        return True
+    recipients = [value for key, value in arguments.items() if value and _RECIPIENT_KEY.fullmatch(key)]
+    return all(str(recipient).lower() in _LISTENERS for recipient in recipients)
+
+
+@lru_cache(maxsize=2**10)
+def _named_as_speaking(tool: str) -> bool:
     words = set(name_words(tool))
     if not words <= _SPEECH | _ENDING | _LISTENERS | _FILLERS:
         return False
