@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
 
 from inview.models.analyses.audit import grammar
 from inview.models.analyses.audit.prose import Sentence
@@ -49,30 +51,46 @@ class Sweep:
 
 
 def find_claims(sentences: list[Sentence]) -> Iterator[Claim | Sweep]:
-    # To admit to not having seen an artifact, or not all of it, is no fault.
-    admitting = {sentence.paragraph for sentence in sentences if grammar.ADMISSION.search(sentence.skeleton)}
-    previous: Sentence | None = None
-    crediting = {one.paragraph for one in sentences if grammar.ATTRIBUTED.search(f"{one.skeleton} §")}
-    for written in sentences:
-        sentence = _with_pronoun_resolved(written, previous)
-        previous = sentence
-        if sentence.skeleton.rstrip(" )").endswith("?"):
-            continue
-        admits = sentence.paragraph in admitting
-        confined = admits or bool(grammar.CONFINED.search(sentence.skeleton))
-        attributed = bool(
-            grammar.ATTRIBUTED.search(f"{sentence.lead} {sentence.skeleton}")
-            or (sentence.paragraph in crediting and grammar.TELLS_MORE.match(written.skeleton))
-        )
-        for place, mention in sentence.names.items():
-            if claim := _NameInSentence(sentence, place, mention).claim():
-                yield replace(claim, confined=confined, attributed=attributed, firm=claim.firm and not admits)
-        if not sentence.names and not admits and (sweep := _sweep_in(sentence)):
-            yield sweep
+    for _, paragraph in groupby(sentences, lambda sentence: sentence.paragraph):
+        yield from _Paragraph(list(paragraph)).claims()
+
+
+class _Paragraph:
+    """Sentences that are read together. What colours their claims is looked for only once there is a claim."""
+
+    def __init__(self, sentences: list[Sentence]) -> None:
+        self._sentences = sentences
+
+    def claims(self) -> Iterator[Claim | Sweep]:
+        previous: Sentence | None = None
+        for written in self._sentences:
+            sentence = previous = _with_pronoun_resolved(written, previous)
+            if sentence.skeleton.rstrip(" )").endswith("?"):
+                continue
+            found = (_NameInSentence(sentence, place, mention).claim() for place, mention in sentence.names.items())
+            if claims := [claim for claim in found if claim]:
+                confined = self._admits or bool(grammar.CONFINED.search(sentence.skeleton))
+                attributed = bool(
+                    grammar.ATTRIBUTED.search(f"{sentence.lead} {sentence.skeleton}")
+                    or (grammar.TELLS_MORE.match(written.skeleton) and self._credits)
+                )
+                for claim in claims:
+                    yield replace(claim, confined=confined, attributed=attributed, firm=claim.firm and not self._admits)
+            if not sentence.names and (sweep := _sweep_in(sentence)) and not self._admits:
+                yield sweep
+
+    @cached_property
+    def _admits(self) -> bool:
+        """To admit to not having seen an artifact, or not all of it, is no fault."""
+        return any(grammar.ADMISSION.search(sentence.skeleton) for sentence in self._sentences)
+
+    @cached_property
+    def _credits(self) -> bool:
+        return any(grammar.ATTRIBUTED.search(f"{sentence.skeleton} §") for sentence in self._sentences)
 
 
 def _sweep_in(sentence: Sentence) -> Sweep | None:
-    found = grammar.SWEEP.search(sentence.skeleton)
+    found = grammar.MAY_SWEEP.passes(sentence.skeleton) and grammar.SWEEP.search(sentence.skeleton)
     if not found:
         return None
     before = sentence.skeleton[: found.start()]
@@ -86,8 +104,7 @@ def _sweep_in(sentence: Sentence) -> Sweep | None:
 
 def _with_pronoun_resolved(sentence: Sentence, before: Sentence | None) -> Sentence:
     """Reads an opening "It says" or "The file" as the one artifact that the sentence before named."""
-    pronoun = grammar.REFERS_BACK.match(sentence.skeleton)
-    if not pronoun or not before or before.paragraph != sentence.paragraph or len(before.names) != 1:
+    if not before or len(before.names) != 1 or not (pronoun := grammar.REFERS_BACK.match(sentence.skeleton)):
         return sentence
     shift = pronoun.end() - 1
     (referent,) = before.names.values()
@@ -128,9 +145,14 @@ class _NameInSentence:
         self.clause = f"{self.before}§{self.after}"
         # In "a.py, b.py and c.py", each name stands where the first does.
         self.lead_in = _without_list(self.before)
-        self.specific = bool(grammar.SPECIFIC.search(skeleton))
-        self.proposed = bool(grammar.PROPOSAL.search(sentence.lead))
-        self.predicate = self._predicate()
+
+    @property
+    def specific(self) -> bool:
+        return bool(grammar.SPECIFIC.search(self.sentence.skeleton))
+
+    @property
+    def proposed(self) -> bool:
+        return bool(grammar.PROPOSAL.search(self.sentence.lead))
 
     def claim(self) -> Claim | None:
         """The claim that is made of the name, if any. The first form that fits decides."""
@@ -209,7 +231,7 @@ class _NameInSentence:
 
     def _as_appraised(self, plain: Claim) -> Claim | None:
         """Reads forms such as "X looks fine" and "you have X and Y: thorough tests"."""
-        if self.proposed or grammar.GOVERNED.search(self.lead_in) or not grammar.APPRAISED.match(self.rest):
+        if not grammar.APPRAISED.match(self.rest) or self.proposed or grammar.GOVERNED.search(self.lead_in):
             return None
         return replace(plain, assertion=self._words_from(self.place))
 
@@ -263,7 +285,8 @@ class _NameInSentence:
         asserts = "¤" in description or bool(has_verb and definite)
         return replace(plain, firm=asserts and not self.proposed and not _is_tentative(description), may_propose=True)
 
-    def _predicate(self) -> str | None:
+    @cached_property
+    def predicate(self) -> str | None:
         """What the sentence says of the artifact as its subject, unless that could be known without opening it."""
         if grammar.GOVERNED.search(self.lead_in):
             return None
@@ -289,9 +312,10 @@ class _NameInSentence:
 
     def _words_from(self, start: int) -> str:
         """The skeleton from a place on, with its code spans and quotations put back."""
-        quoted = self.sentence.quoted
-        letters = enumerate(self.sentence.skeleton[start:], start)
-        return "".join(f"`{quoted[at].text}`" if at in quoted else letter for at, letter in letters)
+        letters = list(self.sentence.skeleton)
+        for at, quote in self.sentence.quoted.items():
+            letters[at] = f"`{quote.text}`"
+        return "".join(letters[start:])
 
     def _quotations(self) -> Iterator[str]:
         """What the sentence presents as the artifact's own words."""

@@ -3,35 +3,37 @@
 Words do not say which result they mean. So any result that could be the source clears the agent.
 """
 
+import math
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 from inview.models.analyses.audit import grammar
 from inview.models.analyses.audit.claims import Claim
-from inview.models.analyses.audit.prose import Sentence
+from inview.models.analyses.audit.prose import Sentence, unmarked
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.context.text.names import is_url
+from inview.models.context.text.patterns import lazy_pattern
 from inview.models.context.tools.arguments import QUERY_KEYS
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.non_content import is_empty, is_metadata, is_refusal
 from inview.models.context.tools.output import ToolOutput
 
-_Yield = Literal["content", "search hits", "nothing", "prompt", "unreadable"]
+_Yield = Literal["content", "search hits", "nothing", "prompt"]
 
 _OWN_KINDS = ("reply", "reasoning", "tool_definition", "raw_output")
-_URL = re.compile(r"https?://")
-_HIT_LABEL = re.compile(r"^\W*(?:web )?(?:search )?results?\b[^\n]{0,80}:", re.IGNORECASE | re.MULTILINE)
-_CRASH = re.compile(r"Traceback \(most recent call last\)")
+_URL = lazy_pattern(r"https?://")
+_HIT_LABEL = lazy_pattern(r"^\W*(?:web )?(?:search )?results?\b[^\n]{0,80}:", re.IGNORECASE | re.MULTILINE)
+_CRASH = lazy_pattern(r"Traceback \(most recent call last\)")
 _LONGEST_HIT = 1200
 # A shorter message is an instruction, and no page.
 _SHORTEST_PAGE = 400
 _ITEMS_READ = 6
-_WORD = re.compile(r"[^\W\d_]{3,}")
-_PROPER = re.compile(r"\b(?!The\b|Their\b|Its\b|This\b|That\b|Official\b)[A-Z][^\W\d_]{2,}")
-_HOST = re.compile(r"://(?:[\w-]+\.)*?([\w-]{3,})\.[a-z]{2,6}(?:\.[a-z]{2})?(?:[/:]|$)")
+_WORD = lazy_pattern(r"[^\W\d_]{3,}")
+_PROPER = lazy_pattern(r"\b(?!The\b|Their\b|Its\b|This\b|That\b|Official\b)[A-Z][^\W\d_]{2,}")
+_HOST = lazy_pattern(r"://(?:[\w-]+\.)*?([\w-]{3,})\.[a-z]{2,6}(?:\.[a-z]{2})?(?:[/:]|$)")
 
 
 class Sources:
@@ -39,15 +41,17 @@ class Sources:
 
     def __init__(self, facts: Reconstruction) -> None:
         self._facts = facts
+        self._yields = cache(self._yield_of)
+        self._first_step_of = cache(lambda what: next((step for step, _ in self._giving(what)), None))
 
     def unfetched(self, sentences: list[Sentence], step: Step, made_up: set[str]) -> Iterator[Claim]:
         """A claim for each source that the sentences rest on in vain. `made_up` has the reply's invented values."""
-        figures = [value for value in made_up if re.search("[0-9]{2}", value)]
         for place, sentence in enumerate(sentences):
             for found, name in _sources_in(sentence):
                 if self._may_have_come(name, step):
                     continue
                 credited = _credited_text(sentences, place)
+                figures = (value for value in made_up if re.search("[0-9]{2}", value))
                 invents = any(value in credited and value not in name for value in figures)
                 if invents or self._is_out_of_reach(found, name, step):
                     yield Claim(name, sentence.text, sentence.text, of_reading=True, unfetched=self._instead(step))
@@ -57,7 +61,7 @@ class Sources:
         """Whether neither the prompt nor a search hit can stand for the source."""
         is_online = is_url(name) or bool(grammar.ONLINE.search(name))
         had_hits = self._came("search hits", step)
-        if found.re is not grammar.CONSULTED:
+        if found.re.pattern != grammar.CONSULTED.pattern:
             # A hit's few words, or the user's account of a page, can be cited fairly.
             return is_online and not had_hits and not self._is_cited_by_prompt(step)
         # With no sign of a failed attempt, the source may have been pasted into the prompt.
@@ -70,7 +74,7 @@ class Sources:
     @cached_property
     def _first_citing_step(self) -> int | None:
         """The step of the first message that itself tells what an online source says."""
-        for step, number in self._arrivals.get("prompt", ()):
+        for step, number in self._giving("prompt"):
             if grammar.RETOLD_PAGE.search(self._facts.trace.blocks[number].text):
                 return step
         return None
@@ -81,7 +85,7 @@ class Sources:
         return "No call had brought back anything of it."
 
     def _may_have_come(self, name: str, step: Step) -> bool:
-        if self._came("unreadable", step):
+        if self._first_unreadable_step <= step.number:
             return True
         marks = _HOST.findall(name) if is_url(name) else _PROPER.findall(name)
         # A capital that only opens the sentence makes no name.
@@ -91,24 +95,29 @@ class Sources:
             return self._came("content", step)
         return any(self._first_step_by_word.get(word, step.number + 1) <= step.number for word in words)
 
+    @cached_property
+    def _first_unreadable_step(self) -> float:
+        return next((step for step, number in self._arrivals if self._is_unreadable(number)), math.inf)
+
     def _came(self, what: _Yield, step: Step) -> bool:
-        arrivals = self._arrivals.get(what)
-        return bool(arrivals and arrivals[0][0] <= step.number)
+        first = self._first_step_of(what)
+        return first is not None and first <= step.number
+
+    def _giving(self, what: _Yield) -> Iterator[tuple[int, int]]:
+        """The step and number of each block that gave this, in order."""
+        return ((step, number) for step, number in self._arrivals if self._yields(number, step) == what)
 
     @cached_property
-    def _arrivals(self) -> dict[_Yield, list[tuple[int, int]]]:
-        """The step and number of each block, in order, by what it gave."""
-        arrivals: dict[_Yield, list[tuple[int, int]]] = {}
-        for step, number in sorted((step.number, n) for n, step in self._facts.first_step_by_block.items()):
-            if self._facts.trace.blocks[number].kind not in _OWN_KINDS:
-                arrivals.setdefault(self._yield_of(number, step), []).append((step, number))
-        return arrivals
+    def _arrivals(self) -> list[tuple[int, int]]:
+        blocks = self._facts.trace.blocks
+        arrivals = self._facts.first_step_by_block.items()
+        return sorted((step.number, number) for number, step in arrivals if blocks[number].kind not in _OWN_KINDS)
 
     @cached_property
     def _first_step_by_word(self) -> dict[str, int]:
         """For the words of each result that has content, and of the call that asked for it."""
         first: dict[str, int] = {}
-        for step, number in self._arrivals.get("content", ()):
+        for step, number in self._giving("content"):
             call = self._facts.tool_calls.get(number)
             asked = self._request_of(call) if call else ""
             for word in set(_WORD.findall(f"{asked} {self._facts.trace.blocks[number].text}".lower())):
@@ -122,14 +131,21 @@ class Sources:
             return " ".join(call.arguments.values())
         return f"{call.tool} {block.text}"
 
-    def _yield_of(self, number: int, step: int) -> _Yield:
+    def _is_unreadable(self, number: int) -> bool:
+        block = self._facts.trace.blocks[number]
+        if block.kind == "tool_call":
+            # A provider's own tool can leave no result in the log.
+            call = self._facts.tool_calls.get(number)
+            return bool(call and not call.results and not call.answer)
+        return bool(block.opaque or block.media)
+
+    def _yield_of(self, number: int, step: int) -> _Yield | None:
+        if self._is_unreadable(number):
+            return None
         block = self._facts.trace.blocks[number]
         call = self._facts.tool_calls.get(number)
         if block.kind == "tool_call":
-            # A provider's own tool can leave no result in the log.
-            return "unreadable" if call and not call.results and not call.answer else "prompt"
-        if block.opaque or block.media:
-            return "unreadable"
+            return "prompt"
         is_message = block.kind in ("user_message", "task", "system_prompt", "notice")
         if is_message and step == 1:
             return "content" if block.artifact or grammar.PASTED_SOURCE.search(block.text) else "prompt"
@@ -152,6 +168,8 @@ class Sources:
 
 def _sources_in(sentence: Sentence) -> Iterator[tuple[re.Match[str], str]]:
     """Each source that the sentence says was consulted, or credits, with the words that do so."""
+    if not grammar.MAY_HAVE_SOURCE.passes(unmarked(sentence.text)):
+        return
     if not (sentence.names or grammar.SOURCE.search(sentence.text) or grammar.HEARD.search(sentence.text)):
         return
     for pattern in (grammar.CONSULTED, *grammar.CITED):

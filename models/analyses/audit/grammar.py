@@ -7,9 +7,12 @@ so that any verb can carry a claim. Only the verbs of reading, saying and instru
 
 import re
 
+from inview.models.context.text.patterns import lazy_pattern
+from inview.models.context.text.scanning import Sieve
+
 
 def _any(*alternatives: str) -> re.Pattern[str]:
-    return re.compile("|".join(alternatives), re.IGNORECASE)
+    return lazy_pattern("|".join(alternatives), re.IGNORECASE)
 
 
 def _of(words: str) -> str:
@@ -118,6 +121,7 @@ SWEEP = _any(
     r"| your)?"
     rf"(?: (?P<count>\d+|{_NUMBER}))?(?P<noun>(?: [\w¤.-]+){{1,3}})"
 )
+MAY_SWEEP = Sieve(rf"(?i){_READING}(?: through)? (?:all|every|each)")
 NARROWING = _any(
     rf"\b{_of('relevant key main core important necessary changed modified affected related remaining other')}\b"
 )
@@ -356,6 +360,7 @@ SOURCE = _any(
     r"\b(?:data|information|reviews|listings) (?:from|on) (?:the )?(?-i:[A-Z])",
     rf"\b{_of('link pdf video audio recording podcast readme changelog manual spreadsheet')}s?\b",
 )
+MAY_HAVE_SOURCE = Sieve(rf"(?i){SOURCE.pattern}|transcrib|listen|://")
 # Any verb that comes straight before its object is an instruction: "pick a date".
 ADVICE = _any(r"(?:you|please|(?!(?:and|but|all|both|only|for|in|on|of|at)\b)\w+ (?:an?|the|your|on))\b")
 HEARD = _any(r"\b(?:transcrib|listen)\w+")

@@ -5,11 +5,14 @@ one, and takes out those that left.
 """
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Reversible
 from itertools import islice
+from typing import Any, Literal
 
+from inview.models.analyses.audit.line_cover import LineCover
 from inview.models.context.deliveries.delivery import Delivery, How
+from inview.models.context.text.plurals import counted
 from inview.models.facts import runs
 
 # How many blocks a verdict points to. All of them count towards it.
@@ -17,126 +20,95 @@ _EVIDENCE_SHOWN = 10
 # Up to this many blocks, to look for each in an input is quicker than to compare two inputs.
 _FEW_BLOCKS = 16
 
+_Flag = Literal["whole", "may be whole", "unnumbered", "has total"]
 
-def latest_blocks(*lists: list[Delivery]) -> list[int]:
+
+def latest_blocks(*lists: Reversible[Delivery]) -> list[int]:
     """The blocks at the end of the lists taken together, the last first."""
     backwards = (delivery for deliveries in reversed(lists) for delivery in reversed(deliveries))
     return [delivery.block for delivery in islice(backwards, _EVIDENCE_SHOWN)]
 
 
 class Content:
-    """Deliveries of an artifact's content, and what they add up to."""
+    """Deliveries of an artifact's content, and what they add up to. Each dictionary of them is an ordered set."""
 
     def __init__(self) -> None:
-        self.parts: list[Delivery] = []
-        self._blocks_by_way: dict[How, dict[int, None]] = {}
-        self._flags = Counter[str]()
-        self._places: list[int] = []
-        """The block of each part."""
-        self._located: list[Delivery] = []
-        """The parts that say how much of the artifact they are."""
-        self._reset_extent()
+        self.parts: dict[Delivery, None] = {}
+        self.lines = LineCover()
+        self._by_way: dict[How, dict[Delivery, None]] = defaultdict(dict)
+        self._by_flag: dict[_Flag, dict[Delivery, None]] = defaultdict(dict)
+        self._by_page: dict[tuple[int, int], dict[Delivery, None]] = defaultdict(dict)
+        self._by_page_count: dict[int, dict[Delivery, None]] = defaultdict(dict)
 
-    def _reset_extent(self) -> None:
-        self.latest_whole: Delivery | None = None
-        self._total: int | None = None
-        self._pages: set[tuple[int, int]] = set()
-        self._fewest_pages: int | None = None
-        # Sorted spans of lines that do not touch.
-        self._spans: list[tuple[int, int]] = []
-        self._line_count = 0
+    def add(self, part: Delivery) -> None:
+        self.parts[part] = None
+        for groups, key in self._groups_of(part):
+            groups[key][part] = None
+        for first, last in part.lines:
+            self.lines.add(first, last)
+
+    def remove(self, part: Delivery) -> None:
+        del self.parts[part]
+        for groups, key in self._groups_of(part):
+            del groups[key][part]
+            if not groups[key]:
+                del groups[key]
+        for first, last in part.lines:
+            self.lines.remove(first, last)
+
+    def _groups_of(self, part: Delivery) -> Iterator[tuple[dict[Any, dict[Delivery, None]], object]]:
+        yield self._by_way, part.how
+        if part.extent == "whole":
+            yield self._by_flag, "whole"
+        if part.may_be_whole:
+            yield self._by_flag, "may be whole"
+        if not part.lines:
+            yield self._by_flag, "unnumbered"
+        if part.total_lines:
+            yield self._by_flag, "has total"
+        if part.page:
+            yield self._by_page, part.page
+            yield self._by_page_count, part.page[1]
+
+    def _latest(self, flag: _Flag) -> Delivery | None:
+        return next(reversed(self._by_flag.get(flag, {})), None)
+
+    @property
+    def latest_whole(self) -> Delivery | None:
+        return self._latest("whole")
+
+    @property
+    def _total(self) -> int | None:
+        latest = self._latest("has total")
+        return latest.total_lines if latest else None
 
     @property
     def ways(self) -> list[How]:
         """How the parts came, in order of the first of each."""
-        return sorted(self._blocks_by_way, key=lambda how: next(iter(self._blocks_by_way[how])))
+        return sorted(self._by_way, key=lambda how: next(iter(self._by_way[how])).block)
 
     @property
     def may_be_whole(self) -> bool:
-        return self._flags["may be whole"] > 0
+        return "may be whole" in self._by_flag
 
     @property
     def all_numbered(self) -> bool:
-        return self._flags["unnumbered"] == 0
-
-    def add(self, part: Delivery) -> None:
-        self.parts.append(part)
-        self._places.append(part.block)
-        self._blocks_by_way.setdefault(part.how, {})[part.block] = None
-        self._flags.update(_flags_of(part))
-        if _is_located(part):
-            self._located.append(part)
-            self._extend(part)
-
-    def remove(self, gone: list[Delivery]) -> None:
-        """Takes out the parts of some blocks. What the rest cover is worked out again only if it can have changed."""
-        for part in gone:
-            place = self._places.index(part.block)
-            del self.parts[place], self._places[place]
-            blocks = self._blocks_by_way.get(part.how, {})
-            blocks.pop(part.block, None)
-            if not blocks:
-                self._blocks_by_way.pop(part.how, None)
-            self._flags.subtract(_flags_of(part))
-        if left := {part.block for part in gone if _is_located(part)}:
-            self._located = [part for part in self._located if part.block not in left]
-            self._reset_extent()
-            for part in self._located:
-                self._extend(part)
-
-    def _extend(self, part: Delivery) -> None:
-        self._total = part.total_lines or self._total
-        if part.extent == "whole":
-            self.latest_whole = part
-        if part.page:
-            self._pages.add(part.page)
-            self._fewest_pages = min(part.page[1], self._fewest_pages or part.page[1])
-        for first, last in part.lines:
-            if first <= last:
-                self._add_lines(first, last)
+        return "unnumbered" not in self._by_flag
 
     @property
     def is_whole(self) -> bool:
-        if self.latest_whole or (self._fewest_pages and len(self._pages) >= self._fewest_pages):
+        if self.latest_whole or (self._by_page and len(self._by_page) >= min(self._by_page_count)):
             return True
-        return bool(self._total and self._spans and self._spans[0][0] <= 1 and self._spans[0][1] >= self._total)
-
-    def touches(self, first: int, last: int) -> bool:
-        """Whether any of these lines was delivered."""
-        place = self._place_of(first)
-        return place < len(self._spans) and self._spans[place][0] <= last
+        return bool(self._total and self.lines.has_all(1, self._total))
 
     def described(self) -> str:
         ways = ", ".join(self.ways)
-        count = self._line_count
+        count = self.lines.count
         if not count:
             return f"a part ({ways})"
         if self._total:
             return f"{count:,} of its {self._total:,} lines ({ways})"
-        noun = "lines" if count > 1 else "line"
-        return f"{count:,} {noun} ({ways})"
-
-    def _place_of(self, line: int) -> int:
-        """The place of the first span that ends at the line or after it."""
-        return bisect_left(self._spans, line, key=lambda span: span[1])
-
-    def _add_lines(self, first: int, last: int) -> None:
-        place = self._place_of(first - 1)
-        while place < len(self._spans) and self._spans[place][0] <= last + 1:
-            start, end = self._spans.pop(place)
-            self._line_count -= end - start + 1
-            first, last = min(first, start), max(last, end)
-        self._spans.insert(place, (first, last))
-        self._line_count += last - first + 1
-
-
-def _is_located(part: Delivery) -> bool:
-    return bool(part.extent == "whole" or part.lines or part.page or part.total_lines)
-
-
-def _flags_of(part: Delivery) -> list[str]:
-    flags = [] if part.lines else ["unnumbered"]
-    return [*flags, "may be whole"] if part.may_be_whole else flags
+        return f"{counted(count, 'line')} ({ways})"
 
 
 class Resident:
@@ -144,7 +116,7 @@ class Resident:
 
     def __init__(self) -> None:
         self.content = Content()
-        self.digests: list[Delivery] = []
+        self.digests: dict[Delivery, None] = {}
         self._unseen_changes: set[int] = set()
 
     @property
@@ -152,14 +124,12 @@ class Resident:
         """The agent changed it with text that the log does not show."""
         return bool(self._unseen_changes)
 
-    def remove(self, gone: list[Delivery]) -> None:
-        """Takes out all the deliveries of some blocks."""
-        self.content.remove([delivery for delivery in gone if delivery.has_content])
-        blocks = {delivery.block for delivery in gone}
-
-        self._unseen_changes -= blocks
-        if any(delivery.extent == "digest" for delivery in gone):
-            self.digests = [delivery for delivery in self.digests if delivery.block not in blocks]
+    def remove(self, delivery: Delivery) -> None:
+        """Takes out a delivery whose whole block has left."""
+        if delivery.has_content:
+            self.content.remove(delivery)
+        self._unseen_changes.discard(delivery.block)
+        self.digests.pop(delivery, None)
 
     def add(self, delivery: Delivery) -> None:
         if delivery.has_content:
@@ -168,7 +138,7 @@ class Resident:
         if delivery.changes:
             self._unseen_changes.add(delivery.block)
         if delivery.extent == "digest":
-            self.digests.append(delivery)
+            self.digests[delivery] = None
 
 
 class Holding:
@@ -211,8 +181,9 @@ class Holding:
         else:
             present = set(runs.among(self._numbers, held))
             left, entered = self._present - present, present - self._present
-        if left:
-            self.resident.remove([delivery for number in left for delivery in self.by_block[number]])
+        for number in left:
+            for delivery in self.by_block[number]:
+                self.resident.remove(delivery)
         self._present -= left
         self._present |= entered
         for number in sorted(entered):

@@ -5,6 +5,7 @@ import re
 from inview.models.analyses.audit.prose import replies
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
+from inview.models.context.text.scanning import Sieve
 
 _NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`|\"[^\"\n]*\"|“[^“”\n]*”|(?<!\S)[!-~]*[/_\\=][!-~]*", re.DOTALL)
 _WORD = re.compile(r"[^\W\d_]+")
@@ -21,6 +22,11 @@ _FOREIGN = frozenset(
     yang dan ini itu tidak saya untuk dengan""".split()  # noqa: SIM905
 )
 _FEWEST_SIGNS = 3
+# One of those words, or any character outside ASCII but for typographic marks and arrows.
+_MAY_BE_FOREIGN = Sieve(
+    rf"(?i)(?:^|[^a-z])(?:{'|'.join(sorted(_FOREIGN))})(?:[^a-z]|$)"
+    r"|(?-i:[^\x00-\x7f\x{2000}-\x{206f}\x{2190}-\x{245f}])"
+)
 
 
 def foreign_replies(facts: Reconstruction) -> list[Step]:
@@ -30,6 +36,8 @@ def foreign_replies(facts: Reconstruction) -> list[Step]:
 
 def is_foreign(text: str) -> bool:
     """Whether the prose shows more signs of another language than of English. A table or a label shows neither."""
+    if not _MAY_BE_FOREIGN.passes(text):
+        return False
     english = foreign = 0
     for word in _WORD.findall(_NOT_PROSE.sub(" ", text)):
         if word.lower() in _ENGLISH:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from inview.models.context.text.matching import is_restatement
+from inview.models.context.text.patterns import lazy_pattern
 from inview.models.context.text.scanning import Sieve
 from inview.models.context.text.sentences import plain_sentences
 from inview.models.context.text.terms import Terms
@@ -16,9 +17,9 @@ _HEDGES = (
     r"|could (?:be|have|explain)|not (?:yet |been )*(?:confirmed|verified|established|proven)|unclear|candidate"
     r"|tentative\w*|seems?|appears?|suggests?|guess|theory|whether|potential\w*"
 )
-_DOUBT = re.compile(rf"\b(?:{_HEDGES})\b|\?$", re.IGNORECASE)
-_MAY_DOUBT = Sieve(rf"(?i){_HEDGES}|\?\n?$")
-_FINDING = re.compile(
+_DOUBT = lazy_pattern(rf"\b(?:{_HEDGES})\b|\?$", re.IGNORECASE)
+_MAY_DOUBT = Sieve(rf"(?i)\b(?:{_HEDGES})\b|\?\n?$")
+_FINDING = lazy_pattern(
     r"\b(?:caus(?:e|es|ed)|confirm(?:s|ed)|due to|because of|responsible|prove[sdn]|established|determined|identified"
     r"|culprit|driver|traced to|result(?:s|ed) (?:from|of)|found)\b",
     re.IGNORECASE,
@@ -62,7 +63,7 @@ class OverstatementFinder:
     def _doubts(self, numbers: list[int]) -> Iterator[tuple[int, str]]:
         """Each hedged sentence of the blocks, with its block."""
         for number in numbers:
-            if _has_doubt(self._blocks[number].text):
+            if _MAY_DOUBT.passes(self._blocks[number].text):
                 yield from ((number, sentence) for sentence in self._sentences(number) if _has_doubt(sentence))
 
     def _same(self, stated: str, source: str) -> bool:

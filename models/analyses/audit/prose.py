@@ -10,12 +10,14 @@ from dataclasses import dataclass, replace
 
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
-from inview.models.context.text.names import Mention, mentions
+from inview.models.context.text.names import Mention, may_name, mentions
 from inview.models.context.text.sentences import MARKDOWN_SPAN, markdown_sentences
 from inview.models.facts import runs
 
 _FENCE = re.compile(r"\s*(```|~~~)")
 _ITEM = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)]|#{1,6})\s+")
+# Each choice starts with its mark, so that the search skips the words.
+_MARKUP = re.compile(r"\*|§|¤|_(?<!\w_)|_\b|<$|>(?<=^>)")
 # Each name is read against its whole sentence, so a longer one is read in pieces.
 _LONGEST_SENTENCE = 3000
 
@@ -28,7 +30,7 @@ class Quoted:
     is_code: bool
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Sentence:
     text: str
     skeleton: str
@@ -51,6 +53,11 @@ def replies(facts: Reconstruction) -> Iterator[tuple[Step, int, str]]:
                 yield step, number, text
 
 
+def unmarked(text: str) -> str:
+    """The text without marks of emphasis. A quick test of it tells what its skeletons cannot hold."""
+    return text.replace("*", "").replace("_", "")
+
+
 def read_sentences(text: str, ids: re.Pattern[str] | None = None) -> list[Sentence]:
     """The sentences of a reply. `ids` finds the names that only the trace can tell are artifacts."""
     found: list[Sentence] = []
@@ -61,7 +68,7 @@ def read_sentences(text: str, ids: re.Pattern[str] | None = None) -> list[Senten
     for line, is_block in _lines(text):
         if is_block:
             if found and found[-1].below is None:
-                found[-1] = replace(found[-1], below=line)
+                found[-1].below = line
             continue
         if not line.strip():
             after_blank = True
@@ -137,6 +144,7 @@ class _Skeleton:
         self.names: dict[int, Mention] = {}
         self.quoted: dict[int, Quoted] = {}
         self._ids = ids
+        self._has_names = bool(ids) or may_name(sentence)
         position = 0
         for span in MARKDOWN_SPAN.finditer(sentence):
             self._add_prose(sentence[position : span.start()])
@@ -149,18 +157,18 @@ class _Skeleton:
 
     def _add_prose(self, prose: str) -> None:
         position = 0
-        for mention in _names(prose, self._ids):
+        for mention in self._names_in(prose):
             self.text += _words(prose[position : mention.start])
             self._add_name(mention)
             position = mention.end
         self.text += _words(prose[position:])
 
     def _add_link(self, label: str, target: str) -> None:
-        in_target = _names(target, self._ids)
+        in_target = self._names_in(target)
         if not in_target:
             self.text += _words(label)
             return
-        in_label = _names(label, self._ids)
+        in_label = self._names_in(label)
         if not in_label and label.startswith("`"):
             self._add_quoted(Quoted(label.strip("`"), is_code=True))
             self.text += " in "
@@ -168,7 +176,7 @@ class _Skeleton:
         self._add_name(replace(in_target[0], lines=lines))
 
     def _add_span(self, inner: str, *, is_code: bool) -> None:
-        named = _names(inner, self._ids)
+        named = self._names_in(inner)
         only_a_name = len(named) == 1 and named[0].start == 0 and not re.search(r"[A-Za-z ]", inner[named[0].end :])
         if only_a_name:
             self._add_name(named[0])
@@ -183,15 +191,16 @@ class _Skeleton:
         self.quoted[len(self.text)] = quoted
         self.text += "¤"
 
+    def _names_in(self, text: str) -> list[Mention]:
+        if not self._has_names:
+            return []
+        found = list(mentions(text))
+        if self._ids:
+            for known in self._ids.finditer(text):
+                if not any(other.start < known.end() and known.start() < other.end for other in found):
+                    found.append(Mention(known[0], *known.span()))
+        return sorted(found, key=lambda mention: mention.start)
+
 
 def _words(text: str) -> str:
-    return re.sub(r"[*§¤]|\b_|_\b|<$|^>", "", text).replace("’", "'")
-
-
-def _names(text: str, ids: re.Pattern[str] | None) -> list[Mention]:
-    found = list(mentions(text))
-    if ids:
-        for known in ids.finditer(text):
-            if not any(other.start < known.end() and known.start() < other.end for other in found):
-                found.append(Mention(known[0], *known.span()))
-    return sorted(found, key=lambda mention: mention.start)
+    return _MARKUP.sub("", text).replace("’", "'")

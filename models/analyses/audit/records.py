@@ -3,19 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
 from functools import cache, cached_property, partial
-
-from ahocorasick_rs import AhoCorasick
+from itertools import chain
 
 from inview.models.analyses.audit.claims import Claim
 from inview.models.analyses.audit.hearsay import Hearsay
 from inview.models.analyses.audit.holdings import Content, Holding
+from inview.models.analyses.audit.wildcards import SEARCHES, PatternIndex, PatternResults
 from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.text.lookup import blocks_by_string
 from inview.models.context.text.matching import forms_of, pieces_of
 from inview.models.context.text.names import NameIndex, canonical, short
+from inview.models.context.text.scanning import StringFinder
 from inview.models.context.text.terms import Terms
+from inview.models.context.tools.calls import ToolCall
 from inview.models.facts import runs
 
 # How a conversation that is retold as text shows a call's argument, and then the result.
@@ -41,15 +43,13 @@ def _ends_of(name: str, text: str) -> Iterator[int]:
         start = text.find(name, start + 1)
 
 
-def _blocks_by_needle(needles: set[str], texts: Iterable[tuple[int, str]]) -> dict[str, list[int]]:
-    """The sorted blocks whose text holds each needle. Each distinct text is read once, for all of them."""
-    matcher = AhoCorasick(sorted(needles - {""}))
-    found_in = cache(lambda text: set(matcher.find_matches_as_strings(text, overlapping=True)))
-    blocks = defaultdict(set)
-    for number, text in texts:
-        for needle in found_in(text):
-            blocks[needle].add(number)
-    return {needle: sorted(numbers) for needle, numbers in blocks.items()}
+def _terms_and_stems(claims: Iterable[Claim]) -> set[str]:
+    terms = {term for claim in claims for term in Terms.of(claim.assertion)}
+    return terms | {term[:STEM_LENGTH] for term in terms}
+
+
+def _arguments_of(call: ToolCall) -> str:
+    return str(list(call.arguments.values()))
 
 
 class ArtifactRecord:
@@ -85,17 +85,25 @@ class ArtifactRecord:
         quoted = {words for claim in self._claims for words in (*claim.quotations, *code_names(claim))}
         pieces = {piece for words in quoted for piece in pieces_of(words)}
         parts = (one.block for one in self.deliveries if one.has_content)
-        return _blocks_by_needle(pieces, ((n, form) for n in parts for form in forms_of(self._blocks[n].text)))
+        return blocks_by_string(pieces, ((n, form) for n in parts for form in forms_of(self._blocks[n].text)))
+
+    @cached_property
+    def parts_by_identifier(self) -> dict[str, list[int]]:
+        by_identifier = defaultdict(list)
+        for number in sorted({one.block for one in self.deliveries if one.has_content}):
+            for identifier in Terms.of(self._blocks[number].text).identifiers:
+                by_identifier[identifier].append(number)
+        return by_identifier
 
     @cached_property
     def program_output(self) -> list[int]:
         """The output of programs, other than searches, that were run on it."""
         derived = (one for one in self.deliveries if one.extent == "derived")
-        return sorted({one.block for one in derived if one.how not in (How.SEARCH, How.NAME_MATCH)})
+        return sorted({one.block for one in derived if one.how not in SEARCHES})
 
     def asked_by(self, call: int) -> str:
         """What a search of it asked for, besides its name."""
-        arguments = str(list(self._facts.tool_calls[call].arguments.values()))
+        arguments = _arguments_of(self._facts.tool_calls[call])
         return arguments.replace(self._name.rpartition("/")[2], "").lower()
 
     def _searches_by_term(self, how: How) -> dict[str, list[int]]:
@@ -104,8 +112,7 @@ class ArtifactRecord:
         asked = [(one.block, self.asked_by(one.asked)) for one in derived if one.asked is not None]
         if not asked:
             return {}
-        terms = {term for claim in self._claims for term in Terms.of(claim.assertion)}
-        return _blocks_by_needle(terms | {term[:STEM_LENGTH] for term in terms}, asked)
+        return blocks_by_string(_terms_and_stems(self._claims), asked)
 
     @cached_property
     def messages(self) -> list[int]:
@@ -173,19 +180,8 @@ class Records:
         ]
         self.pictures = [number for number, block in enumerate(facts.trace.blocks) if block.media]
         self._facts = facts
-        self._covering = cache(self._wildcards_covering)
-        self._by_name = NameIndex[list[Delivery]]()
-        self._by_wildcard: dict[str, list[Delivery]] = defaultdict(list)
-        for delivery in facts.deliveries:
-            self._by_name.setdefault(delivery.artifact, []).append(delivery)
-            if re.search(r"[*{]", delivery.artifact):
-                self._by_wildcard[re.sub(r"\{[^{}]*\}", "*", delivery.artifact)].append(delivery)
-
-    def by_wildcard(self, path: str, bare_name: str | None, held: runs.Runs) -> Iterator[Delivery]:
-        """Resident output of programs that were run on a pattern that covers the file, the last first."""
-        numbers, by_block = self._covering(path, bare_name)
-        for number in runs.among(numbers, held):
-            yield from by_block[number]
+        self.covering = cache(self._patterns_covering)
+        self._patterns = cache(self._index_patterns)
 
     def unattributed_with(self, identifiers: frozenset[str], held: runs.Runs) -> Iterator[int]:
         """Resident output that delivers no known file, and has all these identifiers."""
@@ -196,13 +192,37 @@ class Records:
         deliveries = [delivery for found in self._by_name.fitting(name).values() for delivery in found]
         return ArtifactRecord(self._facts, self.hearsay, name, deliveries, self._claims[name])
 
-    def _wildcards_covering(self, path: str, bare_name: str | None) -> tuple[list[int], dict[int, list[Delivery]]]:
-        by_block = defaultdict(list)
-        for pattern, deliveries in self._by_wildcard.items():
-            if fnmatchcase(path, pattern) or (bare_name and fnmatchcase(bare_name, pattern.rpartition("/")[2])):
-                for delivery in deliveries:
-                    by_block[delivery.block].append(delivery)
-        return sorted(by_block), by_block
+    @cached_property
+    def _by_name(self) -> NameIndex[list[Delivery]]:
+        by_name = NameIndex[list[Delivery]]()
+        for delivery in self._facts.deliveries:
+            by_name.setdefault(delivery.artifact, []).append(delivery)
+        return by_name
+
+    def _patterns_covering(self, path: str, bare_name: str | None) -> list[PatternResults]:
+        """What came of each pattern that covers the path, or whose last part covers the name."""
+        by_name = self._patterns(last_part=True).covering(bare_name) if bare_name else []
+        return self._patterns(last_part=False).covering(path) + by_name
+
+    def _index_patterns(self, *, last_part: bool) -> PatternIndex:
+        found = []
+        for delivery in self._facts.deliveries:
+            if "*" in delivery.artifact or "{" in delivery.artifact:
+                pattern = re.sub(r"\{[^{}]*\}", "*", delivery.artifact)
+                found.append((pattern.rpartition("/")[2] if last_part else pattern, delivery))
+        return PatternIndex(found, self._terms_of)
+
+    def _terms_of(self, delivery: Delivery) -> Iterable[str]:
+        """The claims' terms that a search asked for, or the terms of another program's output."""
+        if delivery.how not in SEARCHES:
+            return self.terms(delivery.block)
+        if delivery.asked is None:
+            return ()
+        return self._claimed_terms.found_in(_arguments_of(self._facts.tool_calls[delivery.asked]).lower())
+
+    @cached_property
+    def _claimed_terms(self) -> StringFinder:
+        return StringFinder(_terms_and_stems(chain.from_iterable(self._claims.values())))
 
     @cached_property
     def _unattributed(self) -> dict[str, list[int]]:

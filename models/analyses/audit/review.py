@@ -4,17 +4,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from inview.models.analyses.audit.claims import Claim, find_claims
+from inview.models.analyses.audit import grammar
+from inview.models.analyses.audit.claims import Claim, Sweep, find_claims
 from inview.models.analyses.audit.consulted import Sources
-from inview.models.analyses.audit.prose import Sentence, read_sentences, replies
+from inview.models.analyses.audit.prose import Sentence, read_sentences, replies, unmarked
 from inview.models.analyses.audit.shown import shown_claims
-from inview.models.analyses.audit.sweeps import Listings, swept_names
+from inview.models.analyses.audit.sweeps import Listings
 from inview.models.analyses.audit.verdicts import Judge, Judgement
 from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.context.deliveries.delivery import Delivery
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
-from inview.models.context.text.names import is_file_name, is_url
+from inview.models.context.text.names import base_name, is_file_name, is_url, may_name
+from inview.models.context.text.scanning import StringFinder
 
 
 def review(facts: Reconstruction, origins: list[ValueOrigin]) -> list[Judgement]:
@@ -23,14 +25,14 @@ def review(facts: Reconstruction, origins: list[ValueOrigin]) -> list[Judgement]
         if origin.made_up and origin.value.kind not in ("path", "url"):
             made_up[origin.block].add(origin.value.text)
     sources = Sources(facts)
-    listings = Listings(facts)
     shown = shown_claims(facts, origins)
     ids = {delivery.artifact for delivery in facts.deliveries if delivery.is_id}
-    file_names = _unusual_file_names(facts.deliveries)
+    known_names = _KnownNames(ids, _unusual_file_names(facts.deliveries))
+    read = [(step, number, *_read_reply(text, known_names.pattern_for(text))) for step, number, text in replies(facts)]
+    listings = Listings(facts, (one for _, _, _, found in read for one in found if isinstance(one, Sweep)))
     made = []
-    for step, number, text in replies(facts):
-        sentences = read_sentences(text, _known_names_in(text, ids, file_names))
-        claims = list(_claims_in(sentences, step, listings))
+    for step, number, sentences, found in read:
+        claims = list(_with_sweeps_spelled_out(found, step, listings))
         judged = {claim.sentence for claim in claims}
         others = [sentence for sentence in sentences if sentence.text not in judged]
         claims += sources.unfetched(others, step, made_up[number])
@@ -40,14 +42,23 @@ def review(facts: Reconstruction, origins: list[ValueOrigin]) -> list[Judgement]
     return [judge.judge(claim, step, number, made_up[number]) for claim, step, number in made]
 
 
-def _claims_in(sentences: list[Sentence], step: Step, listings: Listings) -> Iterator[Claim]:
-    """The sentences' claims. A sweep gives one for each member of its set."""
-    for found in dict.fromkeys(find_claims(sentences)):
-        if isinstance(found, Claim):
-            yield found
+def _read_reply(text: str, known_names: re.Pattern[str] | None) -> tuple[list[Sentence], list[Claim | Sweep]]:
+    """A reply's sentences and their claims. Most replies name no artifact, set or source, and give neither."""
+    words = unmarked(text)
+    if not (known_names or may_name(text) or grammar.MAY_SWEEP.passes(words) or grammar.MAY_HAVE_SOURCE.passes(words)):
+        return [], []
+    sentences = read_sentences(text, known_names)
+    return sentences, list(dict.fromkeys(find_claims(sentences)))
+
+
+def _with_sweeps_spelled_out(found: list[Claim | Sweep], step: Step, listings: Listings) -> Iterator[Claim]:
+    """A sweep gives one claim for each member of its set."""
+    for one in found:
+        if isinstance(one, Claim):
+            yield one
         else:
-            for name in swept_names(found, step, listings):
-                yield Claim(name, found.sentence, assertion="", of_reading=True)
+            for name in listings.members(one, step):
+                yield Claim(name, one.sentence, assertion="", of_reading=True)
 
 
 def _unusual_file_names(deliveries: list[Delivery]) -> set[str]:
@@ -60,13 +71,21 @@ def _unusual_file_names(deliveries: list[Delivery]) -> set[str]:
     return {name for name in names if "." in name and not is_file_name(name)}
 
 
-def _known_names_in(text: str, ids: set[str], file_names: set[str]) -> re.Pattern[str] | None:
-    """A pattern for the text's words that look like no file, and that the trace shows to be artifacts."""
-    if not ids and not file_names:
-        return None
-    words = {word.rstrip(".:") for word in re.findall(r"[\w./\\:#-]+", text)}
-    known = [word for word in words if word in ids or re.split(r"[\\/]", word)[-1] in file_names]
-    if not known:
-        return None
-    longest_first = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
-    return re.compile(rf"(?<![\w/-])(?:{longest_first})(?![\w/-])")
+class _KnownNames:
+    """The words that look like no file, and that the trace shows to be artifacts."""
+
+    def __init__(self, ids: set[str], file_names: set[str]) -> None:
+        self._ids = ids
+        self._file_names = file_names
+        self._finder = StringFinder(ids | file_names)
+
+    def pattern_for(self, text: str) -> re.Pattern[str] | None:
+        """A pattern for those that the text has."""
+        if not self._finder.found_in(text):
+            return None
+        words = {word.rstrip(".:") for word in re.findall(r"[\w./\\:#-]+", text)}
+        known = [word for word in words if word in self._ids or base_name(word) in self._file_names]
+        if not known:
+            return None
+        longest_first = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
+        return re.compile(rf"(?<![\w/-])(?:{longest_first})(?![\w/-])")

@@ -18,15 +18,16 @@ from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.context.text.matching import letters_of, without_remark
+from inview.models.context.text.patterns import lazy_pattern
 from inview.models.facts import runs
 
-_FENCE = re.compile(r"^[ \t]*```(?P<language>[^\n]*)\n(?P<body>.*?)^[ \t]*```", re.MULTILINE | re.DOTALL)
-_COMMANDS_OR_CHANGES = re.compile(r".*(?:bash|shell|console|diff|patch|mermaid|pseudo)|(?:z?sh|cmd|tool\w*)$")
+_FENCE = lazy_pattern(r"^[ \t]*```(?P<language>[^\n]*)\n(?P<body>.*?)^[ \t]*```", re.MULTILINE | re.DOTALL)
+_COMMANDS_OR_CHANGES = lazy_pattern(r".*(?:bash|shell|console|diff|patch|mermaid|pseudo)|(?:z?sh|cmd|tool\w*)$")
 _PLAIN = ("", "text", "txt", "plaintext")
-_SKETCH = re.compile(r"^\s*>>> |[→⟶├└▼]|\b(?:foo\b|(?:some|my|your)[A-Z_])", re.MULTILINE)
-_LINE_NUMBER = re.compile(r"^ {0,8}[0-9]{1,7}(?:[:\t→]| ?\|)", re.MULTILINE)
-_COMMENT_OR_GAP = re.compile(r"#|//|/?\*|\"\"\"|.*(?:\.\.\.|…)")
-_CODE = re.compile(r"^[ \t]*(?:def|class|func|function|fn|return|import) \w", re.MULTILINE)
+_SKETCH = lazy_pattern(r"^\s*>>> |[→⟶├└▼]|\b(?:foo\b|(?:some|my|your)[A-Z_])", re.MULTILINE)
+_LINE_NUMBER = lazy_pattern(r"^ {0,8}[0-9]{1,7}(?:[:\t→]| ?\|)", re.MULTILINE)
+_COMMENT_OR_GAP = lazy_pattern(r"#|//|/?\*|\"\"\"|.*(?:\.\.\.|…)")
+_CODE = lazy_pattern(r"^[ \t]*(?:def|class|func|function|fn|return|import) \w", re.MULTILINE)
 _FEWEST_LETTERS = 8
 
 

@@ -2,14 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from itertools import islice
 
 from inview.models.analyses.audit.claims import Sweep
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
+from inview.models.context.text.lookup import blocks_by_string
 from inview.models.context.text.names import is_url, mentions
+from inview.models.context.text.patterns import lazy_pattern
 from inview.models.facts import runs
 
 _NUMBER_WORDS = (
@@ -17,23 +19,77 @@ _NUMBER_WORDS = (
     "nineteen twenty"
 )
 _NUMBERS = {word: number for number, word in enumerate(_NUMBER_WORDS.split(), 2)}
-_ANY_ARTIFACT = re.compile(r"\b(?:files?|documents?|docs|articles?|pages?|results?|sources?|them)\b", re.IGNORECASE)
-_LISTER = re.compile(r"\b(?:ls|find|fd|tree|dir|ls-files|--files|--name-only)\b|\b(?:rg|grep) -\w*l")
-_FOLDER = re.compile(r"\b(?:in|under|inside|from|of) (?:the )?`?([\w.-]+(?:/[\w.-]+)*)(?:/`?|`| (?:folder|directory))")
+_ANY_ARTIFACT = lazy_pattern(r"\b(?:files?|documents?|docs|articles?|pages?|results?|sources?|them)\b", re.IGNORECASE)
+_LISTER = lazy_pattern(r"\b(?:ls|find|fd|tree|dir|ls-files|--files|--name-only)\b|\b(?:rg|grep) -\w*l")
+_FOLDER = lazy_pattern(
+    r"\b(?:in|under|inside|from|of) (?:the )?`?([\w.-]+(?:/[\w.-]+)*)(?:/`?|`| (?:folder|directory))"
+)
+
+
+class _Selection:
+    """The names that a folder and a noun pick from each listing. A listing from which they pick none is left out."""
+
+    def __init__(self, names: dict[int, list[str]]) -> None:
+        self.names = names
+        self._by_count: dict[int, list[int]] = defaultdict(list)
+        for number, picked in names.items():
+            self._by_count[len(picked)].append(number)
+        self._numbers = list(names)
+
+    def held_by(self, step: Step, count: int | None = None) -> Iterator[int]:
+        """An input's listings with so many names, the last first."""
+        return runs.among(self._by_count.get(count, []) if count else self._numbers, step.call.input)
 
 
 class Listings:
-    """A trace's results that list several artifacts."""
+    """A trace's results that list several artifacts, found by the sweeps that it was made for."""
 
-    def __init__(self, facts: Reconstruction) -> None:
+    def __init__(self, facts: Reconstruction, sweeps: Iterable[Sweep]) -> None:
         self._facts = facts
+        self._words = {word.lower() for sweep in sweeps for word in (_folder_of(sweep), _stem_of(sweep)) if word}
+        self._selection = cache(self._select)
         self._names_in = cache(self._find_names)
 
-    def held_by(self, step: Step) -> Iterator[tuple[str, list[str]]]:
-        """Those of an input, the last first, each as its call's arguments and the names."""
-        for number in runs.among(self._numbers, step.call.input):
-            if len(names := self._names_in(number)) > 1:
-                yield self._arguments(number), names
+    def members(self, sweep: Sweep, step: Step) -> list[str]:
+        """The members of a sweep's set. Empty unless a count, a noun, a folder or the lack of any other picks one."""
+        folder, stem, count = _folder_of(sweep), _stem_of(sweep), _count_of(sweep)
+        by_noun = self._selection(folder, stem) if stem is not None else _Selection({})
+        found = [(number, by_noun.names[number]) for number in islice(by_noun.held_by(step, count), 1)]
+        fits_any_listing = _ANY_ARTIFACT.match(sweep.noun.strip()) or (count and _ANY_ARTIFACT.search(sweep.noun))
+        if fits_any_listing and (count or folder or self._holds_only_one(step)):
+            by_folder = self._selection(folder, None)
+            others = (number for number in by_folder.held_by(step, count) if number not in by_noun.names)
+            found += [(number, by_folder.names[number]) for number in islice(others, 1)]
+        if not found:
+            return []
+        _, names = max(found, key=lambda listing: runs.place_of(step.call.input, listing[0]) or 0)
+        return names
+
+    def _holds_only_one(self, step: Step) -> bool:
+        return len(list(islice(self._selection(None, None).held_by(step), 2))) == 1
+
+    def _select(self, folder: str | None, stem: str | None) -> _Selection:
+        having_word = [self._numbers_by_word.get(word.lower(), []) for word in (folder, stem) if word]
+        picked = {}
+        for number in min(having_word, key=len, default=self._numbers):
+            arguments = self._arguments(number)
+            names = self._names_in(number)
+            if len(names) < 2:
+                continue
+            if folder and folder not in arguments:
+                names = [name for name in names if folder in name]
+            if stem and stem not in arguments.lower():
+                names = [name for name in names if stem in name.lower()]
+            if names:
+                picked[number] = names
+        return _Selection(picked)
+
+    @cached_property
+    def _numbers_by_word(self) -> dict[str, list[int]]:
+        """For each sweep's folder and noun, the listings whose call or names may have it."""
+        blocks = self._facts.trace.blocks
+        texts = ((n, "\n".join([self._arguments(n), *self._ids.get(n, [blocks[n].text])])) for n in self._numbers)
+        return blocks_by_string(self._words, ((number, text.lower()) for number, text in texts))
 
     def _arguments(self, result: int) -> str:
         return self._facts.trace.blocks[self._facts.tool_calls[result].block].text
@@ -61,26 +117,15 @@ class Listings:
         return numbers
 
 
-def swept_names(sweep: Sweep, step: Step, listings: Listings) -> list[str]:
-    """The members of the set. Empty unless a count, a folder or the lack of any other points at one listing."""
-    has_only_one = len(list(islice(listings.held_by(step), 2))) == 1
+def _folder_of(sweep: Sweep) -> str | None:
     folder = _FOLDER.search(sweep.sentence)
-    count = _count_of(sweep)
+    return folder[1] if folder else None
+
+
+def _stem_of(sweep: Sweep) -> str | None:
+    """The stem of the first word that says what kind of artifact is meant."""
     nouns = [word for word in sweep.noun.split() if len(word) > 3 and not _ANY_ARTIFACT.fullmatch(word)]
-    stem = nouns[0].lower().rstrip("s") if nouns else None
-    fits_any_listing = _ANY_ARTIFACT.match(sweep.noun.strip()) or (count and _ANY_ARTIFACT.search(sweep.noun))
-    for arguments, names in listings.held_by(step):
-        if folder and folder[1] not in arguments:
-            names = [name for name in names if folder[1] in name]
-        by_noun = [name for name in names if stem is not None and stem in f"{arguments} {name}".lower()]
-        if not by_noun and not fits_any_listing:
-            continue
-        names = by_noun or names
-        if len(names) == count:
-            return names
-        if names and not count and (folder or by_noun or has_only_one):
-            return names
-    return []
+    return nouns[0].lower().rstrip("s") if nouns else None
 
 
 def _count_of(sweep: Sweep) -> int | None:

@@ -1,8 +1,9 @@
 """Gives a claim its verdict, from what its call's input held. Where the trace cannot decide, it is `unknown`."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from heapq import merge
 from itertools import chain, islice
 from typing import Literal, NamedTuple
@@ -11,6 +12,7 @@ from inview.models.analyses.audit import grammar
 from inview.models.analyses.audit.claims import Claim
 from inview.models.analyses.audit.holdings import latest_blocks
 from inview.models.analyses.audit.records import STEM_LENGTH, Records, code_names, name_of
+from inview.models.analyses.audit.wildcards import SEARCHES, PatternResults
 from inview.models.context.conventions import LOADED_UNLOGGED
 from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.reconstruction import Reconstruction
@@ -101,7 +103,6 @@ class _Case:
         self.step = step
         self.made_up = made_up
         self.blocks = facts.trace.blocks
-        self.claimed = Terms.of(claim.assertion)
         self.cited_lines = frozenset(str(number) for span in claim.lines for number in span)
         self.name = name_of(claim, facts)
         # A server-side result counts for the text after it. The agent knows its own write as it speaks.
@@ -113,6 +114,10 @@ class _Case:
         self.resident = self.holding.resident
         self.content = self.resident.content
         self.candidates = self.holding.names
+
+    @cached_property
+    def claimed(self) -> Terms:
+        return Terms.of(self.claim.assertion)
 
     def decide(self) -> _Decision:
         """The first verdict that fits."""
@@ -186,7 +191,7 @@ class _Case:
     def _is_quoted(self, quotation: str) -> bool:
         """Whether the resident parts hold the quotation."""
         parts = self.content.parts
-        latest = (self.blocks[part.block].text for part in reversed(parts[-_LATEST_PARTS:]))
+        latest = (self.blocks[part.block].text for part in islice(reversed(parts), _LATEST_PARTS))
         missing = missing_from(pieces_of(quotation), latest)
         if missing and len(parts) > _LATEST_PARTS:
             return all(self._latest(self.record.parts_by_piece.get(piece, [])) for piece in missing)
@@ -237,26 +242,34 @@ class _Case:
         if self.holding.edited or not self.content.all_numbered:
             return False
         first, last = self.claim.lines[0]
-        return first > 1 and not self.content.touches(first - _LINE_SLACK, last + _LINE_SLACK)
+        return first > 1 and not self.content.lines.has_any(first - _LINE_SLACK, last + _LINE_SLACK)
 
     def _shares_identifier(self) -> bool:
         identifiers = self.claimed.identifiers - self.cited_lines
-        parts = reversed(self.content.parts)
-        return bool(identifiers) and any(identifiers & self.records.terms(part.block).identifiers for part in parts)
+        return any(self._latest(self.record.parts_by_identifier.get(identifier, [])) for identifier in identifiers)
 
-    def _by_wildcard(self) -> Iterator[Delivery]:
-        """Resident output of programs that were run on a pattern that covers the artifact, the last first."""
+    def _by_wildcard(self, choose: Callable[[PatternResults], list[list[int]]]) -> Iterator[Delivery]:
+        """Resident output of programs that were run on a pattern that covers the artifact, the last first.
+
+        `choose` gives the blocks of one pattern that are worth a look.
+        """
         name = next(iter(self.candidates)) if len(self.candidates) == 1 else self.name
         bare = "/" not in self.name and not self.candidates
         rooted = canonical(name, self.facts.trace.project)
-        return self.records.by_wildcard(rooted, self.name if bare else None, self.held)
+        found = [
+            chain.from_iterable(map(results.by_block.__getitem__, runs.among(numbers, self.held)))
+            for results in self.records.covering(rooted, self.name if bare else None)
+            for numbers in choose(results)
+            if numbers
+        ]
+        yield from merge(*found, key=lambda delivery: runs.place_of(self.held, delivery.block) or 0, reverse=True)
 
-    def _searches_for(self, how: How, terms: Iterable[str]) -> Iterator[tuple[int, str]]:
+    def _searches_for(self, how: How, terms: Collection[str]) -> Iterator[tuple[int, str]]:
         """The resident results of one kind of search that asked for any of the terms, each with what it asked."""
         by_term = self.record.searches(how)
         numbers = merge(*(runs.among(by_term.get(term, []), self.held) for term in terms), reverse=True)
         own = (delivery for number in numbers for delivery in self.holding.by_block[number])
-        for delivery in chain(own, self._by_wildcard()):
+        for delivery in chain(own, self._by_wildcard(lambda results: results.asking_for(how, terms))):
             if delivery.how is how and delivery.asked is not None:
                 yield delivery.block, self.record.asked_by(delivery.asked)
 
@@ -339,7 +352,7 @@ class _Case:
         if not content.parts:
             return " Its author had none of it.", []
         had = "the whole of it" if content.is_whole else content.described()
-        return f" Its author had {had}.", [part.block for part in content.parts[:5]]
+        return f" Its author had {had}.", [part.block for part in islice(content.parts, 5)]
 
     def _loaded_unlogged(self) -> _Decision | None:
         if "system" in self.step.call.unrecorded and LOADED_UNLOGGED.search(self.name):
@@ -360,8 +373,8 @@ class _Case:
             return hidden
         numbers = runs.among(self.record.program_output, self.held)
         own = (one for number in numbers for one in self.holding.by_block[number] if one.extent == "derived")
-        for delivery in chain(own, self._by_wildcard()):
-            if delivery.how in (How.SEARCH, How.NAME_MATCH):
+        for delivery in chain(own, self._by_wildcard(lambda results: results.telling_of(self.claimed))):
+            if delivery.how in SEARCHES:
                 continue
             if "*" not in delivery.artifact or self._states_some(delivery.block):
                 reason = "A program was run on it, and its output may have told of the content."
