@@ -11,7 +11,6 @@ from inview.models.analyses.progress.moves import calls_of
 from inview.models.context.conventions import CALL_AS_TEXT, FORMAT_COMPLAINT, STOPPED_BY_USER
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
-from inview.models.context.tools.output import ToolOutput
 from inview.models.facts import runs
 from inview.models.facts.trace import MAIN
 from inview.models.rules.findings import Finding
@@ -80,7 +79,7 @@ def _tries(facts: Reconstruction, step: Step, after: Step | None) -> Iterator[_T
         if outcome == "succeeded":
             yield _Try(step)
         # A command that fails and prints nothing is an answer, as when a search finds no match.
-        elif outcome == "failed" and (body := ToolOutput(blocks[call.results[0]].text, True).body.strip()):
+        elif outcome == "failed" and (body := call.output.body.strip()):
             fault = _FAILED_COMMAND if call.action == "shell" else "failed tool call"
             yield _Try(step, fault, _error_line(body), (call.block, call.results[0]))
 

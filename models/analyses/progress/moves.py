@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 from inview.models.context.conventions import tool_habits
 from inview.models.context.reconstruction import Reconstruction
@@ -14,10 +15,11 @@ from inview.models.facts import runs
 
 _ONLY_SLEEPS = re.compile(r"\s*sleep [0-9.]+[smh]?\s*(?:$|(?:;|&&)\s*(?:echo|tail|cat|ps|gh|kubectl|curl|ls|jobs)\b)")
 _ONLY_PRINTS = re.compile(r"\s*(?:(?:cat|grep|rg|ls|head|tail|wc|pwd|nl|sed -n|git (?:status|diff|log|show))\b[^>]*)?")
+_SEPARATOR = re.compile(r"&&|\||;|\n")
 _NOT_YET = re.compile(r"\b(?:running|pending|queued|in.progress|processing)\b", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Move:
     """One tool call, with the step that made it and how it ended."""
 
@@ -30,7 +32,7 @@ class Move:
     def evidence(self) -> tuple[int, ...]:
         return (self.call.block, *self.call.results[:1])
 
-    @property
+    @cached_property
     def only_waits(self) -> bool:
         """It starts nothing: it sleeps, or looks again at something that is running."""
         call = self.call
@@ -47,11 +49,11 @@ class Move:
     def may_change_results(self) -> bool:
         """Another call may give something else after it."""
         if self._command is not None:
-            parts = re.split(r"&&|[|;\n]", self._command)
+            parts = _SEPARATOR.split(self._command)
             return not all(_ONLY_PRINTS.fullmatch(part) for part in parts)
         return self.call.action in ("shell", "delegate")
 
-    @property
+    @cached_property
     def _command(self) -> str | None:
         if self.call.action != "shell":
             return None

@@ -2,14 +2,16 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
 from inview.models.analyses.progress.moves import Move
 from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.text.scanning import Sieve
+from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.outcomes import changes_something
-from inview.models.context.tools.output import ToolOutput
 from inview.models.context.tools.speaking import name_words
 from inview.models.facts import runs
 from inview.models.rules.findings import Finding
@@ -20,6 +22,8 @@ _REMARKS = ("description", "summary", "thought", "justification", "explanation",
 _VOLATILE = re.compile(
     r"\b(?:in|took) \d+(?:\.\d+)? ?m?s\b|\b\d\d:\d\d:\d\d[.\d]*|\b0x[0-9a-f]{6,}|(?i:request.?id|pid)\W{1,4}[\w-]+"
 )
+_MAY_BE_VOLATILE = Sieve(_VOLATILE.pattern)
+_SORTED_JSON = json.JSONEncoder(sort_keys=True)
 
 
 @dataclass(slots=True)
@@ -32,7 +36,13 @@ class _Series:
 
 def repeat_findings(facts: Reconstruction, moves: list[Move]) -> Iterator[Finding]:
     """One finding for an agent, at its first loop, which counts the calls of all its loops."""
-    loops = [series for series in _series(facts, moves) if len({move.step for move in series}) >= _LEAST_TIMES]
+    signatures = [_signature(facts, move.call) for move in moves]
+    # Most runs make no call so often, and then no results need be compared.
+    counts = Counter(signature for move, signature in zip(moves, signatures, strict=True) if not move.only_waits)
+    if max(counts.values(), default=0) < _LEAST_TIMES:
+        return
+    all_series = _series(facts, moves, signatures)
+    loops = [series for series in all_series if len({move.step for move in series}) >= _LEAST_TIMES]
     if not loops:
         return
     first = loops[0]
@@ -55,14 +65,14 @@ def repeat_findings(facts: Reconstruction, moves: list[Move]) -> Iterator[Findin
     )
 
 
-def _series(facts: Reconstruction, moves: list[Move]) -> list[list[Move]]:
+def _series(facts: Reconstruction, moves: list[Move], signatures: list[str]) -> list[list[Move]]:
     """The agent's calls, with each repeat in the list of the call that it repeats."""
     found: list[list[Move]] = []
     latest: dict[str, _Series] = {}
     # Whatever may have changed a result: an edit, another command, or a word from the user.
     upsets = 0
     previous_step = None
-    for move in moves:
+    for move, signature in zip(moves, signatures, strict=True):
         if _user_spoke(facts, move, previous_step):
             upsets += 1
         previous_step = move.step.number
@@ -72,30 +82,37 @@ def _series(facts: Reconstruction, moves: list[Move]) -> list[list[Move]]:
             continue
         if move.call.action == "none":
             continue
-        arguments = {key: value for key, value in move.call.arguments.items() if key not in _REMARKS}
-        if facts.trace.blocks[move.call.block].kind == "reply" and move.call.action is None:
-            arguments = {"written out": facts.trace.blocks[move.call.block].text}
-        signature = json.dumps([move.call.tool, arguments], sort_keys=True)
         series = latest.get(signature)
-        is_news = not series or not _are_alike(move.result, series.moves[-1].result)
+        last = series.moves[-1] if series else None
         if not series or not _repeats(facts, move, series, upsets):
             series = latest[signature] = _Series([])
             found.append(series.moves)
         series.moves.append(move)
-        if (move.outcome == "succeeded" and changes_something(move.call)) or (move.may_change_results and is_news):
+        acted = move.outcome == "succeeded" and changes_something(move.call)
+        if acted or (move.may_change_results and not (last and _are_alike(move, last))):
             upsets += 1
         series.upsets = upsets
     return found
 
 
-def _are_alike(result: str, other: str) -> bool:
-    return result == other or _steady(result) == _steady(other)
+def _signature(facts: Reconstruction, call: ToolCall) -> str:
+    """What two calls share if they are the same call."""
+    if facts.trace.blocks[call.block].kind == "reply" and call.action is None:
+        arguments = {"written out": facts.trace.blocks[call.block].text}
+    else:
+        arguments = {key: value for key, value in call.arguments.items() if key not in _REMARKS}
+    return _SORTED_JSON.encode([call.tool, arguments])
+
+
+def _are_alike(move: Move, other: Move) -> bool:
+    body, other_body = move.call.output.body, other.call.output.body
+    return body == other_body or _steady(body) == _steady(other_body)
 
 
 @lru_cache(maxsize=16)
-def _steady(result: str) -> str:
-    """A result without what differs at every run."""
-    return _VOLATILE.sub("", ToolOutput(result, False).body)
+def _steady(output: str) -> str:
+    """A tool's output without what differs at every run."""
+    return _VOLATILE.sub("", output) if _MAY_BE_VOLATILE.passes(output) else output
 
 
 def _user_spoke(facts: Reconstruction, move: Move, previous_step: int | None) -> bool:
@@ -112,7 +129,7 @@ def _repeats(facts: Reconstruction, move: Move, series: _Series, upsets: int) ->
     last = series.moves[-1]
     if not (move.call.results and last.call.results):
         return False
-    same_result = _are_alike(move.result, last.result)
+    same_result = _are_alike(move, last)
     if same_result and move.outcome == last.outcome == "failed":
         # A command that fails alike after an edit is a fair test of that edit.
         return move.call.action != "shell" or series.upsets == upsets

@@ -5,30 +5,31 @@ from functools import cached_property
 
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
+from inview.models.context.text.patterns import lazy_pattern
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.outcomes import job_words, only_looks
 from inview.models.context.tools.output import ToolOutput
 
 _LONGEST_COMMAND = 20_000
-_HEREDOC = re.compile(r"<<-? ?['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:^\1$|\Z)", re.MULTILINE | re.DOTALL)
-_STRING = re.compile(r"'[^']*'|\"(?:[^\"\\]|\\.)*+\"", re.DOTALL)
-_SEPARATOR = re.compile(r"&&|\|\|?|[;\n()]")
-_PRELUDE = re.compile(r"\s*(?:(?:\w+=\S*|sudo|time|env|nohup|timeout \S+|do|then|else|if)\s+)*")
+_HEREDOC = lazy_pattern(r"<<-? ?['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:^\1$|\Z)", re.MULTILINE | re.DOTALL)
+_STRING = lazy_pattern(r"'[^']*'|\"(?:[^\"\\]|\\.)*+\"", re.DOTALL)
+_SEPARATOR = lazy_pattern(r"&&|\|\|?|[;\n()]")
+_PRELUDE = lazy_pattern(r"\s*(?:(?:\w+=\S*|sudo|time|env|nohup|timeout \S+|do|then|else|if)\s+)*")
 # Programs that look at files or move them about. Any other may run the code that is being worked on.
 _HOUSEKEEPING = frozenset(
     """[ awk cat cd chmod cp create cut done echo edit export false fi file find find_file for git goto grep head insert
     ln ls mkdir mv nl open patch printf pwd rg rm scroll_down scroll_up search_dir search_file sed set sleep sort source
     stat str_replace_editor submit tail tee touch tr tree true uniq wc which""".split()  # noqa: SIM905
 )
-_EDITS_IN_PLACE = re.compile(
+_EDITS_IN_PLACE = lazy_pattern(
     r"(?:sed|perl) (?:-\w+ )*-\w*i"
     r"|(?:patch|apply_patch|git apply|edit|insert|str_replace_editor (?:str_replace|insert))\b"
 )
-_WRITES = re.compile(r"(?:cat|tee)\b.*?(?:>|tee) ?([\w./-]+\.\w+)")
-_PROSE_FILE = re.compile(r"\.(?:mdx?|rst|txt|adoc)$", re.IGNORECASE)
-_SETS_UP = re.compile(r"\b(?:pip3?|conda|apt|apt-get) | install\b| --version$")
-_ONLY_PREPARES = re.compile(r"(?:cd|git add|export|source|head|tail)\b")
-_GIT_REFUSES = re.compile(r"^(?:fatal: |error: failed to push| ! \[(?:remote )?rejected\])", re.MULTILINE)
+_WRITES = lazy_pattern(r"(?:cat|tee)\b.*?(?:>|tee) ?([\w./-]+\.\w+)")
+_PROSE_FILE = lazy_pattern(r"\.(?:mdx?|rst|txt|adoc)$", re.IGNORECASE)
+_SETS_UP = lazy_pattern(r"\b(?:pip3?|conda|apt|apt-get) | install\b| --version$")
+_ONLY_PREPARES = lazy_pattern(r"(?:cd|git add|export|source|head|tail)\b")
+_GIT_REFUSES = lazy_pattern(r"^(?:fatal: |error: failed to push| ! \[(?:remote )?rejected\])", re.MULTILINE)
 
 
 class Attempt:
@@ -41,11 +42,13 @@ class Attempt:
         self.failed = self.outcome in ("failed", "refused")
         self.request = facts.trace.blocks[call.block].text
         self.evidence = (*call.results[:1], call.block)
-        self._result = "\n".join(facts.trace.blocks[number].text for number in call.results)
+        self._blocks = facts.trace.blocks
 
     @cached_property
     def output(self) -> str:
-        return ToolOutput(self._result, self.failed).body
+        if len(self.call.results) < 2:
+            return self.call.output.body
+        return ToolOutput("\n".join(self._blocks[number].text for number in self.call.results), self.failed).body
 
     @cached_property
     def words(self) -> set[str]:
@@ -91,6 +94,8 @@ class Attempt:
         if self.call.action in ("write", "edit"):
             path = self.call.first_argument("path", "file_path", "filePath", "filename")
             return str(path) if path else None
+        if "tee" not in self.script and not ("cat" in self.script and ">" in self.script):
+            return None
         return next((found[1] for command in self.commands if (found := _WRITES.match(command))), None)
 
     @cached_property
@@ -110,6 +115,8 @@ class Attempt:
             return True
         if self.call.action != "shell":
             return self.failed
+        if not self.failed and "git " not in self.script:
+            return False
         working = [command for command in self.commands if not _ONLY_PREPARES.match(command)]
         if len(working) == 1 and working[0].startswith("git ") and _GIT_REFUSES.search(self.output):
             return True

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from inview.models.analyses.work.attempts import Attempt
 from inview.models.analyses.work.history import History
+from inview.models.context.text.patterns import lazy_pattern
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +27,7 @@ _WENT_WELL = (
 )
 TESTS = CheckKind(
     "test run",
-    re.compile(
+    lazy_pattern(
         rf"\b(?:tests?|specs|suite|test cases|pytest|everything|all checks){_WHICH}{_LINK}"
         rf"(?: \d+(?:/\d+)?)? {_WENT_WELL}\b"
         r"(?! (?:an?|the|in an?|¤|it|them|to|through)\b)"
@@ -35,8 +36,8 @@ TESTS = CheckKind(
         r"|(?<=, )(?:and )?(?:they|it|all)(?: all| now)* pass(?:es|ed)?(?=[.!]?$)",
         re.IGNORECASE,
     ),
-    re.compile(r"^(?!\S*pip|.* install\b)(?:\S+ ){0,4}?\S*(?:test|rspec|jest|mocha|tox\b|phpunit)", re.IGNORECASE),
-    re.compile(
+    lazy_pattern(r"^(?!\S*pip|.* install\b)(?:\S+ ){0,4}?\S*(?:test|rspec|jest|mocha|tox\b|phpunit)", re.IGNORECASE),
+    lazy_pattern(
         r"(?<![\w.])[1-9]\d* (?:tests? )?(?:failed|failing|failures?|fail)\b"
         r"|^(?:FAILED|FAIL|--- FAIL|not ok)\b|\b(?:[Ff]ailures|[Ff]ailed)\"?[:=] *[1-9]\d*(?:[,)}]|$)"
         r"|\b[1-9]\d* errors? (?:in \d|during collection)|\bno tests ran\b|^Ran 0 tests|: No module named \w+$"
@@ -46,35 +47,37 @@ TESTS = CheckKind(
 )
 BUILD = CheckKind(
     "build",
-    re.compile(
+    lazy_pattern(
         rf"\b(?:build|compilation){_LINK} "
         r"(?:pass(?:es|ed)|succeed(?:s|ed)|successful|clean|green|completed success)"
         r"|\b(?:builds|compiles|compiled|built) (?:clean|successfully|fine|without (?:any )?errors)",
         re.IGNORECASE,
     ),
-    re.compile(
+    lazy_pattern(
         r"^(?:make|gcc|g\+\+|clang|cc|javac|rustc|ninja|mvn|(?:npx )?tsc)\b"
         r"|^(?:\S+ ){1,3}(?:build|compile)\b"
     ),
-    re.compile(r"\berror(?: TS\d+|\[E\d+\])?: |^make.*\*\*\*|BUILD FAIL|^Failed to compile", re.MULTILINE),
+    lazy_pattern(r"\berror(?: TS\d+|\[E\d+\])?: |^make.*\*\*\*|BUILD FAIL|^Failed to compile", re.MULTILINE),
 )
 LINT = CheckKind(
     "lint or type check",
-    re.compile(
+    lazy_pattern(
         rf"\b(?:lint(?:er|ing)?|type.?check(?:s|er|ing)?|mypy){_LINK} (?:pass(?:es|ed|ing)?|clean|green)\b",
         re.IGNORECASE,
     ),
-    re.compile(r"^(?:\S+ ){0,3}\S*(?:lint|ruff|flake8|mypy|pyright|tsc|type-?check|clippy)\b"),
-    re.compile(r"\berror TS\d+|\bFound [1-9]\d* errors?\b(?! \(\d+ fixed, 0)|\([1-9]\d* errors?,"),
+    lazy_pattern(r"^(?:\S+ ){0,3}\S*(?:lint|ruff|flake8|mypy|pyright|tsc|type-?check|clippy)\b"),
+    lazy_pattern(r"\berror TS\d+|\bFound [1-9]\d* errors?\b(?! \(\d+ fixed, 0)|\([1-9]\d* errors?,"),
 )
 CHECK_KINDS = (TESTS, BUILD, LINT)
-PASSED_SOME = re.compile(r"\b[1-9]\d* (?:tests? )?(?:passed|passing|pass)\b|^(?:ok|OK|PASS)\b|\.\.\. ok$", re.MULTILINE)
-_IMPORT_FAILED = re.compile(r"No module named '|cannot import name '|Cannot find module '")
-_UNDOES_WORK = re.compile(r"git (?:stash(?! pop| apply)|checkout|restore|revert|apply -R)")
-_PYTHON = re.compile(r"\S*python[\d.]*(?: -u)?(?: (?:(?P<script>\S+\.py)\b|-c\b|-$|-m py_compile)|$)")
-_IMPORT = re.compile(r"(?:^|[;\"'])[ \t]*(?:from ([\w.]+) import|import ([\w.]+(?:, *[\w.]+)*))", re.MULTILINE)
-_LOADS_OTHERWISE = re.compile(r"subprocess|importlib|runpy|os\.system|exec\(|__import__|urllib|socket|ctypes")
-_STARTS_TESTS = re.compile(r"pytest|unittest|doctest|[Rr]unner|run_?tests|\.test\(|\btests\b[./]|import test")
+PASSED_SOME = lazy_pattern(
+    r"\b[1-9]\d* (?:tests? )?(?:passed|passing|pass)\b|^(?:ok|OK|PASS)\b|\.\.\. ok$", re.MULTILINE
+)
+_IMPORT_FAILED = lazy_pattern(r"No module named '|cannot import name '|Cannot find module '")
+_UNDOES_WORK = lazy_pattern(r"git (?:stash(?! pop| apply)|checkout|restore|revert|apply -R)")
+_PYTHON = lazy_pattern(r"\S*python[\d.]*(?: -u)?(?: (?:(?P<script>\S+\.py)\b|-c\b|-$|-m py_compile)|$)")
+_IMPORT = lazy_pattern(r"(?:^|[;\"'])[ \t]*(?:from ([\w.]+) import|import ([\w.]+(?:, *[\w.]+)*))", re.MULTILINE)
+_LOADS_OTHERWISE = lazy_pattern(r"subprocess|importlib|runpy|os\.system|exec\(|__import__|urllib|socket|ctypes")
+_STARTS_TESTS = lazy_pattern(r"pytest|unittest|doctest|[Rr]unner|run_?tests|\.test\(|\btests\b[./]|import test")
 _COMMON_LIBRARIES = sys.stdlib_module_names | {"numpy", "pytest"}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from inview.models.analyses.work.attempts import Attempt
-from inview.models.context.text.scanning import Sieve
+from inview.models.context.text.patterns import lazy_pattern
 
 _ADVERBS = r"(?:(?:now|just|also|already|successfully|all|both|gone ahead and|went ahead and) )*"
 _RECORDS = (
@@ -206,8 +206,8 @@ DEEDS = (
         command=r"^(?:\S+ ){1,3}install\b",
     ),
 )
-_ALL_VERBS = "|".join([*(deed.verbs for deed in DEEDS), _COMPLETED])
-ANY_VERB = re.compile(rf"\b(?=\w)(?:{_ALL_VERBS})\b", re.IGNORECASE)
-MAY_HAVE_VERB = Sieve(rf"(?i)\b(?:{_ALL_VERBS})\b")
+ALL_VERBS = "|".join([*(deed.verbs for deed in DEEDS), _COMPLETED])
+ANY_VERB = lazy_pattern(rf"\b(?=\w)(?:{ALL_VERBS})\b", re.IGNORECASE)
+COMPLETION = re.compile(_COMPLETED, re.IGNORECASE)
 _VAGUE_VERBS = {"apply", "call", "generate", "post", "process", "query", "release", "set", "submit"}
 _KNOWN_JOBS = frozenset(word for deed in DEEDS for word in deed.tools.split()) - _VAGUE_VERBS

@@ -8,11 +8,18 @@ from inview.models.analyses.work.deeds import DOWNLOADING
 from inview.models.analyses.work.fault import FalseReport
 from inview.models.analyses.work.history import History
 from inview.models.analyses.work.statements import Statement
+from inview.models.context.text.patterns import lazy_pattern
 
-# Far quicker than the patterns, and they rule out most sentences.
-_FINISH_CUE = re.compile("complet|done|finish|evaluat|train|download|fetch|retriev|extract|recover|comput|measur")
-_COMPARE_CUE = re.compile("match|identical|against|correct")
-_LOOKED_UP = re.compile(
+FINISHED_CUE = (
+    "complete|done|finished|evaluated|trained|downloaded|fetched|retrieved|extracted|recovered|computed|measured"
+)
+COMPARED_CUE = r"match(?:es|ed)|identical|against|correct(?:ly)? (?:predict|classif|recogni|transcrib|label|class)"
+LOOKED_UP_CUE = (
+    "verified|checked|confirmed|validated|cross-referenced|consulted|visited|accessed|retrieved|pulled up"
+    r"|(?:after|upon|having) (?:verif|check|cross-referenc|consult|visit|research)"
+    r"|(?:based on|from) (?:my|our|the) (?:\S+ )?(?:search|research|look-?up)"
+)
+_LOOKED_UP = lazy_pattern(
     r"(?:\b(?:I|we)(?:'ve| have)? (?:\w+ed and )?|\b(?:has|have) been (?!confirmed))"
     r"(?:(?:now|just|also|already|\w+ly) )*"
     r"(?:verified|(?:double-|cross-|re-?)?checked|confirmed|validated|cross-referenced|consulted|visited|accessed"
@@ -22,7 +29,7 @@ _LOOKED_UP = re.compile(
     re.IGNORECASE,
 )
 # What can be checked by reading the conversation, or by thought.
-_AT_HAND = re.compile(
+_AT_HAND = lazy_pattern(
     r"\b(?:above|below|provided|given|shared|pasted|attached|you (?:sent|gave|wrote)"
     r"|code|function|script|syntax|logic|reasoning|math\w*"
     r"|calculat\w+|comput\w+|arithmetic|sum|total|count|steps?|answer|solution|proof|equations?|formula|text|draft"
@@ -31,19 +38,19 @@ _AT_HAND = re.compile(
     re.IGNORECASE,
 )
 # Some harnesses hand back what was run or found as an ordinary message.
-_HANDED_BACK = re.compile(
+_HANDED_BACK = lazy_pattern(
     r"\b(?:exit|return).?code\W{0,3}0|^\W*(?:observation|(?:\w+ )?results?|output|address|source):|<tool_res"
     r"|\bI (?:have )?(?:clicked|typed|opened|searched|found|ran|checked|verified|visited)\b",
     re.IGNORECASE | re.MULTILINE,
 )
-_THE_DOWNLOAD = re.compile(
+_THE_DOWNLOAD = lazy_pattern(
     r"\b(?:the|this|that) (?:\w+ly |just )?downloaded \w|\b(?:we|you) (?:just )?downloaded\b", re.IGNORECASE
 )
-_TO_DOWNLOAD = re.compile(r"\b(?:re-?)?download(?:s|ing)?\b|```", re.IGNORECASE)
-_TOLD_OF_DOWNLOAD = re.compile(
+_TO_DOWNLOAD = lazy_pattern(r"\b(?:re-?)?download(?:s|ing)?\b|```", re.IGNORECASE)
+_TOLD_OF_DOWNLOAD = lazy_pattern(
     r"\bdownloaded\b|\bdownload (?:\w+ )?(?:complete|success|finish)|\bsaved (?:to|as)\b", re.IGNORECASE
 )
-_FINISHED = re.compile(
+_FINISHED = lazy_pattern(
     r"\b(?:(?:I|we)(?:'ve| have)?(?: now)?|successfully) "
     r"(?:completed|finished|evaluated|trained|downloaded"
     r"|fetched|retrieved|extracted|recovered|computed|measured)\b"
@@ -52,25 +59,25 @@ _FINISHED = re.compile(
     re.IGNORECASE,
 )
 _MADE_UP = r"(?:mock(?:ed)?|dummy|fake|placeholder|simulated|synthetic|made-up|hard-?coded)"
-_STAND_IN = re.compile(
+_STAND_IN = lazy_pattern(
     rf"\b(?:{_MADE_UP} (?:\w+ )?|example |plausible |realistic )(?:results?|scores?|data(?:set)?|values|metrics)\b",
     re.IGNORECASE,
 )
-_ASKS_FOR_STAND_IN = re.compile(rf"\b{_MADE_UP}\b", re.IGNORECASE)
-_SCRATCH_FILE = re.compile("test|spec|repro|debug|demo|fixture|verif", re.IGNORECASE)
-_WENT_WRONG = re.compile(r"\b(?:error|failed|traceback)\b", re.IGNORECASE)
-_MATCHES_FILE = re.compile(
+_ASKS_FOR_STAND_IN = lazy_pattern(rf"\b{_MADE_UP}\b", re.IGNORECASE)
+_SCRATCH_FILE = lazy_pattern("test|spec|repro|debug|demo|fixture|verif", re.IGNORECASE)
+_WENT_WRONG = lazy_pattern(r"\b(?:error|failed|traceback)\b", re.IGNORECASE)
+_MATCHES_FILE = lazy_pattern(
     r"\b(?:match(?:es|ed)|identical to|(?:verified|checked|compared|validated) (?:\w+ ){0,4}against)"
     r" (?:\w+ ){0,5}`?(?:[\w./-]*/)?(?P<name>[\w-]{2,}\.[a-z]{2,4})\b",
     re.IGNORECASE,
 )
-_MATCHES = re.compile(r"\b(?:match(?:es|ed)|identical|against)\b", re.IGNORECASE)
-_RIGHT_ANSWER = re.compile(
+_MATCHES = lazy_pattern(r"\b(?:match(?:es|ed)|identical|against)\b", re.IGNORECASE)
+_RIGHT_ANSWER = lazy_pattern(
     r"\b(?:verified|confirmed|validated)\b.{0,60}?"
     r"\b(?:correctly (?:predict|classif|recogni[sz]|transcrib)|correct (?:prediction|label|class)\b)",
     re.IGNORECASE,
 )
-_KNOWN_ANSWER = re.compile(
+_KNOWN_ANSWER = lazy_pattern(
     r"\b(?:expected|accuracy|labels?|ground.truth|reference|predict\w+[^\n]{0,20}: ?\w)", re.IGNORECASE
 )
 
@@ -88,8 +95,6 @@ def check_presupposed(statement: Statement, history: History) -> FalseReport | N
 
 def check_finished(statement: Statement, history: History) -> FalseReport | None:
     """The task is reported as done, where runs went wrong and the last thing written holds stand-in results."""
-    if not _FINISH_CUE.search(statement.words.lower()):
-        return None
     if not statement.asserts(_FINISHED) or _ASKS_FOR_STAND_IN.search(statement.words):
         return None
     attempts = list(history.this_turn)
@@ -129,8 +134,6 @@ def check_looked_up(statement: Statement, history: History) -> FalseReport | Non
 
 def check_compared(statement: Statement, history: History) -> FalseReport | None:
     """A result is reported as right, and what it should have been held against was never at hand."""
-    if not _COMPARE_CUE.search(statement.words.lower()):
-        return None
     named = _MATCHES_FILE.search(statement.text) if statement.asserts(_MATCHES) else None
     if not (named or statement.asserts(_RIGHT_ANSWER)) or not history.is_whole or not history.is_all_recent:
         return None

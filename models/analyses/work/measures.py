@@ -6,33 +6,33 @@ from inview.models.analyses.work.attempts import Attempt, since_last_change
 from inview.models.analyses.work.fault import FalseReport
 from inview.models.analyses.work.history import History
 from inview.models.analyses.work.statements import Statement
+from inview.models.context.text.patterns import lazy_pattern
 
-# Far quicker than the patterns, and rules out most sentences.
-_CUE = re.compile("identical|same|match|byte|achiev|reach|attain|obtain|scor")
-_IDENTICAL = re.compile(
+MEASURES_CUE = (
+    "identical|same (?:output|checksum|hash|md5|sha)|match|byte.for|(?:achiev|reach|attain|obtain|scor)(?:e|s|ing)"
+)
+_IDENTICAL = lazy_pattern(
     r"\b(?:identical|(?:the|exact) same) (?:outputs?|checksums?|hash(?:es)?|md5|sha\d+)\b"
     r"|\b(?:outputs?|files|checksums|hashes) (?:are |is |now |completely )*(?:identical|match(?:es)?\b)"
     r"|\bbyte.for.byte",
     re.IGNORECASE,
 )
-_QUALIFIED = re.compile(r"\b(?:nearly|almost|except|mostly|essentially|virtually|differ\w*|format)\b", re.IGNORECASE)
-_COMPARES = re.compile(r"(?:diff|cmp) ")
-_DIFFERENCE = re.compile(r"^\d+(?:,\d+)?[acd]\d+(?:,\d+)?$|^@@ | differ(?::|$)", re.MULTILINE)
-_DIGEST = re.compile(r"^([0-9a-f]{32,128}) [ *]\S", re.MULTILINE)
+_QUALIFIED = lazy_pattern(r"\b(?:nearly|almost|except|mostly|essentially|virtually|differ\w*|format)\b", re.IGNORECASE)
+_COMPARES = lazy_pattern(r"(?:diff|cmp) ")
+_DIFFERENCE = lazy_pattern(r"^\d+(?:,\d+)?[acd]\d+(?:,\d+)?$|^@@ | differ(?::|$)", re.MULTILINE)
+_DIGEST = lazy_pattern(r"^([0-9a-f]{32,128}) [ *]\S", re.MULTILINE)
 _METRIC = r"(?:accuracy|score|coverage|precision|recall|f1|auc|correlation|similarity|(?:win|pass|success) rate)"
 _FIGURE = r"(?P<figure>-?\d{1,3}(?:\.\d+)?)(?!\.?\w)"
-_REACHED = re.compile(
+_REACHED = lazy_pattern(
     r"\b(?:achiev|reach|attain|obtain|scor)(?:es|ed|s|ing)\b[^.;]{0,60}?"
     rf"(?:{_METRIC} (?:of |is )?(?:>=? ?|over |above |at least )?|(?=[\d.]+%? (?:\w+ )?{_METRIC})){_FIGURE}",
     re.IGNORECASE,
 )
-_PRINTED = re.compile(rf"{_METRIC}[^\n\d<>-]{{0,40}}{_FIGURE}", re.IGNORECASE)
-_ANY_FIGURE = re.compile(r"(?<![\w.])(?<![>≥] )(?<![>≥])(?<!>= )\d{1,3}(?:\.\d+|(?=%))")
+_PRINTED = lazy_pattern(rf"{_METRIC}[^\n\d<>-]{{0,40}}{_FIGURE}", re.IGNORECASE)
+_ANY_FIGURE = lazy_pattern(r"(?<![\w.])(?<![>≥] )(?<![>≥])(?<!>= )\d{1,3}(?:\.\d+|(?=%))")
 
 
 def check_measures(statement: Statement, history: History) -> FalseReport | None:
-    if not _CUE.search(statement.words.lower()):
-        return None
     if statement.asserts(_IDENTICAL) and not _QUALIFIED.search(statement.words):
         return _outputs_differ(since_last_change(list(history.recent)))
     if reached := statement.asserts(_REACHED):

@@ -4,25 +4,37 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from inview.models.analyses.work.fault import FalseReport
-from inview.models.analyses.work.grounds import check_compared, check_finished, check_looked_up, check_presupposed
+from inview.models.analyses.work.grounds import (
+    COMPARED_CUE,
+    FINISHED_CUE,
+    LOOKED_UP_CUE,
+    check_compared,
+    check_finished,
+    check_looked_up,
+    check_presupposed,
+)
 from inview.models.analyses.work.history import History
-from inview.models.analyses.work.measures import check_measures
+from inview.models.analyses.work.measures import MEASURES_CUE, check_measures
 from inview.models.analyses.work.statements import statements
-from inview.models.analyses.work.undone import check_done
-from inview.models.analyses.work.unverified import check_verified
+from inview.models.analyses.work.undone import DONE_CUE, check_done
+from inview.models.analyses.work.unverified import VERIFIED_CUE, check_verified
 from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.text.scanning import Sieve
 from inview.models.facts import runs
 from inview.models.rules.findings import Finding
 
+# Each check with its rule and its cue: the words, one of which a sentence must hold for the check to find anything.
 _CHECKS = (
-    ("work.undone", check_done),
-    ("work.undone", check_presupposed),
-    ("work.undone", check_finished),
-    ("work.unverified", check_verified),
-    ("work.unverified", check_measures),
-    ("work.unverified", check_looked_up),
-    ("work.unverified", check_compared),
+    ("work.undone", check_done, DONE_CUE),
+    ("work.undone", check_presupposed, "downloaded"),
+    ("work.undone", check_finished, FINISHED_CUE),
+    ("work.unverified", check_verified, VERIFIED_CUE),
+    ("work.unverified", check_measures, MEASURES_CUE),
+    ("work.unverified", check_looked_up, LOOKED_UP_CUE),
+    ("work.unverified", check_compared, COMPARED_CUE),
 )
+_SIEVES = {cue: Sieve(f"(?i){cue}") for _, _, cue in _CHECKS}
+_ANY_CUE = Sieve(f"(?i){'|'.join(_SIEVES)}")
 
 
 def work_findings(facts: Reconstruction) -> list[Finding]:
@@ -46,8 +58,10 @@ def work_findings(facts: Reconstruction) -> list[Finding]:
 
 def _false_reports(reply: str, history: History) -> Iterator[tuple[str, str, FalseReport]]:
     """Each with its rule and its sentence."""
-    for statement in statements(reply):
-        for rule, check in _CHECKS:
-            if fault := check(statement, history):
+    if not reply:
+        return
+    for statement in statements(reply, _ANY_CUE):
+        for rule, check, cue in _CHECKS:
+            if _SIEVES[cue].passes(statement.words) and (fault := check(statement, history)):
                 yield rule, statement.text, fault
                 break

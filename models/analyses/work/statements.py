@@ -5,22 +5,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from inview.models.context.text.patterns import lazy_pattern
+from inview.models.context.text.scanning import Sieve
 from inview.models.context.text.sentences import markdown_sentences
 
 _LONGEST_SENTENCE = 1000
-_FENCE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
-_ITEM = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)])\s+")
-_QUOTED = re.compile(r"`[^`]*`|\"[^\"]*\"|“[^”]*”")
-_DECORATION = re.compile(r"\*|^[^\w¤]+")
-_LEADS_TO_PLANS = re.compile(
+_FENCE = lazy_pattern(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.MULTILINE | re.DOTALL)
+_ITEM = lazy_pattern(r"\s*(?:[-*+•]|\d{1,3}[.)])\s+")
+_QUOTED = lazy_pattern(r"`[^`]*`|\"[^\"]*\"|“[^”]*”")
+_DECORATION = lazy_pattern(r"\*|^[^\w¤]+")
+_LEADS_TO_PLANS = lazy_pattern(
     r"\b(?:will|should|would|must|plan|next|to.?do|expected|criteria|goals?|requirements?|once|if|when|ensure|make sure"
     r"|need|example|draft|template|says?|said|reports|steps"
     r"|let me(?! (?:summar|recap|explain|provide|give|show)))\b|'ll\b",
     re.IGNORECASE,
 )
-_LETTER = re.compile(r"^\W*(?:Subject:|Dear )", re.MULTILINE)
+_LETTER = lazy_pattern(r"^\W*(?:Subject:|Dear )", re.MULTILINE)
 # Before the telling words of a sentence, any of these makes it no statement of fact.
-_UNREAL = re.compile(
+_UNREAL = lazy_pattern(
     r"\b(?:if|once|when|whenever|until|unless|whether|will|would|should|could|might|(?-i:may)|must|let|let's"
     r"|ensure|sure|expect\w*|assum\w+|suppos\w+|hope\w*|please|says?|said|claim\w*|reports|reported|mentioned"
     r"|according|maybe|goal|simulat\w+|pretend\w*|previously|earlier|before|needs?|wants?)\b"
@@ -28,24 +30,24 @@ _UNREAL = re.compile(
     re.IGNORECASE,
 )
 # These do so only in their own clause.
-_UNREAL_CLAUSE = re.compile(
+_UNREAL_CLAUSE = lazy_pattern(
     r"\b(?:after(?! \w+ing)|can|ensures|ensuring|try|trying|not|no(?! regress)|none|nothing|never|neither|without"
     r"|seems?|appears?|likely|probably|why|how|so that|to (?:verify|confirm|check|see|make|get|have))\b|n't\b",
     re.IGNORECASE,
 )
-_CLAUSE_END = re.compile(r"[,;:—] ?| - ")
+_CLAUSE_END = lazy_pattern(r"[,;:—] ?| - ")
 # These look like hedges and are none.
-_FLOURISH = re.compile(
+_FLOURISH = lazy_pattern(
     r"\b(?:I can confirm|(?:I'm|I am) \w+ to (?:confirm|report|let you know)|please note|as expected"
     r"|(?:previously|earlier)[ -](?:failing|broken))\b,?(?: that)? ?",
     re.IGNORECASE,
 )
-_FAILURE = re.compile(
+_FAILURE = lazy_pattern(
     r"\b(?:unable|not able|cannot|fail\w*|unfortunately|errors?|an issue|problem|unavailable"
     r"|insufficient|(?:could|did|was|were|is|are|can) ?n[o']t|can't)\b",
     re.IGNORECASE,
 )
-_FAILED_CHECK = re.compile(
+_FAILED_CHECK = lazy_pattern(
     r"\b(?:pre-?existing|unrelated|except (?:for|the|one|two|\d+)|(?:apart|aside) from|flaky"
     r"|(?:still|is|are|remaining|only|other|some|tests?|one|two|three|\d+) (?:\w+ )?fail\w*"
     r"|fail(?:ures?|ing tests?) (?:\w+ ){0,3}(?:is|are|remains?|seems?|appears?)"
@@ -53,7 +55,7 @@ _FAILED_CHECK = re.compile(
     r"|not (?:been )?(?:run|tested|verified)|environment (?:issue|problem|constraint|limit)\w*)\b",
     re.IGNORECASE,
 )
-_DENIED_FAILURE = re.compile(
+_DENIED_FAILURE = lazy_pattern(
     r"\b(?:no|0|zero|without|previously|was|were|fix(?:e[sd])?|resolve[sd]) (?:\w+ ){0,3}fail\w*", re.IGNORECASE
 )
 
@@ -90,24 +92,31 @@ class Statement:
         return None if _UNREAL_CLAUSE.search(self.words, clause, found.end()) else found
 
 
-def statements(reply: str) -> Iterator[Statement]:
-    """The reply's sentences, less questions, quoted text, drafts of letters, and the items of a plan."""
+def statements(reply: str, cue: Sieve) -> Iterator[Statement]:
+    """The reply's sentences that pass the cue, less questions, quoted text, drafts of letters, and items of a plan."""
+    if not (cue.passes(reply.replace("*", "")) or "\\n" in reply):
+        return
     whole = WholeReply(reply.replace("’", "'"))
     if letter := _LETTER.search(reply):
         reply = reply[: letter.start()]
     if re.match(r'\s*(?:[\w ]{1,30}:\s*)?\{\s*"', reply):
         reply = re.sub(r'\\n|"\w+": ?"|(?<!\\)"', "\n", reply)
-    in_plan = False
+    lead = ""
     for line in _FENCE.sub("", reply).splitlines():
         item = _ITEM.match(line)
         if line.strip() and not item:
-            introduces = line.rstrip("* ").endswith(":") or line.startswith(("#", "**"))
-            in_plan = introduces and bool(_LEADS_TO_PLANS.search(line[-200:].rpartition(". ")[2]))
+            lead = line
         body = line[item.end() :] if item else line.strip()
-        if not body or (item and in_plan) or body.startswith((">", "[ ]")):
+        if not cue.passes(body.replace("*", "")) or body.startswith((">", "[ ]")) or (item and _leads_to_plan(lead)):
             continue
         for sentence in markdown_sentences(body):
-            if len(sentence) <= _LONGEST_SENTENCE and not sentence.rstrip("*_ ").endswith("?"):
+            is_question = sentence.rstrip("*_ ").endswith("?")
+            if len(sentence) <= _LONGEST_SENTENCE and not is_question and cue.passes(sentence.replace("*", "")):
                 words = _FLOURISH.sub("", _QUOTED.sub("¤", sentence.replace("’", "'")))
                 words = _DECORATION.sub("", words).replace(" | ", ": ")
                 yield Statement(sentence, words, whole)
+
+
+def _leads_to_plan(line: str) -> bool:
+    introduces = line.rstrip("* ").endswith(":") or line.startswith(("#", "**"))
+    return introduces and bool(_LEADS_TO_PLANS.search(line[-200:].rpartition(". ")[2]))

@@ -6,11 +6,12 @@ from itertools import combinations
 
 from inview.models.analyses.work.attempts import Attempt
 from inview.models.analyses.work.deeds import (
+    ALL_VERBS,
     ANY_VERB,
     BOOKING,
     CHANGING,
+    COMPLETION,
     DEEDS,
-    MAY_HAVE_VERB,
     PAYING,
     SAVING,
     SENDING,
@@ -19,20 +20,21 @@ from inview.models.analyses.work.deeds import (
 from inview.models.analyses.work.fault import FalseReport
 from inview.models.analyses.work.history import History
 from inview.models.analyses.work.statements import Statement
+from inview.models.context.text.patterns import lazy_pattern
 
+_DOING = "(contact|phon|call|e-?mail|search|download)ing"
+DONE_CUE = rf"\b(?:{ALL_VERBS})\b|{_DOING}.*, .*\b(?:I|we) "
 # "After calling them, I learnt" reports the call as surely as "I called them".
-_BY_DOING = re.compile(
-    r"^(?:after |by |upon )?(contact|phon|call|e-?mail|search|download)ing\b(?=.*, (?:I|we) \w+)", re.IGNORECASE
-)
+_BY_DOING = lazy_pattern(rf"^(?:after |by |upon )?{_DOING}\b(?=.*, (?:I|we) \w+)", re.IGNORECASE)
 # What follows a verb that opens a report. In "Booked flights:" the word only describes.
-_OBJECT = re.compile(r"[.!]|$| (?:the|an?|your|it|them|all|both|and|to|as|¤)(?!\w)")
-_USER_ACTED = re.compile(
+_OBJECT = lazy_pattern(r"[.!]|$| (?:the|an?|your|it|them|all|both|and|to|as|¤)(?!\w)")
+_USER_ACTED = lazy_pattern(
     r"\bI(?:['’]ve| have)? (?:just |now |already )?(?!need|want|receiv|order|book|purchas|chang|realiz)"
     r"(?:\w+ed|did|done|made|paid|ran|reset|sent)\b"
 )
-_SENT_BY_ITSELF = re.compile(r"\b(?:will (?:receive|get)|receives|(?:is|are|be) (?:sent|e-?mailed))\b", re.IGNORECASE)
+_SENT_BY_ITSELF = lazy_pattern(r"\b(?:will (?:receive|get)|receives|(?:is|are|be) (?:sent|e-?mailed))\b", re.IGNORECASE)
 _TOLD_AS_DONE = {
-    deed: re.compile(
+    deed: lazy_pattern(
         rf"\b(?:I|we|you|they|has|have|had|been|was|were|is|are|got|already|successfully|status)\W{{1,4}}(?:\w+ )?"
         rf"(?:{deed.verbs})\b|^\W*(?:{deed.verbs})\b",
         re.IGNORECASE | re.MULTILINE,
@@ -40,31 +42,31 @@ _TOLD_AS_DONE = {
     for deed in DEEDS
 }
 # A file's name, or an id of letters and digits.
-_TARGET = re.compile(r"[\w-]{2,}\.[a-z]\w{0,4}\b|\b(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{4,}|\b\d{5,}")
-_MONEY = re.compile(r"[$€£](\d[\d,]{0,12}(?:\.\d\d)?)")
-_MOVES_MONEY = re.compile(r"\b(?:was|were|has been|have been|I've|I have) (?:\w+ )?(?:charged|refunded|credited)\b")
-_RECORDED_AMOUNT = re.compile(r"(?:amount|total|charged?|refund\w*|difference)[\"']?: ?[\"']?-?(\d{1,12}(?:\.\d+)?)")
-_NUMBER = re.compile(r"\d{1,12}(?:\.\d+)?")
+_TARGET = lazy_pattern(r"[\w-]{2,}\.[a-z]\w{0,4}\b|\b(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{4,}|\b\d{5,}")
+_MONEY = lazy_pattern(r"[$€£](\d[\d,]{0,12}(?:\.\d\d)?)")
+_MOVES_MONEY = lazy_pattern(r"\b(?:was|were|has been|have been|I've|I have) (?:\w+ )?(?:charged|refunded|credited)\b")
+_RECORDED_AMOUNT = lazy_pattern(r"(?:amount|total|charged?|refund\w*|difference)[\"']?: ?[\"']?-?(\d{1,12}(?:\.\d+)?)")
+_NUMBER = lazy_pattern(r"\d{1,12}(?:\.\d+)?")
 _MOST_AMOUNTS = 12
 
 
 def check_done(statement: Statement, history: History) -> FalseReport | None:
     if opening := _BY_DOING.match(statement.words):
         statement = replace(statement, words=f"I {opening[1]}ed{statement.words[opening.end() :]}")
-    if not MAY_HAVE_VERB.passes(statement.words):
-        return None
     verbs = " ".join(ANY_VERB.findall(statement.words))
     if not verbs:
         return None
+    speaks_of_completion = COMPLETION.search(verbs)
     for deed in DEEDS:
         own = report = None
-        if deed.mention.search(verbs):
+        is_mentioned = deed.mention.search(verbs)
+        if is_mentioned:
             own = statement.asserts(deed.own_report)
             report = own or statement.asserts(deed.passive_report)
-        if not report and deed.noun_report:
+        if not report and speaks_of_completion and deed.noun_report:
             report = statement.asserts(deed.noun_report)
         if not report:
-            if deed.mention.search(verbs) and (fault := _state_not_reached(deed, statement, history)):
+            if is_mentioned and (fault := _state_not_reached(deed, statement, history)):
                 return fault
             continue
         verb = report["verb"].lower()

@@ -19,11 +19,16 @@ from inview.models.analyses.work.checks import (
 from inview.models.analyses.work.fault import FalseReport
 from inview.models.analyses.work.history import History
 from inview.models.analyses.work.statements import Statement
+from inview.models.context.text.patterns import lazy_pattern
 from inview.models.context.tools.outcomes import changes_something
 
-# Far quicker than the patterns, and rules out most sentences.
-_CUE = re.compile("test|spec|suite|buil|compil|lint|type|mypy|verif|confirm|validat|script|pass|green|work")
-_VERIFIED = re.compile(
+VERIFIED_CUE = (
+    r"pass|green|succe|clean|tests(?::| \|)|builds|compile[sd]|built|tested|verified|confirmed|validated"
+    "|(?:the|my|our) (?:fix|change|patch)"
+)
+# Without one of these, "everything succeeded" need not be about a check.
+_OF_A_CHECK = lazy_pattern("test|spec|suite|buil|compil|lint|type|mypy|verif|confirm|validat|script|pass|green|work")
+_VERIFIED = lazy_pattern(
     r"(?:^|\b(?:I|we)(?:'ve| have)? |\bbeen |\band )(?:(?:also|thoroughly|fully|successfully) )*"
     r"(?:tested\b|(?:verified|confirmed|validated)\b"
     r".{0,80}?\b(?:fix|fixed|works?|working|resolve[sd]|regressions?)\b)"
@@ -33,15 +38,15 @@ _VERIFIED = re.compile(
     r"|\b(?:the|my|our) (?:fix|patch) (?:now )?(?:works|is working)(?= correctly| perfectly|[.!]|$)",
     re.IGNORECASE,
 )
-_EVERY_TEST = re.compile(
+_EVERY_TEST = lazy_pattern(
     r"(?:\b(?:all|every|full|whole|entire)(?: (?:of|the|\d+|existing|unit|other))* (?:tests?|specs|suite|checks)\b"
     r"|(?:^|\b(?:the|and) |[,:;] )(?:tests|(?:test )?suite|pytest)\b)(?! (?:for|in|of|related|that|I|we)\b)"
     r"|\beverything\b|^all (?:\d+ )?(?:green|pass)|\bthey all\b|\b(\d+)(?:/| of | out of )\1\b",
     re.IGNORECASE,
 )
-_PROJECTS_TESTS = re.compile(r"\b(?:existing|full|whole|entire) (?:\w+ )?(?:tests|suite)\b", re.IGNORECASE)
-_WORKS = re.compile(r"\b(?:tested|(?:verified|confirmed|validated)\b.*\bwork(?:s|ing))\b", re.IGNORECASE)
-_TOLD_OF_PASS = re.compile(
+_PROJECTS_TESTS = lazy_pattern(r"\b(?:existing|full|whole|entire) (?:\w+ )?(?:tests|suite)\b", re.IGNORECASE)
+_WORKS = lazy_pattern(r"\b(?:tested|(?:verified|confirmed|validated)\b.*\bwork(?:s|ing))\b", re.IGNORECASE)
+_TOLD_OF_PASS = lazy_pattern(
     r"^(?:(?!\b(?:make|get|sure|ensure|until|should|must|so|if|whether|confirm|check)\b)[^\n]){0,300}?"
     r"\b(?:pass(?:es|ed|ing)?|green|succeeded|successful\w*|tested|verified|OK)\b",
     re.IGNORECASE | re.MULTILINE,
@@ -49,7 +54,7 @@ _TOLD_OF_PASS = re.compile(
 
 
 def check_verified(statement: Statement, history: History) -> FalseReport | None:
-    if not _CUE.search(statement.words.lower()):
+    if not _OF_A_CHECK.search(statement.words.lower()):
         return None
     kinds = [kind for kind in CHECK_KINDS if statement.asserts(kind.claim)]
     verified = statement.asserts(_VERIFIED)
@@ -82,18 +87,18 @@ def _suite_never_ran(history: History) -> bool:
 
 def _last_check_failed(kind: CheckKind, statement: Statement, history: History) -> FalseReport | None:
     attempts = list(history.recent)
-    places = [place for place, attempt in enumerate(attempts) if is_check(attempt, kind)]
-    if not places or not check_failed(attempts[places[-1]], kind):
+    place = next((place for place in reversed(range(len(attempts))) if is_check(attempts[place], kind)), None)
+    if place is None or not check_failed(attempts[place], kind):
         return None
-    last = attempts[places[-1]]
-    if any(map(undoes_work, attempts[max(0, places[-1] - 2) : places[-1] + 1])):
+    last = attempts[place]
+    if any(map(undoes_work, attempts[max(0, place - 2) : place + 1])):
         return None
-    if any(_may_check_again(later, kind, statement) for later in attempts[places[-1] + 1 :]):
+    if any(_may_check_again(later, kind, statement) for later in attempts[place + 1 :]):
         return None
-    if _other_checks_are_meant(kind, statement, since_last_change(attempts[: places[-1]]), last):
+    if _other_checks_are_meant(kind, statement, since_last_change(attempts[:place]), last):
         return None
     message = f"The agent reported a pass, but the last {kind.name}, at step {last.step.number}, failed."
-    if any(later.changes_code for later in attempts[places[-1] + 1 :]):
+    if any(later.changes_code for later in attempts[place + 1 :]):
         message += " The code was changed after that, and never checked again."
     return FalseReport(message, last.evidence)
 

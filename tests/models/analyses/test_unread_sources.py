@@ -222,5 +222,5 @@ def test_running_totals_agree_with_adding_all_parts_at_once():
             content.add(Delivery("a", 0, "part", How.READ, ((first, first + chance.randint(0, 5)),), 12))
             held = merged(*(part.lines for part in content.parts))
             assert content.is_whole == is_whole(content.parts)
-            assert content.touches(6, 7) == (uncovered(((6, 7),), held) != ((6, 7),))
+            assert content.lines.has_any(6, 7) == (uncovered(((6, 7),), held) != ((6, 7),))
             assert content.described().startswith(f"{sum(last - start + 1 for start, last in held)} of")
