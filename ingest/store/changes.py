@@ -32,7 +32,7 @@ class TableChange:
 
         if self.stale_keys:
             rows = rows.filter(pc.invert(pc.is_in(rows[self.column], self.stale_keys)))
-        return pa.concat_tables([rows, self.new_rows], promote_options="permissive")
+        return pa.concat_tables([rows, self.new_rows], promote_options="permissive").combine_chunks()
 
 
 @dataclass(frozen=True, slots=True)
