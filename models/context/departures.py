@@ -2,13 +2,16 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 from inview.models.context.steps import Step
 from inview.models.context.tokens.estimator import Estimator
+from inview.models.context.tokens.profiles import Profile
 from inview.models.facts import runs
+from inview.models.facts.run_weights import Weights
 from inview.models.facts.taxonomy import CutKind
 from inview.models.facts.trace import Block, Cut, Trace
 
@@ -46,13 +49,20 @@ class Departure:
 
 
 def pruning_log(trace: Trace, steps: list[Step], estimator: Estimator) -> list[Departure]:
+    @cache
+    def reasoning(profile: Profile) -> Weights:
+        return Weights(
+            estimator.total([number], profile) if block.kind == "reasoning" else 0
+            for number, block in enumerate(trace.blocks)
+        )
+
     log: list[Departure] = []
     for step in steps:
         may_have_lost = step.left or step.call.cuts or step.previous is not step.parent
         entries = list(_StepCuts(trace, step, estimator).departures()) if may_have_lost else []
         log += entries
         if all(entry.kind == "truncated" or entry.routine for entry in entries):
-            fall = _fall_in_usage(trace, step, estimator)
+            fall = _fall_in_usage(trace, step, reasoning)
             if fall:
                 log.append(fall)
     return log
@@ -165,8 +175,8 @@ def _last_reported(step: Step) -> Step | None:
     return before
 
 
-def _fall_in_usage(trace: Trace, step: Step, estimator: Estimator) -> Departure | None:
-    """A fall in the provider's total that no recorded change accounts for."""
+def _fall_in_usage(trace: Trace, step: Step, reasoning: Callable[[Profile], Weights]) -> Departure | None:
+    """A fall in the provider's total that no recorded change accounts for. `reasoning` weighs the reasoning blocks."""
     if step.reported_tokens is None:
         return None
     before = _last_reported(step)
@@ -186,9 +196,7 @@ def _fall_in_usage(trace: Trace, step: Step, estimator: Estimator) -> Departure 
         missing += step.estimated_tokens - before.estimated_tokens
     if missing < min(_LEAST_FALL, _LEAST_SHARE * before.input_tokens):
         return None
-    if _opens_turn(trace, step):
-        reasoning = estimator.total(trace.of_kind(step.call.input, "reasoning"), step.profile)
-        if missing <= 1.1 * reasoning:
-            return Departure(step.number, step.call.agent, "dropped", "usage", _NEW_TURN, missing)
+    if _opens_turn(trace, step) and missing <= 1.1 * reasoning(step.profile).total(step.call.input):
+        return Departure(step.number, step.call.agent, "dropped", "usage", _NEW_TURN, missing)
     trigger = "a change of model" if step.call.model != before.call.model else None
     return Departure(step.number, step.call.agent, "unexplained", "usage", trigger, missing)

@@ -59,6 +59,25 @@ class Weights(_RunSums):
         super().__init__()
         self._ends = [0, *accumulate(weights)]
 
+    def count_within(self, runs: Runs, weight: int) -> int:
+        """The most members, from the first on, that together weigh no more than this."""
+        count = 0
+        while isinstance(runs, RunTree):
+            if not runs.halves:
+                runs = runs.runs
+            elif weight < self.total(runs.halves[0]):
+                runs = runs.halves[0]
+            else:
+                left, runs = runs.halves
+                weight -= self.total(left)
+                count += left.size
+        for start, stop in runs:
+            if weight < self._of_run(start, stop):
+                return count + bisect_right(self._ends, self._ends[start] + weight) - 1 - start
+            weight -= self._of_run(start, stop)
+            count += stop - start
+        return count
+
     def outermost(self, runs: Runs) -> list[int]:
         """The first and the last member that weigh something, which may be the same. Empty if none does."""
         if not self.total(runs):

@@ -8,7 +8,6 @@ There are two accounts of how much each call could read: the provider's figures,
 and the pauses alone. The prediction's distance from the bill shows how well this model fits the run.
 """
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -178,8 +177,8 @@ class CacheReplay:
             return _Prefix(0, 0)
         if step.parent and read >= step.parent.input_tokens - LEAST_CACHED:
             return _Prefix(shared, read)
-        blocks = range(1, (shared if step.parent else runs.size(step.call.input)) + 1)
-        return _Prefix(bisect_right(blocks, read, key=lambda count: self._tokens_before(step, habits, count)), read)
+        blocks = self._blocks_within(step, habits, read)
+        return _Prefix(min(blocks, shared) if step.parent else blocks, read)
 
     def _predicted_read(self, step: Step, habits: _CacheHabits, shared: int) -> _Prefix:
         """What the call has in common with its parent, unless the cache had expired or belongs to another model."""
@@ -223,6 +222,17 @@ class CacheReplay:
         before = self._sizes.before(step.call.input, place)
         head = min(habits.unrecorded_head, step.input_tokens)
         return head + (step.input_tokens - head) * before // max(self._sizes.total(step.call.input), 1)
+
+    def _blocks_within(self, step: Step, habits: _CacheHabits, tokens: int) -> int:
+        """How many blocks lie within the first `tokens` of the provider's count. The reverse of `_tokens_before`."""
+        if tokens >= step.input_tokens:
+            return runs.size(step.call.input)
+        head = habits.unrecorded_head
+        if tokens < head:
+            return 0
+        recorded = max(self._sizes.total(step.call.input), 1)
+        most = ((tokens + 1 - head) * recorded - 1) // (step.input_tokens - head)
+        return self._sizes.count_within(step.call.input, most)
 
     def _replay(self, agent: str, removals: list[LeftOutTokens], removed: _RemovedTokens) -> tuple[float, float]:
         """The cost of one agent's input by the logged reads, and by the predicted ones. It leaves `removed` empty."""

@@ -120,7 +120,8 @@ def _starts_afresh(facts: Reconstruction, cut: Departure) -> bool:
     """A call under new rules that keeps none of its parent's input has another job, as a worker has after a planner."""
     step = facts.steps[cut.step - 1]
     new_rules = any(facts.trace.blocks[number].kind == "system_prompt" for number in runs.members(step.entered))
-    return cut.basis == "diff" and cut.kind == "dropped" and new_rules and not runs.minus(step.call.input, step.entered)
+    all_new = runs.size(step.entered) == runs.size(step.call.input)
+    return cut.basis == "diff" and cut.kind == "dropped" and new_rules and all_new
 
 
 def _protected(facts: Reconstruction, shrinker: Shrinker, cut: Departure) -> Finding | None:

@@ -66,6 +66,7 @@ def test_weights_add_up_as_a_list_does_while_they_change(seed):
         assert changing.total(((place, 590),)) == sum(weights[place:590])
         heavy = [number for number in listed if number % 29 == 3]
         assert fixed.before(held, place) == len(set(heavy) & set(listed[:place]))
+        assert fixed.count_within(held, 2) == next(map(listed.index, heavy[2:]), len(listed))
         assert fixed.outermost(held) == heavy[:1] + heavy[-1:]
 
 
