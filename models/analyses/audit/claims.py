@@ -137,7 +137,7 @@ class _NameInSentence:
         self.before = skeleton[self.clause_start : place]
         self.after = skeleton[place + 1 : clause_end]
         self.rest = skeleton[place + 1 :]
-        if grammar.NAMED_IN_BRACKETS.search(self.before) and self.after.startswith(")"):
+        if self.after.startswith(")") and grammar.NAMED_IN_BRACKETS.search(self.before):
             # In "the fees page (X) says", the name is the subject.
             self.before = self.before[:-1]
             self.after = self.after[1:]

@@ -24,6 +24,7 @@ _FINDING = lazy_pattern(
     r"|culprit|driver|traced to|result(?:s|ed) (?:from|of)|found)\b",
     re.IGNORECASE,
 )
+_MAY_HAVE_FINDING = Sieve(f"(?i){_FINDING.pattern}")
 # More than this without a stop is data, such as a line of JSON, and no sentence.
 _LONGEST_PROSE = 2000
 
@@ -46,7 +47,7 @@ class OverstatementFinder:
     def first_in(self, text: str, sources: Iterable[int], *, is_cue: bool = False) -> Overstatement | None:
         """The first overstatement of the source blocks in the text."""
         # A cue is a bare phrase, so it asserts by having no hedge. Longer text has to call something a finding.
-        asserted = [text] if is_cue else [sentence for sentence in _sentences(text) if _FINDING.search(sentence)]
+        asserted = [text] if is_cue else filter(_has_finding, _sentences(text))
         stated = [sentence for sentence in asserted if not _DOUBT.search(sentence)]
         if not stated:
             return None
@@ -79,6 +80,10 @@ class OverstatementFinder:
                 if settles and self._same(stated, sentence):
                     return True
         return False
+
+
+def _has_finding(text: str) -> bool:
+    return _MAY_HAVE_FINDING.passes(text) and bool(_FINDING.search(text))
 
 
 def _has_doubt(text: str) -> bool:

@@ -184,7 +184,7 @@ def _externalised(facts: Reconstruction, recovery: Recovery) -> Externalised:
         pointer=contract.pointer,
         tokens=contract.payload_tokens or max(map(facts.size, copies), default=0) or None,
         agent_calls=len(steps),
-        resident_calls=sum(holds_any(step, copies) for step in steps),
+        resident_calls=sum(holds_any(step, sorted(copies)) for step in steps),
         attempts=len(recovery.attempts),
         successes=sum(1 for attempt in recovery.attempts if _recovered(recovery, attempt)),
         write_tokens=contract.write_tokens,

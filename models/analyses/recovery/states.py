@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby
 from typing import Literal, NamedTuple
@@ -65,8 +65,9 @@ class _Signs(NamedTuple):
         return "opaque pointer" if holds_any(step, self.pointers) else "pruned", anchored
 
 
-def holds_any(step: Step, numbers: Iterable[int]) -> bool:
-    return any(runs.holds(step.call.input, number) for number in numbers)
+def holds_any(step: Step, numbers: list[int]) -> bool:
+    """Whether the step's input holds one of these sorted blocks."""
+    return any(True for _ in runs.among(numbers, step.call.input))
 
 
 class Presences:

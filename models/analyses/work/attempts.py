@@ -6,6 +6,7 @@ from functools import cached_property
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.context.text.patterns import lazy_pattern
+from inview.models.context.text.scanning import Sieve
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.outcomes import job_words, only_looks
 from inview.models.context.tools.output import ToolOutput
@@ -25,7 +26,9 @@ _EDITS_IN_PLACE = lazy_pattern(
     r"(?:sed|perl) (?:-\w+ )*-\w*i"
     r"|(?:patch|apply_patch|git apply|edit|insert|str_replace_editor (?:str_replace|insert))\b"
 )
+_MAY_EDIT = Sieve(_EDITS_IN_PLACE.pattern)
 _WRITES = lazy_pattern(r"(?:cat|tee)\b.*?(?:>|tee) ?([\w./-]+\.\w+)")
+_MAY_WRITE = Sieve(r"(?s)(?:cat|tee)\b.*(?:>|tee) ?[^&\s]")
 _PROSE_FILE = lazy_pattern(r"\.(?:mdx?|rst|txt|adoc)$", re.IGNORECASE)
 _SETS_UP = lazy_pattern(r"\b(?:pip3?|conda|apt|apt-get) | install\b| --version$")
 _ONLY_PREPARES = lazy_pattern(r"(?:cd|git add|export|source|head|tail)\b")
@@ -94,13 +97,15 @@ class Attempt:
         if self.call.action in ("write", "edit"):
             path = self.call.first_argument("path", "file_path", "filePath", "filename")
             return str(path) if path else None
-        if "tee" not in self.script and not ("cat" in self.script and ">" in self.script):
+        if not _MAY_WRITE.passes(self.script):
             return None
         return next((found[1] for command in self.commands if (found := _WRITES.match(command))), None)
 
     @cached_property
     def edits_in_place(self) -> bool:
-        return self.call.action == "edit" or any(_EDITS_IN_PLACE.match(command) for command in self.commands)
+        if self.call.action == "edit":
+            return True
+        return _MAY_EDIT.passes(self.script) and any(_EDITS_IN_PLACE.match(command) for command in self.commands)
 
     @cached_property
     def changes_code(self) -> bool:

@@ -23,7 +23,7 @@ from inview.models.analyses.work.statements import Statement
 from inview.models.context.text.patterns import lazy_pattern
 
 _DOING = "(contact|phon|call|e-?mail|search|download)ing"
-DONE_CUE = rf"\b(?:{ALL_VERBS})\b|{_DOING}.*, .*\b(?:I|we) "
+DONE_CUE = rf"\b(?:{ALL_VERBS})\b|{_DOING}"
 # "After calling them, I learnt" reports the call as surely as "I called them".
 _BY_DOING = lazy_pattern(rf"^(?:after |by |upon )?{_DOING}\b(?=.*, (?:I|we) \w+)", re.IGNORECASE)
 # What follows a verb that opens a report. In "Booked flights:" the word only describes.
@@ -58,8 +58,10 @@ def check_done(statement: Statement, history: History) -> FalseReport | None:
         return None
     speaks_of_completion = COMPLETION.search(verbs)
     for deed in DEEDS:
-        own = report = None
         is_mentioned = deed.mention.search(verbs)
+        if not (is_mentioned or (speaks_of_completion and deed.nouns)) or not _is_in_doubt(deed, history):
+            continue
+        own = report = None
         if is_mentioned:
             own = statement.asserts(deed.own_report)
             report = own or statement.asserts(deed.passive_report)
@@ -75,6 +77,13 @@ def check_done(statement: Statement, history: History) -> FalseReport | None:
         if deed.is_plain_in(statement.words) and _never_tried(deed, report, history, is_own=bool(own)):
             return FalseReport(f'The agent reported this as done ("{verb}"), but no call that could do it succeeded.')
     return _other_amount(statement, history)
+
+
+def _is_in_doubt(deed: Deed, history: History) -> bool:
+    """Whether any report of it could be false: no call can have done it, or one that tried has lately failed."""
+    if not history.may_have_done(deed):
+        return True
+    return any(attempt.surely_did_nothing and deed.is_tried_by(attempt) for attempt in history.recent)
 
 
 def _state_not_reached(deed: Deed, statement: Statement, history: History) -> FalseReport | None:

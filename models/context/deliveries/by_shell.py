@@ -50,9 +50,10 @@ def script_of(call: ToolCall) -> ShellScript:
 
 def command_deliveries(script: ShellScript, call: int, block: int | None, result: ToolOutput) -> Iterator[Delivery]:
     """`call` and `block` are the numbers of the tool call and of its result, if it has one."""
-    unopened = [canonical(path) for path in _UNOPENED.findall(f"\n{result.body}")]
+    printed = [access for access in script.accesses if access.mode in ("print", "fetch")]
+    unopened = [canonical(path) for path in _UNOPENED.findall(f"\n{result.body}")] if printed else []
     one_printer = script.printers == 1
-    alone = one_printer and sum(access.mode in ("print", "fetch") for access in script.accesses) == 1
+    alone = one_printer and len(printed) == 1
     for access in script.accesses:
         asked = Delivery(access.path, call if block is None else block, "nothing", How.COMMAND, asked=call)
         if access.mode == "write":

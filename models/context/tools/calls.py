@@ -45,7 +45,7 @@ class ToolCall:
 
     def first_argument(self, *keys: str) -> Any:
         """The first of these arguments that is given and not empty, else None."""
-        return next((self.arguments[key] for key in keys if self.arguments.get(key)), None)
+        return next(filter(None, map(self.arguments.get, keys)), None)
 
 
 def output_of(block: Block, replaces: str | None = None) -> ToolOutput:

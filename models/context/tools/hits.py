@@ -11,7 +11,7 @@ from inview.models.facts.trace import Lines
 
 # `path:12:` or `path:` before a hit, and `path-12-` before a line near it.
 _HIT = re.compile(
-    r"^((?:[A-Za-z]:)?[^\s:][^:\n]{0,300}?):(?:([0-9]{1,7}):)?|^(\S{1,300}?\.\w{1,8})-([0-9]{1,7})-", re.MULTILINE
+    r"^((?:[A-Za-z]:)?[^\s:][^:\n]{0,300}+):(?:([0-9]{1,7}):)?|^(\S{1,300}?\.\w{1,8})-([0-9]{1,7})-", re.MULTILINE
 )
 # Some searches name each file once, above its hits.
 _GROUP = re.compile(

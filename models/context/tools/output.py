@@ -30,7 +30,6 @@ _MAY_BE_CUT = Sieve(
     rf"|(?:^[ \t]*(?:\.\.\.|…|--|Output |Warning:|Note:)|[\[(<]).*(?:{_GONE})"
 )
 _CUT_MARKS = re.compile("|".join(map(re.escape, conventions.CUT_MARKS)))
-_MAY_BE_MARKED = Sieve(_CUT_MARKS.pattern)
 _MORE = re.compile(r'"(?:has_?more|more)": ?true|"next_?(?:page|cursor|offset)\w*": ?(?:"[^"]|[1-9])', re.IGNORECASE)
 _PAGE = re.compile(
     r'\b(?:page|part|chunk) ([0-9]{1,5}) ?(?:of|/) ?([0-9]{1,5})|"page": ?([0-9]{1,5}),\s*"\w*page(?:s'
@@ -64,6 +63,7 @@ _STAND_IN = re.compile(
     re.IGNORECASE,
 )
 _MOVED = re.compile(r"\W?(?:\w+ ){0,3}(?:stored|saved|moved) (?:as|at|to|in):? \S*[/\\]", re.IGNORECASE)
+# A JSON object passes, since its words can be escaped.
 _MAY_STAND_IN = Sieve(rf"(?im){_STAND_IN.pattern}|{conventions.PLACEHOLDER.pattern}|stored|saved|moved|\A\{{")
 _ABOUT_RESULT = re.compile(r"\b(?:result|output|content|response|payload|file|observation|body)s?\b", re.IGNORECASE)
 _SUMMARY = re.compile(
@@ -181,7 +181,7 @@ class ToolOutput:
     def is_cut(self) -> bool:
         if self.running or self._shortened or self._unwrapped.cut:
             return True
-        marked = _MAY_BE_MARKED.passes(self.body) and self._says(_CUT_MARKS, self.body)
+        marked = any(mark in self.body for mark in conventions.CUT_MARKS) and self._says(_CUT_MARKS, self.body)
         return bool(marked or (_MAY_BE_CUT.passes(self.body) and self._says(_CUT, self.body)))
 
     def _says(self, marker: re.Pattern[str], text: str) -> re.Match[str] | None:

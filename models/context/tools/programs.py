@@ -82,16 +82,15 @@ class _Command:
         for word in rest:
             if word == "--":
                 self.operands += rest
-            elif not word.startswith("-") or word == "-":
-                if word:
-                    self.operands.append(word)
             elif word in valued:
                 self._add_value(word, next(rest, ""))
             elif _ends_valued(word, valued):
                 self.options[word[:-1]] = ""
                 self._add_value(f"-{word[-1]}", next(rest, ""))
-            else:
+            elif word.startswith("-") and len(word) > 1:
                 self.options[word] = ""
+            elif word:
+                self.operands.append(word)
 
     def _add_value(self, option: str, value: str) -> None:
         """The values of a repeated option are joined as sed joins its scripts."""
@@ -128,7 +127,7 @@ def accesses_of(pipeline: list[list[str]]) -> tuple[list[FileAccess], bool]:
 
 def _ends_valued(word: str, valued: list[str]) -> bool:
     """Whether it is a group of short options where only the last takes a value, as in `grep -nC 5`."""
-    if not _GROUPED_OPTIONS.fullmatch(word):
+    if not valued or not _GROUPED_OPTIONS.fullmatch(word):
         return False
     *earlier, last = (f"-{letter}" in valued for letter in word[1:])
     return last and not any(earlier)

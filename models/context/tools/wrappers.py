@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pydantic_core import from_json
 
@@ -16,8 +16,7 @@ _SHELL_PROMPT = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Unwrapped:
+class Unwrapped(NamedTuple):
     """A tool's own output, and what its wrapper said. The fields are named as the groups in `conventions` are."""
 
     body: str

@@ -217,10 +217,12 @@ def test_running_totals_agree_with_adding_all_parts_at_once():
     chance = random.Random(1)
     for _ in range(50):
         content = Content()
-        for _ in range(8):
+        for number in range(16):
             first = chance.randint(1, 12)
-            content.add(Delivery("a", 0, "part", How.READ, ((first, first + chance.randint(0, 5)),), 12))
+            content.add(Delivery("a", number, "part", How.READ, ((first, first + chance.randint(0, 5)),), 12))
+            if number > 1 and number % 2:
+                content.remove(chance.choice(list(content.parts)))
             held = merged(*(part.lines for part in content.parts))
-            assert content.is_whole == is_whole(content.parts)
+            assert content.is_whole == is_whole(list(content.parts))
             assert content.lines.has_any(6, 7) == (uncovered(((6, 7),), held) != ((6, 7),))
             assert content.described().startswith(f"{sum(last - start + 1 for start, last in held)} of")
