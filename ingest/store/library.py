@@ -95,7 +95,8 @@ def _is_outdated(row: Row) -> bool:
     if row["constructed"]:
         return False
     name = row["reader"] or row["format"]
-    return any(reader.name == name and reader.version > row["reader_version"] for reader in built_in_readers())
+    reader = next((reader for reader in built_in_readers() if reader.name == name), None)
+    return reader is not None and reader.version > row["reader_version"]
 
 
 def _opened(trace_id: str, tables: dict[str, pa.Table]) -> tuple[Trace, Policy]:
