@@ -5,7 +5,7 @@ from inview.models.facts.trace import Lines
 
 
 def as_lines(numbers: list[int]) -> Lines:
-    return merged(tuple((number, number) for number in numbers))
+    return tuple((start, stop - 1) for start, stop in runs.of(sorted(set(numbers))))
 
 
 def merged(*sets: Lines) -> Lines:
