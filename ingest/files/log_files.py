@@ -12,9 +12,10 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, ClassVar
+from weakref import WeakKeyDictionary
 
 from inview.ingest.files import limits
 from inview.models.facts.errors import InviewError
@@ -146,7 +147,9 @@ class _Bounded(io.RawIOBase):
 
 
 class _Archive:
-    """Opens its zip once in each process, and closes it when the last of its members goes."""
+    """Keeps its zip open until another is opened, or the last of its members goes. A folder can hold thousands."""
+
+    _open_zip: ClassVar["WeakKeyDictionary[_Archive, zipfile.ZipFile]"] = WeakKeyDictionary()
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -154,12 +157,18 @@ class _Archive:
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return _Archive, (self.path,)
 
-    @cached_property
+    @property
     def zip(self) -> zipfile.ZipFile:
-        return zipfile.ZipFile(self.path)
+        opened = self._open_zip.get(self)
+        if opened is None:
+            # A zip closes once nothing refers to it, so one that is still being read is safe.
+            self._open_zip.clear()
+            opened = self._open_zip[self] = zipfile.ZipFile(self.path)
+        return opened
 
     def open(self, index: int) -> IO[bytes]:
-        return self.zip.open(self.zip.infolist()[index])
+        opened = self.zip
+        return opened.open(opened.infolist()[index])
 
 
 def cause(error: Exception) -> str:
