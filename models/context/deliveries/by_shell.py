@@ -37,7 +37,7 @@ def script_of(call: ToolCall) -> ShellScript:
     command = call.first_argument(*_COMMAND_KEYS) or ""
     folder = call.first_argument(*_FOLDER_KEYS)
     if not command and isinstance(code := call.arguments.get("code"), str):
-        return ShellScript([FileAccess(canonical(mention.name), "use", ()) for mention in mentions(code)], 1)
+        return ShellScript(tuple(FileAccess(canonical(mention.name), "use", ()) for mention in mentions(code)), 1)
     if isinstance(command, list):
         words = list(map(str, command))
         is_shell_dash_c = len(words) == 3 and words[1].endswith("c")

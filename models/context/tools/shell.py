@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Literal
 
 from inview.models.context.text.names import canonical, mentions
@@ -41,7 +41,7 @@ _KEPT_SIGNS = 700
 class ShellScript:
     """What a shell command does with files."""
 
-    accesses: list[FileAccess]
+    accesses: tuple[FileAccess, ...]
     printers: int
     """How many of its commands write to the output. With one, all of the output is that command's."""
 
@@ -54,6 +54,7 @@ def _parser() -> "Parser":
     return Parser(Language(tree_sitter_bash.language()))
 
 
+@lru_cache(maxsize=2**12)
 def read_script(command: str, cwd: str | None) -> ShellScript:
     walk = _ScriptWalk(cwd)
     walk.script(command, 0)
@@ -61,7 +62,7 @@ def read_script(command: str, cwd: str | None) -> ShellScript:
         known = {access.path for access in walk.accesses}
         named = dict.fromkeys(canonical(mention.name, walk.cwd) for mention in mentions(command))
         walk.accesses += [FileAccess(path, "use", cwd=walk.cwd) for path in named if path not in known]
-    return ShellScript(walk.accesses, walk.printers)
+    return ShellScript(tuple(walk.accesses), walk.printers)
 
 
 @dataclass(frozen=True, slots=True)
