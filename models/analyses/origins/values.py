@@ -45,8 +45,8 @@ STREET = re.compile(
 )
 # The first alternative that fits a place decides, so the more specific come first.
 _VALUE = re.compile(
-    # A space, and a plain word in lower case that is no part of an address or an id, are ruled out first, for speed.
-    r"(?<![A-Za-z0-9_])(?! |[a-z]++[ ,\n])(?:"
+    # For speed, what starts no value is ruled out first, and so is a plain word that is no part of an address or an id.
+    r"(?<![A-Za-z0-9_])(?=[\w.+($€£¥₹-])(?!-{0,2}[a-z]++[ ,\n/:;=\"'()])(?:"
     r"(?P<address>(?<![\\.])[A-Za-z0-9_.+-]{1,64}+@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[A-Za-z]{2,24}(?![A-Za-z-]|\.\w)"
     rf"|[0-9]{{1,3}}(?:\.[0-9]{{1,3}}){{3}}|{STREET.pattern})"
     rf"|(?P<date>[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}|[0-9]{{1,2}}[/.][0-9]{{1,2}}[/.][0-9]{{4}}"

@@ -1,29 +1,34 @@
 """What a cut dropped that was needed later, and the step that needed it."""
 
-import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cache, cached_property
+from heapq import merge
 from typing import Literal
 
 from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.analyses.origins.values import SHAPED_KINDS
 from inview.models.analyses.pruning.faults import Refetch
+from inview.models.analyses.pruning.lost_values import LostValues
 from inview.models.analyses.pruning.survival import CutItem, Survival
 from inview.models.context.departures import Departure
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.text.matching import is_mentioned
 from inview.models.context.text.names import mentions
 from inview.models.context.text.terms import Terms
+from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.outcomes import changes_something
 from inview.models.context.tools.speaking import name_words
 from inview.models.facts import runs
 from inview.models.rules.findings import Finding
 
 NeedSign = Literal["acted on", "said again", "made up", "relayed wrongly", "described", "read again"]
+_Place = tuple[int, int]
+"""A step and a block."""
+_PlacesByWord = dict[tuple[str, str], list[_Place]]
+"""By agent and word, in order."""
 
 _SHORTEST_SHAPED = 6
 # How much of a value a summary must have right, for it to be a wrong copy and not another value.
@@ -91,8 +96,12 @@ class _NeedFinder:
         self._facts = facts
         self._blocks = facts.trace.blocks
         self._cuts = cuts
+        self._terms_of = cache(self._read_terms)
+        self._lost = cache(lambda agent: LostValues(self._blocks, self._cuts_by_agent[agent]))
+        self._cuts_by_agent: dict[str, list[Departure]] = defaultdict(list)
         self._cuts_by_block: dict[int, list[Departure]] = defaultdict(list)
         for cut in cuts:
+            self._cuts_by_agent[cut.agent].append(cut)
             for number in cut.blocks:
                 self._cuts_by_block[number].append(cut)
 
@@ -110,28 +119,31 @@ class _NeedFinder:
 
     def _first_need_of(self, constraint: CutItem, cut: Departure) -> Iterator[Need]:
         terms = _with_file_names(constraint.text)
-        shared: set[tuple[int, int]] = set()
-        for term in terms.words | terms.identifiers:
-            places = self._places_by_term.get((cut.agent, term), [])
-            shared.update(places[bisect_left(places, (cut.step, 0)) :])
-        for step, number in sorted(shared):
+        for step, number in merge(*(_from_step(places, cut.step) for places in self._leads(terms, cut.agent))):
             if sign := self._sign_in(number, terms):
                 yield Need(cut, "constraint", constraint.text, constraint.block, sign, step, number)
                 return
+
+    def _leads(self, constraint: Terms, agent: str) -> list[list[_Place]]:
+        """Lists that between them have each place with a sign, and few others."""
+        by_term, by_tool_word = self._places
+        rarest_first = sorted((by_term.get((agent, term), []) for term in constraint), key=len)
+        # What has more than half of the terms has one of the rarer half.
+        leads = rarest_first[: (len(constraint) + 1) // 2]
+        leads += [by_term.get((agent, term), []) for term in constraint.identifiers if term[0].isalpha()]
+        return leads + [by_tool_word.get((agent, word), []) for word in constraint.words]
 
     def _sign_in(self, number: int, constraint: Terms) -> NeedSign | None:
         found = self._terms_of(number)
         if self._blocks[number].kind == "user_message":
             return "said again" if is_mentioned(constraint, [found]) else None
-        call = self._facts.tool_calls[number]
-        # The name of a tool for files or commands says nothing of its subject.
-        named = call.action is None and constraint.words & Terms.of(" ".join(name_words(call.tool))).words
+        named = constraint.words & _subject_words(self._facts.tool_calls[number])
         shares_name = any(term[0].isalpha() for term in constraint.identifiers & found.identifiers)
         if named or shares_name or is_mentioned(constraint, [found]):
             return "acted on"
         return None
 
-    def _terms_of(self, number: int) -> Terms:
+    def _read_terms(self, number: int) -> Terms:
         block = self._blocks[number]
         if block.kind == "user_message":
             return _with_file_names(block.text)
@@ -143,18 +155,21 @@ class _NeedFinder:
         return _with_file_names(f"{' '.join(name_words(call.tool))} {given}")
 
     @cached_property
-    def _places_by_term(self) -> dict[tuple[str, str], list[tuple[int, int]]]:
-        """By agent and term, the step and block of each user's message and each call that acts."""
-        places = defaultdict(list)
+    def _places(self) -> tuple[_PlacesByWord, _PlacesByWord]:
+        """Each user's message and each call that acts: by its terms, and by the words of its tool's name."""
+        by_term: _PlacesByWord = defaultdict(list)
+        by_tool_word: _PlacesByWord = defaultdict(list)
         trace = self._facts.trace
         for step in self._facts.steps[self._cuts[0].step - 1 :]:
             calls = [self._facts.tool_calls[number] for number in trace.of_kind(step.call.output, "tool_call")]
             acting = [call.block for call in calls if call.action == "shell" or changes_something(call)]
-            for number in (*trace.of_kind(step.entered, "user_message"), *acting):
-                terms = self._terms_of(number)
-                for term in terms.words | terms.identifiers:
-                    places[step.call.agent, term].append((step.number, number))
-        return places
+            for number in sorted([*trace.of_kind(step.entered, "user_message"), *acting]):
+                for term in set(self._terms_of(number)):
+                    by_term[step.call.agent, term].append((step.number, number))
+            for number in sorted(acting):
+                for word in _subject_words(self._facts.tool_calls[number]):
+                    by_tool_word[step.call.agent, word].append((step.number, number))
+        return by_term, by_tool_word
 
     def values(self, origins: list[ValueOrigin], findings: list[Finding]) -> Iterator[Need]:
         """A dropped value is needed when a wrong one takes its place, from the agent or from a summary."""
@@ -177,20 +192,12 @@ class _NeedFinder:
                 yield from self._replaced(origin, sign, candidates)
 
     def _of_same_form(self, origin: ValueOrigin, least_likeness: float) -> list[tuple[str, int]]:
-        """The values of this one's form in what its agent had lost by then, with their blocks, the most alike first."""
+        """The most alike value of this one's form in what its agent had lost by then, if any, with its block."""
         text = origin.value.text
         if origin.value.kind not in SHAPED_KINDS or len(text) < _SHORTEST_SHAPED:
             return []
-        pattern = _form_of(text)
-        found: dict[str, int] = {}
-        for cut in self._cuts[: bisect_right(self._cuts, origin.step.number, key=lambda cut: cut.step)]:
-            if cut.agent == origin.step.call.agent:
-                for number in cut.blocks:
-                    if self._blocks[number].role != "assistant":
-                        found |= dict.fromkeys(pattern.findall(self._blocks[number].text), number)
-        likeness = {other: SequenceMatcher(None, text, other).ratio() for other in found if other != text}
-        alike = sorted((other for other in likeness if likeness[other] >= least_likeness), key=lambda o: -likeness[o])
-        return [(other, found[other]) for other in alike[:1]]
+        found = self._lost(origin.step.call.agent).most_alike(text, origin.step.number, least_likeness)
+        return [found] if found else []
 
     def _replaced(self, origin: ValueOrigin, sign: NeedSign, candidates: list[tuple[str, int]]) -> Iterator[Need]:
         """A need of the first candidate that had been cut, and that the input no longer held."""
@@ -232,15 +239,12 @@ def _with_file_names(text: str) -> Terms:
     return Terms(terms.words, terms.identifiers | names)
 
 
-def _form_of(value: str) -> re.Pattern[str]:
-    """A pattern for values like this one: with its words and separators, and any code of the same length for a code."""
-    pieces = []
-    for piece in re.findall(r"[A-Za-z0-9]+|.", value):
-        if piece.isdecimal():
-            pieces.append(f"[0-9]{{{len(piece)}}}")
-        elif re.search(r"[0-9]", piece):
-            letters = "A-Z" if piece.isupper() else "A-Za-z"
-            pieces.append(f"(?=[{letters}]{{0,{len(piece) - 1}}}[0-9])[{letters}0-9]{{{len(piece)}}}")
-        else:
-            pieces.append(re.escape(piece))
-    return re.compile(rf"(?<![A-Za-z0-9]){''.join(pieces)}(?![A-Za-z0-9])")
+def _subject_words(call: ToolCall) -> frozenset[str]:
+    """The words of its tool's name. The name of a tool for files or commands says nothing of its subject."""
+    if call.action is not None:
+        return frozenset()
+    return Terms.of(" ".join(name_words(call.tool))).words
+
+
+def _from_step(places: list[_Place], step: int) -> Iterator[_Place]:
+    return (places[position] for position in range(bisect_left(places, (step, 0)), len(places)))

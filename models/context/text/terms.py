@@ -20,6 +20,7 @@ _COMMON = frozenset(
 )
 _TOKEN = re.compile(r"[^\W_][\w-]{0,80}(?:[.,]\d+)*")
 _IDENTIFIER = re.compile(r"\d.|.\d|\w_\w|[a-z][A-Z]")
+_ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ed|es|ly|s|e|y)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,15 +33,14 @@ class Terms:
 
     @classmethod
     def of(cls, text: str) -> Self:
-        words: set[str] = set()
+        stems: set[str] = set()
         identifiers: set[str] = set()
         for token in set(_TOKEN.findall(_without_names(text))):
-            if _IDENTIFIER.search(token):
-                identifiers.add(token.lower().replace(",", ""))
+            if identifier := _as_identifier(token):
+                identifiers.add(identifier)
             else:
-                words.update(token.lower().split("-"))
-        stems = frozenset(_stem(word) for word in words if len(word) > 2 and word not in _COMMON)
-        return cls(stems, frozenset(identifiers))
+                stems.update(_stems_in(token))
+        return cls(frozenset(stems), frozenset(identifiers))
 
     def __len__(self) -> int:
         return len(self.words) + len(self.identifiers)
@@ -75,5 +75,11 @@ def _without_names(text: str) -> str:
 
 
 @lru_cache(maxsize=2**16)
-def _stem(word: str) -> str:
-    return re.sub(r"(?<=\w{3})(?:ies|ied|ing|ed|es|ly|s|e|y)$", "", word)[:7]
+def _as_identifier(token: str) -> str | None:
+    return token.lower().replace(",", "") if _IDENTIFIER.search(token) else None
+
+
+@lru_cache(maxsize=2**16)
+def _stems_in(token: str) -> tuple[str, ...]:
+    words = token.lower().split("-")
+    return tuple(_ENDING.sub("", word)[:7] for word in words if len(word) > 2 and word not in _COMMON)

@@ -78,8 +78,11 @@ class CreditCheck:
 
     def faults(self, statements: list[ValueSentence]) -> Iterator[ValueFault]:
         for statement in statements:
-            if FREE_NUMBER.search(statement.text) and statement.is_fact:
-                yield from list(self._settings(statement)) or self._passages(statement)
+            if not FREE_NUMBER.search(statement.text):
+                continue
+            faults = list(self._settings(statement)) or list(self._passages(statement))
+            if faults and statement.is_fact:
+                yield from faults
 
     def _settings(self, statement: ValueSentence) -> Iterator[ValueFault]:
         """A name is said to have a value, and wherever the input assigns it, it has another."""
@@ -124,9 +127,12 @@ class CreditCheck:
 
     def _passages(self, statement: ValueSentence) -> Iterator[ValueFault]:
         """A quantity is credited to a text, by its name or by its wording, and that text has another."""
+        quantities = list(_quantities_in(re.sub(r"`[^`]*`", "`", statement.text)))
+        if not quantities:
+            return
         origins = {origin.value.text: origin for origin in statement.origins}
         cited = self._cited(statement)
-        for said in _quantities_in(re.sub(r"`[^`]*`", "`", statement.text)):
+        for said in quantities:
             origin = next((one for text, one in origins.items() if said.written == text.strip("$€£¥₹ ")), None)
             if said.is_estimate or not self._may_be_wrong(said, origin, cited):
                 continue

@@ -95,7 +95,7 @@ class InventedValues:
         alike: dict[tuple[int, str], list[ValueOrigin]] = defaultdict(list)
         for statement in statements:
             for origin in statement.origins:
-                if not origin.made_up or not statement.asserts(origin) or not self._is_given_as_real(origin, statement):
+                if not origin.made_up or not self._is_given_as_real(origin, statement) or not statement.asserts(origin):
                     continue
                 if not self._has_proved_real(origin):
                     alike[statement.block, _form(origin)].append(origin)

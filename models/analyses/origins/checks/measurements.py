@@ -9,6 +9,7 @@ from inview.models.analyses.origins.arithmetic import WrittenNumber
 from inview.models.analyses.origins.checks.faults import ValueFault
 from inview.models.analyses.origins.records import leaves
 from inview.models.context.reconstruction import Reconstruction
+from inview.models.context.text.scanning import Sieve
 from inview.models.context.tools.calls import ToolCall
 
 _METRIC = (
@@ -20,6 +21,7 @@ _MEASUREMENT = re.compile(
     r"(?P<figure>-?[0-9]{1,9}\.[0-9]{1,20})",
     re.IGNORECASE,
 )
+_MAY_MEASURE = Sieve(r"[:=,|] ?-?[0-9]+\.[0-9]")
 # What is chosen, and not measured.
 _CHOSEN = re.compile(r"threshold|weight|min|max|target|limit|scale|expected|goal|factor|coef", re.IGNORECASE)
 _DATA_FILE = re.compile(r"\.(?:jsonl?|csv|tsv|txt|md|log|out)$")
@@ -91,18 +93,19 @@ def _text(call: ToolCall) -> str:
 
 def _result_file(call: ToolCall) -> str | None:
     """The file that a call writes, if it could hold results, or is a script that saves results."""
-    path = None
-    if call.action in ("write", "edit"):
-        path = call.first_argument("file_path", "path", "filePath", "filename")
-    elif call.action == "shell" and (found := _TYPED_BY_SHELL.search(_text(call))):
-        path = found[1]
-    elif call.action == "shell":
-        path = "a script"
+    if call.action not in ("write", "edit", "shell"):
+        return None
+    text = _text(call)
+    if not _MAY_MEASURE.passes(text):
+        return None
+    path = call.first_argument("file_path", "path", "filePath", "filename")
+    if call.action == "shell":
+        found = _TYPED_BY_SHELL.search(text)
+        path = found[1] if found else "a script"
     if not isinstance(path, str) or _NOT_RESULTS.search(path):
         return None
     if _DATA_FILE.search(path):
         return path
-    text = _text(call)
     return path if _SAVES_DATA.search(text) and _NAMES_RESULTS.search(text) else None
 
 

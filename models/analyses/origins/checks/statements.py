@@ -13,7 +13,9 @@ from inview.models.context.steps import Step
 from inview.models.facts import runs
 
 # A reply in JSON has its line ends as escapes.
-_SENTENCE_END = re.compile(r"\n|\\n|(?<!e\.g)(?<!i\.e)(?<!z\. B)(?<!z\.B)(?<!\bex)(?<!\bej)[.!?] (?![a-z])|[。！？]")
+_SENTENCE_END = re.compile(
+    r"\n|\\n|[.!?] (?<!e\.g..)(?<!i\.e..)(?<!z\. B..)(?<!z\.B..)(?<!\bex..)(?<!\bej..)(?![a-z])|[。！？]"
+)
 _LONGEST_SENTENCE = 1000
 _DIGIT = re.compile("[0-9]")
 _EXAMPLE = re.compile(
