@@ -342,3 +342,136 @@ def runs_that_open_alike(path, calls):
         messages = logs.conversation(("read_file", {"path": "a.py"}, "x = 1"), reply=f"Answer {n}")
         logs.write(path.with_suffix("") / f"{n}.jsonl", messages)
     return path.with_suffix("")
+
+
+@shape
+def pi_history_cut_among_logs(path, calls):
+    """Old replies go one by one, and every command's output stays."""
+    session = pi.Session()
+    session.user("Review it.")
+    replies = []
+    for n in range(calls // 2):
+        run = {"type": "toolCall", "id": f"call-{n}", "name": "bash", "arguments": {"command": f"make part{n}"}}
+        session.assistant(run, tokens=3000 + 80 * n)
+        session.say("toolResult", toolCallId=f"call-{n}", content=[logs.text(f"part {n} is built\n" * 5)])
+        replies.append(session.assistant(f"Part {n} is ready.", tokens=3040 + 80 * n))
+        session.user(f"Go on to part {n + 1}.")
+        if n >= 5:
+            session.add("context_edit", targetId=replies.pop(0), replacement=None)
+    return logs.write(path, session.records)
+
+
+@shape
+def pi_first_request_lies_deep(path, calls):
+    """The user first speaks halfway through, and results are cleared from then on."""
+    session = pi.Session()
+    results = []
+    for n in range(calls):
+        if n == calls // 2:
+            session.user("Review it.")
+        session.assistant(remark(n), pi.call(f"call-{n}", f"m{n}.py"), tokens=3000 + 40 * n)
+        results.append(session.say("toolResult", toolCallId=f"call-{n}", content=[logs.text(source(n))]))
+        if n > calls // 2:
+            session.add("context_edit", targetId=results[-3], replacement={"content": [logs.text("[cleared]")]})
+    return logs.write(path, session.records)
+
+
+@shape
+def sweeps_that_fit_no_listing(path, calls):
+    def act(_, n):
+        words = f"I read all the files in `q{n}/`. I reviewed all {n + 3} files. I checked every kind{n} module."
+        return words, "Bash", {"command": f"ls p{n}"}, f"a{n}.py\nb{n}.py"
+
+    return _session(path, calls, act)
+
+
+@shape
+def searches_of_one_folder(path, calls):
+    def act(_, n):
+        words = f"`src/m{n}.py` defines `handler_{n}`. `src/m{n}.py` does not mention `zone{n}`."
+        return words, "Bash", {"command": f"grep -rn x{n} /repo/src"}, ""
+
+    return _session(path, calls, act)
+
+
+@shape
+def searches_of_many_folders(path, calls):
+    def act(_, n):
+        words = f"`p{n - 1}/m{n}.py` defines `handler_{n}`. `b{n}.py` does not mention `zone{n}`."
+        return words, "Bash", {"command": f"grep -rn x{n} /repo/p{n}"}, ""
+
+    return _session(path, calls, act)
+
+
+@shape
+def programs_run_on_a_wildcard(path, calls):
+    def act(_, n):
+        return f"`m{n}.py` defines `handler_{n}`.", "Bash", {"command": "cat /repo/*.py"}, f"value_{n} = 1"
+
+    return _session(path, calls, act)
+
+
+@shape
+def pages_that_leave(path, calls):
+    session = pi.Session()
+    session.user("Review it.")
+    results = []
+    for n in range(calls):
+        read = pi.call(f"call-{n}", "big.log")
+        read["arguments"] |= {"offset": 5 * n + 1, "limit": 5}
+        session.assistant(f"`big.log` defines `entry_{n}`.", read, tokens=3000 + 40 * n)
+        page = "\n".join(f"{5 * n + line}\tentry {n} {line}" for line in range(1, 6))
+        results.append(session.say("toolResult", toolCallId=f"call-{n}", content=[logs.text(page)]))
+        if n % 2:
+            session.add("context_edit", targetId=results.pop(0), replacement={"content": [logs.text("[cleared]")]})
+    return logs.write(path, session.records)
+
+
+@shape
+def citations_outside_the_pages(path, calls):
+    def act(_, n):
+        page = "\n".join(f"{5 * n + line}\tentry {n} {line}" for line in range(1, 6))
+        arguments = {"file_path": "/repo/big.log", "offset": 5 * n + 1, "limit": 5}
+        return f"`big.log:{900_000 + n}` sets `limit_{n}`.", "Read", arguments, page
+
+    return _session(path, calls, act)
+
+
+@shape
+def a_summary_from_each_call(path, calls):
+    records = [{"type": "trace", "inview": 1, "id": "t"}]
+    for n in range(calls):
+        records.append({"type": "block", "id": f"u{n}", "kind": "user_message", "text": f"Do part {n}."})
+        records.append({"type": "block", "id": f"s{n}", "kind": "summary", "role": "assistant", "text": f"Part {n}."})
+        given = {"parent": f"c{n - 1}" if n else None, "input": [{"first": "u0", "last": f"u{n}"}]}
+        records.append({"type": "invocation", "id": f"c{n}", "output": [f"s{n}"], **given})
+    return logs.write(path, records)
+
+
+@shape
+def notes_written_by_each_call(path, calls):
+    def act(_, n):
+        name = f"/repo/notes{n}.md" if n % 2 else f"/repo/page{n}.md"
+        return "I will write it.", "Write", {"file_path": name, "content": f"Part {n}."}, "Done."
+
+    return _session(path, calls, act)
+
+
+@shape
+def reasoning_shed_at_every_turn(path, calls):
+    """The provider's total falls at each new turn, by the reasoning that it no longer counts."""
+    session = logs.Session()
+    for n in range(calls // 2):
+        session.user(f"Do part {n}.")
+        thought = {"type": "thinking", "thinking": f"Part {n} needs care. " * 150}
+        session.assistant(thought, logs.tool_use(f"call-{n}", "Read", file_path=f"/repo/m{n}.py"), tokens=3000 + 90 * n)
+        session.user([logs.tool_result(f"call-{n}", source(n))])
+        session.assistant(remark(n + 1), tokens=3900 + 90 * n)
+    return logs.write(path, _timed(session.records))
+
+
+@shape
+def large_results_left_idle(path, calls):
+    return _session(
+        path, calls, lambda _, n: ("I will look.", "Bash", {"command": f"make p{n}"}, f"{n % 50} ok\n" * 300)
+    )
