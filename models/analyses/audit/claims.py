@@ -99,7 +99,7 @@ def _sweep_in(sentence: Sentence) -> Sweep | None:
     has_exception = re.search(r"\b(?:except|but|apart from|other than)\b", sentence.skeleton[found.start() :])
     if has_exception or grammar.NARROWING.search(found["noun"]):
         return None
-    return Sweep(sentence.text, found["noun"], found["count"])
+    return Sweep(sentence.text, found["noun"].rstrip("."), found["count"])
 
 
 def _with_pronoun_resolved(sentence: Sentence, before: Sentence | None) -> Sentence:

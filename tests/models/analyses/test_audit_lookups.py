@@ -18,6 +18,7 @@ LISTINGS = (
         ("I read all two files.", ["mail.py", "sync.py"]),
         ("I read all 3 files.", ["page.py", "route_test.py", "form_test.py"]),
         ("I checked all the tests again.", ["route_test.py", "form_test.py"]),
+        ("I checked all the tests.", ["route_test.py", "form_test.py"]),
         ("I **checked** every _test_ again.", ["route_test.py", "form_test.py"]),
         ("I checked all 3 test files.", []),
         ("I read all the files in `docs/`.", []),
