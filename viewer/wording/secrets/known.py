@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import re2  # type: ignore[import-untyped]
 
+from inview.models.context.text.scanning import StringFinder
 from inview.viewer.wording.secrets.escapes import Span, readings
 from inview.viewer.wording.secrets.search import find_secrets
 
@@ -48,6 +49,7 @@ class KnownSecrets:
         self._secrets: set[str] = set()
         self._short_words: set[str] = set()
         self._pieces: set[str] = set()
+        self._piece_finder: StringFinder | None = None
         self._first_pieces: set[str] = set()
         self._last_pieces: set[str] = set()
         # Each start and each end of a secret, of any length up to the certain one, alone and with what stood beside it.
@@ -70,6 +72,8 @@ class KnownSecrets:
             self._add_ends(occurrence)
 
     def update(self, other: "KnownSecrets") -> None:
+        if not other._pieces <= self._pieces:
+            self._piece_finder = None
         self._secrets |= other._secrets
         self._short_words |= other._short_words
         self._pieces |= other._pieces
@@ -107,8 +111,11 @@ class KnownSecrets:
             self._pieces.update(secret[first : first + _PIECE_LENGTH] for first in starts)
 
     def _candidates(self, text: str) -> list[Span]:
+        self._piece_finder = self._piece_finder or StringFinder(self._pieces)
+        pieces = set(self._piece_finder.found_in(text))
+        if not pieces:
+            return []
         candidates: list[Span] = []
-        pieces = self._pieces
         for start in [start for start in range(len(text)) if text[start : start + _PIECE_LENGTH] in pieces]:
             if candidates and start < candidates[-1][1]:
                 candidates[-1] = (candidates[-1][0], start + _PIECE_LENGTH)
