@@ -3,13 +3,14 @@
 import gc
 import logging
 import multiprocessing
+import multiprocessing.connection
 import os
 import signal
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -23,6 +24,22 @@ TaskResult = TypeVar("TaskResult")
 # ProcessPoolExecutor refuses more there.
 _MOST_ON_WINDOWS = 61
 _TASKS_AHEAD = 4
+_SECONDS_BETWEEN_CHECKS = 0.2
+
+
+class _LocalPool(ProcessPoolExecutor):
+    """A pool that can be given up. The plain one waits for ever if a worker dies halfway through sending a result."""
+
+    def wait_for(self, future: Future[Any]) -> None:
+        while not wait([future], _SECONDS_BETWEEN_CHECKS).done:
+            if multiprocessing.connection.wait([worker.sentinel for worker in list(self._processes.values())], 0):
+                self.give_up()
+
+    def give_up(self) -> None:
+        """Ends the workers and the pipe of results, which fails every task that is not done."""
+        for worker in list(self._processes.values()):
+            worker.kill()
+        self._result_queue._writer.close()  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)
@@ -52,9 +69,9 @@ class Workers:
             for place, task in enumerate(tasks):
                 waiting.append(started.pop(place) if place in started else self.executor.submit(function, task))
                 if len(waiting) > ahead:
-                    yield waiting.popleft().result()
+                    yield self._result(waiting.popleft())
             while waiting:
-                yield waiting.popleft().result()
+                yield self._result(waiting.popleft())
         except Exception as error:
             if self.mismatch:
                 raise InviewError(
@@ -66,6 +83,11 @@ class Workers:
                 f"a worker stopped, perhaps for lack of memory ({type(error).__name__}). What was stored stays, and "
                 "the same command completes the load; --jobs 1 uses the least memory"
             ) from None
+
+    def _result(self, future: Future[TaskResult]) -> TaskResult:
+        if isinstance(self.executor, _LocalPool):
+            self.executor.wait_for(future)
+        return future.result()
 
 
 @contextmanager
@@ -81,11 +103,14 @@ def workers(jobs: int | None = None, scheduler: str | None = None) -> Iterator[W
         yield None
         return
     context = multiprocessing.get_context(_start_method())
-    with ProcessPoolExecutor(jobs, context, _set_up_worker, gc.get_threshold()) as pool:
-        try:
-            yield Workers(pool, jobs)
-        finally:
-            pool.shutdown(cancel_futures=True)
+    pool = _LocalPool(jobs, context, _set_up_worker, gc.get_threshold())
+    try:
+        yield Workers(pool, jobs)
+    except BaseException:
+        pool.give_up()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _start_method() -> str:
@@ -105,7 +130,7 @@ def _usable_cores() -> int:
 def _set_up_worker(*thresholds: int) -> None:
     """Sets up a worker to end silently at Ctrl+C, and to end with its parent even if that is killed."""
 
-    def wait() -> None:
+    def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)
@@ -114,7 +139,7 @@ def _set_up_worker(*thresholds: int) -> None:
     gc.set_threshold(*thresholds)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     start_without_pandas()
-    threading.Thread(target=wait, daemon=True).start()
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def _cluster(address: str) -> Iterator[Workers]:

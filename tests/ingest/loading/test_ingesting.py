@@ -1,8 +1,6 @@
 """Loading folders: on several cores, on a cluster, and again."""
 
 import json
-import os
-import signal
 import subprocess
 import sys
 import zipfile
@@ -19,8 +17,33 @@ from inview.models.facts.errors import InviewError
 from inview.models.rules.policy import Policy
 
 from logs import Session, assistant, user, write
-from serving import INVIEW, eventually, free_port
+from serving import INVIEW, reserved_port
 from stores import content, folder_of_logs, query
+
+DIES_WHILE_SENDING = """
+from multiprocessing.connection import Connection
+
+def send_half(self, message):
+    import os
+    os.write(self.fileno(), len(message).to_bytes(4) + message[:2])
+    os._exit(1)
+
+Connection.send_bytes = send_half
+"""
+# A Dask worker's preload: of all the workers, the first to be given a log is killed.
+FIRST_TO_READ_DIES = """
+import os, signal
+from inview.ingest.loading.scan import FileGroup
+
+def read(group, read=FileGroup.read):
+    try:
+        os.mkdir("died")
+    except FileExistsError:
+        return read(group)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+FileGroup.read = read
+"""
 
 
 def outcomes(store, path, *arguments):
@@ -56,9 +79,17 @@ def test_workers_give_the_store_that_one_process_gives(tmp_path, monkeypatch, re
 
 
 @pytest.mark.cluster
-def test_a_worker_that_dies_gives_an_error_and_no_hang():
+@pytest.mark.parametrize("task", ["import os; os._exit(1)", DIES_WHILE_SENDING], ids=["working", "sending"])
+def test_a_worker_that_dies_gives_an_error_and_no_hang(task):
     with workers(2) as pool, pytest.raises(InviewError, match="a worker stopped"):
-        list(pool.map(os._exit, [1]))
+        list(pool.map(exec, [task]))
+
+
+@pytest.mark.cluster
+def test_an_interrupted_load_does_not_wait_for_its_workers():
+    with pytest.raises(KeyboardInterrupt), workers(2) as pool:
+        for _ in pool.map(exec, ["pass", "import threading; threading.Event().wait()"]):
+            raise KeyboardInterrupt
 
 
 def test_only_what_changed_is_read_again(store, tmp_path, reads):
@@ -95,24 +126,24 @@ def test_a_subagents_new_file_makes_its_session_due(store, tmp_path):
 def test_a_cluster_that_loses_a_worker_gives_the_store_of_a_local_run(tmp_path):
     from distributed import Client
 
-    folder, address = folder_of_logs(tmp_path / "logs", 240, padding=300), f"tcp://127.0.0.1:{free_port()}"
+    folder = folder_of_logs(tmp_path / "logs", 60)
+    (tmp_path / "dying.py").write_text(FIRST_TO_READ_DIES)
     quiet = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    with ExitStack() as stack:
+    with reserved_port() as port, ExitStack() as stack:
+        address = f"tcp://127.0.0.1:{port}"
 
         def start(*command):
             process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
             stack.callback(process.kill)
             return process
 
-        start(sys.executable, "-m", "dask", "scheduler", "--port", address.rpartition(":")[2], *quiet)
-        for _ in "ab":
-            start(sys.executable, "-m", "dask", "worker", address, "--no-nanny", "--nthreads", "1", *quiet)
+        dask = (sys.executable, "-m", "dask")
+        start(*dask, "scheduler", "--port", str(port), *quiet)
         client = stack.enter_context(Client(address, timeout=120, set_as_default=False))
+        for _ in "ab":
+            start(*dask, "worker", address, "--no-nanny", "--nthreads", "1", "--preload", "dying.py", *quiet)
         client.wait_for_workers(2, timeout=120)
-        ids = client.run(os.getpid)
         load = start(*INVIEW, "ingest", folder, "--scheduler", address, "--store", tmp_path / "cluster")
-        busy = eventually(lambda: [worker for worker, tasks in client.processing().items() if tasks])
-        os.kill(ids[busy[0]], signal.SIGKILL)
         assert load.wait(600) == 0
         assert len(client.nthreads()) == 1
     assert set(outcomes(Store(tmp_path / "local"), folder)) == {"added"}
