@@ -71,5 +71,11 @@ def test_parquet_has_the_limit_of_other_packed_files(tmp_path, monkeypatch):
 
 @pytest.mark.cluster
 def test_reading_logs_does_not_import_arrow():
-    code = "import sys, inview.ingest; sys.exit('pyarrow' in sys.modules)"
+    code = """
+import sys
+from inview.ingest import load
+from inview.ingest.readers import built_in_readers
+list(built_in_readers())
+sys.exit("pyarrow" in sys.modules)
+"""
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
@@ -19,7 +18,7 @@ from inview.ingest.store.tags import add_tags
 
 from logs import assistant, chat_log, user, write
 from noting import keep_note
-from serving import INVIEW
+from serving import INVIEW, eventually, has_ended
 from stores import add_trace, content, folder_of_logs, query
 
 NOTE = Note("step", "Step 1", None, "Keep this.")
@@ -59,6 +58,21 @@ for store in stores:
     if os.waitstatus_to_exitcode(os.wait()[1]) != 9:
         break
     print(store, flush=True)
+"""
+# The command line, with workers for any load. It stalls after a commit, while it holds the lock.
+STALLING = """
+import sys
+from inview.ingest.loading import into_store
+from inview.viewer.cli.app import main
+
+def stall(connection, origins):
+    connection.commit()
+    print("stalled", flush=True)
+    sys.stdin.read()
+
+into_store._WORTH_WORKERS = 0
+into_store.remember = stall
+main()
 """
 NEXT_VERSION = """
 from inview.ingest.store import database
@@ -142,18 +156,14 @@ def test_an_erasure_that_dies_leaves_the_store_whole(store, earlier):
 
 @pytest.mark.cluster
 def test_a_killed_load_leaves_no_lock_and_no_worker(store, earlier, tmp_path):
-    folder = folder_of_logs(tmp_path / "logs", 400, padding=500)
-    with subprocess.Popen([*INVIEW, "ingest", "--jobs", "2", folder], stdout=subprocess.DEVNULL) as process:
-        while not database.write_ahead_log(store.path).exists() and process.poll() is None:
-            time.sleep(0.001)
+    command = [sys.executable, "-c", STALLING, "ingest", "--jobs", "2", folder_of_logs(tmp_path / "logs", 2)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout.readline() == "stalled\n"
         children = psutil.Process(process.pid).children()
         process.kill()
     assert children
-    for _ in range(1200):
-        if not (children := [child for child in children if child.is_running() and child.status() != "zombie"]):
-            break
-        time.sleep(0.1)
-    assert children == []
+    assert database.write_ahead_log(store.path).exists()
+    eventually(lambda: all(map(has_ended, children)))
     assert is_whole(store, earlier)
 
 

@@ -6,7 +6,6 @@ import socket
 import stat
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -14,6 +13,8 @@ import pytest
 
 from inview.ingest.capture.command import run_command
 from inview.ingest.loading.scan import load
+
+from serving import eventually, has_ended
 
 AGENT = """
 import json, os, sys, urllib.request
@@ -63,9 +64,7 @@ def test_alone_it_prints_the_settings_and_a_kill_keeps_the_calls(server):
             body = {"model": "m", "messages": [{"role": "user", "content": question}]}
             urlopen(f"{url}/chat/completions", json.dumps(body).encode()).read()
         capture.kill()
-    with suppress(psutil.NoSuchProcess):
-        while writer.status() != psutil.STATUS_ZOMBIE:
-            psutil.wait_procs([writer], 0.02)
+    eventually(lambda: has_ended(writer))
     assert "You said: Ahoy" in [block.text for block in load("run.jsonl")[0].blocks]
 
 

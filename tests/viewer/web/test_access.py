@@ -107,7 +107,7 @@ def test_two_loads_the_receiver_and_a_reader_work_at_once(store, tmp_path):
     folders = [folder_of_logs(tmp_path / f"logs{side}", 20, start=20 * side) for side in (0, 1)]
     with viewer("--otlp") as url, ThreadPoolExecutor(3) as pool:
         loads, sent = [subprocess.Popen([*INVIEW, "ingest", path], stdout=subprocess.DEVNULL) for path in folders], []
-        while len(sent) < 300 and any(process.poll() is None for process in loads):
+        while not sent or (len(sent) < 300 and any(process.poll() is None for process in loads)):
             sent += pool.map(send, range(len(sent) + 1, len(sent) + 4))
             store.traces()
         assert ([process.wait(600) for process in loads], set(sent)) == ([0, 0], {200})
