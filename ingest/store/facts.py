@@ -9,6 +9,7 @@ from pydantic_core import from_json
 
 from inview.ingest.store.arrow import table
 from inview.ingest.store.database import Connection
+from inview.ingest.store.run_digests import RunDigests
 from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
 from inview.models.facts.run_trees import RunTree
@@ -24,6 +25,8 @@ COLUMNS = {
     "contracts": ("pointer",),
 }
 HEADER = ("id", "format", *TraceFacts.model_fields)
+# A longer input counts towards the revision by its digest.
+_MOST_RUNS_SPELLED_OUT = 32
 
 
 class _MadeRow(NamedTuple):
@@ -65,6 +68,7 @@ def fact_rows(trace: Trace, earlier: FactRows | None = None) -> FactRows:
 def _made_rows(trace: Trace, name: str, hashes: dict[str, str], earlier: list[_MadeRow]) -> Iterator[_MadeRow]:
     columns = COLUMNS[name]
     not_details = {*columns, "text"}
+    digests = RunDigests()
     for number, fact in enumerate(getattr(trace, name)):
         # A tree is written as its changes from the parent's input, so its row depends on more than the fact.
         if number < len(earlier) and earlier[number].fact is fact and not _has_tree(fact):
@@ -82,6 +86,10 @@ def _made_rows(trace: Trace, name: str, hashes: dict[str, str], earlier: list[_M
             row |= {"input": runs.as_changes(fact.input, parent_input), "output": tuple(fact.output)}
         content = {"trace_id": trace.id, **row}
         content.pop("file", None)
+        if name == "invocations":
+            # How a tree is written depends on its shape, which the same log need not give twice.
+            is_short = len(fact.input) <= _MOST_RUNS_SPELLED_OUT
+            content["input"] = tuple(fact.input) if is_short else digests.of(fact.input)
         yield _MadeRow(fact, row, str(list(content.values())))
 
 
