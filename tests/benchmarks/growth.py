@@ -3,15 +3,15 @@
     python tests/benchmarks/growth.py [--calls 200] [--command analyze] [SHAPE]...
 
 Each command runs in a fork of a process that has already run it once, which leaves start-up out. Needs Linux or macOS.
+Memory is the peak of Python's own allocations: in the resident size, a small run hides in the allocator's spare room.
 """
 
 import argparse
 import gc
 import os
-import resource
-import sys
 import tempfile
 import time
+import tracemalloc
 from contextlib import redirect_stderr, redirect_stdout
 from multiprocessing import get_context
 from pathlib import Path
@@ -20,9 +20,6 @@ from shapes import SHAPES
 
 from inview.viewer.cli.app import app
 
-# Below this, the memory of a small run is lost in what the allocator had to spare.
-LEAST_MEGABYTES = 5
-
 
 def in_fork(work, *arguments):
     with get_context("fork").Pool(1) as pool:
@@ -30,32 +27,32 @@ def in_fork(work, *arguments):
 
 
 def run(command, log):
-    options = ["--json"] if command == "analyze" else ["--jobs", "1", "--store", f"{log}.duckdb"]
+    options = ["--json"] if command == "analyze" else ["--jobs", "1", "--store", f"{log}.{os.getpid()}.duckdb"]
     with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere), redirect_stderr(nowhere):
         if status := app([command, str(log), *options], standalone_mode=False):
             raise RuntimeError(f"{command} {log} ended with {status}")
 
 
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-
-
-def cost(command, log):
-    seconds, megabytes = time.process_time(), peak_megabytes()
+def seconds_of(command, log):
+    start = time.process_time()
     run(command, log)
-    return time.process_time() - seconds, peak_megabytes() - megabytes
+    return time.process_time() - start
+
+
+def megabytes_of(command, log):
+    tracemalloc.start()
+    run(command, log)
+    return tracemalloc.get_traced_memory()[1] / 1e6
 
 
 def measure(name, command, calls, folder):
     logs = [in_fork(SHAPES[name], folder / f"{name}-{size}.jsonl", size) for size in (8, calls, 10 * calls)]
     run("analyze", logs[0])
-    idle, small, large = (in_fork(cost, command, log) for log in logs)
-    seconds = [one[0] - idle[0] for one in (small, large)]
-    megabytes = [max(one[1] - idle[1], LEAST_MEGABYTES) for one in (small, large)]
-    return (
-        f"{name:32} {command}: time {seconds[1] / seconds[0]:5.1f} times ({seconds[1]:.1f} s), "
-        f"memory {megabytes[1] / megabytes[0]:4.1f} times ({megabytes[1]:.0f} MB)"
-    )
+    figures = []
+    for cost, unit in ((seconds_of, "s"), (megabytes_of, "MB")):
+        idle, small, large = (in_fork(cost, command, log) for log in logs)
+        figures.append(f"{(large - idle) / (small - idle):5.1f} times ({large - idle:5.1f} {unit})")
+    return f"{name:40} {command}: time {figures[0]}, memory {figures[1]}"
 
 
 if __name__ == "__main__":
