@@ -5,6 +5,8 @@ import shutil
 
 from playwright.sync_api import expect
 
+from serving import eventually
+
 CHROMIUM = os.environ.get("INVIEW_CHROMIUM") or next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
@@ -40,6 +42,27 @@ expect.set_options(timeout=60_000)
 def settle(page):
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
     expect(page.locator("[data-stale=true]")).to_have_count(0)
+
+
+def fill(field, text):
+    """Types once the page is drawn, since a run that is under way can set the field's value again."""
+    expect(field).to_be_visible()
+    settle(field.page)
+    field.fill(text)
+
+
+def click_chart(page, target):
+    """Gives the label that was shown. Plotly hears a click only after a hover, and forgets that when it draws again."""
+
+    def labels():
+        target.hover(force=True)
+        return page.locator(".hoverlayer .hovertext").all_text_contents()
+
+    expect(target).to_be_attached()
+    settle(page)
+    (label,) = eventually(labels)
+    target.click(force=True)
+    return label
 
 
 def open_page(page, *names):

@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 from streamlit import config
 from streamlit.components.v2 import manifest_scanner
 
+from inview.ingest.store.database import locked
 from inview.ingest.store.library import Store
 
 from browsing import CHROMIUM, CHROMIUM_OPTIONS, NO_ANIMATIONS
@@ -71,6 +72,11 @@ def _scratch_server(browser, tmp_path_factory):
 @pytest.fixture
 def scratch(_scratch_server):
     """One viewer for the tests that load or write: its `url`, and its `home` and `store`, emptied for each test."""
-    shutil.rmtree(_scratch_server.home)
-    _scratch_server.home.mkdir()
+    # The last test's page may still be being drawn, and reading the store.
+    with locked(_scratch_server.store.path):
+        for path in _scratch_server.home.iterdir():
+            if path.is_dir():
+                shutil.rmtree(path)
+            elif path.suffix != ".lock":
+                path.unlink(missing_ok=True)
     return _scratch_server

@@ -162,15 +162,21 @@ def test_a_stream_is_not_held_back_and_a_cancellation_reaches_the_upstream(proxy
 
 
 def test_a_reply_that_breaks_off_does_so_for_the_agent_too(proxy):
+    has_start = threading.Event()
+
     def script(handler):
         handler.body()
         handler.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\n{ \r\n")
+        has_start.wait(60)
         handler.close_connection = True
 
     proxy.server.script = script
+    reply = send(proxy, CHAT)
+    assert reply.read(2) == b"{ "
+    has_start.set()
     with pytest.raises(IncompleteRead) as broken:
-        send(proxy, CHAT).read()
-    assert broken.value.partial == b"{ "
+        reply.read()
+    assert broken.value.partial == b""
     assert proxy.trace(1).invocations[0].error == "the upstream broke off the connection"
 
 

@@ -29,6 +29,7 @@ def test_remove_takes_what_it_named_and_only_once(page, store, tmp_path):
         expect(page.get_by_role("dialog")).to_contain_text("(meant)")
         add("newcomer")
         expect(page.get_by_text("3 stored traces")).to_be_visible()
+        settle(page)
         page.get_by_role("button", name="Remove it").click()
         expect(page.locator(".callout")).to_contain_text(["Removed “Please connect."])
         expect(page.get_by_role("button", name="Remove it")).to_have_count(0)

@@ -12,7 +12,7 @@ from inview.ingest.store.notes import read_notes
 from inview.sample_traces import sample_paths
 from inview.viewer.web.frame import TRACE_PLACES
 
-from browsing import open_page, settle
+from browsing import click_chart, fill, open_page, settle
 from formats import each_format
 from logs import Session, block, invocation, native, write
 from serving import INVIEW, eventually, viewer
@@ -23,16 +23,6 @@ def chosen(page):
     return {name: values[0] for name, values in parse_qs(urlsplit(page.url).query).items()}
 
 
-def click_bar(page, place):
-    """Plotly hears clicks on a layer above its bars, and only after a hover."""
-    bar = page.locator(".barlayer .trace").first.locator(".point path").nth(place)
-    expect(bar).to_be_attached()
-    settle(page)
-    bar.hover(force=True)
-    expect(page.locator(".hoverlayer .hovertext")).to_have_count(1)
-    bar.click(force=True)
-
-
 def test_upload_a_sample_click_a_step_and_find_its_blocks(page, scratch):
     page.goto(scratch.url)
     expect(page.get_by_text("No trace yet?")).to_be_visible()
@@ -40,7 +30,7 @@ def test_upload_a_sample_click_a_step_and_find_its_blocks(page, scratch):
     page.locator("input[type=file]").set_input_files(shutil.copy(sample_paths()[-1], name))
     open_page(page, "Timeline")
     expect(page.get_by_text("26 calls by 2 agents")).to_be_visible()
-    click_bar(page, 18)
+    click_chart(page, page.locator(".barlayer .trace").first.locator(".point path").nth(18))
     expect(page).to_have_url(re.compile("/transcript.*step=c19"))
     open_page(page, "One call's input")
     expect(page.get_by_text("Step 19 of 26")).to_be_visible()
@@ -93,8 +83,7 @@ def test_a_finding_is_dismissed_with_a_note_and_leads_to_the_artifacts_history(p
     add_log(scratch.store, next(path for path in sample_paths() if "support" in path.name))
     page.goto(f"{scratch.url}/audit?trace=sample-support")
     expect(page.get_by_text("According to KB-221").first).to_be_visible()
-    settle(page)
-    page.get_by_placeholder("Leave a note…").first.fill("Known; see the ticket.")
+    fill(page.get_by_placeholder("Leave a note…").first, "Known; see the ticket.")
     page.keyboard.press("Enter")
     eventually(lambda: read_notes(scratch.store.path, "sample-support"))
     settle(page)
@@ -116,10 +105,10 @@ def test_a_finding_is_dismissed_with_a_note_and_leads_to_the_artifacts_history(p
 
 def test_a_window_that_the_user_sets_holds_on_other_pages_and_the_what_if_answers(page, demo):
     page.goto(f"{demo}/budget?trace=sample-incident")
-    page.get_by_label("A window of").fill("2100")
+    fill(page.get_by_label("A window of"), "2100")
     page.keyboard.press("Enter")
     expect(page.get_by_text("CONTEXT_BUDGET_EXCEEDED: the protected content alone")).to_be_visible()
-    page.get_by_label("Window", exact=True).fill("5000")
+    fill(page.get_by_label("Window", exact=True), "5000")
     page.keyboard.press("Enter")
     expect(page.get_by_text("did not fit")).to_be_visible()
     open_page(page, "Findings")
@@ -159,7 +148,7 @@ def test_trace_text_stays_text_and_nothing_is_fetched_from_elsewhere(page, scrat
     for path in ("fleet", "find?text=planted", "compare?col=one&col=two", "sql"):
         page.goto(f"{url}/{path}")
         if path == "sql":
-            page.get_by_role("textbox", name="Query").fill("FROM traces")
+            fill(page.get_by_role("textbox", name="Query"), "FROM traces")
             page.get_by_role("button", name="Run").click()
         expect(page.get_by_text(shown[:30]).first).to_be_attached()
         settle(page)

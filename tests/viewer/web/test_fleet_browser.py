@@ -4,16 +4,13 @@ import re
 
 from playwright.sync_api import expect
 
-from browsing import open_page
+from browsing import click_chart, fill, open_page
 
 
 def test_from_the_fleet_to_a_step_and_to_a_spreadsheet(page, demo):
     page.goto(f"{demo}/fleet?format=native")
     expect(page.locator(".barlayer .point")).to_have_count(1)
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    page.locator(".nsewdrag").hover()
-    expect(page.locator(".hoverlayer")).to_contain_text("4 traces")
-    page.locator(".nsewdrag").click()
+    assert "4 traces" in click_chart(page, page.locator(".nsewdrag"))
     expect(page).to_have_url(re.compile("format=native&since=2026-03-10&until=2026-03-10"))
 
     page.get_by_role("link", name="Described a file that had left its context").click()
@@ -22,7 +19,7 @@ def test_from_the_fleet_to_a_step_and_to_a_spreadsheet(page, demo):
     expect(page.get_by_text("Described a file that had left its context").first).to_be_visible()
 
     open_page(page, "Fleet", "SQL")
-    page.get_by_role("textbox", name="Query").fill("SELECT '=1' AS text, count(*) AS n FROM traces")
+    fill(page.get_by_role("textbox", name="Query"), "SELECT '=1' AS text, count(*) AS n FROM traces")
     page.get_by_role("button", name="Run").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Download CSV").click()

@@ -31,10 +31,20 @@ def test_each_action_is_one_step_back_and_a_reload_keeps_the_view(page, demo):
     assert entries(page) == start + 3
 
 
+def test_a_bar_of_the_scrubber_leads_to_its_step_and_back_returns(page, demo):
+    page.goto(f"{demo}/step?step=19&trace=sample-compaction")
+    expect(page.get_by_text("Step 19 of 26")).to_be_visible()
+    page.locator(".scrubber").get_by_role("link", name="Step 5:").click()
+    expect(page.get_by_text("Step 5 of 26")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_text("Step 19 of 26")).to_be_visible()
+
+
 def test_a_search_keeps_its_options_and_back_undoes_them(page, demo):
     page.goto(f"{demo}/search?trace=sample-compaction&text=max_attempts")
     answer = page.locator(".verdict")
     expect(answer).to_contain_text("case")
+    settle(page)
     page.get_by_text("Ignore case", exact=True).click()
     page.get_by_role("button", name="Search", exact=True).click()
     expect(answer).to_contain_text("Yes")

@@ -5,18 +5,21 @@ import re
 import pyarrow.parquet as pq
 from playwright.sync_api import expect
 
+from inview.ingest.store.notes import read_notes
 from inview.sample_traces import sample_paths
 
-from browsing import open_page, settle
+from browsing import fill, open_page, settle
 from formats import each_format
 from logs import block, invocation, native, write
+from serving import eventually
 from stores import add_log
 
 
-def leave_note(page, field, text):
-    settle(page)
-    field.fill(text)
+def leave_note(page, store, field, text):
+    fill(field, text)
     field.press("Enter")
+    # The toast of an earlier note may still be up.
+    eventually(lambda: text in [note.text for note in read_notes(store.path, "sample-compaction").values()])
     expect(page.get_by_text("Saved.").last).to_be_visible()
     settle(page)
 
@@ -38,17 +41,19 @@ def test_from_a_finding_to_its_evidence_a_note_and_the_report(page, scratch, tmp
     evidence = page.locator("details.block", has_text="Read result: billing/retry.py").first
     evidence.locator("summary").click()
     expect(evidence.get_by_text("MAX_ATTEMPTS = 8").last).to_be_visible()
-    leave_note(page, page.get_by_placeholder("Leave a note…").first, "The summary lost the limit.")
+    leave_note(page, scratch.store, page.get_by_placeholder("Leave a note…").first, "The summary lost the limit.")
     page.get_by_text("Confirmed", exact=True).first.click()
     expect(page.locator(".badge", has_text="confirmed")).to_be_visible()
+    settle(page)
     page.get_by_text("Dismissed", exact=True).nth(1).click()
     expect(page.get_by_text("(1 dismissed)")).to_be_visible()
+    settle(page)
 
     evidence.get_by_role("link", name="step 5").click()
     expect(page).to_have_url(re.compile("/transcript.*block="))
     open_page(page, "One call's input")
     expect(page.get_by_text("Step 5 of 26")).to_be_visible()
-    leave_note(page, page.get_by_label("Note on this step"), "Read here, with API_KEY=abc123 set.")
+    leave_note(page, scratch.store, page.get_by_label("Note on this step"), "Read here, with API_KEY=abc123 set.")
     page.get_by_role("button", name="Next").click()
     expect(page.get_by_text("Step 6 of 26")).to_be_visible()
     settle(page)

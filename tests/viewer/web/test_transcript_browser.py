@@ -6,8 +6,10 @@ import pytest
 from playwright.sync_api import expect
 from transcripts import compacted_run, delegating_run, hostile_run, long_run
 
+from inview.ingest.store.notes import read_notes
+
 from logs import write
-from serving import viewer
+from serving import eventually, viewer
 
 
 @pytest.fixture(scope="module")
@@ -20,8 +22,13 @@ def logs(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def transcript(browser, logs, tmp_path_factory):
-    with viewer(logs, "--follow", "--store", tmp_path_factory.mktemp("store") / "store.duckdb") as root:
+def store_path(tmp_path_factory):
+    return tmp_path_factory.mktemp("store") / "store.duckdb"
+
+
+@pytest.fixture(scope="module")
+def transcript(browser, logs, store_path):
+    with viewer(logs, "--follow", "--store", store_path) as root:
         yield f"{root}/transcript?trace="
 
 
@@ -35,7 +42,7 @@ def top_of(page, key):
     return page.locator(".scroller").evaluate(script, key)
 
 
-def test_reading_greying_an_origin_back_and_reload(page, transcript):
+def test_reading_greying_an_origin_back_and_reload(page, transcript, store_path):
     page.goto(f"{transcript}run")
     expect(row(page, "told").locator("strong")).to_have_text("Found it.")
     row(page, "edit").locator(".head").click()
@@ -54,6 +61,8 @@ def test_reading_greying_an_origin_back_and_reload(page, transcript):
     expect(page).to_have_url(re.compile("step=five$"))
     expect(row(page, "guess").locator("mark.fault").first).to_have_text("conf/seats.toml")
     row(page, "guess").get_by_role("button", name="Confirm").first.click()
+    # The page shows a decision before the server has it.
+    eventually(lambda: read_notes(store_path, "run"))
     page.get_by_label("Show", exact=True).select_option("talk")
     expect(page).to_have_url(re.compile("show=talk"))
 
@@ -97,4 +106,4 @@ def test_a_long_run_is_searched_and_keeps_the_place_as_it_grows(page, transcript
     top = top_of(page, "a90")
     write(logs / "long.jsonl", long_run(151))
     expect(page.get_by_role("heading", name="Step 90 of 151")).to_be_visible()
-    assert top_of(page, "a90") == pytest.approx(top, abs=2)
+    eventually(lambda: top_of(page, "a90") == pytest.approx(top, abs=2))
