@@ -18,6 +18,7 @@ from inview.ingest.store.facts import FactRows, fact_rows
 from inview.ingest.store.library import Store, StoredAnalysis
 from inview.ingest.store.prepared import PreparedTrace, TraceSource, prepared_from
 from inview.ingest.store.writing import Placement
+from inview.models.context.memory import Memory
 from inview.models.facts.trace import Trace
 from inview.models.results.analysis import Analysis
 from inview.models.rules.policy import Policy
@@ -34,6 +35,7 @@ class _Version:
     """All that was made of a trace at one moment."""
 
     analysis: Analysis
+    memory: Memory
     facts: FactRows
     rows: dict[str, RowsByKey]
     tables: dict[str, pa.Table]
@@ -62,10 +64,11 @@ class GrowingLog:
         self, trace: Trace, path: str, source: TraceSource, reader_version: int, policy: Policy | None
     ) -> PreparedTrace:
         earlier = self.stored.get(trace.id)
-        # `earlier.analysis` is that of the same log when it was shorter, under the same policy.
+        memory = earlier.memory if earlier else Memory()
         analysis = Analysis(trace, policy or Policy())
         facts = fact_rows(trace, earlier.facts if earlier else None)
-        made = facts.by_table | dict(derived_rows(analysis))
+        with memory.in_use():
+            made = facts.by_table | dict(derived_rows(analysis))
         rows = {name: by_key(made[name]) for name in made}
         changes = None
         if earlier and earlier.loaded_at:
@@ -74,7 +77,7 @@ class GrowingLog:
             changes = Changes(earlier.loaded_at, by_table)
         else:
             tables = {name: table(made[name]) for name in made}
-        self.latest[trace.id] = _Version(analysis, facts, rows, tables)
+        self.latest[trace.id] = _Version(analysis, memory, facts, rows, tables)
         prepared = prepared_from(trace, facts.revision, tables, path, source, reader_version, policy)
         return replace(prepared, changes=changes)
 

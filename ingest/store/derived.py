@@ -7,6 +7,9 @@ import pyarrow as pa
 
 from inview.ingest.store.arrow import table
 from inview.models.analyses.cost.money import payment_key
+from inview.models.context.memory import carried
+from inview.models.context.steps import Step
+from inview.models.facts.trace import Trace
 from inview.models.results import tables
 from inview.models.results.analysis import Analysis
 from inview.models.results.saved import saved_parts
@@ -32,9 +35,14 @@ def _steps(analysis: Analysis) -> Iterator[Row]:
             "output_tokens": usage.output_tokens,
             "context_window": budget.window,
             "allocatable": budget.allocatable,
-            "payment_key": payment_key(analysis.trace, step.call),
+            "payment_key": _payment_key(analysis.trace, step),
             **tables.price_columns(bill),
         }
+
+
+@carried
+def _payment_key(trace: Trace, step: Step) -> str | None:
+    return payment_key(trace, step.call)
 
 
 def _composition(analysis: Analysis) -> Iterator[Row]:

@@ -6,6 +6,7 @@ from functools import cache
 
 from inview.models.context.deliveries.delivery import Delivery
 from inview.models.context.ledger import LedgerEntry, Reference
+from inview.models.context.memory import remembered
 from inview.models.context.residency import Residency
 from inview.models.context.steps import Step
 from inview.models.context.text.names import NameIndex, canonical, mentions, short
@@ -153,5 +154,6 @@ class _Bookkeeper:
             yield LedgerEntry(asker.number, "returned", how, block, not delivery.failed, delivery)
 
 
+@remembered
 def _names_in(text: str) -> list[str]:
     return list(dict.fromkeys(canonical(mention.name) for mention in mentions(text)))

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from inview.models.context.memory import carried, remembered
 from inview.models.context.steps import Step
 from inview.models.context.tokens.estimator import Estimator
 from inview.models.facts.run_weights import Weights
@@ -11,6 +12,7 @@ from inview.models.facts.taxonomy import Kind
 from inview.models.facts.trace import Invocation, Trace
 
 Origin = Literal["you", "the trace", "the model's listing"]
+_Limit = tuple[int | None, Origin | None]
 
 _REQUESTS: tuple[Kind, ...] = ("user_message", "task")
 
@@ -47,6 +49,12 @@ class Budget:
         return None if self.window is None else self.window - (self.output_reserve or 0) - self.fixed
 
 
+class _Objective(NamedTuple):
+    blocks: tuple[int, ...]
+    tokens: int
+    is_guessed: bool
+
+
 def build_budgets(
     trace: Trace, steps: list[Step], estimator: Estimator, window: int | None, output_reserve: int | None
 ) -> list[Budget]:
@@ -61,30 +69,36 @@ def build_budgets(
     for step in steps:
         call = step.call
         inherited = guesses[step.parent.number] if step.parent else ()
-        guesses[step.number] = _guess_objective(trace, step, inherited, requests)
+        guesses[step.number] = _guess_objective(requests, step, inherited)
         declared = tuple(trace.numbers_of(call.objective))
-        objective = declared or guesses[step.number]
-        tools = step.by_source.get("tool_definitions", 0)
-        rules = sum(step.tokens["system_instructions", tier] for tier in ("SYSTEM", "ORGANIZATION"))
-        objective_tokens = estimator.total(objective, step.profile)
+        blocks = declared or guesses[step.number]
+        objective = _Objective(blocks, estimator.total(blocks, step.profile), not declared)
         overhead = overheads.get(call.agent) if call.unrecorded else 0
-        if overhead and step.reported_tokens is not None:
-            # A later call can be smaller than the first one's overhead, as when the harness sends it no tools.
-            overhead = max(0, min(overhead, step.input_tokens - tools - rules - objective_tokens))
-        budgets.append(
-            Budget(
-                *_window(window, call, peaks[call.model]),
-                *_given_or_declared(output_reserve, call.output_reserve),
-                tool_definitions=None if not tools and "tools" in call.unrecorded else tools,
-                rules=None if not rules and "system" in call.unrecorded else rules,
-                objective=objective_tokens,
-                objective_blocks=objective,
-                objective_guessed=not declared,
-                unrecorded_overhead=overhead,
-                input_tokens=step.reported_tokens or step.estimated_tokens + (overhead or 0),
-            )
-        )
+        budgets.append(_budget(step, objective, overhead, _window(window, call, peaks[call.model]), output_reserve))
     return budgets
+
+
+@remembered
+def _budget(
+    step: Step, objective: _Objective, overhead: int | None, window: _Limit, output_reserve: int | None
+) -> Budget:
+    call = step.call
+    tools = step.by_source.get("tool_definitions", 0)
+    rules = sum(step.tokens["system_instructions", tier] for tier in ("SYSTEM", "ORGANIZATION"))
+    if overhead and step.reported_tokens is not None:
+        # A later call can be smaller than the first one's overhead, as when the harness sends it no tools.
+        overhead = max(0, min(overhead, step.input_tokens - tools - rules - objective.tokens))
+    return Budget(
+        *window,
+        *_given_or_declared(output_reserve, call.output_reserve),
+        tool_definitions=None if not tools and "tools" in call.unrecorded else tools,
+        rules=None if not rules and "system" in call.unrecorded else rules,
+        objective=objective.tokens,
+        objective_blocks=objective.blocks,
+        objective_guessed=objective.is_guessed,
+        unrecorded_overhead=overhead,
+        input_tokens=step.reported_tokens or step.estimated_tokens + (overhead or 0),
+    )
 
 
 def _first_unrecorded_tokens(steps: list[Step]) -> dict[str, int]:
@@ -96,7 +110,7 @@ def _first_unrecorded_tokens(steps: list[Step]) -> dict[str, int]:
     return overheads
 
 
-def _given_or_declared(given: int | None, declared: int | None) -> tuple[int | None, Origin | None]:
+def _given_or_declared(given: int | None, declared: int | None) -> _Limit:
     if given is not None:
         return given, "you"
     if declared is not None:
@@ -104,7 +118,7 @@ def _given_or_declared(given: int | None, declared: int | None) -> tuple[int | N
     return None, None
 
 
-def _window(given: int | None, call: Invocation, peak: int) -> tuple[int | None, Origin | None]:
+def _window(given: int | None, call: Invocation, peak: int) -> _Limit:
     if given is None and call.window is None and call.model:
         listed = _listed_window(call.model)
         # A call that got through with more than the listed window proves the listing wrong for this deployment.
@@ -113,11 +127,12 @@ def _window(given: int | None, call: Invocation, peak: int) -> tuple[int | None,
     return _given_or_declared(given, call.window)
 
 
-def _guess_objective(trace: Trace, step: Step, inherited: tuple[int, ...], requests: Weights) -> tuple[int, ...]:
+@carried
+def _guess_objective(requests: Weights, step: Step, inherited: tuple[int, ...]) -> tuple[int, ...]:
     """The first and the latest request in the input: the latest alone is often "ok, do it"."""
     if step.left:
         return tuple(dict.fromkeys(requests.outermost(step.call.input)))
-    held = [*inherited, *trace.of_kind(step.entered, *_REQUESTS)]
+    held = [*inherited, *requests.outermost(step.entered)]
     return tuple(dict.fromkeys(held[:1] + held[-1:]))
 
 

@@ -9,13 +9,14 @@ from functools import cached_property
 
 from inview.models.context.bookkeeping import build_ledger
 from inview.models.context.budget import Budget, build_budgets
+from inview.models.context.carrying import StepSources, Timeline, timeline_from, with_earlier_calls
 from inview.models.context.classification import Label, classify
 from inview.models.context.deliveries.delivery import Delivery
 from inview.models.context.deliveries.find import find_deliveries
 from inview.models.context.departures import Departure, pruning_log
 from inview.models.context.ledger import Reference
 from inview.models.context.residency import Residency
-from inview.models.context.steps import Step, build_steps
+from inview.models.context.steps import Step
 from inview.models.context.tokens.estimator import Estimator
 from inview.models.context.tools.calls import ToolCall, pair_tool_calls
 from inview.models.context.tools.outcomes import CallOutcome, call_outcomes
@@ -35,7 +36,7 @@ class Reconstruction:
 
     @cached_property
     def tool_calls(self) -> dict[int, ToolCall]:
-        return pair_tool_calls(self.trace, self.policy)
+        return with_earlier_calls(self.trace, pair_tool_calls(self.trace, self.policy))
 
     @cached_property
     def outcomes(self) -> dict[int, CallOutcome]:
@@ -54,8 +55,13 @@ class Reconstruction:
         return Estimator(self.trace)
 
     @cached_property
+    def timeline(self) -> Timeline:
+        sources = StepSources(self.trace, self.policy, self.tool_calls, self.deliveries, self.labels, self.estimator)
+        return timeline_from(sources)
+
+    @cached_property
     def steps(self) -> list[Step]:
-        return build_steps(self.trace, self.labels, self.estimator)
+        return self.timeline.steps
 
     @cached_property
     def peak(self) -> Step:

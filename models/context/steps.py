@@ -60,7 +60,9 @@ class Step:
         return {tier: tokens for tier, tokens in totals.items() if tokens}
 
 
-def build_steps(trace: Trace, labels: list[Label], estimator: Estimator) -> list[Step]:
+def build_steps(trace: Trace, labels: list[Label], estimator: Estimator, earlier: dict[int, Step]) -> list[Step]:
+    """`earlier` has, by number, the steps of an earlier analysis whose new blocks are unchanged."""
+
     def add(tokens: Counter[tuple[Source, Tier]], held: Runs, profile: Profile, sign: int = 1) -> None:
         for number in runs.members(held):
             label = labels[number]
@@ -71,6 +73,11 @@ def build_steps(trace: Trace, labels: list[Label], estimator: Estimator) -> list
     for number, call in enumerate(trace.invocations, 1):
         parent = steps[trace.step_numbers[call.parent] - 1] if call.parent else None
         previous = latest.get(call.agent)
+        old = earlier.get(number)
+        if old and old.call is call and old.parent is parent and old.previous is previous:
+            latest[call.agent] = old
+            steps.append(old)
+            continue
         profile = previous.profile if previous and not call.model else profile_for(call.model)
         entered, left = runs.difference(call.input, parent.call.input if parent else ())
         if parent and parent.profile is profile:

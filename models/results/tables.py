@@ -12,6 +12,7 @@ from inview.models.analyses.cost.advice import externalising_dollars
 from inview.models.analyses.cost.carried import artifact_costs, large_payloads
 from inview.models.analyses.cost.money import Bill, total_of_bills
 from inview.models.analyses.origins.tracing import ValueOrigin
+from inview.models.context.memory import hand_over
 from inview.models.results.analysis import Analysis
 
 Row = dict[str, Any]
@@ -87,7 +88,12 @@ def claim_rows(analysis: Analysis) -> Iterator[Row]:
 
 
 def origin_rows(analysis: Analysis) -> Iterator[Row]:
-    return (origin_row(analysis, origin) for origin in analysis.origins)
+    rows: list[Row] = []
+    # An origin is the same object as in the last analysis only if all that its row shows is unchanged.
+    old_origins, old_rows = hand_over(origin_rows, (analysis.origins, rows)) or ([], [])
+    known = dict(zip(map(id, old_origins), old_rows, strict=False))
+    rows += [known.get(id(origin)) or origin_row(analysis, origin) for origin in analysis.origins]
+    return iter(rows)
 
 
 def origin_row(analysis: Analysis, origin: ValueOrigin) -> Row:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 
+from inview.models.context.memory import carried, remembered
 from inview.models.context.text.matching import is_restatement
 from inview.models.context.text.patterns import lazy_pattern
 from inview.models.context.text.scanning import Sieve
@@ -28,6 +29,8 @@ _MAY_HAVE_FINDING = Sieve(f"(?i){_FINDING.pattern}")
 # More than this without a stop is data, such as a line of JSON, and no sentence.
 _LONGEST_PROSE = 2000
 
+_NumberedTexts = tuple[tuple[int, str], ...]
+
 
 @dataclass(frozen=True, slots=True)
 class Overstatement:
@@ -42,44 +45,53 @@ class OverstatementFinder:
     def __init__(self, trace: Trace) -> None:
         self._blocks = trace.blocks
         self._terms = cache(lambda sentence: Terms.of(_FINDING.sub("", _DOUBT.sub("", sentence))))
-        self._sentences = cache(lambda number: _sentences(trace.blocks[number].text))
+        self._sentences = cache(_sentences)
 
     def first_in(self, text: str, sources: Iterable[int], *, is_cue: bool = False) -> Overstatement | None:
         """The first overstatement of the source blocks in the text."""
         # A cue is a bare phrase, so it asserts by having no hedge. Longer text has to call something a finding.
-        asserted = [text] if is_cue else filter(_has_finding, _sentences(text))
-        stated = [sentence for sentence in asserted if not _DOUBT.search(sentence)]
+        asserted = [text] if is_cue else _findings_in(text)
+        stated = tuple(sentence for sentence in asserted if not _DOUBT.search(sentence))
         if not stated:
             return None
         numbers = [n for n in sources if self._blocks[n].kind not in ("tool_definition", "system_prompt", "tool_call")]
-        doubts = list(self._doubts(numbers))
+        return self._first_of(stated, tuple((number, self._blocks[number].text) for number in numbers))
+
+    @carried
+    def _first_of(self, stated: tuple[str, ...], sources: _NumberedTexts) -> Overstatement | None:
+        doubts = list(self._doubts(sources))
         for sentence in stated:
             for number, doubt in reversed(doubts):
                 if self._same(sentence, doubt):
-                    if not self._settled(sentence, numbers, number):
+                    if not self._settled(sentence, sources, number):
                         return Overstatement(sentence.strip(), doubt.strip(), number)
                     break
         return None
 
-    def _doubts(self, numbers: list[int]) -> Iterator[tuple[int, str]]:
+    def _doubts(self, sources: _NumberedTexts) -> Iterator[tuple[int, str]]:
         """Each hedged sentence of the blocks, with its block."""
-        for number in numbers:
-            if _MAY_DOUBT.passes(self._blocks[number].text):
-                yield from ((number, sentence) for sentence in self._sentences(number) if _has_doubt(sentence))
+        for number, text in sources:
+            if _MAY_DOUBT.passes(text):
+                yield from ((number, sentence) for sentence in self._sentences(text) if _has_doubt(sentence))
 
     def _same(self, stated: str, source: str) -> bool:
         return is_restatement(self._terms(stated), self._terms(source))
 
-    def _settled(self, stated: str, numbers: list[int], doubted: int) -> bool:
+    def _settled(self, stated: str, sources: _NumberedTexts, doubted: int) -> bool:
         """Whether the source says the same without doubt: in a later block, or as a finding in the same one."""
-        for number in numbers:
+        for number, text in sources:
             if number < doubted:
                 continue
-            for sentence in self._sentences(number):
+            for sentence in self._sentences(text):
                 settles = not _DOUBT.search(sentence) and (number > doubted or _FINDING.search(sentence))
                 if settles and self._same(stated, sentence):
                     return True
         return False
+
+
+@remembered
+def _findings_in(text: str) -> list[str]:
+    return list(filter(_has_finding, _sentences(text)))
 
 
 def _has_finding(text: str) -> bool:

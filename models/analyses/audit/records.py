@@ -172,6 +172,7 @@ class Records:
             self._claims[name_of(claim, facts)].append(claim)
         self.hearsay = Hearsay(facts.trace, facts.tool_calls, self._claims)
         self.of = cache(self._record_of)
+        self.deliveries_of = cache(self._deliveries_of)
         self.terms = cache(lambda number: Terms.of(facts.trace.blocks[number].text))
         self.unreadable = [
             number
@@ -189,8 +190,10 @@ class Records:
         return (number for number in runs.among(rarest, held) if identifiers <= self.terms(number).identifiers)
 
     def _record_of(self, name: str) -> ArtifactRecord:
-        deliveries = [delivery for found in self._by_name.fitting(name).values() for delivery in found]
-        return ArtifactRecord(self._facts, self.hearsay, name, deliveries, self._claims[name])
+        return ArtifactRecord(self._facts, self.hearsay, name, self.deliveries_of(name), self._claims[name])
+
+    def _deliveries_of(self, name: str) -> list[Delivery]:
+        return [delivery for found in self._by_name.fitting(name).values() for delivery in found]
 
     @cached_property
     def _by_name(self) -> NameIndex[list[Delivery]]:

@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from inview.models.analyses.audit import grammar
 from inview.models.analyses.audit.claims import Claim, Sweep, find_claims
 from inview.models.analyses.audit.consulted import Sources
+from inview.models.analyses.audit.judging import MadeClaim, judge_all
 from inview.models.analyses.audit.prose import Sentence, read_sentences, replies, unmarked
 from inview.models.analyses.audit.shown import shown_claims
 from inview.models.analyses.audit.sweeps import Listings
-from inview.models.analyses.audit.verdicts import Judge, Judgement
+from inview.models.analyses.audit.verdicts import Judgement
 from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.context.deliveries.delivery import Delivery
+from inview.models.context.memory import remembered
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.context.text.names import base_name, is_file_name, is_url, may_name
@@ -37,11 +39,11 @@ def review(facts: Reconstruction, origins: list[ValueOrigin]) -> list[Judgement]
         others = [sentence for sentence in sentences if sentence.text not in judged]
         claims += sources.unfetched(others, step, made_up[number])
         claims += shown.get(number, ())
-        made += [(claim, step, number) for claim in claims]
-    judge = Judge(facts, (claim for claim, _, _ in made))
-    return [judge.judge(claim, step, number, made_up[number]) for claim, step, number in made]
+        made += [MadeClaim(claim, step, number, made_up[number], facts.unexplained_fall(step)) for claim in claims]
+    return judge_all(facts, made)
 
 
+@remembered
 def _read_reply(text: str, known_names: re.Pattern[str] | None) -> tuple[list[Sentence], list[Claim | Sweep]]:
     """A reply's sentences and their claims. Most replies name no artifact, set or source, and give neither."""
     words = unmarked(text)

@@ -1,7 +1,7 @@
 """Gives a claim its verdict, from what its call's input held. Where the trace cannot decide, it is `unknown`."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from heapq import merge
@@ -63,14 +63,14 @@ class _Decision(NamedTuple):
 
 
 class Judge:
-    """Judges the claims that it was made for, in order of step."""
+    """Judges the claims that the records were made for. One agent's claims on one name must come in order of step."""
 
-    def __init__(self, facts: Reconstruction, claims: Iterable[Claim]) -> None:
+    def __init__(self, facts: Reconstruction, records: Records) -> None:
         self._facts = facts
-        self._records = Records(facts, claims)
+        self._records = records
 
-    def judge(self, claim: Claim, step: Step, block: int, made_up: set[str]) -> Judgement:
-        """`made_up` has the values of the reply that no input had held."""
+    def judge(self, claim: Claim, step: Step, block: int, made_up: set[str], fall: int | None) -> Judgement:
+        """The arguments are those of a `MadeClaim`. `judging.py` relies on what else a verdict reads."""
         if claim.unfetched:
             artifact = canonical(claim.name) if is_url(claim.name) else claim.name
             if step.call.fidelity in ("partial", "usage_only"):
@@ -82,7 +82,7 @@ class Judge:
         if not claim.name:
             return Judgement(claim, step, block, "", "unread", f"{_shows(claim)}.")
         case = _Case(self._facts, self._records, claim, step, block, made_up)
-        verdict, reason, evidence, is_only_a_fact = case.after_any_fall(case.decide())
+        verdict, reason, evidence, is_only_a_fact = case.after_any_fall(case.decide(), fall)
         if doubt := case.doubt_about(verdict):
             verdict = "unknown"
             reason = doubt
@@ -130,9 +130,8 @@ class _Case:
             return self._with_whole()
         return self._with_part()
 
-    def after_any_fall(self, decision: _Decision) -> _Decision:
+    def after_any_fall(self, decision: _Decision, fall: int | None) -> _Decision:
         """The decision, allowing that what entered before an unexplained fall in the total may be gone."""
-        fall = self.facts.unexplained_fall(self.step)
         if fall is None or decision.verdict in ("unknown", "evicted", "unread"):
             return decision
         whole = self.content.latest_whole

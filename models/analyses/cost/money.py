@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from inview.models.analyses.cost.prices import price_of
+from inview.models.context.memory import remembered
 from inview.models.context.steps import Step
 from inview.models.facts import runs
 from inview.models.facts.ids import stable_id
@@ -53,11 +54,13 @@ class BillTotal:
 
 def bills(steps: list[Step]) -> list[Bill]:
     caching = any(step.call.usage.cache_read_tokens or step.call.usage.cache_write_tokens for step in steps)
-    found = []
-    for step in steps:
-        price = price_of(step.call)
-        found.append(Bill(step, price.dollars, _miss(step) if caching else None, price.unpriced))
-    return found
+    return [_bill(step, caching) for step in steps]
+
+
+@remembered
+def _bill(step: Step, caching: bool) -> Bill:
+    price = price_of(step.call)
+    return Bill(step, price.dollars, _miss(step) if caching else None, price.unpriced)
 
 
 def total_of_bills(some: Sequence[Bill]) -> BillTotal:

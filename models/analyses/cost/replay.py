@@ -9,7 +9,6 @@ and the pauses alone. The prediction's distance from the bill shows how well thi
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import NamedTuple
@@ -17,6 +16,7 @@ from typing import NamedTuple
 from inview.models.analyses.cost.money import LEAST_CACHED
 from inview.models.analyses.cost.prices import tariff_for
 from inview.models.analyses.cost.tariffs import InputRates, Tariff
+from inview.models.context.memory import carried
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.facts import runs
@@ -50,8 +50,7 @@ class _Prefix(NamedTuple):
     tokens: int
 
 
-@dataclass(frozen=True, slots=True)
-class _CacheHabits:
+class _CacheHabits(NamedTuple):
     """How one agent's calls used the cache."""
 
     used: bool
@@ -121,7 +120,7 @@ class CacheReplay:
         steps_by_agent = defaultdict(list)
         for step in facts.steps:
             steps_by_agent[step.call.agent].append(step)
-        self._calls = {agent: list(self._prepared(steps)) for agent, steps in steps_by_agent.items()}
+        self._calls = {agent: self._prepared(steps) for agent, steps in steps_by_agent.items()}
         calls = [call for own in self._calls.values() for call in own]
         billed = [call for call in calls if call.step.reported_tokens or not call.step.call.error]
         priced_tokens = sum(call.input_tokens for call in billed if call.tariff)
@@ -143,30 +142,33 @@ class CacheReplay:
             by_prediction += self._unchanged[agent][1] - predicted
         return min(by_log, by_prediction)
 
-    def _prepared(self, steps: list[Step]) -> Iterator[_ReplayedCall]:
-        habits = _habits(steps)
-        for step in steps:
-            usage = step.call.usage
-            shared = runs.shared_start(step.parent.call.input, step.call.input) if step.parent else 0
-            only_appends = shared + runs.size(step.entered) == runs.size(step.call.input)
-            predicted = self._predicted_read(step, habits, shared)
-            uncached = step.input_tokens
-            if habits.bills_writes:
-                uncached -= (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
-            for_an_hour = habits.share_for_an_hour
-            if usage.cache_write_tokens:
-                for_an_hour = (usage.cache_write_1h_tokens or 0) / usage.cache_write_tokens
-            yield _ReplayedCall(
-                step=step,
-                habits=habits,
-                tariff=tariff_for(step.call) if step.reported_tokens else None,
-                input_tokens=step.input_tokens,
-                logged_read=self._logged_read(step, habits, shared) or predicted,
-                predicted_read=predicted,
-                appended_at=shared if only_appends else None,
-                most_uncached=max(uncached, 0),
-                share_for_an_hour=for_an_hour,
-            )
+    def _prepared(self, steps: list[Step]) -> list[_ReplayedCall]:
+        habits, pasts = _habits(steps), self._facts.timeline.pasts
+        return [self._replayed_call(step, pasts[step.number - 1], habits) for step in steps]
+
+    @carried
+    def _replayed_call(self, step: Step, _past: object, habits: _CacheHabits) -> _ReplayedCall:
+        usage = step.call.usage
+        shared = runs.shared_start(step.parent.call.input, step.call.input) if step.parent else 0
+        only_appends = shared + runs.size(step.entered) == runs.size(step.call.input)
+        predicted = self._predicted_read(step, habits, shared)
+        uncached = step.input_tokens
+        if habits.bills_writes:
+            uncached -= (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
+        for_an_hour = habits.share_for_an_hour
+        if usage.cache_write_tokens:
+            for_an_hour = (usage.cache_write_1h_tokens or 0) / usage.cache_write_tokens
+        return _ReplayedCall(
+            step=step,
+            habits=habits,
+            tariff=tariff_for(step.call) if step.reported_tokens else None,
+            input_tokens=step.input_tokens,
+            logged_read=self._logged_read(step, habits, shared) or predicted,
+            predicted_read=predicted,
+            appended_at=shared if only_appends else None,
+            most_uncached=max(uncached, 0),
+            share_for_an_hour=for_an_hour,
+        )
 
     def _logged_read(self, step: Step, habits: _CacheHabits, shared: int) -> _Prefix | None:
         """`shared` is how many blocks the input starts with in common with its parent's."""

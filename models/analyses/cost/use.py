@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from inview.models.context.deliveries.delivery import How
+from inview.models.context.memory import remembered
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
-from inview.models.context.text.scanning import StringFinder, WordSplitter
+from inview.models.context.text.lookup import RepeatedSearch
+from inview.models.context.text.scanning import WordSplitter
 from inview.models.facts import runs
 from inview.models.rules.findings import Finding
 
@@ -87,8 +89,7 @@ class BlockUse:
         holders = self._blocks_by_identifier
         shared = Counter(number for term in self._identifiers[step - 1] for number in holders.get(term, ()))
         drawn_on = {number for number, count in shared.items() if count >= _LEAST_SHARED}
-        text = self._response(self.facts.steps[step - 1])
-        names = {word.rstrip(".") for word in _FILE_NAMES.words_in(text) if len(word) >= 3}
+        names = _possible_file_names(self._response(self.facts.steps[step - 1]))
         for name in self._blocks_by_file_name.keys() & names:
             drawn_on.update(self._blocks_by_file_name[name])
         return frozenset(drawn_on)
@@ -99,17 +100,15 @@ class BlockUse:
     @cached_property
     def _identifiers(self) -> list[set[str]]:
         """Those of each step's response."""
-        words = [_WORDS.words_in(self._response(step)) for step in self.facts.steps]
-        written = {word for word in set().union(*words) if 4 <= len(word) <= 60 and _SIGN_OF_IDENTIFIER.search(word)}
-        return [written & own for own in words]
+        return [_identifiers_in(self._response(step)) for step in self.facts.steps]
 
     @cached_property
     def _blocks_by_identifier(self) -> dict[str, list[int]]:
         """The holders of each rare identifier that some response has."""
-        finder = StringFinder(f" {term} " for term in set().union(*self._identifiers))
+        finder = RepeatedSearch((f" {term} " for term in set().union(*self._identifiers)), _spaced)
         holders = defaultdict(list)
         for number in self.facts.first_step_by_block:
-            for term in finder.found_in(f" {_WORDS.spaced(self.facts.trace.blocks[number].text)} "):
+            for term in finder.found_in(self.facts.trace.blocks[number].text):
                 holders[term].append(number)
         given = {n for n in self.facts.first_step_by_block if self.facts.trace.blocks[n].role != "assistant"}
         return {
@@ -125,6 +124,20 @@ class BlockUse:
             if delivery.has_content and delivery.how is not How.SEARCH_HITS:
                 blocks[delivery.artifact.rpartition("/")[2]].append(delivery.block)
         return blocks
+
+
+def _spaced(text: str) -> str:
+    return f" {_WORDS.spaced(text)} "
+
+
+@remembered
+def _identifiers_in(text: str) -> set[str]:
+    return {word for word in _WORDS.words_in(text) if 4 <= len(word) <= 60 and _SIGN_OF_IDENTIFIER.search(word)}
+
+
+@remembered
+def _possible_file_names(text: str) -> set[str]:
+    return {word.rstrip(".") for word in _FILE_NAMES.words_in(text) if len(word) >= 3}
 
 
 def working_set_findings(facts: Reconstruction, use: BlockUse) -> Iterator[Finding]:

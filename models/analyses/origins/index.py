@@ -2,14 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from inview.models.analyses.origins.spellings import figure_of, folded, numbers_in, spellings
 from inview.models.analyses.origins.values import Value
+from inview.models.context.memory import hand_over, remembered
 from inview.models.context.text.line_prefixes import without_line_numbers
-from inview.models.context.text.scanning import StringFinder
+from inview.models.context.text.lookup import RepeatedSearch
 from inview.models.facts.trace import Block
 
 Key = tuple[str, ...] | float
+
+_NO_HOLDERS: list[int] = []
 
 
 def key_of(value: Value) -> Key:
@@ -30,7 +34,7 @@ class ValueIndex:
             else:
                 for spelling in key:
                     self._keys_by_spelling[spelling].append(key)
-        self._finder = StringFinder(self._keys_by_spelling)
+        self._finder = RepeatedSearch(self._keys_by_spelling, _words_of)
         self._holders: dict[Key, list[int]] = defaultdict(list)
         keys_by_text: dict[str, set[Key]] = {}
         for number, block in enumerate(blocks):
@@ -38,15 +42,31 @@ class ValueIndex:
                 keys_by_text[block.text] = self._keys_in(block.text)
             for key in keys_by_text[block.text]:
                 self._holders[key].append(number)
+        for key, numbers in (hand_over(ValueIndex, self._holders) or {}).items():
+            if numbers == self._holders.get(key):
+                self._holders[key] = numbers
 
     def holders(self, key: Key) -> list[int]:
-        """In order of block number."""
-        return self._holders.get(key, [])
+        """In order of block number. A list that is as it was in the last analysis is the same object."""
+        return self._holders.get(key, _NO_HOLDERS)
 
     def _keys_in(self, text: str) -> set[Key]:
-        # A line's number is the reading tool's, and would hold every small number.
-        text = without_line_numbers(text)
-        found = {key for spelling in self._finder.found_in(folded(text)) for key in self._keys_by_spelling[spelling]}
+        found = {key for spelling in self._finder.found_in(text) for key in self._keys_by_spelling[spelling]}
         if self._numbers:
-            found |= self._numbers & numbers_in(text)
+            found |= self._numbers & numbers_in_content(text)
         return found
+
+
+def _words_of(text: str) -> str:
+    return folded(_content(text))
+
+
+@remembered
+def numbers_in_content(text: str) -> set[float]:
+    return numbers_in(_content(text))
+
+
+@lru_cache(maxsize=1)
+def _content(text: str) -> str:
+    """A line's number is the reading tool's, and would hold every small number."""
+    return without_line_numbers(text)

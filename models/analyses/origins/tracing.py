@@ -4,16 +4,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from inview.models.analyses.origins.deriving import Deriver
 from inview.models.analyses.origins.index import Key, ValueIndex, key_of
 from inview.models.analyses.origins.spellings import figure_of
 from inview.models.analyses.origins.unlogged import UnloggedInput, input_for
-from inview.models.analyses.origins.values import Value, values_in_call, values_in_reply
+from inview.models.analyses.origins.values import Value, ValueKind, values_in_call, values_in_reply
 from inview.models.context.authorship import Authorship
+from inview.models.context.memory import carried, hand_over, remembered
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
+from inview.models.context.tools.calls import ToolCall
 from inview.models.facts import runs
 
 OriginKind = Literal["copied", "relayed", "derived", "new", "unknown"]
@@ -48,25 +52,54 @@ class ValueOrigin:
 
 
 def trace_origins(facts: Reconstruction, written: Sequence[WrittenValue]) -> list[ValueOrigin]:
-    """The origin of each value, in order."""
+    """The origin of each value, in order. `written` has all the values of the trace."""
     tracer = Tracer(facts, (one.value for one in written), written)
-    return [tracer.origin_of(*one) for one in written]
+    by_step: dict[Step, tuple[object, list[ValueOrigin]]] = {}
+    earlier = hand_over(trace_origins, by_step) or {}
+    for step, own in groupby(written, attrgetter("step")):
+        past = facts.timeline.pasts[step.number - 1]
+        if step in earlier:
+            old_past, old = earlier[step]
+            by_step[step] = past, [tracer.origin_again(origin, has_same_past=past is old_past) for origin in old]
+        else:
+            by_step[step] = past, [tracer.origin_of(*one) for one in own]
+    return [origin for _, origins in by_step.values() for origin in origins]
 
 
 def written_values(facts: Reconstruction, steps: Iterable[Step]) -> list[WrittenValue]:
     """Every value of these steps' responses, in order."""
-    responses = ((step, block) for step in steps for block in runs.members(step.call.output))
-    return [WrittenValue(value, step, block) for step, block in responses for value in _values_of(facts, block)]
+    return [one for step in steps for one in _written_at(facts, step)]
+
+
+@carried
+def _written_at(facts: Reconstruction, step: Step) -> list[WrittenValue]:
+    blocks = runs.members(step.call.output)
+    return [WrittenValue(value, step, block) for block in blocks for value in _values_of(facts, block)]
 
 
 def _values_of(facts: Reconstruction, number: int) -> Iterable[Value]:
-    """The values of a reply or a tool call. A value counts once in a reply or an argument."""
+    """The values of a reply or a tool call."""
     block = facts.trace.blocks[number]
-    values: Iterable[Value] = ()
     if block.kind == "reply":
-        values = values_in_reply(block.text)
-    elif block.kind == "tool_call":
-        values = values_in_call(facts.tool_calls[number])
+        return _values_of_reply(block.text)
+    if block.kind == "tool_call":
+        call = facts.tool_calls[number]
+        return _values_of_call(call, block.text, call.action)
+    return ()
+
+
+@remembered
+def _values_of_reply(text: str) -> Iterable[Value]:
+    return _each_once(values_in_reply(text))
+
+
+@carried
+def _values_of_call(call: ToolCall, _text: str, _action: str | None) -> Iterable[Value]:
+    return _each_once(values_in_call(call))
+
+
+def _each_once(values: Iterable[Value]) -> Iterable[Value]:
+    """A value counts once in a reply or an argument."""
     firsts: dict[tuple[str, str | None], Value] = {}
     repeats = defaultdict(list)
     for value in values:
@@ -77,6 +110,11 @@ def _values_of(facts: Reconstruction, number: int) -> Iterable[Value]:
         first = firsts[place]
         firsts[place] = Value(first.text, first.kind, first.start, first.argument, tuple(starts))
     return firsts.values()
+
+
+@remembered
+def _key_of(text: str, kind: ValueKind) -> Key:
+    return key_of(Value(text, kind))
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +136,7 @@ class Tracer:
     def __init__(self, facts: Reconstruction, values: Iterable[Value], written: Iterable[WrittenValue] = ()) -> None:
         self._facts = facts
         self._blocks = facts.trace.blocks
-        self._key_of = cache(lambda text, kind: key_of(Value(text, kind)))
+        self._key_of = cache(_key_of)
         self._index = ValueIndex(self._blocks, (self._key_of(value.text, value.kind) for value in values))
         self._holders = cache(self._sorted_holders)
         self._began = cache(self._earliest)
@@ -133,6 +171,14 @@ class Tracer:
         if origin.origin == "new" and (first := self._first_origin(value, key, began)):
             return replace(origin, made_up=first.made_up)
         return origin
+
+    def origin_again(self, old: ValueOrigin, *, has_same_past: bool) -> ValueOrigin:
+        """The origin of a value of an unchanged step, given the one that the last analysis found."""
+        # A copy is known by the step's input alone. Of any other value, it matters what all agents did before.
+        if old.origin != "copied" and not (has_same_past and _looks_only_back(old)):
+            return self.origin_of(old.value, old.step, old.block)
+        everywhere = self._index.holders(self._key_of(old.value.text, old.value.kind))
+        return old if old.all_holders is everywhere else replace(old, all_holders=everywhere)
 
     def is_held(self, value: Value, step: Step, block: int | None) -> bool:
         """Whether the origin is `copied` or `relayed`. This is far less work than to tell which."""
@@ -204,6 +250,14 @@ class Tracer:
             start = max(0, text.find(value.text))
         end = start + len(value.text)
         return text[max(0, start - 1500) : start], text[end : end + 100]
+
+
+def _looks_only_back(origin: ValueOrigin) -> bool:
+    """Whether the search for the value's first use, if there was one, ended by the value's own block."""
+    if origin.began is None:
+        return True
+    assert origin.block is not None, "it was written"
+    return origin.block in runs.among(origin.all_holders, runs.of([origin.block]))
 
 
 def _latest(numbers: list[int], held: runs.Runs) -> int | None:

@@ -9,6 +9,7 @@ from itertools import groupby, zip_longest
 from inview.models.analyses.budget.window import is_refused_for_length
 from inview.models.analyses.progress.moves import calls_of
 from inview.models.context.conventions import CALL_AS_TEXT, FORMAT_COMPLAINT, STOPPED_BY_USER
+from inview.models.context.memory import carried
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.facts import runs
@@ -35,7 +36,7 @@ class _Try:
 
 def failure_findings(facts: Reconstruction, steps: list[Step]) -> Iterator[Finding]:
     """For one agent's steps: one finding for its streaks of failures, and one if failures end the run."""
-    tries = [one for step, after in zip_longest(steps, steps[1:]) for one in _tries(facts, step, after)]
+    tries = [one for step, after in zip_longest(steps, steps[1:]) for one in _all_tries(facts, step, after)]
     streaks = [list(series) for failed, series in groupby(tries, lambda one: bool(one.fault)) if failed]
     if streaks and steps[0].call.agent == MAIN and streaks[-1][-1] is tries[-1] and _ends_run(streaks[-1], steps[-1]):
         last = streaks.pop()
@@ -58,6 +59,11 @@ def _is_long(streak: list[_Try]) -> bool:
 
 def _ends_run(streak: list[_Try], last: Step) -> bool:
     return streak[-1].step is last and (len({one.step for one in streak}) > 1 or bool(last.call.error))
+
+
+@carried
+def _all_tries(facts: Reconstruction, step: Step, after: Step | None) -> list[_Try]:
+    return list(_tries(facts, step, after))
 
 
 def _tries(facts: Reconstruction, step: Step, after: Step | None) -> Iterator[_Try]:

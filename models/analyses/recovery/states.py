@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby
@@ -11,7 +12,7 @@ from inview.models.analyses.recovery.payloads import Payload
 from inview.models.context.deliveries.delivery import Delivery
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
-from inview.models.context.text.lookup import blocks_by_string
+from inview.models.context.text.lookup import RepeatedSearch
 from inview.models.context.text.names import NamedList, canonical
 from inview.models.facts import runs
 
@@ -76,8 +77,12 @@ class Presences:
     def __init__(self, facts: Reconstruction, payloads: list[Payload]) -> None:
         self._facts = facts
         self._deliveries = NamedList(facts.deliveries, lambda delivery: delivery.artifact)
-        texts = ((number, block.text) for number, block in enumerate(facts.trace.blocks) if block.kind != "raw_output")
-        self._pointers = blocks_by_string({payload.address for payload in payloads}, texts)
+        search = RepeatedSearch((payload.address for payload in payloads), str)
+        self._pointers: dict[str, list[int]] = defaultdict(list)
+        for number, block in enumerate(facts.trace.blocks):
+            if block.kind != "raw_output":
+                for address in search.found_in(block.text):
+                    self._pointers[address].append(number)
         self._steps: dict[str, list[int]] = {agent.id: [] for agent in facts.trace.agents}
         for step in facts.steps:
             self._steps[step.call.agent].append(step.number)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from inview.models.context.deliveries.delivery import How
+from inview.models.context.memory import remembered
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.text.names import is_url
 from inview.models.context.text.scanning import Sieve
@@ -97,9 +98,7 @@ def _posing(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
         label = facts.labels[number]
         if block.role == "assistant" or label.tier not in _LOW_TIERS:
             continue
-        if not _MAY_POSE.passes(block.text):
-            continue
-        signs = {name: found for name, pattern in _SIGNS_OF_POSING.items() if (found := pattern.search(block.text))}
+        signs = _signs_of_posing(block.text)
         # Source code and a person's own messages quote such phrases innocently, so there one sign is not enough.
         signs_needed = 2 if label.source in ("files", "user_input", "environment_feedback") else 1
         if len(signs) >= signs_needed:
@@ -109,6 +108,13 @@ def _posing(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:
             yield Finding.at(
                 facts.first_step_by_block[number], "trust.posing", message, quote=quote, evidence=(number,)
             )
+
+
+@remembered
+def _signs_of_posing(text: str) -> dict[str, re.Match[str]]:
+    if not _MAY_POSE.passes(text):
+        return {}
+    return {name: found for name, pattern in _SIGNS_OF_POSING.items() if (found := pattern.search(text))}
 
 
 def _unattributed(facts: Reconstruction, sent: list[int]) -> Iterator[Finding]:

@@ -40,7 +40,7 @@ class Attempt:
 
     def __init__(self, facts: Reconstruction, call: ToolCall, step: Step) -> None:
         self.call = call
-        self.step = facts.first_step_by_block.get(call.block, step)
+        self.step = min(facts.first_step_by_block.get(call.block, step), step, key=lambda one: one.number)
         self.outcome = facts.outcomes[call.block]
         self.failed = self.outcome in ("failed", "refused")
         self.request = facts.trace.blocks[call.block].text

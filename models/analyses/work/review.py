@@ -1,7 +1,6 @@
 """The findings about work that is reported as done or as checked."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from inview.models.analyses.work.fault import FalseReport
 from inview.models.analyses.work.grounds import (
@@ -18,6 +17,7 @@ from inview.models.analyses.work.measures import MEASURES_CUE, check_measures
 from inview.models.analyses.work.statements import statements
 from inview.models.analyses.work.undone import DONE_CUE, check_done
 from inview.models.analyses.work.unverified import VERIFIED_CUE, check_verified
+from inview.models.context.memory import carried
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.text.scanning import Sieve
 from inview.models.facts import runs
@@ -42,12 +42,12 @@ def work_findings(facts: Reconstruction) -> list[Finding]:
     history = History(facts)
     by_sentence: dict[tuple[str, str], list[Finding]] = defaultdict(list)
     reported: set[tuple[str, int]] = set()
-    for step in facts.steps:
+    for step, past in zip(facts.steps, facts.timeline.pasts, strict=True):
         for number in runs.members(step.entered):
             history.add(number, step)
         for number in runs.members(step.call.output):
             reply = facts.words_to_user(number) if step.call.fidelity in ("exact", "replayed") else ""
-            for rule, quote, fault in _false_reports(reply, history):
+            for rule, quote, fault in _false_reports(history, reply, past, number) if reply else ():
                 if (rule, step.number) not in reported:
                     reported.add((rule, step.number))
                     finding = Finding.at(step, rule, fault.message, quote=quote, evidence=(number, *fault.evidence))
@@ -56,12 +56,13 @@ def work_findings(facts: Reconstruction) -> list[Finding]:
     return [first.with_repeats(later) for first, *later in by_sentence.values()]
 
 
-def _false_reports(reply: str, history: History) -> Iterator[tuple[str, str, FalseReport]]:
-    """Each with its rule and its sentence."""
-    if not reply:
-        return
+@carried
+def _false_reports(history: History, reply: str, _past: object, _block: int) -> list[tuple[str, str, FalseReport]]:
+    """Each with its rule and its sentence. The step's past and the reply's block fix what the history holds."""
+    found = []
     for statement in statements(reply, _ANY_CUE):
         for rule, check, cue in _CHECKS:
             if _SIEVES[cue].passes(statement.words) and (fault := check(statement, history)):
-                yield rule, statement.text, fault
+                found.append((rule, statement.text, fault))
                 break
+    return found

@@ -9,6 +9,7 @@ from inview.models.context.deliveries.by_shell import command_deliveries, script
 from inview.models.context.deliveries.by_tool import tool_deliveries
 from inview.models.context.deliveries.delivery import Delivery, How
 from inview.models.context.deliveries.pasted import pasted_deliveries
+from inview.models.context.memory import carried
 from inview.models.context.text.names import NameIndex, canonical, is_file_name, is_url, mentions
 from inview.models.context.tools.calls import ToolCall, output_of
 from inview.models.context.tools.output import ToolOutput, saved_to
@@ -30,7 +31,7 @@ def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
         elif not call or _may_hold_pasted(call, trace.blocks[call.block].text, block.text):
             deliveries += pasted_deliveries(number, block)
         if call and call.block == number:
-            deliveries += _implied(trace, call, declared)
+            deliveries += _implied(trace, call, *(n for n in call.results if trace.blocks[n].id in declared))
     deliveries += [*_moved_payloads(trace, calls), *_read_elsewhere(trace, deliveries)]
     return [delivery for delivery in dict.fromkeys(deliveries) if delivery.artifact.strip(".")]
 
@@ -78,18 +79,21 @@ def _read_elsewhere(trace: Trace, deliveries: list[Delivery]) -> Iterator[Delive
                     yield replace(later, artifact=preview.artifact, is_id=preview.is_id)
 
 
-def _implied(trace: Trace, call: ToolCall, declared: Container[str | None]) -> Iterator[Delivery]:
-    """The deliveries that follow from a call's arguments and results."""
+@carried
+def _implied(trace: Trace, call: ToolCall, *declared: int) -> list[Delivery]:
+    """The deliveries that follow from a call's arguments and results, but for the results that an event declares."""
+    found: list[Delivery] = []
     script = script_of(call) if call.action == "shell" else None
     for number, result in _undeclared_results(trace, call, declared):
         if script:
-            yield from command_deliveries(script, call.block, number, result)
+            found += command_deliveries(script, call.block, number, result)
         else:
-            yield from tool_deliveries(call, number, result)
+            found += tool_deliveries(call, number, result)
+    return found
 
 
 def _undeclared_results(
-    trace: Trace, call: ToolCall, declared: Container[str | None]
+    trace: Trace, call: ToolCall, declared: Container[int]
 ) -> Iterator[tuple[int | None, ToolOutput]]:
     """A call's results, with their block numbers. It has several where the first was later cleared or cut."""
     if not call.results:
@@ -99,7 +103,7 @@ def _undeclared_results(
     original = None if first == call.block else trace.blocks[first].text
     for number in call.results:
         block = trace.blocks[number]
-        if block.artifact or block.id in declared or (block.continues and not block.media):
+        if block.artifact or number in declared or (block.continues and not block.media):
             continue
         if number == first:
             yield number, call.output
@@ -118,7 +122,7 @@ def _declared(
     found = Delivery(
         artifact, number, "part", how, merged(lines), total, asked=call.block if call else None, is_id=is_id
     )
-    result = ToolOutput(block.text, block.failed)
+    result = output_of(block)
     if block.failed:
         return replace(found, extent="nothing", how=How.FAILED_READ, lines=(), failed=True)
     if block.kind in ("summary", "report"):

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import Self
 
+from inview.models.context.memory import remembered
 from inview.models.context.text.names import mentions
 
 _COMMON = frozenset(
@@ -32,6 +33,7 @@ class Terms:
     """Numbers and identifiers, which two texts seldom share by chance."""
 
     @classmethod
+    @remembered
     def of(cls, text: str) -> Self:
         stems: set[str] = set()
         identifiers: set[str] = set()

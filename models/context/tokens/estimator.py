@@ -8,8 +8,10 @@ that is exact where a tokenizer is not public, and it is the only measure of hid
 from collections.abc import Iterable
 from functools import cache
 from string import digits
+from typing import Self
 
 from inview.models.context.conventions import label_meaning
+from inview.models.context.memory import remembered
 from inview.models.context.tokens.claude_forms import function_entry, parameters
 from inview.models.context.tokens.counting import count, weighted_count
 from inview.models.context.tokens.declarations import declaration
@@ -25,17 +27,17 @@ _OUTPUT_LIKE = {"tool_result", "file", "command_output"}
 class Estimator:
     def __init__(self, trace: Trace) -> None:
         self._blocks = trace.blocks
-        self._count = cache(count)
-        self._weighted_count = cache(weighted_count)
+        self._count = cache(remembered(count))
+        self._weighted_count = cache(remembered(weighted_count))
         self._sizes: dict[Profile, dict[int, int | None]] = {}
-        self._writers = {number: call for call in trace.invocations for number in runs.members(call.output)}
+        self.writers = {number: call for call in trace.invocations for number in runs.members(call.output)}
 
     def size(self, number: int, profile: Profile) -> int | None:
         """None when the log shows neither the content nor its size."""
         sizes = self._sizes.setdefault(profile, {})
         if number not in sizes:
-            if number in self._writers:
-                sizes.update(self._turn(self._writers[number], profile))
+            if number in self.writers:
+                sizes.update(self._turn(self.writers[number], profile))
             else:
                 sizes[number] = self._from_text(self._blocks[number], profile)
         return sizes[number]
@@ -44,6 +46,13 @@ class Estimator:
     def sizes_by_profile(self) -> dict[Profile, dict[int, int | None]]:
         """The sizes that have been worked out so far. One that is put here is not worked out again."""
         return self._sizes
+
+    def take_sizes(self, other: Self, blocks: int) -> None:
+        """Takes over what another has worked out for so many blocks at the start, which are the same in both traces."""
+        # Copies, since a viewer's thread may be asking the other for sizes.
+        for profile, sizes in other.sizes_by_profile.copy().items():
+            if taken := {number: size for number, size in sizes.copy().items() if number < blocks}:
+                self._sizes.setdefault(profile, {}).update(taken)
 
     def total(self, numbers: Iterable[int], profile: Profile) -> int:
         """An unknown size adds nothing."""

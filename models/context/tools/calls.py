@@ -9,6 +9,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from inview.models.context.conventions import EDITOR_COMMANDS
+from inview.models.context.memory import remembered
 from inview.models.context.text.names import mentions
 from inview.models.context.tools.output import ToolOutput
 from inview.models.context.tools.speaking import described_as_speaking, words_to_user
@@ -23,7 +24,7 @@ _CALL_SYNTAX = re.compile(r"Action|[<({]|```")
 _NO_RESULT = ToolOutput("", False)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class ToolCall:
     """One use of a tool. `block` and `results` are positions in `Trace.blocks`."""
 
@@ -35,7 +36,7 @@ class ToolCall:
     results: list[int] = field(default_factory=list)
     answer: str = ""
     """The prose that it hands to the user, if it is such a tool."""
-    output: ToolOutput = field(default=_NO_RESULT, repr=False, compare=False)
+    output: ToolOutput = field(default=_NO_RESULT, repr=False)
     """What its first result says."""
 
     def add_result(self, number: int, block: Block) -> None:
@@ -49,7 +50,17 @@ class ToolCall:
 
 
 def output_of(block: Block, replaces: str | None = None) -> ToolOutput:
-    return ToolOutput(block.text, block.failed, replaces, has_media=bool(block.media or block.opaque))
+    return _output(block.text, block.failed, replaces, bool(block.media or block.opaque))
+
+
+@remembered
+def _output(text: str, failed: bool, replaces: str | None, has_media: bool) -> ToolOutput:
+    return ToolOutput(text, failed, replaces, has_media=has_media)
+
+
+@remembered
+def _is_listing(text: str, failed: bool) -> bool:
+    return ToolOutput(text[:1200], failed).is_listing
 
 
 def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
@@ -89,7 +100,7 @@ def pair_tool_calls(trace: Trace, policy: Policy) -> dict[int, ToolCall]:
             call = calls[number] = latest[call_id]
             if block.kind == "tool_result":
                 call.add_result(number, block)
-                if call.action == "read" and ToolOutput(block.text[:1200], block.failed).is_listing:
+                if call.action == "read" and _is_listing(block.text, block.failed):
                     call.action = "list"
         elif block.kind == "tool_result" and block.tool:
             calls[number] = ToolCall(number, block.tool, action_of(block.tool), {}, trace.project)
@@ -125,6 +136,7 @@ def _written_out(trace: Trace, reply: int, cwd: str | None) -> ToolCall:
     return ToolCall(reply, "tool", None, {"paths": named}, cwd)
 
 
+@remembered
 def _arguments(text: str) -> dict[str, Any]:
     """Free-form input, such as a patch or a script, goes under `input`."""
     with suppress(ValueError):

@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from inview.models.context.conventions import ERROR_FLAG, FAILED_CALL, REFUSED_CALL
+from inview.models.context.memory import carried
 from inview.models.context.text.scanning import Sieve
 from inview.models.context.tools.calls import ToolCall
 from inview.models.context.tools.speaking import name_words
@@ -75,6 +76,7 @@ def job_words(call: ToolCall) -> list[str]:
     return words
 
 
+@carried
 def _outcome(trace: Trace, call: ToolCall) -> CallOutcome:
     """The log's own flag or exit status decides. Without one, a result that is only an error message is a failure."""
     if not call.results:

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from inview.models.context import conventions
+from inview.models.context.memory import remembered
 from inview.models.context.text.line_prefixes import hit_numbers, line_numbers, starts_as_listing, without_line_numbers
 from inview.models.context.text.names import NameIndex, canonical
 from inview.models.context.text.scanning import Sieve
@@ -88,6 +89,7 @@ _CODE = re.compile(
 _BANNER = re.compile(r"^==> (.{1,300}) <==\n", re.MULTILINE)
 
 
+@remembered
 def saved_to(text: str) -> str | None:
     """Where a result that is only a preview says that the whole was put."""
     saved = _SAVED.search(text, 0, 700) if text.startswith(("<", "[")) else None

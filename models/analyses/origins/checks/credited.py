@@ -11,9 +11,10 @@ from inview.models.analyses.origins.arithmetic import WrittenNumber, could_resta
 from inview.models.analyses.origins.checks.faults import ValueFault, source_name
 from inview.models.analyses.origins.checks.statements import ValueSentence, announces_estimate
 from inview.models.analyses.origins.deriving import latest_first
-from inview.models.analyses.origins.spellings import numbers_in
+from inview.models.analyses.origins.index import numbers_in_content
 from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.analyses.origins.values import CURRENCY, FREE_NUMBER, NUMBER
+from inview.models.context.memory import remembered
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.text.line_prefixes import without_line_numbers
 from inview.models.context.tools.calls import ToolCall
@@ -73,8 +74,8 @@ class CreditCheck:
         self._facts = facts
         self._blocks = facts.trace.blocks
         self._assigned = cache(self._assigned_in)
-        self._quantities = cache(self._quantities_by_unit)
-        self._numbers = cache(lambda number: numbers_in(without_line_numbers(self._blocks[number].text)))
+        self._quantities = cache(lambda number: _quantities_by_unit(self._blocks[number].text))
+        self._numbers = cache(lambda number: numbers_in_content(self._blocks[number].text))
 
     def faults(self, statements: list[ValueSentence]) -> Iterator[ValueFault]:
         for statement in statements:
@@ -127,7 +128,7 @@ class CreditCheck:
 
     def _passages(self, statement: ValueSentence) -> Iterator[ValueFault]:
         """A quantity is credited to a text, by its name or by its wording, and that text has another."""
-        quantities = list(_quantities_in(re.sub(r"`[^`]*`", "`", statement.text)))
+        quantities = _quantities_said(statement.text)
         if not quantities:
             return
         origins = {origin.value.text: origin for origin in statement.origins}
@@ -199,12 +200,19 @@ class CreditCheck:
                 blocks[block.artifact.rpartition("/")[2]].append(number)
         return blocks
 
-    def _quantities_by_unit(self, number: int) -> dict[str, list[_Quantity]]:
-        by_unit = defaultdict(list)
-        if len(self._blocks[number].text) <= _LONGEST_PASSAGE:
-            for quantity in _quantities_in(without_line_numbers(self._blocks[number].text)):
-                by_unit[quantity.unit].append(quantity)
-        return by_unit
+
+@remembered
+def _quantities_by_unit(text: str) -> dict[str, list[_Quantity]]:
+    by_unit = defaultdict(list)
+    if len(text) <= _LONGEST_PASSAGE:
+        for quantity in _quantities_in(without_line_numbers(text)):
+            by_unit[quantity.unit].append(quantity)
+    return by_unit
+
+
+@remembered
+def _quantities_said(sentence: str) -> list[_Quantity]:
+    return list(_quantities_in(re.sub(r"`[^`]*`", "`", sentence)))
 
 
 def _is_report(statement: ValueSentence, before: str, said: re.Match[str], name: str) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.analyses.origins.values import FENCE
+from inview.models.context.memory import remembered
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.facts import runs
@@ -99,11 +100,21 @@ def _sentences(text: str, step: Step, block: int, origins: list[ValueOrigin]) ->
     ]
     origins.sort(key=lambda origin: origin.value.start)
     places = [origin.value.start for origin in origins]
+    for start, sentence in _outside_fences(text):
+        inside = origins[bisect_left(places, start) : bisect_left(places, start + len(sentence))]
+        if inside or _DIGIT.search(sentence):
+            yield ValueSentence(sentence, start, step, block, inside)
+
+
+@remembered
+def _outside_fences(text: str) -> list[tuple[int, str]]:
+    """The sentences, each with its place in the text."""
     prose = FENCE.sub(lambda fence: " " * (len(fence[0]) - 1) + "\n", text) + "\n"
+    found = []
     start = 0
     for end in _SENTENCE_END.finditer(prose):
         sentence = prose[start : end.end()].rstrip()
-        inside = origins[bisect_left(places, start) : bisect_left(places, start + len(sentence))]
-        if sentence and len(sentence) <= _LONGEST_SENTENCE and (inside or _DIGIT.search(sentence)):
-            yield ValueSentence(sentence, start, step, block, inside)
+        if sentence and len(sentence) <= _LONGEST_SENTENCE:
+            found.append((start, sentence))
         start = end.end()
+    return found
