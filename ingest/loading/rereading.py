@@ -1,7 +1,7 @@
-"""Reads the same logs again and again as they are written, at little more than the cost of what is new."""
+"""Reads a log again and again as it is written, at little more than the cost of what is new."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from inview.ingest.files.log_files import Bookmark
@@ -9,43 +9,32 @@ from inview.ingest.loading.scan import FileGroup, LoadedTrace, Problem
 from inview.models.facts.run_trees import RunTree
 from inview.models.facts.trace import Block, Invocation, Trace
 
-_REMEMBERED_GROUPS = 4
-
 Member = TypeVar("Member", Block, Invocation)
 
 
-@dataclass
-class _LastRead:
-    bookmark: Bookmark = field(default_factory=Bookmark)
-    traces: dict[str, tuple[Trace, Trace]] = field(default_factory=dict)
-    """Each trace as its reader made it, and as it was given out, by its id."""
-
-
 class Rereader:
-    """Remembers the groups that it read last."""
+    """Reads one group of files, and remembers how far it got and what it gave."""
 
     def __init__(self) -> None:
-        self._recent: dict[tuple[object, ...], _LastRead] = {}
+        self._bookmark = Bookmark()
+        self._traces: dict[str, tuple[Trace, Trace]] = {}
+        """Each trace as its reader made it, and as it was given out, by its id."""
 
     def read(self, group: FileGroup) -> Iterator[LoadedTrace | Problem]:
         """What `group.read()` gives. A block or call that is as it was at the last read is the same object.
 
         A call whose input is a tree is so only if it was not read again, since trees are compared by their nodes.
         """
-        key = group.reader, group.given.root, group.files[0].name
-        last = self._recent[key] = self._recent.pop(key, _LastRead())
-        if len(self._recent) > _REMEMBERED_GROUPS:
-            del self._recent[next(iter(self._recent))]
-        first = replace(group.files[0], bookmark=last.bookmark)
-        earlier, last.traces = last.traces, {}
+        first = replace(group.files[0], bookmark=self._bookmark)
+        earlier, self._traces = self._traces, {}
         for result in replace(group, files=[first, *group.files[1:]]).read():
             if isinstance(result, Problem):
                 yield result
                 continue
-            made = given = last.bookmark.trace = result.trace
+            made = given = self._bookmark.trace = result.trace
             if made.id in earlier:
                 given = _with_earlier_objects(made, *earlier[made.id])
-            last.traces[made.id] = made, given
+            self._traces[made.id] = made, given
             yield replace(result, trace=given)
 
 

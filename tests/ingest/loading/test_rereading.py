@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+from collections import defaultdict
 from itertools import accumulate
 
 import pytest
@@ -17,11 +18,11 @@ from logs import Rollout, Session, assistant, chat_log, tool_result, tool_use, u
 @pytest.fixture
 def reread():
     """Reads a path again, checks that against a fresh read, and gives the results."""
-    rereader = Rereader()
+    rereaders = defaultdict(Rereader)
 
     def read(path):
         groups = PathScan(path, lambda share, name: None).groups
-        results = [result for group in groups for result in rereader.read(group)]
+        results = [result for group in groups for result in rereaders[group.files[0].name].read(group)]
         assert results == [result for group in groups for result in group.read()]
         return results
 
