@@ -18,9 +18,9 @@ from stores import add_log
 def leave_note(page, store, field, text):
     fill(field, text)
     field.press("Enter")
-    # The toast of an earlier note may still be up.
-    eventually(lambda: text in [note.text for note in read_notes(store.path, "sample-compaction").values()])
     expect(page.get_by_text("Saved.").last).to_be_visible()
+    # That may be the toast of an earlier note.
+    eventually(lambda: text in [note.text for note in read_notes(store.path, "sample-compaction").values()])
     settle(page)
 
 
