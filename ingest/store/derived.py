@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict
+from itertools import chain
 
 import pyarrow as pa
 
 from inview.ingest.store.arrow import table
-from inview.models.analyses.cost.money import payment_key
-from inview.models.context.memory import carried
+from inview.models.analyses.cost.money import Bill, payment_key
+from inview.models.context.memory import carried, remembered
 from inview.models.context.steps import Step
 from inview.models.facts.trace import Trace
 from inview.models.results import tables
@@ -24,31 +25,37 @@ def _summaries(analysis: Analysis) -> list[Row]:
 
 def _steps(analysis: Analysis) -> Iterator[Row]:
     for step, bill, budget in zip(analysis.steps, analysis.bills, analysis.budgets, strict=True):
-        usage = step.call.usage
-        yield {
-            "step": step.number,
-            "invocation": step.call.id,
-            "reported_tokens": step.reported_tokens,
-            "estimated_tokens": step.estimated_tokens,
-            "cache_read_tokens": usage.cache_read_tokens,
-            "cache_write_tokens": usage.cache_write_tokens,
-            "output_tokens": usage.output_tokens,
-            "context_window": budget.window,
-            "allocatable": budget.allocatable,
-            "payment_key": _payment_key(analysis.trace, step),
-            **tables.price_columns(bill),
-        }
+        yield _step_row(analysis.trace, step, bill, budget.window, budget.allocatable)
 
 
 @carried
-def _payment_key(trace: Trace, step: Step) -> str | None:
-    return payment_key(trace, step.call)
+def _step_row(trace: Trace, step: Step, bill: Bill, window: int | None, allocatable: int | None) -> Row:
+    usage = step.call.usage
+    return {
+        "step": step.number,
+        "invocation": step.call.id,
+        "reported_tokens": step.reported_tokens,
+        "estimated_tokens": step.estimated_tokens,
+        "cache_read_tokens": usage.cache_read_tokens,
+        "cache_write_tokens": usage.cache_write_tokens,
+        "output_tokens": usage.output_tokens,
+        "context_window": window,
+        "allocatable": allocatable,
+        "payment_key": payment_key(trace, step.call),
+        **tables.price_columns(bill),
+    }
 
 
 def _composition(analysis: Analysis) -> Iterator[Row]:
-    for row in tables.composition_rows(analysis):
+    return chain.from_iterable(map(_composition_of, analysis.steps))
+
+
+@remembered
+def _composition_of(step: Step) -> list[Row]:
+    rows = list(tables.composition_of(step))
+    for row in rows:
         del row["agent"]
-        yield row
+    return rows
 
 
 def _tool_costs(analysis: Analysis) -> Iterator[Row]:

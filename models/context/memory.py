@@ -5,13 +5,15 @@ between analyses, so nobody may change it.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
+Context = TypeVar("Context")
+Item = TypeVar("Item")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _MISSING = object()
@@ -59,6 +61,15 @@ def hand_over(name: Hashable, value: T) -> T | None:
         return None
     memory.latest[hand_over][name] = value
     return cast(T | None, memory.earlier[hand_over].get(name))
+
+
+def carried_map(function: Callable[[Context, Item], T], context: Context, items: Sequence[Item]) -> list[T]:
+    """`function(context, item)` for each item. It is `carried` for a whole list, and goes by the items' identity."""
+    results: list[T] = []
+    old_items, old_results = hand_over(function, (items, results)) or ((), [])
+    known = dict(zip(map(id, old_items), old_results, strict=False))
+    results += [known[id(item)] if id(item) in known else function(context, item) for item in items]
+    return results
 
 
 def _keyed_by_arguments(function: Function, first: int) -> Function:

@@ -19,6 +19,7 @@ from inview.models.analyses.origins.tracing import ValueOrigin
 from inview.models.context.budget import Budget
 from inview.models.context.classification import Label
 from inview.models.context.deliveries.delivery import Delivery
+from inview.models.context.memory import hand_over
 from inview.models.context.tokens.profiles import profile_for
 from inview.models.facts.ids import stable_id
 from inview.models.results.analysis import Analysis
@@ -47,10 +48,9 @@ def saved_parts(analysis: Analysis) -> dict[str, str]:
     """Each part's JSON, by its key. A key also stands for the part's layout, so no other layout is ever read."""
     parts: dict[str, str] = {}
     for name, kind in _RECORDS.items():
-        rows = list(map(_row_getter(kind), getattr(analysis, name)))
-        parts |= _pieces(_key(name, _columns(kind)), rows, _rows_adapter(kind))
+        parts |= _pieces(_key(name, _columns(kind)), getattr(analysis, name), _row_getter(kind), _rows_adapter(kind))
     for profile, sizes in analysis.estimator.sizes_by_profile.items():
-        parts |= _pieces(_key("sizes", profile), sorted(sizes.items()), _sizes_adapter())
+        parts |= _pieces(_key("sizes", profile), sorted(sizes.items()), tuple, _sizes_adapter())
     return parts
 
 
@@ -66,12 +66,18 @@ def restore(analysis: Analysis, parts: dict[str, str]) -> None:
             vars(analysis)[name] = _records(_joined(key, parts, _rows_adapter(kind)), kind, analysis)
 
 
-def _pieces(key: str, rows: list[Any], adapter: TypeAdapter[list[Any]]) -> dict[str, str]:
-    pieces = {}
-    for start in range(0, max(1, len(rows)), _PIECE_ROWS):
-        piece = rows[start : start + _PIECE_ROWS]
-        pieces[_piece_key(key, start)] = adapter.dump_json(piece, exclude_defaults=True).decode()
-    return pieces
+def _pieces(
+    key: str, records: list[Any], row_of: Callable[[Any], Any], adapter: TypeAdapter[list[Any]]
+) -> dict[str, str]:
+    pieces: dict[int, tuple[list[Any], str]] = {}
+    earlier = hand_over((_pieces, key), pieces) or {}
+    for start in range(0, max(1, len(records)), _PIECE_ROWS):
+        piece = records[start : start + _PIECE_ROWS]
+        if start in earlier and earlier[start][0] == piece:
+            pieces[start] = earlier[start]
+        else:
+            pieces[start] = piece, adapter.dump_json(list(map(row_of, piece)), exclude_defaults=True).decode()
+    return {_piece_key(key, start): text for start, (_, text) in pieces.items()}
 
 
 def _joined(key: str, parts: dict[str, str], adapter: TypeAdapter[list[Any]]) -> list[Any]:

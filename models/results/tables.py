@@ -12,7 +12,8 @@ from inview.models.analyses.cost.advice import externalising_dollars
 from inview.models.analyses.cost.carried import artifact_costs, large_payloads
 from inview.models.analyses.cost.money import Bill, total_of_bills
 from inview.models.analyses.origins.tracing import ValueOrigin
-from inview.models.context.memory import hand_over
+from inview.models.context.memory import carried_map
+from inview.models.context.steps import Step
 from inview.models.results.analysis import Analysis
 
 Row = dict[str, Any]
@@ -58,9 +59,12 @@ def budget_rows(analysis: Analysis) -> Iterator[Row]:
 
 def composition_rows(analysis: Analysis) -> Iterator[Row]:
     """The recorded tokens of each step, by source and tier."""
-    for step in analysis.steps:
-        for (source, tier), tokens in step.tokens.items():
-            yield {"step": step.number, "agent": step.call.agent, "source": source, "tier": tier, "tokens": tokens}
+    return (row for step in analysis.steps for row in composition_of(step))
+
+
+def composition_of(step: Step) -> Iterator[Row]:
+    for (source, tier), tokens in step.tokens.items():
+        yield {"step": step.number, "agent": step.call.agent, "source": source, "tier": tier, "tokens": tokens}
 
 
 def pruning_rows(analysis: Analysis) -> Iterator[Row]:
@@ -88,12 +92,8 @@ def claim_rows(analysis: Analysis) -> Iterator[Row]:
 
 
 def origin_rows(analysis: Analysis) -> Iterator[Row]:
-    rows: list[Row] = []
     # An origin is the same object as in the last analysis only if all that its row shows is unchanged.
-    old_origins, old_rows = hand_over(origin_rows, (analysis.origins, rows)) or ([], [])
-    known = dict(zip(map(id, old_origins), old_rows, strict=False))
-    rows += [known.get(id(origin)) or origin_row(analysis, origin) for origin in analysis.origins]
-    return iter(rows)
+    return iter(carried_map(origin_row, analysis, analysis.origins))
 
 
 def origin_row(analysis: Analysis, origin: ValueOrigin) -> Row:

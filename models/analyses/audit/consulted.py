@@ -12,6 +12,7 @@ from typing import Literal
 from inview.models.analyses.audit import grammar
 from inview.models.analyses.audit.claims import Claim
 from inview.models.analyses.audit.prose import Sentence, unmarked
+from inview.models.context.memory import remembered
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.context.steps import Step
 from inview.models.context.text.names import is_url
@@ -166,16 +167,19 @@ class Sources:
         return "content"
 
 
-def _sources_in(sentence: Sentence) -> Iterator[tuple[re.Match[str], str]]:
+@remembered
+def _sources_in(sentence: Sentence) -> list[tuple[re.Match[str], str]]:
     """Each source that the sentence says was consulted, or credits, with the words that do so."""
     if not grammar.MAY_HAVE_SOURCE.passes(unmarked(sentence.text)):
-        return
+        return []
     if not (sentence.names or grammar.SOURCE.search(sentence.text) or grammar.HEARD.search(sentence.text)):
-        return
+        return []
+    sources = []
     for pattern in (grammar.CONSULTED, *grammar.CITED):
         for found in pattern.finditer(sentence.skeleton):
             if (name := _source_of(sentence, found)) and _is_report(sentence, found):
-                yield found, name
+                sources.append((found, name))
+    return sources
 
 
 def _credited_text(sentences: list[Sentence], place: int) -> str:

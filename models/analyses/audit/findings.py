@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from inview.models.analyses.audit.verdicts import Judgement, Verdict
+from inview.models.context.memory import remembered
 from inview.models.context.text.terms import Terms
 from inview.models.rules.findings import Finding
 
@@ -29,6 +30,7 @@ def _worst_by_step_and_artifact(judgements: list[Judgement]) -> list[Judgement]:
     return sorted(worst.values(), key=lambda judgement: judgement.step.number)
 
 
+@remembered
 def _finding(judgement: Judgement) -> Finding:
     claim = judgement.claim
     finding = Finding.at(

@@ -7,9 +7,9 @@ from functools import cache, cached_property
 from itertools import islice
 
 from inview.models.analyses.audit import grammar
+from inview.models.context.text.lookup import RepeatedSearch
 from inview.models.context.text.matching import is_mentioned
 from inview.models.context.text.names import NameIndex, canonical, fits, is_url
-from inview.models.context.text.scanning import StringFinder
 from inview.models.context.text.sentences import clauses
 from inview.models.context.text.terms import Terms
 from inview.models.context.tools.calls import ToolCall
@@ -91,7 +91,7 @@ class Hearsay:
 
     @cached_property
     def _blocks_by_end(self) -> dict[str, list[int]]:
-        finder = StringFinder(self._ends)
+        finder = RepeatedSearch("ends of names", self._ends)
         blocks = defaultdict(list)
         for number, block in enumerate(self._blocks):
             if block.kind not in _NOT_EVIDENCE:

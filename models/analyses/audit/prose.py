@@ -30,7 +30,7 @@ class Quoted:
     is_code: bool
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Sentence:
     text: str
     skeleton: str

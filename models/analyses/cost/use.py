@@ -105,7 +105,7 @@ class BlockUse:
     @cached_property
     def _blocks_by_identifier(self) -> dict[str, list[int]]:
         """The holders of each rare identifier that some response has."""
-        finder = RepeatedSearch((f" {term} " for term in set().union(*self._identifiers)), _spaced)
+        finder = RepeatedSearch("identifiers", (f" {term} " for term in set().union(*self._identifiers)), _spaced)
         holders = defaultdict(list)
         for number in self.facts.first_step_by_block:
             for term in finder.found_in(self.facts.trace.blocks[number].text):

@@ -34,7 +34,7 @@ class ValueIndex:
             else:
                 for spelling in key:
                     self._keys_by_spelling[spelling].append(key)
-        self._finder = RepeatedSearch(self._keys_by_spelling, _words_of)
+        self._finder = RepeatedSearch("values", self._keys_by_spelling, _words_of)
         self._holders: dict[Key, list[int]] = defaultdict(list)
         keys_by_text: dict[str, set[Key]] = {}
         for number, block in enumerate(blocks):

@@ -77,7 +77,7 @@ class Presences:
     def __init__(self, facts: Reconstruction, payloads: list[Payload]) -> None:
         self._facts = facts
         self._deliveries = NamedList(facts.deliveries, lambda delivery: delivery.artifact)
-        search = RepeatedSearch((payload.address for payload in payloads), str)
+        search = RepeatedSearch("pointers", (payload.address for payload in payloads))
         self._pointers: dict[str, list[int]] = defaultdict(list)
         for number, block in enumerate(facts.trace.blocks):
             if block.kind != "raw_output":

@@ -9,16 +9,15 @@ from inview.models.context.text.scanning import StringFinder
 
 
 class RepeatedSearch:
-    """Finds which of many strings each text has, in a form of it. The next analysis searches only for what is new.
+    """Finds which of many strings each text has. The next analysis's search of that name does only what is new."""
 
-    `form` must depend only on the text. There should be one search for each form, or they undo each other's savings.
-    """
-
-    def __init__(self, strings: Iterable[str], form: Callable[[str], str]) -> None:
+    def __init__(self, name: str, strings: Iterable[str], form: Callable[[str], str] | None = None) -> None:
+        """`form` gives what is searched in place of a text, and depends on nothing else."""
         self._strings = frozenset(strings)
-        self._form = remembered(form)
+        self._form = remembered(form) if form else None
         self._found: dict[str, list[str]] = {}
-        earlier_strings, self._found_earlier = hand_over(form, (self._strings, self._found)) or (self._strings, {})
+        earlier = hand_over((RepeatedSearch, name, form), (self._strings, self._found))
+        earlier_strings, self._found_earlier = earlier or (self._strings, {})
         self._added = self._strings - earlier_strings
         self._dropped = earlier_strings - self._strings
         self._finder = cache(StringFinder)
@@ -29,7 +28,7 @@ class RepeatedSearch:
         return self._found[text]
 
     def _search(self, text: str) -> list[str]:
-        formed = self._form(text)
+        formed = self._form(text) if self._form else text
         found = self._found_earlier.get(text)
         if found is None:
             return self._finder(self._strings).found_in(formed)

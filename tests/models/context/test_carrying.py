@@ -209,6 +209,6 @@ def test_a_repeated_search_follows_its_strings_and_texts():
     for _ in range(30):
         strings ^= set(noise.sample(words, noise.randint(0, 3)))
         with memory.in_use():
-            search = RepeatedSearch(strings, str.lower)
+            search = RepeatedSearch("words", strings, str.lower)
             for text in noise.sample(texts, 7):
                 assert sorted(search.found_in(text)) == sorted(one for one in strings if one in text.lower())
