@@ -1,6 +1,7 @@
 """Measures what a user of the store waits for, each against other work in the same run.
 
     python tests/benchmarks/opening.py [stored | followed | first_sight | sync]...
+    python tests/benchmarks/opening.py followed CLAUDE_CODE_LOG
     python tests/benchmarks/opening.py sync CLAUDE_PROJECTS CODEX_SESSIONS
 
 `sync` compares `inview ingest` with `agentsview sync`, on made-up sessions or on two folders of your own. It takes
@@ -52,8 +53,12 @@ def stored(folder):
     print(f"{CALLS:,} stored calls open in {saved:.2f} s of processor time: {saved / afresh:.2f} of analysing them")
 
 
-def followed(folder):
-    log = make("session", folder / "session.jsonl", CALLS)
+def followed(folder, own_log=None):
+    log = folder / "session.jsonl"
+    if own_log:
+        shutil.copyfile(own_log, log)
+    else:
+        make("session", log, CALLS)
     whole = log.read_bytes()
     log.write_bytes(whole[: whole.rindex(b"\n", 0, whole.rindex(b'"assistant"')) + 1])
     follower = Follower(Store(folder / "followed.duckdb"), [log], None, print)
@@ -61,7 +66,8 @@ def followed(folder):
     log.write_bytes(whole)
     added = processor_seconds(follower.catch_up)
     afresh = processor_seconds(lambda: list(ingest_path(Store(folder / "afresh.duckdb"), log)))
-    print(f"One call added to {CALLS:,} takes {added:.2f} s of processor time: {added / afresh:.2f} of a fresh load")
+    whose = "the log" if own_log else f"{CALLS:,}"
+    print(f"One call added to {whose} takes {added:.2f} s of processor time: {added / afresh:.2f} of a fresh load")
 
 
 def first_sight(folder):
@@ -108,8 +114,8 @@ if __name__ == "__main__":
     gc.set_threshold(200_000, 20, 20)
     benchmarks = {one.__name__: one for one in (stored, followed, first_sight, sync)}
     with tempfile.TemporaryDirectory() as scratch:
-        if sys.argv[1:2] == ["sync"] and not benchmarks.keys() >= set(sys.argv[2:]):
-            sync(Path(scratch), *sys.argv[2:])
+        if sys.argv[1:2] in (["sync"], ["followed"]) and not benchmarks.keys() >= set(sys.argv[2:]):
+            benchmarks[sys.argv[1]](Path(scratch), *sys.argv[2:])
         else:
             for name in sys.argv[1:] or benchmarks:
                 benchmarks[name](Path(scratch))

@@ -14,6 +14,7 @@ from inview.ingest.loading.scan import LoadedTrace, PathScan
 from inview.ingest.store.derived import derived_rows
 from inview.models.context.memory import Memory, remembered
 from inview.models.context.text.lookup import RepeatedSearch
+from inview.models.facts.trace import Contract
 from inview.models.results.analysis import Analysis
 from inview.models.rules.policy import Policy
 
@@ -171,6 +172,40 @@ def test_what_a_reports_author_had_is_told_anew(tmp_path, analyse):
     shorter = trace.model_copy(update={"invocations": trace.invocations[:-1]})
     assert "had none of it" in analyse(shorter).judgements[0].reason
     assert "had the whole of it" in analyse(trace).judgements[0].reason
+
+
+@pytest.fixture
+def plain(tmp_path):
+    """Three calls. The first writes nothing, and the second a reply and a tool call that has no result."""
+    blocks = [
+        block("ask", "user_message", "Go."),
+        block("reply", "reply", "I will look at the file now."),
+        block("use", "tool_call", '{"command": "pytest"}', tool="Bash", call_id="c"),
+        block("more", "user_message", "Go on."),
+        block("late", "tool_result", "1 failed", call_id="c", failed=True),
+    ]
+    calls = [
+        invocation("first", ["ask"], model="gpt-4.1"),
+        invocation("second", ["ask"], ["reply", "use"], parent="first", usage={"output_tokens": 30}),
+        invocation("third", ["ask", "reply", "use", "more"], parent="second"),
+    ]
+    (trace,) = load(write(tmp_path / "trace.jsonl", native(*blocks, *calls)))
+    return trace
+
+
+LATE_CHANGES = {
+    "result": (lambda trace: trace.model_copy(update={"blocks": trace.blocks[:-1]}), 1),
+    "rest of a response": (lambda trace: edited(trace, "blocks", 2, text='{"command": "pytest -x -q tests"}'), 1),
+    "model of the parent": (lambda trace: edited(trace, "invocations", 0, model="claude-sonnet-4-5"), 0),
+    "contract": (lambda trace: trace.model_copy(update={"contracts": (Contract(pointer="a.md", payload="more"),)}), 2),
+}
+
+
+@pytest.mark.parametrize(("change", "steps_kept"), LATE_CHANGES.values(), ids=LATE_CHANGES)
+def test_a_change_reaches_every_step_that_stands_on_it(plain, analyse, change, steps_kept):
+    before = analyse(change(plain))
+    after = analyse(plain, may_know_more_sizes=True)
+    assert [step for step in after.steps if step in before.steps] == before.steps[:steps_kept]
 
 
 @pytest.mark.parametrize(
