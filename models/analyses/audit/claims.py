@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 
 from inview.models.analyses.audit import grammar
@@ -12,6 +12,7 @@ from inview.models.context.text.names import Mention
 from inview.models.facts.trace import Lines
 
 _LIST_LINKS = ("§, ", "§ and ", "§, and ", "§ or ", "§, or ")
+_LONG_LIST = re.compile(r"(§,? )(?:§,? ){3,}(?=§,? §)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +121,16 @@ def _without_list(words: str) -> str:
     return words
 
 
+def _with_short_lists(words: str) -> str:
+    """The words, less the middle of each long list of names. It tells nothing, and each name would read it again."""
+    return _LONG_LIST.sub(r"\1", words)
+
+
+@lru_cache(maxsize=1)
+def _clause_breaks(skeleton: str) -> list[tuple[int, int]]:
+    return [found.span() for found in grammar.CLAUSE_BREAK.finditer(skeleton)]
+
+
 class _NameInSentence:
     """One name in one sentence, and the claim that the words around it make.
 
@@ -131,12 +142,12 @@ class _NameInSentence:
         self.place = place
         self.mention = mention
         skeleton = sentence.skeleton
-        breaks = [found.span() for found in grammar.CLAUSE_BREAK.finditer(skeleton)]
+        breaks = _clause_breaks(skeleton)
         self.clause_start = max((end for _, end in breaks if end <= place), default=0)
         clause_end = min((start for start, _ in breaks if start > place), default=len(skeleton))
-        self.before = skeleton[self.clause_start : place]
-        self.after = skeleton[place + 1 : clause_end]
-        self.rest = skeleton[place + 1 :]
+        self.before = _with_short_lists(skeleton[self.clause_start : place])
+        self.after = _with_short_lists(skeleton[place + 1 : clause_end])
+        self.rest = _with_short_lists(skeleton[place + 1 :])
         if self.after.startswith(")") and grammar.NAMED_IN_BRACKETS.search(self.before):
             # In "the fees page (X) says", the name is the subject.
             self.before = self.before[:-1]

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from inview.models.analyses.audit import grammar
 from inview.models.context.text.lookup import RepeatedSearch
 from inview.models.context.text.matching import is_mentioned
-from inview.models.context.text.names import NameIndex, canonical, fits, is_url
+from inview.models.context.text.names import NameIndex, canonical, is_url
 from inview.models.context.text.sentences import clauses
 from inview.models.context.text.terms import Terms
 from inview.models.context.tools.calls import ToolCall
@@ -23,6 +23,7 @@ _MOST_TITLE_TERMS = 12
 _NEXT_ITEM = re.compile(
     r"\n\s*\n|\n(?:[-*+•]|\d{1,3}[.)]|#{1,6}|\|) |\}, ?\{|\n(?=[^\s:]{0,200}\w\.[a-z]\w{0,7}(?:[:\n]|$))"
 )
+_SAME_PASSAGE = re.compile(r"[\w ,./-]{0,100}")
 _LINE_ANCHOR = re.compile(r"#L([0-9]{1,7})")
 # In JSON, a name can follow an escaped line break.
 _INSIDE_A_WORD = re.compile(r"(?<=\w)(?<!\\n)\w")
@@ -42,7 +43,8 @@ class Hearsay:
         self._calls = calls
         self._ends = set(map(_end_of, artifacts))
         self.blocks_naming = cache(self._blocks_naming)
-        self._spellings = cache(self._blocks_by_spelling)
+        self._starts = cache(self._starts_by_block)
+        self._spellings = cache(self._places_by_spelling)
         self._terms = cache(Terms.of)
         self._passages = cache(self._passages_by_term)
         self._asserted = cache(lambda number: Terms.of(_assertions(self._blocks[number].text)))
@@ -51,7 +53,11 @@ class Hearsay:
         """Resident blocks that state some of what is claimed or cite one of the same lines, the last first."""
         by_term = self._passages(artifact)
         found: set[int] = set()
-        for term in (*claimed, *lines):
+        terms = sorted(claimed, key=lambda term: len(by_term.get(term, ())))
+        if len(terms) > 1:
+            # One shared term is then too few, so a passage that counts has another than the commonest.
+            terms.pop()
+        for term in (*terms, *lines):
             for passage, numbers in by_term.get(term, {}).items():
                 if lines & passage.identifiers or claimed.partly_stated_by(passage):
                     found.update(islice(runs.among(numbers, held), 3))
@@ -63,18 +69,25 @@ class Hearsay:
         return len(claimed) >= 3 and claimed.identifiers <= asserted.identifiers and is_mentioned(claimed, [asserted])
 
     def _blocks_naming(self, artifact: str) -> list[int]:
+        return list(self._starts(artifact))
+
+    def _starts_by_block(self, artifact: str) -> dict[int, list[int]]:
+        """For each block that names the artifact, in order, where the end of each such name starts."""
         spellings = self._spellings(_end_of(artifact), is_url(artifact))
         fitting = spellings.fitting(_end_of(artifact) if is_url(artifact) else artifact)
-        return sorted({number for numbers in fitting.values() for number in numbers})
+        starts = defaultdict(list)
+        for number, start in sorted(chain.from_iterable(fitting.values())):
+            starts[number].append(start)
+        return starts
 
-    def _blocks_by_spelling(self, end: str, of_url: bool) -> NameIndex[list[int]]:
-        """The blocks that have a name with this end. Many files can share one, and they share this search."""
-        spellings = NameIndex[list[int]]()
+    def _places_by_spelling(self, end: str, of_url: bool) -> NameIndex[list[tuple[int, int]]]:
+        """The block and start of each name with this end. Many files can share one, and they share this search."""
+        spellings = NameIndex[list[tuple[int, int]]]()
         for number in self._blocks_by_end.get(end, ()):
             text = self._blocks[number].text
             for path, start in _paths_ending(text, end):
                 if not _INSIDE_A_WORD.match(text, start):
-                    spellings.setdefault(end if of_url else path, []).append(number)
+                    spellings.setdefault(end if of_url else path, []).append((number, start))
         return spellings
 
     def _passages_by_term(self, artifact: str) -> dict[str, dict[Terms, list[int]]]:
@@ -104,7 +117,7 @@ class Hearsay:
         call = self._calls.get(number)
         searched = bool(call and call.action not in ("delegate", "shell") and call.arguments.keys() & {"query", "q"})
         passages = []
-        for start, end in _places(block.text, artifact):
+        for start, end in _places_apart(block.text, self._starts(artifact)[number], len(_end_of(artifact))):
             passage = _paragraph(block.text, start, end)
             if block.kind in ("user_message", "task", "summary"):
                 passage = _assertions(passage)
@@ -121,12 +134,15 @@ def _end_of(artifact: str) -> str:
     return re.sub(r"^\w+://(?:www\.)?", "", artifact) if is_url(artifact) else artifact.rpartition("/")[2]
 
 
-def _places(text: str, artifact: str) -> Iterator[tuple[int, int]]:
-    """The start and end of each place where the text names the artifact."""
-    end = _end_of(artifact)
-    for path, start in _paths_ending(text, end):
-        if is_url(artifact) or fits(path, artifact):
-            yield start, start + len(end)
+def _places_apart(text: str, starts: list[int], length: int) -> Iterator[tuple[int, int]]:
+    """The start and end of each name, but for one that follows closely on the last and so has its passage."""
+    last_end = None
+    for start in starts:
+        end = start + length
+        is_close = last_end is not None and _SAME_PASSAGE.fullmatch(text, last_end, start)
+        if not is_close or _LINE_ANCHOR.match(text, end):
+            last_end = end
+            yield start, end
 
 
 def _paths_ending(text: str, end: str) -> Iterator[tuple[str, int]]:

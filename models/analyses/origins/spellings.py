@@ -10,7 +10,7 @@ from inview.models.context.text.line_prefixes import without_line_numbers
 from inview.models.context.text.scanning import has_foreign_letters
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_ESCAPE = re.compile(r"\\\\*(?:[nrt]|u([0-9a-fA-F]{4}))")
+_ESCAPE = re.compile(r"\\(?<!\\\\)\\*+(?:[nrt]|u([0-9a-fA-F]{4}))")
 # A pattern that starts with a set, and not with a repeat, is found several times sooner.
 _NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
 _ONLY_WORDS = bytes(code if code > 127 or chr(code).isalnum() else ord(" ") for code in range(256)).lower()

@@ -10,9 +10,11 @@ from functools import cached_property
 from typing import Any
 
 import re2  # type: ignore[import-untyped]
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 _ASCII = bytes(range(128))
+# The library prefers a full table, which takes the square of the length to build for a string that repeats itself.
+_LONGEST_FOR_TABLE = 200
 
 
 class Sieve:
@@ -38,7 +40,11 @@ class StringFinder:
 
     def __init__(self, strings: Iterable[str]) -> None:
         self._strings = list(set(strings) - {""})
-        self._matcher = BytesAhoCorasick([string.encode(errors="surrogatepass") for string in self._strings])
+        encoded = [string.encode(errors="surrogatepass") for string in self._strings]
+        if max(map(len, encoded), default=0) > _LONGEST_FOR_TABLE:
+            self._matcher = BytesAhoCorasick(encoded, implementation=Implementation.ContiguousNFA)
+        else:
+            self._matcher = BytesAhoCorasick(encoded)
 
     def found_in(self, text: str) -> list[str]:
         matches = self._matcher.find_matches_as_indexes(text.encode(errors="surrogatepass"), overlapping=True)
