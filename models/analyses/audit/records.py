@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import chain
 
 from inview.models.analyses.audit.claims import Claim
@@ -36,11 +36,13 @@ def code_names(claim: Claim) -> list[str]:
     return re.findall(r"`(\w+)(?:\(\))?`", claim.assertion)
 
 
-def _ends_of(name: str, text: str) -> Iterator[int]:
-    start = text.find(name)
-    while start >= 0:
-        yield start + len(name)
-        start = text.find(name, start + 1)
+@lru_cache(maxsize=64)
+def _has_traceback_line(file_name: str, text: str) -> bool:
+    """It is kept, since the many files of one name in a listing would each search all of it."""
+    start = text.find(file_name)
+    while start >= 0 and not _TRACEBACK_LINE.match(text, start + len(file_name)):
+        start = text.find(file_name, start + 1)
+    return start >= 0
 
 
 def _terms_and_stems(claims: Iterable[Claim]) -> set[str]:
@@ -146,7 +148,7 @@ class ArtifactRecord:
         for number in self.naming:
             text = self._blocks[number].text
             is_within = is_record and number not in delivering and re.search(as_record, text)
-            if is_within or any(_TRACEBACK_LINE.match(text, end) for end in _ends_of(base, text)):
+            if is_within or _has_traceback_line(base, text):
                 found.append(number)
         return found
 
