@@ -47,6 +47,7 @@ class Hearsay:
         self._spellings = cache(self._places_by_spelling)
         self._terms = cache(Terms.of)
         self._passages = cache(self._passages_by_term)
+        self._passage_at = cache(self._terms_around)
         self._asserted = cache(lambda number: Terms.of(_assertions(self._blocks[number].text)))
 
     def stating(self, artifact: str, claimed: Terms, lines: frozenset[str], held: runs.Runs) -> list[int]:
@@ -113,21 +114,21 @@ class Hearsay:
         return blocks
 
     def _passages_about(self, number: int, artifact: str) -> list[Terms]:
-        block = self._blocks[number]
         call = self._calls.get(number)
         searched = bool(call and call.action not in ("delegate", "shell") and call.arguments.keys() & {"query", "q"})
-        passages = []
-        for start, end in _places_apart(block.text, self._starts(artifact)[number], len(_end_of(artifact))):
-            passage = _paragraph(block.text, start, end)
-            if block.kind in ("user_message", "task", "summary"):
-                passage = _assertions(passage)
-            # A link's line is no word of the passage, and is cited all the same.
-            if anchor := _LINE_ANCHOR.match(block.text, end):
-                passage += f" {anchor[1]}"
-            terms = self._terms(passage)
-            if not searched or len(terms) > _MOST_TITLE_TERMS:
-                passages.append(terms)
-        return passages
+        places = _places_apart(self._blocks[number].text, self._starts(artifact)[number], len(_end_of(artifact)))
+        passages = (self._passage_at(number, start, end) for start, end in places)
+        return [terms for terms in passages if not searched or len(terms) > _MOST_TITLE_TERMS]
+
+    def _terms_around(self, number: int, start: int, end: int) -> Terms:
+        block = self._blocks[number]
+        passage = _paragraph(block.text, start, end)
+        if block.kind in ("user_message", "task", "summary"):
+            passage = _assertions(passage)
+        # A link's line is no word of the passage, and is cited all the same.
+        if anchor := _LINE_ANCHOR.match(block.text, end):
+            passage += f" {anchor[1]}"
+        return self._terms(passage)
 
 
 def _end_of(artifact: str) -> str:

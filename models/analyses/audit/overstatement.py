@@ -1,6 +1,7 @@
 """Finds a cue, summary or report that states as a finding what its source only suspected."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -60,8 +61,15 @@ class OverstatementFinder:
     @carried
     def _first_of(self, stated: tuple[str, ...], sources: _NumberedTexts) -> Overstatement | None:
         doubts = list(self._doubts(sources))
+        places_by_term = defaultdict(list)
+        for place, (_, doubt) in enumerate(doubts):
+            for term in self._terms(doubt):
+                places_by_term[term].append(place)
         for sentence in stated:
-            for number, doubt in reversed(doubts):
+            # A restatement shares two terms or more, so the commonest need not be looked up.
+            having_term = sorted((places_by_term[term] for term in self._terms(sentence)), key=len)[:-1]
+            for place in sorted(set().union(*having_term), reverse=True):
+                number, doubt = doubts[place]
                 if self._same(sentence, doubt):
                     if not self._settled(sentence, sources, number):
                         return Overstatement(sentence.strip(), doubt.strip(), number)

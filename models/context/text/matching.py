@@ -10,10 +10,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from inview.models.context.text.line_prefixes import without_line_numbers
+from inview.models.context.text.scanning import StringFinder
 from inview.models.context.text.terms import Terms
 
 _GAP = re.compile(r"\.\.\.|…|\[[^\]\n]{0,40}\]|\n")
 _ESCAPE = re.compile(r"\\[nrt]|\\u([0-9a-fA-F]{4})")
+_MOST_SOUGHT_ONE_BY_ONE = 100
 _REMARK = re.compile(r"\s(?://|#|<-|←)\s.*")
 
 
@@ -28,7 +30,10 @@ def missing_from(pieces: set[str], texts: Iterable[str]) -> set[str]:
     for text in texts:
         if not pieces:
             break
-        pieces = {piece for piece in pieces if not any(piece in form for form in forms_of(text))}
+        if len(pieces) > _MOST_SOUGHT_ONE_BY_ONE:
+            pieces = pieces.difference(*map(StringFinder(pieces).found_in, forms_of(text)))
+        else:
+            pieces = {piece for piece in pieces if not any(piece in form for form in forms_of(text))}
     return pieces
 
 

@@ -28,6 +28,15 @@ def test_every_name_of_a_long_list_is_audited(analyse):
     assert sorted(unread(analyse(conversation(READ, reply=f"I read {', '.join(MANY)}.")))) == sorted(MANY)
 
 
+@pytest.mark.parametrize(("last", "verdict"), [("row_149 = 149", "supported"), ("row_149 = 7", "misquoted")])
+def test_the_last_line_of_a_long_quotation_is_compared(analyse, last, verdict):
+    rows = [f"row_{number} = {number}" for number in range(150)]
+    quotation = "\n".join([*rows[:-1], last])
+    read = ("read_file", {"path": "a.py"}, "\n".join(rows))
+    analysis = analyse(conversation(read, reply=f"`a.py` says:\n```\n{quotation}\n```"))
+    assert analysis.judgements[0].verdict == verdict
+
+
 @pytest.mark.parametrize(
     "command",
     [f"for f in {' '.join(MANY)} late.py; do cat $f; done", "true\n" * 2000 + "cat late.py\n" + "true\n" * 2000],
