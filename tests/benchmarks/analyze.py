@@ -21,7 +21,7 @@ from serving import INVIEW  # noqa: E402
 STAGES = {
     "deliveries": ("deliveries",),
     "steps and tokens": ("steps", "budgets", "pruning"),
-    "origins": ("origins",),
+    "origins": ("checked_origins",),
     "audit": ("references", "judgements", "recoveries"),
     "other findings": ("findings",),
     "prices and savings": ("bills", "savings"),
