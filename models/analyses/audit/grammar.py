@@ -121,7 +121,8 @@ SWEEP = _any(
     r"| your)?"
     rf"(?: (?P<count>\d+|{_NUMBER}))?(?P<noun>(?: [\w¤.-]+){{1,3}})"
 )
-MAY_SWEEP = Sieve(rf"(?i){_READING}(?: through)? (?:all|every|each)")
+# The marks of a link can stand between the words.
+MAY_SWEEP = Sieve(rf"(?i){_READING}(?: through)? (?:all|every|each)|\]\(")
 NARROWING = _any(
     rf"\b{_of('relevant key main core important necessary changed modified affected related remaining other')}\b"
 )
@@ -360,7 +361,8 @@ SOURCE = _any(
     r"\b(?:data|information|reviews|listings) (?:from|on) (?:the )?(?-i:[A-Z])",
     rf"\b{_of('link pdf video audio recording podcast readme changelog manual spreadsheet')}s?\b",
 )
-MAY_HAVE_SOURCE = Sieve(rf"(?i){SOURCE.pattern}|transcrib|listen|://")
+# A sieve's `\w` is ASCII only, so the words that any other may follow are given alone.
+MAY_HAVE_SOURCE = Sieve(rf"(?i){SOURCE.pattern}|online |google |transcrib|listen|://")
 # Any verb that comes straight before its object is an instruction: "pick a date".
 ADVICE = _any(r"(?:you|please|(?!(?:and|but|all|both|only|for|in|on|of|at)\b)\w+ (?:an?|the|your|on))\b")
 HEARD = _any(r"\b(?:transcrib|listen)\w+")

@@ -20,6 +20,7 @@ LISTINGS = (
         ("I checked all the tests again.", ["route_test.py", "form_test.py"]),
         ("I checked all the tests.", ["route_test.py", "form_test.py"]),
         ("I **checked** every _test_ again.", ["route_test.py", "form_test.py"]),
+        ("I checked [all the tests](web/).", ["route_test.py", "form_test.py"]),
         ("I checked all 3 test files.", []),
         ("I read all the files in `docs/`.", []),
         ("I read all the files.", []),

@@ -93,6 +93,8 @@ def test_a_name_from_the_part_that_was_elided(analyse, name, verdict):
         ([("scrape", {}, "[]")], "Upon reviewing the timetable page, I found two sailings.", True),
         ([], "According to the Wikipedia article, the strait is 3,412 metres wide.", True),
         ([], "I watched the video, and it shows two boats.", True),
+        ([], "I checked Google Übersetzer, and the word means ferry.", True),
+        ([], "I checked the online état civil, and he was born at sea.", True),
         ([("weather", {}, "Rain.")], "After visiting the Northlink site, I found two sailings.", True),
         ([HITS, ("open", {"n": 1}, "Boats leave hourly.")], "I checked the website, and boats leave hourly.", False),
         ([HITS], "After reviewing the website, I will list the sailings.", False),
