@@ -148,7 +148,7 @@ class Tracer:
         for one in written:
             self._written[one.block].append(one)
         self._written_by_key = cache(self._firsts_in)
-        self._first_origins: dict[Key, ValueOrigin] = {}
+        self._at_first_use = cache(partial(self._without_holder, began=None, everywhere=()))
 
     def origin_of(self, value: Value, step: Step, block: int | None) -> ValueOrigin:
         key = self._key_of(value.text, value.kind)
@@ -162,20 +162,20 @@ class Tracer:
         if began is not None and self._facts.first_step_by_block[began].number > step.number:
             began = None
         if (holder := _latest(holders.relaying, held)) is not None:
-            first = self._first_origin(value, key, began)
+            first = self._first_origin(value, step, began)
             made_up, working = (first.made_up, first.working) if first else (False, None)
             return ValueOrigin(value, step, block, "relayed", holder, began, made_up, working, everywhere)
         if began is not None and runs.holds(step.call.output, began):
             began = None
         origin = self._without_holder(value, step, block, began, everywhere)
-        if origin.origin == "new" and (first := self._first_origin(value, key, began)):
+        if origin.origin == "new" and (first := self._first_origin(value, step, began)):
             return replace(origin, made_up=first.made_up)
         return origin
 
     def origin_again(self, old: ValueOrigin, *, has_same_past: bool) -> ValueOrigin:
         """The origin of a value of an unchanged step, given the one that the last analysis found."""
         # A copy is known by the step's input alone. Of any other value, it matters what all agents did before.
-        if old.origin != "copied" and not (has_same_past and _looks_only_back(old)):
+        if old.origin != "copied" and not has_same_past:
             return self.origin_of(old.value, old.step, old.block)
         everywhere = self._index.holders(self._key_of(old.value.text, old.value.kind))
         return old if old.all_holders is everywhere else replace(old, all_holders=everywhere)
@@ -185,20 +185,19 @@ class Tracer:
         holders = self._index.holders(self._key_of(value.text, value.kind))
         return any(self._blocks[n].kind != "raw_output" for n in runs.among(holders, self._held(step, block)))
 
-    def _first_origin(self, value: Value, key: Key, began: int | None) -> ValueOrigin | None:
+    def _first_origin(self, value: Value, step: Step, began: int | None) -> ValueOrigin | None:
         """The value's origin where it began, if a model wrote that block: a reply, a call, or its reasoning."""
         if began is None or self._blocks[began].kind not in ("reply", "reasoning", "tool_call"):
             return None
-        step = self._facts.first_step_by_block[began]
-        if not runs.holds(step.call.output, began):
+        began_at = self._facts.first_step_by_block[began]
+        if not runs.holds(began_at.call.output, began):
             return None
-        if key not in self._first_origins:
-            first, written_at, block = self._first_written(key) or WrittenValue(value, step, began)
-            # A value that began in reasoning is judged where the same response gives it, if it does.
-            if written_at is not step:
-                block = began
-            self._first_origins[key] = self._without_holder(first, step, block, None, ())
-        return self._first_origins[key]
+        first = self._first_written(self._key_of(value.text, value.kind))
+        # What is written later must not change the origin.
+        if not first or first.step.number > step.number:
+            return self._at_first_use(value, began_at, began)
+        # A value that began in reasoning is judged where the same response gives it, if it does.
+        return self._at_first_use(first.value, began_at, first.block if first.step is began_at else began)
 
     def _first_written(self, key: Key) -> WrittenValue | None:
         """The first value with this key in any response."""
@@ -252,14 +251,6 @@ class Tracer:
         return text[max(0, start - 1500) : start], text[end : end + 100]
 
 
-def _looks_only_back(origin: ValueOrigin) -> bool:
-    """Whether the search for the value's first use, if there was one, ended by the value's own block."""
-    if origin.began is None:
-        return True
-    assert origin.block is not None, "it was written"
-    return origin.block in runs.among(origin.all_holders, runs.of([origin.block]))
-
-
 def _latest(numbers: list[int], held: runs.Runs) -> int | None:
     """Of the sorted numbers, the one that stands last in the runs."""
-    return next(runs.among(numbers, held), None) if numbers else None
+    return next(runs.among(numbers, held), None)

@@ -174,6 +174,33 @@ def test_what_a_reports_author_had_is_told_anew(tmp_path, analyse):
     assert "had the whole of it" in analyse(trace).judgements[0].reason
 
 
+def test_a_reports_tier_follows_its_authors_input(tmp_path, analyse):
+    blocks = [
+        block("task", "task", "Look."),
+        block("page", "tool_result", "Boats leave hourly.", tool="WebFetch"),
+        block("report", "report", "They are hourly.", author="scout"),
+    ]
+    calls = [invocation("look", ["task"], agent="scout"), invocation("tell", ["report"])]
+    (trace,) = load(write(tmp_path / "trace.jsonl", native(*blocks, *calls)))
+    assert list(analyse(trace).steps[-1].by_tier) == ["RETRIEVED"]
+    with_page = edited(trace, "invocations", 0, input=((0, 2),))
+    assert list(analyse(with_page).steps[-1].by_tier) == ["EXTERNAL_UNTRUSTED"]
+
+
+def test_a_later_spelling_of_a_value_leaves_its_origin_alone(follow):
+    session = Session()
+    session.user("Go.")
+    session.assistant({"type": "thinking", "thinking": "The 4 crates of 1200 and 17 more: about 4,817."}, "Wait.")
+    session.user("Go on.")
+    # This looks like a line's number, so the reply does not count as holding it.
+    session.assistant("4817: that is the total.")
+    before = follow(session.records).origins[0]
+    session.user("Again.")
+    session.assistant("It is $4,817.00.")
+    after = follow(session.records).origins[0]
+    assert (after.origin, after.made_up, after.working) == (before.origin, before.made_up, before.working)
+
+
 @pytest.fixture
 def plain(tmp_path):
     """Three calls. The first writes nothing, and the second a reply and a tool call that has no result."""
