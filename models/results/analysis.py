@@ -49,8 +49,8 @@ class Analysis(Reconstruction):
     def with_limits(self, window: int | None, output_reserve: int | None) -> Self:
         """The same trace under another window and reserve, sharing the work that does not depend on them."""
         other = replace(self, window=window, output_reserve=output_reserve)
-        # A cached property keeps its value in the instance's dictionary.
-        for name, value in vars(self).items():
+        # A cached property keeps its value in the instance's dictionary, to which a viewer's thread may be adding.
+        for name, value in vars(self).copy().items():
             if name not in _DEPEND_ON_LIMITS:
                 vars(other).setdefault(name, value)
         return other

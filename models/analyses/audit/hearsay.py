@@ -24,6 +24,7 @@ _NEXT_ITEM = re.compile(
     r"\n\s*\n|\n(?:[-*+•]|\d{1,3}[.)]|#{1,6}|\|) |\}, ?\{|\n(?=[^\s:]{0,200}\w\.[a-z]\w{0,7}(?:[:\n]|$))"
 )
 _SAME_PASSAGE = re.compile(r"[\w ,./-]{0,100}")
+_TRACEBACK_LINE = re.compile(r'(?:", line [0-9]++|:[0-9]++: in )[^\n]{0,200}\n {4}')
 _LINE_ANCHOR = re.compile(r"#L([0-9]{1,7})")
 # In JSON, a name can follow an escaped line break.
 _INSIDE_A_WORD = re.compile(r"(?<=\w)(?<!\\n)\w")
@@ -43,6 +44,7 @@ class Hearsay:
         self._calls = calls
         self._ends = set(map(_end_of, artifacts))
         self.blocks_naming = cache(self._blocks_naming)
+        self.has_traceback_line = cache(self._has_traceback_line)
         self._starts = cache(self._starts_by_block)
         self._spellings = cache(self._places_by_spelling)
         self._terms = cache(Terms.of)
@@ -71,6 +73,14 @@ class Hearsay:
 
     def _blocks_naming(self, artifact: str) -> list[int]:
         return list(self._starts(artifact))
+
+    def _has_traceback_line(self, number: int, file_name: str) -> bool:
+        """Whether the block shows a line of a file of this name. The many files of one name share the search."""
+        text = self._blocks[number].text
+        start = text.find(file_name)
+        while start >= 0 and not _TRACEBACK_LINE.match(text, start + len(file_name)):
+            start = text.find(file_name, start + 1)
+        return start >= 0
 
     def _starts_by_block(self, artifact: str) -> dict[int, list[int]]:
         """For each block that names the artifact, in order, where the end of each such name starts."""

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 
 from inview.models.analyses.audit.claims import Claim
@@ -22,7 +22,6 @@ from inview.models.facts import runs
 
 # How a conversation that is retold as text shows a call's argument, and then the result.
 _ARGUMENT = r"""(?:[=(]|": ?)["'][^"'\n]{0,300}"""
-_TRACEBACK_LINE = re.compile(r'(?:", line [0-9]++|:[0-9]++: in )[^\n]{0,200}\n {4}')
 _RESULT_LABEL = re.compile(r"\n.{0,20}(?:tool.?(?:result|output|response)|observation)", re.IGNORECASE)
 
 STEM_LENGTH = 5
@@ -34,15 +33,6 @@ def name_of(claim: Claim, facts: Reconstruction) -> str:
 
 def code_names(claim: Claim) -> list[str]:
     return re.findall(r"`(\w+)(?:\(\))?`", claim.assertion)
-
-
-@lru_cache(maxsize=64)
-def _has_traceback_line(file_name: str, text: str) -> bool:
-    """It is kept, since the many files of one name in a listing would each search all of it."""
-    start = text.find(file_name)
-    while start >= 0 and not _TRACEBACK_LINE.match(text, start + len(file_name)):
-        start = text.find(file_name, start + 1)
-    return start >= 0
 
 
 def _terms_and_stems(claims: Iterable[Claim]) -> set[str]:
@@ -148,7 +138,7 @@ class ArtifactRecord:
         for number in self.naming:
             text = self._blocks[number].text
             is_within = is_record and number not in delivering and re.search(as_record, text)
-            if is_within or _has_traceback_line(base, text):
+            if is_within or self._hearsay.has_traceback_line(number, base):
                 found.append(number)
         return found
 

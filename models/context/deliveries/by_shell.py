@@ -1,7 +1,7 @@
 """What a shell call delivered: its command says what was asked for, and its output what came."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from inview.models.context.tools.hits import diff_lines
 from inview.models.context.tools.non_content import is_empty, is_refusal
 from inview.models.context.tools.output import ToolOutput
 from inview.models.context.tools.programs import END, FileAccess
-from inview.models.context.tools.shell import ShellScript, read_script
+from inview.models.context.tools.shell import ShellScript
 from inview.models.facts.lines import merged
 from inview.models.facts.trace import Lines
 
@@ -32,8 +32,8 @@ _UNOPENED = re.compile(
 )
 
 
-def script_of(call: ToolCall) -> ShellScript:
-    """What the command in a shell call's arguments does."""
+def script_of(call: ToolCall, read_script: Callable[[str, str | None], ShellScript]) -> ShellScript:
+    """What the command in a shell call's arguments does. `read_script` is given the command and its folder."""
     command = call.first_argument(*_COMMAND_KEYS) or ""
     folder = call.first_argument(*_FOLDER_KEYS)
     if not command and isinstance(code := call.arguments.get("code"), str):

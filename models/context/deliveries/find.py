@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 
 from inview.models.context.conventions import EDITS_OPEN_FILE, label_meaning
@@ -13,12 +14,14 @@ from inview.models.context.memory import carried
 from inview.models.context.text.names import NameIndex, canonical, is_file_name, is_url, mentions
 from inview.models.context.tools.calls import ToolCall, output_of
 from inview.models.context.tools.output import ToolOutput, saved_to
+from inview.models.context.tools.shell import read_script
 from inview.models.facts.lines import merged
 from inview.models.facts.trace import Block, Lines, Trace
 
 
 def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
     deliveries: list[Delivery] = []
+    reader = _CallReader(trace)
     declared = {event.block: event for event in trace.events if event.rung == "admitted" and event.ok and event.block}
     for number, block in enumerate(trace.blocks):
         call = calls.get(number)
@@ -31,7 +34,7 @@ def find_deliveries(trace: Trace, calls: dict[int, ToolCall]) -> list[Delivery]:
         elif not call or _may_hold_pasted(call, trace.blocks[call.block].text, block.text):
             deliveries += pasted_deliveries(number, block)
         if call and call.block == number:
-            deliveries += _implied(trace, call, *(n for n in call.results if trace.blocks[n].id in declared))
+            deliveries += reader.implied_by(call, *(n for n in call.results if trace.blocks[n].id in declared))
     deliveries += [*_moved_payloads(trace, calls), *_read_elsewhere(trace, deliveries)]
     return [delivery for delivery in dict.fromkeys(deliveries) if delivery.artifact.strip(".")]
 
@@ -79,17 +82,24 @@ def _read_elsewhere(trace: Trace, deliveries: list[Delivery]) -> Iterator[Delive
                     yield replace(later, artifact=preview.artifact, is_id=preview.is_id)
 
 
-@carried
-def _implied(trace: Trace, call: ToolCall, *declared: int) -> list[Delivery]:
-    """The deliveries that follow from a call's arguments and results, but for the results that an event declares."""
-    found: list[Delivery] = []
-    script = script_of(call) if call.action == "shell" else None
-    for number, result in _undeclared_results(trace, call, declared):
-        if script:
-            found += command_deliveries(script, call.block, number, result)
-        else:
-            found += tool_deliveries(call, number, result)
-    return found
+class _CallReader:
+    """Reads the tool calls of one trace. A command that is run again is parsed only once."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._read_script = cache(read_script)
+
+    @carried
+    def implied_by(self, call: ToolCall, *declared: int) -> list[Delivery]:
+        """The deliveries that follow from its arguments and results, but for the results that an event declares."""
+        found: list[Delivery] = []
+        script = script_of(call, self._read_script) if call.action == "shell" else None
+        for number, result in _undeclared_results(self._trace, call, declared):
+            if script:
+                found += command_deliveries(script, call.block, number, result)
+            else:
+                found += tool_deliveries(call, number, result)
+        return found
 
 
 def _undeclared_results(

@@ -1,7 +1,6 @@
 """Cuts text into sentences. There are four ways, because each job has its own idea of where a sentence ends."""
 
 import re
-from functools import lru_cache
 from itertools import pairwise
 
 _LINK = r"\[(?P<label>[^\[\]\n]{1,300})\]\(<?(?P<target>[^\s()<>]{1,600})>?\)"
@@ -32,13 +31,12 @@ def clauses(text: str) -> list[str]:
     return re.split(r"(?<=[.!?;])\s+|\n", text)
 
 
-@lru_cache(maxsize=2**12)
-def markdown_sentences(line: str) -> tuple[str, ...]:
+def markdown_sentences(line: str) -> list[str]:
     """For quoting a reply. An abbreviation ends no sentence, nor does a stop inside a link, code span or quotation."""
     if not _MAY_END.search(line):
-        return (line.strip(),)
+        return [line.strip()]
     ends = [end.end() for end in _MARKDOWN_END.finditer(MARKDOWN_SPAN.sub(_masked, line))]
-    return tuple(line[start:end].strip() for start, end in pairwise([0, *ends, len(line)]))
+    return [line[start:end].strip() for start, end in pairwise([0, *ends, len(line)])]
 
 
 def _masked(span: re.Match[str]) -> str:

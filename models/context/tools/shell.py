@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 from inview.models.context.text.names import canonical, mentions
@@ -54,7 +54,6 @@ def _parser() -> "Parser":
     return Parser(Language(tree_sitter_bash.language()))
 
 
-@lru_cache(maxsize=2**12)
 def read_script(command: str, cwd: str | None) -> ShellScript:
     walk = _ScriptWalk(cwd)
     walk.script(command, 0)
