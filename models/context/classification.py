@@ -179,7 +179,7 @@ def _inherit(trace: Trace, labels: list[Label], calls: dict[int, ToolCall]) -> N
                 inputs = _summarised(trace, call, calls)
             else:
                 continue
-            tiers = [tier for tier, numbers in blocks_by_tier.items() if any(True for _ in runs.among(numbers, inputs))]
+            tiers = [tier for tier, numbers in blocks_by_tier.items() if runs.holds_any(inputs, numbers)]
             if tiers:
                 old = blocks_by_tier[labels[number].tier]
                 del old[bisect_left(old, number)]

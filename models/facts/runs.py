@@ -115,6 +115,11 @@ def among(numbers: Sequence[int], runs: Runs) -> Iterator[int]:
             yield numbers[place]
 
 
+def holds_any(runs: Runs, numbers: Sequence[int]) -> bool:
+    """Whether the runs hold one of the sorted numbers."""
+    return next(among(numbers, runs), None) is not None
+
+
 def union(*sequences: Iterable[Run]) -> tuple[Run, ...]:
     """The members of any sequence, sorted, each once."""
     return merged(chain.from_iterable(_unvisited(sequences)))

@@ -115,13 +115,8 @@ class Hearsay:
 
     @cached_property
     def _blocks_by_end(self) -> dict[str, list[int]]:
-        finder = RepeatedSearch("ends of names", self._ends)
-        blocks = defaultdict(list)
-        for number, block in enumerate(self._blocks):
-            if block.kind not in _NOT_EVIDENCE:
-                for end in finder.found_in(block.text):
-                    blocks[end].append(number)
-        return blocks
+        texts = ((number, block.text) for number, block in enumerate(self._blocks) if block.kind not in _NOT_EVIDENCE)
+        return RepeatedSearch("ends of names", self._ends).blocks_by_string(texts)
 
     def _passages_about(self, number: int, artifact: str) -> list[Terms]:
         call = self._calls.get(number)

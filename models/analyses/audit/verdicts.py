@@ -77,7 +77,7 @@ class Judge:
                 return Judgement(claim, step, block, artifact, "unknown", _HISTORY_LACKING)
             reason = f"The agent speaks as if it had consulted this. {claim.unfetched}"
             return Judgement(claim, step, block, artifact, "unread", reason)
-        if claim.unseen_lines and any(True for _ in runs.among(self._records.pictures, step.call.input)):
+        if claim.unseen_lines and runs.holds_any(step.call.input, self._records.pictures):
             return Judgement(claim, step, block, claim.name, "unknown", "The lines may come from an image or a PDF.")
         if not claim.name:
             return Judgement(claim, step, block, "", "unread", f"{_shows(claim)}.")

@@ -9,7 +9,6 @@ from typing import Literal
 from inview.models.analyses.cost.use import BlockUse
 from inview.models.analyses.recovery.attempts import Recovery
 from inview.models.analyses.recovery.checks import Observation
-from inview.models.analyses.recovery.states import holds_any
 from inview.models.context.reconstruction import Reconstruction
 from inview.models.facts import runs
 
@@ -175,7 +174,7 @@ def externalised(facts: Reconstruction, recoveries: list[Recovery]) -> list[Exte
 
 def _externalised(facts: Reconstruction, recovery: Recovery) -> Externalised:
     contract = recovery.payload.contract
-    copies = recovery.presence.copies
+    copies = sorted(recovery.presence.copies)
     agents = {phase.agent for phase in recovery.presence.phases}
     steps = [step for step in facts.steps if step.call.agent in agents]
     events = [event for event in facts.trace.events if event.artifact == contract.pointer]
@@ -184,7 +183,7 @@ def _externalised(facts: Reconstruction, recovery: Recovery) -> Externalised:
         pointer=contract.pointer,
         tokens=contract.payload_tokens or max(map(facts.size, copies), default=0) or None,
         agent_calls=len(steps),
-        resident_calls=sum(holds_any(step, sorted(copies)) for step in steps),
+        resident_calls=sum(runs.holds_any(step.call.input, copies) for step in steps),
         attempts=len(recovery.attempts),
         successes=sum(1 for attempt in recovery.attempts if _recovered(recovery, attempt)),
         write_tokens=contract.write_tokens,

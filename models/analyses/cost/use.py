@@ -106,10 +106,7 @@ class BlockUse:
     def _blocks_by_identifier(self) -> dict[str, list[int]]:
         """The holders of each rare identifier that some response has."""
         finder = RepeatedSearch("identifiers", (f" {term} " for term in set().union(*self._identifiers)), _spaced)
-        holders = defaultdict(list)
-        for number in self.facts.first_step_by_block:
-            for term in finder.found_in(self.facts.trace.blocks[number].text):
-                holders[term].append(number)
+        holders = finder.blocks_by_string((n, self.facts.trace.blocks[n].text) for n in self.facts.first_step_by_block)
         given = {n for n in self.facts.first_step_by_block if self.facts.trace.blocks[n].role != "assistant"}
         return {
             term.strip(): numbers

@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby
@@ -58,17 +57,13 @@ class _Signs(NamedTuple):
     pointers: list[int]
 
     def state_at(self, step: Step) -> tuple[State, bool]:
-        if holds_any(step, self.copies):
+        held = step.call.input
+        if runs.holds_any(held, self.copies):
             return "resident", False
-        anchored = holds_any(step, self.anchors)
-        if holds_any(step, self.cues):
+        anchored = runs.holds_any(held, self.anchors)
+        if runs.holds_any(held, self.cues):
             return "semantic reference", anchored
-        return "opaque pointer" if holds_any(step, self.pointers) else "pruned", anchored
-
-
-def holds_any(step: Step, numbers: list[int]) -> bool:
-    """Whether the step's input holds one of these sorted blocks."""
-    return any(True for _ in runs.among(numbers, step.call.input))
+        return "opaque pointer" if runs.holds_any(held, self.pointers) else "pruned", anchored
 
 
 class Presences:
@@ -77,12 +72,8 @@ class Presences:
     def __init__(self, facts: Reconstruction, payloads: list[Payload]) -> None:
         self._facts = facts
         self._deliveries = NamedList(facts.deliveries, lambda delivery: delivery.artifact)
-        search = RepeatedSearch("pointers", (payload.address for payload in payloads))
-        self._pointers: dict[str, list[int]] = defaultdict(list)
-        for number, block in enumerate(facts.trace.blocks):
-            if block.kind != "raw_output":
-                for address in search.found_in(block.text):
-                    self._pointers[address].append(number)
+        texts = ((number, block.text) for number, block in enumerate(facts.trace.blocks) if block.kind != "raw_output")
+        self._pointers = RepeatedSearch("pointers", (payload.address for payload in payloads)).blocks_by_string(texts)
         self._steps: dict[str, list[int]] = {agent.id: [] for agent in facts.trace.agents}
         for step in facts.steps:
             self._steps[step.call.agent].append(step.number)

@@ -27,6 +27,10 @@ class RepeatedSearch:
             self._found[text] = self._search(text)
         return self._found[text]
 
+    def blocks_by_string(self, texts: Iterable[tuple[int, str]]) -> dict[str, list[int]]:
+        """The sorted blocks whose text holds each string."""
+        return _blocks_by_finding(self.found_in, texts)
+
     def _search(self, text: str) -> list[str]:
         formed = self._form(text) if self._form else text
         found = self._found_earlier.get(text)
@@ -41,7 +45,10 @@ class RepeatedSearch:
 
 def blocks_by_string(strings: set[str], texts: Iterable[tuple[int, str]]) -> dict[str, list[int]]:
     """The sorted blocks whose text holds each string. Each distinct text is read once, for all of them."""
-    found_in = cache(StringFinder(strings).found_in)
+    return _blocks_by_finding(cache(StringFinder(strings).found_in), texts)
+
+
+def _blocks_by_finding(found_in: Callable[[str], list[str]], texts: Iterable[tuple[int, str]]) -> dict[str, list[int]]:
     blocks = defaultdict(set)
     for number, text in texts:
         for string in found_in(text):
