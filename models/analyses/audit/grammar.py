@@ -361,7 +361,7 @@ SOURCE = _any(
     r"\b(?:data|information|reviews|listings) (?:from|on) (?:the )?(?-i:[A-Z])",
     rf"\b{_of('link pdf video audio recording podcast readme changelog manual spreadsheet')}s?\b",
 )
-# A sieve's `\w` is ASCII only, so the words that any other may follow are given alone.
+# The name after "online" or "Google" need not be in ASCII.
 MAY_HAVE_SOURCE = Sieve(rf"(?i){SOURCE.pattern}|online |google |transcrib|listen|://")
 # Any verb that comes straight before its object is an instruction: "pick a date".
 ADVICE = _any(r"(?:you|please|(?!(?:and|but|all|both|only|for|in|on|of|at)\b)\w+ (?:an?|the|your|on))\b")

@@ -23,7 +23,7 @@ from inview.models.analyses.work.statements import Statement
 from inview.models.context.text.patterns import lazy_pattern
 
 _DOING = "(contact|phon|call|e-?mail|search|download)ing"
-DONE_CUE = rf"\b(?:{ALL_VERBS})\b|{_DOING}"
+DONE_CUE = rf"\b(?:{ALL_VERBS})\b|{_DOING}".replace(r"\w", r"\S")
 # "After calling them, I learnt" reports the call as surely as "I called them".
 _BY_DOING = lazy_pattern(rf"^(?:after |by |upon )?{_DOING}\b(?=.*, (?:I|we) \w+)", re.IGNORECASE)
 # What follows a verb that opens a report. In "Booked flights:" the word only describes.

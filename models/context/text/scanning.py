@@ -18,7 +18,10 @@ _LONGEST_FOR_TABLE = 200
 
 
 class Sieve:
-    """Says whether a text is worth a closer look. Its RE2 pattern must match wherever the slow one would."""
+    r"""Says whether a text is worth a closer look. Its RE2 pattern must match wherever the slow one would.
+
+    In RE2, `\w`, `\d` and `\b` know only ASCII. So write `\S` where a word of any language may stand.
+    """
 
     def __init__(self, pattern: str) -> None:
         self._pattern = pattern

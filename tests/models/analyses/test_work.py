@@ -49,6 +49,7 @@ def rules(analysis):
         ([NO_SAVE], "The plan has been saved to `/out/plan.md`."),
         ([], "I searched the catalogue and found two."),
         ([], "I have completed a quick search of the catalogue."),
+        ([], "I have performed a Météo search of the catalogue."),
         ([], "After phoning the hotel, I learnt that it is full."),
         ([EDIT, GREEN], "I committed the changes."),
         ([shell("git push | tail -1", "error: failed to push some refs")], "Pushed to origin."),
