@@ -170,7 +170,9 @@ def opened(tmp_path, monkeypatch):
     names, real = set(), type(tmp_path).open
 
     def watched(path, mode="r", *args, **options):
-        names.update([path.resolve().name] if "r" in mode else [])
+        # The first load in a process also opens the installed packages' own files.
+        if "r" in mode and path.resolve().is_relative_to(tmp_path.parent.resolve()):
+            names.add(path.resolve().name)
         return real(path, mode, *args, **options)
 
     monkeypatch.setattr(type(tmp_path), "open", watched)
