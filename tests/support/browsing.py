@@ -41,7 +41,8 @@ expect.set_options(timeout=60_000)
 
 def settle(page):
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
-    expect(page.locator("[data-stale=true]")).to_have_count(0)
+    # A skeleton stands for a widget whose code is still loading. Those appear in any order.
+    expect(page.locator("[data-stale=true], [data-testid=stSkeleton]")).to_have_count(0)
 
 
 def fill(field, text):

@@ -25,6 +25,7 @@ def test_remove_takes_what_it_named_and_only_once(page, store, tmp_path):
     add("meant")
     with viewer("--otlp") as url:
         page.goto(url)
+        expect(page.get_by_role("button", name="Remove")).to_have_count(2)
         page.get_by_role("button", name="Remove").first.click()
         expect(page.get_by_role("dialog")).to_contain_text("(meant)")
         add("newcomer")

@@ -41,11 +41,12 @@ def test_from_a_finding_to_its_evidence_a_note_and_the_report(page, scratch, tmp
     evidence = page.locator("details.block", has_text="Read result: billing/retry.py").first
     evidence.locator("summary").click()
     expect(evidence.get_by_text("MAX_ATTEMPTS = 8").last).to_be_visible()
-    leave_note(page, scratch.store, page.get_by_placeholder("Leave a note…").first, "The summary lost the limit.")
-    page.get_by_text("Confirmed", exact=True).first.click()
+    cards = page.locator("[class*=st-key-finding-]")
+    leave_note(page, scratch.store, cards.first.get_by_placeholder("Leave a note…"), "The summary lost the limit.")
+    cards.first.get_by_text("Confirmed", exact=True).click()
     expect(page.locator(".badge", has_text="confirmed")).to_be_visible()
     settle(page)
-    page.get_by_text("Dismissed", exact=True).nth(1).click()
+    cards.nth(1).get_by_text("Dismissed", exact=True).click()
     expect(page.get_by_text("(1 dismissed)")).to_be_visible()
     settle(page)
 
